@@ -1,0 +1,38 @@
+"""Finds the commands, and runs the one that is named."""
+
+import argparse
+import importlib
+import pkgutil
+import sys
+
+from gemm_ladder.cli import commands
+from gemm_ladder.errors import exit_without_traceback
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gemm-ladder", description="Tools around the study. Snakemake runs the study itself."
+    )
+    choices = parser.add_subparsers(metavar="COMMAND", required=True)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        text = module.__doc__ or ""
+        command = choices.add_parser(
+            found.name.removesuffix("_"),
+            help=text.partition("\n")[0],
+            description=text,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        module.add_arguments(command)
+        command.set_defaults(main=module.main)
+    return parser
+
+
+def main() -> None:
+    arguments = make_parser().parse_args()
+    with exit_without_traceback():
+        sys.exit(arguments.main(arguments))
+
+
+if __name__ == "__main__":
+    main()
