@@ -1,12 +1,16 @@
 """The report's words follow the data."""
 
+import re
+
 import pytest
 from rows import RUN, timing
 from studies import add_kernel
 
+import gemm_ladder.report
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.errors import StudyError
 from gemm_ladder.jobs import aggregate_results, plot_figures, render_pages
+from gemm_ladder.report import contents
 from gemm_ladder.results.publish import Parcel, publish
 from gemm_ladder.results.rows import Ceiling, FamilyTiming
 
@@ -115,8 +119,8 @@ def test_two_folders_of_one_model_are_told_apart(study, report):
     "fault", ["{{ absent }}", "{{ 1 / 0 }}", "{% if %}", "{{ 'a' | percent }}"]
 )
 def test_a_fault_in_a_template_is_named_with_its_line(study, report, fault):
-    (study.templates / "parts" / "gains.md.j2").write_text(f"fine\n{fault}")
-    with pytest.raises(StudyError, match=r"^report/templates/parts/gains.md.j2, line 2: "):
+    (study.templates / "sections" / "30_gains.md.j2").write_text(f"fine\n{fault}")
+    with pytest.raises(StudyError, match=r"^report/templates/sections/30_gains.md.j2, line 2: "):
         report()
 
 
@@ -166,3 +170,49 @@ def test_the_hardware_page_sets_datasheet_driver_and_ceiling_side_by_side(study,
     ceiling = Ceiling(ceiling="dram", value=842.5, unit="GB/s", **stamp)
     publish(study.results / "rtx3090", [Parcel(runs=[RUN], ceilings=[ceiling])])
     assert "| DRAM bandwidth, GB/s | 936 | 936 | 842 stale | 90.0% |" in report("hardware.md")
+
+
+def test_sections_stand_by_their_numbers_and_an_empty_one_leaves_no_trace(study, report):
+    store(study, first=1000)
+    page, sections = study.root / "report" / "ANALYSIS.md", study.templates / "sections"
+    report()
+    before = page.read_text()
+    (sections / "absent.md.j2").write_text("\n{% if table('absent') %}## Absent{% endif %}\n\n")
+    report()
+    assert page.read_text() == before
+    for name in ("mine", "9_early", "100_late"):
+        (sections / f"{name}.md.j2").write_text(f"## {name}", "utf-8-sig")
+    report()
+    titles = re.findall(r"\n\n## (.+)", page.read_text())
+    assert titles[:2] + titles[-3:] == [
+        *("9_early", "Findings", "mine", "What is on record", "100_late")
+    ]
+
+
+def test_a_section_reads_any_table_of_every_card(study, report):
+    store(study, "t4", first=1000)
+    store(study, "l4", first=2000)
+    (study.results / "t4" / "fans.csv").write_text("\nnote;rpm\n<b>;1200\n")
+    (study.results / "l4" / "fans.csv").write_text("note,rpm\nquiet,\n")
+    (study.templates / "sections" / "fans.md.j2").write_text(
+        "{% for row in table('fans') %}{{ row.card }} {{ row.note }} {{ row.rpm | figure }}; "
+        "{% endfor %}{{ table('timings') | sum('gflops') }}"
+    )
+    assert "L4 quiet \u2013; T4 \\<b\\> 1,200; 3000.0" in report()
+    (study.results / "l4" / "fans.csv").write_text("note,rpm\na,b,c\n")
+    with pytest.raises(StudyError, match=r"^results/l4/fans.csv, line 2"):
+        report()
+
+
+def test_a_new_module_brings_its_findings_and_figures(study, report, tmp_path, monkeypatch):
+    (tmp_path / "newcomer.py").write_text(
+        "from gemm_ladder.report.style import panels\n"
+        "def findings(record): return {'rung_count': len(record.rungs)}\n"
+        "def plot_blank(record, look): return panels([], 1)[0]\n"
+    )
+    monkeypatch.setattr(contents, "__file__", str(tmp_path / "contents.py"))
+    monkeypatch.setattr(gemm_ladder.report, "__path__", [str(tmp_path)])
+    for path in study.templates.rglob("*.j2"):
+        path.write_text("{{ rung_count }} rungs")
+    assert report(figures=True) == "3 rungs"
+    assert [path.name for path in study.root.glob("report/figures/*")] == ["blank.svg"]

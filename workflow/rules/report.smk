@@ -1,4 +1,4 @@
-from gemm_ladder.report.contents import FIGURES, PAGES, TABLES
+from gemm_ladder.report import contents
 from gemm_ladder.results.fingerprint import SEALS
 
 REPORTING_CODE = code("report/*.py", "results/*.py", "describe/*.py")
@@ -11,7 +11,7 @@ rule aggregate_results:
         REPORTING_CODE,
         lambda wildcards: expand(rules.publish_results.output, gpu=plan.cards(goals())),
     output:
-        expand("build/tables/{table}.csv", table=[model.table for model in TABLES]),
+        expand("build/tables/{table}.csv", table=[model.table for model in contents.TABLES]),
     message:
         "Aggregating the results"
     shell:
@@ -25,7 +25,7 @@ rule plot_figures:
         REPORTING_CODE,
         rules.aggregate_results.output,
     output:
-        expand("report/figures/{figure}.svg", figure=FIGURES),
+        expand("report/figures/{figure}.svg", figure=contents.figures()),
         seal=SEALS / "figures.json",
     message:
         "Drawing the figures"
@@ -40,7 +40,7 @@ rule render_pages:
         REPORTING_CODE,
         rules.aggregate_results.output,
     output:
-        expand("report/{page}", page=PAGES),
+        expand("report/{page}", page=contents.pages(study.templates)),
         seal=SEALS / "pages.json",
     message:
         "Rendering the report"

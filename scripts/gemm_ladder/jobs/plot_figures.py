@@ -4,8 +4,7 @@ from pathlib import Path
 
 from gemm_ladder.files import write_atomically
 from gemm_ladder.jobs import run_job
-from gemm_ladder.report import figures
-from gemm_ladder.report.contents import FIGURES
+from gemm_ladder.report.contents import figures
 from gemm_ladder.report.record import load_record
 from gemm_ladder.report.speed import measured
 from gemm_ladder.report.style import house_style, kernel_look, to_svg
@@ -15,16 +14,13 @@ from gemm_ladder.study import find_study
 
 def main(tables: str, folder: str, seal_path: str) -> None:
     record = load_record(find_study(), Path(tables))
-    cards, exact_only = measured(record), measured(record, inexact=False)
-    on_record = sorted({row.kernel for card in cards for row in card.rows})
+    on_record = sorted({row.kernel for card in measured(record) for row in card.rows})
     look = kernel_look(dict.fromkeys([*record.kernels, *on_record]))
+    plots = {Path(folder, f"{name}.svg"): plot.load() for name, plot in figures().items()}
     with house_style():
-        for name in FIGURES:
-            draw = getattr(figures, name)
-            # An inexact kernel is drawn only where its error is.
-            figure = draw(cards if draw is figures.speed_and_error else exact_only, look)
-            write_atomically(Path(folder, f"{name}.svg"), to_svg(figure))
-    seal(Path(seal_path), (Path(folder, f"{name}.svg") for name in FIGURES))
+        for path, plot in plots.items():
+            write_atomically(path, to_svg(plot(record, look)))
+    seal(Path(seal_path), plots)
 
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from gemm_ladder.files import write_atomically
 from gemm_ladder.jobs import run_job
-from gemm_ladder.report.contents import PAGES
-from gemm_ladder.report.pages import findings, render
+from gemm_ladder.report.contents import pages
+from gemm_ladder.report.pages import gather_findings, render
 from gemm_ladder.report.record import load_record
 from gemm_ladder.results.fingerprint import seal
 from gemm_ladder.study import find_study
@@ -13,10 +13,11 @@ from gemm_ladder.study import find_study
 
 def main(tables: str, folder: str, seal_path: str) -> None:
     study = find_study()
-    context = findings(load_record(study, Path(tables)))
-    for page in PAGES:
+    context = gather_findings(load_record(study, Path(tables)))
+    names = pages(study.templates)
+    for page in names:
         write_atomically(Path(folder, page), render(study.templates, page, context))
-    seal(Path(seal_path), (Path(folder, page) for page in PAGES))
+    seal(Path(seal_path), (Path(folder, page) for page in names))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The report's figures, each a function under its file's name. All show our measurements only."""
+"""The figures about speed. All show our measurements only."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,7 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from gemm_ladder.describe.kernels import BASELINE
-from gemm_ladder.report.speed import CardSpeeds, Column
+from gemm_ladder.report.record import Record
+from gemm_ladder.report.speed import CardSpeeds, Column, measured
 from gemm_ladder.report.style import Look, panels
 
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -26,27 +27,29 @@ class Bar(NamedTuple):
     stale: bool
 
 
-def ladder(cards: Sequence[CardSpeeds], look: Look) -> Figure:
+def plot_ladder(record: Record, look: Look) -> Figure:
     def bars(column: Column) -> list[Bar]:
         speeds = column.speeds.values()
         return [Bar(s.kernel, s.gflops, f"{s.vs_baseline:.0%}", s.stale) for s in speeds]
 
-    return _bar_panels(cards, look, bars, "GFLOP/s (labels: share of cuBLAS)")
+    return _bar_panels(_exact(record), look, bars, "GFLOP/s (labels: share of cuBLAS)")
 
 
-def gains(cards: Sequence[CardSpeeds], look: Look) -> Figure:
+def plot_gains(record: Record, look: Look) -> Figure:
     def bars(column: Column) -> list[Bar]:
         steps = column.gains.values()
         return [Bar(g.kernel, g.factor, f"{g.factor:.2f} {TIMES}", g.stale) for g in steps]
 
-    figure = _bar_panels(cards, look, bars, "Speed over the timed rung below (dashed: no gain)")
+    figure = _bar_panels(
+        _exact(record), look, bars, "Speed over the timed rung below (dashed: no gain)"
+    )
     for axes in figure.axes:
         _mark_equal(axes)
     return figure
 
 
-def speed_by_size(cards: Sequence[CardSpeeds], look: Look) -> Figure:
-    frames = _timings(cards, _is_on_curve)
+def plot_speed_by_size(record: Record, look: Look) -> Figure:
+    frames = _timings(_exact(record), _is_on_curve)
     figure, grid = panels(list(frames), 4.4)
     for axes, frame in zip(grid, frames.values(), strict=True):
         sns.lineplot(frame, x="m", y="gflops", ax=axes, dashes=False, **_by_kernel(look))
@@ -57,8 +60,8 @@ def speed_by_size(cards: Sequence[CardSpeeds], look: Look) -> Figure:
     return figure
 
 
-def other_shapes(cards: Sequence[CardSpeeds], look: Look) -> Figure:
-    frames = _timings(cards, lambda row: not _is_on_curve(row) and row.kernel != BASELINE)
+def plot_other_shapes(record: Record, look: Look) -> Figure:
+    frames = _timings(_exact(record), lambda row: not _is_on_curve(row) and row.kernel != BASELINE)
     shapes = max((frame["shape"].nunique() for frame in frames.values()), default=0)
     figure, grid = panels(list(frames), 1.9 + 0.4 * shapes)
     for axes, frame in zip(grid, frames.values(), strict=True):
@@ -72,7 +75,8 @@ def other_shapes(cards: Sequence[CardSpeeds], look: Look) -> Figure:
     return figure
 
 
-def speed_and_error(cards: Sequence[CardSpeeds], look: Look) -> Figure:
+def plot_speed_and_error(record: Record, look: Look) -> Figure:
+    cards = measured(record)
     shapes = {card.card.gpu: card.headline.shape for card in cards}
     # An exact result has no place on a logarithmic axis.
     frames = _timings(cards, lambda row: row.shape == shapes[row.gpu] and row.rel_error > 0)
@@ -86,6 +90,11 @@ def speed_and_error(cards: Sequence[CardSpeeds], look: Look) -> Figure:
         axes.set_xlim(frame["rel_error"].min() / 4, frame["rel_error"].max() * 4)
     _legend(figure, list(frames.values()), look)
     return figure
+
+
+def _exact(record: Record) -> list[CardSpeeds]:
+    """An inexact kernel is drawn only where its error is."""
+    return measured(record, inexact=False)
 
 
 def _is_on_curve(row: Any) -> bool:

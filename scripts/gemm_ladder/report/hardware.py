@@ -24,6 +24,15 @@ class Property:
         return self.measured / peak if self.measured and peak else None
 
 
+def findings(record: Record) -> dict[str, Any]:
+    return {
+        "all_cards": list(record.cards.values()),
+        "resources": resources(record),
+        "properties": lambda card: properties(record, card),
+        "profiled_kernels": lambda card: profiled_kernels(record, card),
+    }
+
+
 def properties(record: Record, card: Card) -> list[Property]:
     table = record.tables[Ceiling]
     ok = table[(table["gpu"] == card.gpu) & (table["status"] == Status.OK)]

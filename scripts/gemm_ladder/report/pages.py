@@ -12,9 +12,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.errors import StudyError
-from gemm_ladder.report import hardware, speed, tensor
+from gemm_ladder.report import contents
 from gemm_ladder.report.record import Record
-from gemm_ladder.results.rows import TIMING_TABLES, Timing
 from gemm_ladder.study import shown
 
 MISSING = "\N{EN DASH}"
@@ -53,32 +52,25 @@ FILTERS: dict[str, Callable[..., str]] = {
 }
 
 
-def findings(record: Record) -> dict[str, Any]:
-    tables = {model.table: speed.measured(record, model) for model in TIMING_TABLES}
-    cards, published = tables[Timing.table], list(speed.published(record))
-    columns = [*(card.headline for card in cards), *published]
-    names = [name for column in columns for name in (*column.speeds, *column.statuses)]
-    return {
+def gather_findings(record: Record) -> dict[str, Any]:
+    """All the names that a template can use."""
+    names: dict[str, Any] = {
         "baseline": BASELINE,
-        "noise": speed.NOISE,
         "kernels": record.kernels,
         "rungs": record.rungs,
-        "cards": cards,
-        "tables": tables,
-        "tensor_kernels": list(tensor.findings(record, tables)),
-        "published": published,
-        "columns": columns,
-        "column_kernels": record.in_order(names),
-        "all_cards": list(record.cards.values()),
-        "resources": hardware.resources(record),
-        "properties": lambda card: hardware.properties(record, card),
-        "profiled_kernels": lambda card: hardware.profiled_kernels(record, card),
+        "table": lambda name: record.table(name).to_dict("records"),
     }
+    for analysis in contents.analyses():
+        found = analysis.load()(record)
+        if taken := sorted(found.keys() & names.keys()):
+            raise StudyError(f"{analysis.module}.py needs another name for its {taken[0]!r}.")
+        names |= found
+    return names
 
 
 def render(templates: Path, page: str, context: dict[str, Any]) -> str:
     environment = Environment(
-        loader=FileSystemLoader(templates),
+        loader=FileSystemLoader(templates, encoding="utf-8-sig"),
         undefined=StrictUndefined,
         finalize=escape,
         trim_blocks=True,
@@ -86,8 +78,15 @@ def render(templates: Path, page: str, context: dict[str, Any]) -> str:
         keep_trailing_newline=True,
     )
     environment.filters.update(FILTERS)
+
+    def sections() -> list[Markdown]:
+        found = map(environment.get_template, contents.sections(templates))
+        return [Markdown(text) for each in found if (text := each.render(context).strip())]
+
     try:
-        return environment.get_template(f"{page}.j2").render(context)
+        return environment.get_template(f"{page}.j2").render(context, sections=sections)
+    except StudyError:
+        raise  # a table's fault, which names its own file
     except Exception as error:
         # Jinja puts each template's own line into the traceback.
         frames = [

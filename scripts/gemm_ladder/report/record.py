@@ -1,6 +1,7 @@
 """Everything that the report may know: the aggregated tables, and the files that describe them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from gemm_ladder.describe.documents import Document, read_document
 from gemm_ladder.describe.kernels import Kernel, load_ceilings, load_kernels, with_variants
 from gemm_ladder.report.contents import TABLES
 from gemm_ladder.results.frames import column_types, read_frame
+from gemm_ladder.results.own_tables import read_own_table
 from gemm_ladder.results.rows import CARD_TABLES, PublishedRate, Row, VariantTiming
 from gemm_ladder.results.runs import Run, card_folders, read_runs
 from gemm_ladder.results.tables import table_path
@@ -53,12 +55,31 @@ class Card:
         return f"{title} ({self.gpu})" if self.has_namesake else title
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # hashed by identity, so that an analysis can be cached
 class Record:
     tables: dict[type[Row], pd.DataFrame]
     kernels: dict[str, Kernel]
     cards: dict[str, Card]
     published: dict[str, Series]
+    results: Path
+
+    def table(self, name: str) -> pd.DataFrame:
+        """The rows of every results/<gpu>/<name>.csv, with `gpu`, `card` and `stale`."""
+        known = {model.table: model for model in CARD_TABLES}
+        frame = self.tables[known[name]] if name in known else self._own_table(name)
+        return frame.assign(card=[self.cards[gpu].title for gpu in frame["gpu"]])
+
+    def _own_table(self, name: str) -> pd.DataFrame:
+        rows = [
+            cells | {"gpu": folder.name, "stale": _is_stale(cells, self.kernels)}
+            for folder in card_folders(self.results)
+            for cells in read_own_table(folder, name)
+        ]
+        frame = pd.DataFrame(rows) if rows else pd.DataFrame(columns=["gpu", "stale"])
+        for column in set(frame) - {"gpu", "stale", "kernel", "code_hash"}:
+            with suppress(ValueError):  # it is text
+                frame[column] = pd.to_numeric(frame[column])
+        return frame
 
     @property
     def rungs(self) -> list[str]:
@@ -74,6 +95,14 @@ class Record:
         return [name for name in self.kernels if name in present] + sorted(
             present - self.kernels.keys()
         )
+
+
+def _is_stale(cells: Mapping[str, str], kernels: Mapping[str, Kernel]) -> bool:
+    """Only a row that names a kernel and its code can be."""
+    if "kernel" not in cells or "code_hash" not in cells:
+        return False
+    kernel = kernels.get(cells["kernel"])
+    return kernel is None or kernel.code_hash != cells["code_hash"]
 
 
 def aggregate(study: Study, folder: Path) -> None:
@@ -105,6 +134,7 @@ def load_record(study: Study, folder: Path) -> Record:
         kernels=load_kernels(study),
         cards={c.gpu: replace(c, has_namesake=titles.count(c.title) > 1) for c in cards},
         published=read_document(Publications, sources).series if sources.exists() else {},
+        results=study.results,
     )
 
 

@@ -4,6 +4,7 @@ import itertools
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 import pandas as pd
@@ -12,7 +13,7 @@ from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.describe.shapes import HEADLINE, Shape
 from gemm_ladder.errors import StudyError
 from gemm_ladder.report.record import Card, Record, Series
-from gemm_ladder.results.rows import PublishedRate, Status, Timing
+from gemm_ladder.results.rows import TIMING_TABLES, PublishedRate, Status, Timing
 
 # Two runs on one kind of card differ by up to this much, far more than a run's own interval.
 NOISE = 0.04
@@ -168,6 +169,21 @@ class CardSpeeds:
         return gaps
 
 
+def findings(record: Record) -> dict[str, Any]:
+    cards, others = measured(record, Timing), list(published(record))
+    columns = [*(card.headline for card in cards), *others]
+    names = [name for column in columns for name in (*column.speeds, *column.statuses)]
+    return {
+        "noise": NOISE,
+        "cards": cards,
+        "tables": {model.table: measured(record, model) for model in TIMING_TABLES},
+        "published": others,
+        "columns": columns,
+        "column_kernels": record.in_order(names),
+    }
+
+
+@lru_cache(maxsize=16)
 def measured(
     record: Record, model: type[Timing] = Timing, inexact: bool = True
 ) -> list[CardSpeeds]:

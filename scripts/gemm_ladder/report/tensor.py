@@ -8,7 +8,7 @@ from gemm_ladder.describe.auto import WORTHWHILE_TENSOR_CEILING
 from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.report.record import Card, Record
-from gemm_ladder.report.speed import CardSpeeds, Speed
+from gemm_ladder.report.speed import Speed, measured
 from gemm_ladder.results.rows import FamilyTiming, SustainedTiming, Timing, VariantTiming
 
 
@@ -64,20 +64,16 @@ class TensorFindings:
         return [ceiling.card.title for ceiling in self.ceilings if ceiling.prospect == prospect]
 
 
-def findings(record: Record, tables: dict[str, list[CardSpeeds]]) -> Iterator[TensorFindings]:
-    """`tables` has what `speed.measured` makes of each table of timings."""
-    for kernel in record.kernels.values():
-        if kernel.description.tensor_products:
-            yield _findings(record, kernel, tables)
+def findings(record: Record) -> dict[str, Any]:
+    kernels = (kernel for kernel in record.kernels.values() if kernel.description.tensor_products)
+    return {"tensor_kernels": [_findings(record, kernel) for kernel in kernels]}
 
 
-def _findings(
-    record: Record, kernel: Kernel, tables: dict[str, list[CardSpeeds]]
-) -> TensorFindings:
-    bursts = {speeds.card.gpu: speeds for speeds in tables[Timing.table]}
+def _findings(record: Record, kernel: Kernel) -> TensorFindings:
+    bursts = {speeds.card.gpu: speeds for speeds in measured(record, Timing)}
 
     def rows(model: type[Timing]) -> Iterator[tuple[Card, Any]]:
-        for speeds in tables[model.table]:
+        for speeds in measured(record, model):
             yield from ((speeds.card, row) for row in speeds.rows if row.kernel == kernel.name)
 
     def burst_column(card: Card, shape: Shape) -> Any:
