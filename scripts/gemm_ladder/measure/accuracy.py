@@ -46,6 +46,40 @@ class Product(NamedTuple):
         return Shape(self.a.shape[0], self.b.shape[1], self.a.shape[1])
 
 
+class Faults:
+    """The wrong elements of C. Their extent tells a bad edge or tile from a bad sum."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first = ""
+        self.rows: list[int] = []
+        self.cols: list[int] = []
+
+    def add(self, top: int, left: int, bad: Array, got: Array, reference: Array) -> None:
+        """Take in a slice of C, whose first element is C[top, left]."""
+        if not (count := int(bad.sum())):
+            return
+        self.count += count
+        i, j = divmod(int(bad.argmax()), bad.shape[1])
+        self.first = self.first or (
+            f"C[{top + i}, {left + j}] is {float(got[i, j]):.9g}, not {float(reference[i, j]):.9g}"
+        )
+        for ends, start, across in ((self.rows, top, 1), (self.cols, left, 0)):
+            (lines,) = bad.any(axis=across).nonzero()
+            ends += start + int(lines[0]), start + int(lines[-1])
+
+    def describe(self, elements: int) -> str:
+        text = f"{self.count} of {elements} elements are wrong; {self.first}"
+        if 1 < self.count < elements:
+            text += f"; they lie in {_span('row', self.rows)} and {_span('column', self.cols)}"
+        return text
+
+
+def _span(noun: str, places: list[int]) -> str:
+    low, high = min(places), max(places)
+    return f"{noun} {low}" if low == high else f"{noun}s {low} to {high}"
+
+
 def judge(
     arrays: Arrays,
     product: Product,
@@ -58,7 +92,7 @@ def judge(
     xp = arrays.xp
     k = product.shape.k
     underflow = (abs(product.alpha) * k + 1) * 2.0**-148
-    wrong, first_wrong, error_squares, reference_squares = 0, "", 0.0, 0.0
+    faults, error_squares, reference_squares = Faults(), 0.0, 0.0
     with np.errstate(invalid="ignore", over="ignore"):
         for rows, cols, reference, scale in _reference(arrays, product, exact, alive):
             got = arrays.widen(c[rows, cols])
@@ -68,17 +102,11 @@ def judge(
             # Each test says what is right, because every comparison with NaN is false.
             same_special = (got == reference) | (xp.isnan(got) & xp.isnan(reference))
             bad = ~xp.where(finite, (error <= bound) | (scale > FLOAT32_MAX), same_special)
-            if count := int(bad.sum()):
-                wrong += count
-                i, j = divmod(int(bad.argmax()), bad.shape[1])
-                first_wrong = first_wrong or (
-                    f"C[{rows.start + i}, {cols.start + j}] is {float(got[i, j]):.9g}, "
-                    f"not {float(reference[i, j]):.9g}"
-                )
+            faults.add(rows.start, cols.start, bad, got, reference)
             error_squares += float((xp.where(finite, error, 0.0) ** 2).sum())
             reference_squares += float((xp.where(finite, reference, 0.0) ** 2).sum())
-    if wrong:
-        raise WrongResultError(f"{wrong} of {c.size} elements are wrong; {first_wrong}")
+    if faults.count:
+        raise WrongResultError(faults.describe(c.size))
     return math.sqrt(error_squares / reference_squares) if reference_squares else 0.0
 
 
