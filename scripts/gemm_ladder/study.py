@@ -36,11 +36,18 @@ class Study:
 
 def find_study() -> Study:
     """The study that the working directory is in, else the one that came with the package."""
+    return enclosing_study() or bundled_study()
+
+
+def enclosing_study() -> Study | None:
     here = Path.cwd()
-    for root in (here, *here.parents, PACKAGE / "bundled"):
-        if Study(root).exists():
-            return Study(root)
-    return Study(PACKAGE.parents[1])  # an editable install: the checkout itself
+    return next(filter(Study.exists, map(Study, (here, *here.parents))), None)
+
+
+def bundled_study() -> Study:
+    """The copy in a wheel. An editable install has none, and uses its checkout."""
+    copy = Study(PACKAGE / "bundled")
+    return copy if copy.exists() else Study(PACKAGE.parents[1])
 
 
 def shown(path: Path) -> Path:
