@@ -1,50 +1,30 @@
 """Runs Nsight Compute on one call, and reads its counters."""
 
-import csv
 import os
 import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-STALLS = (
-    *("barrier", "branch_resolving", "dispatch_stall", "drain", "lg_throttle", "long_scoreboard"),
-    *("math_pipe_throttle", "membar", "mio_throttle", "misc", "no_instruction", "not_selected"),
-    *("selected", "short_scoreboard", "sleeping", "tex_throttle", "wait"),
-)
+from gemm_ladder.diagnose import metrics
+from gemm_ladder.errors import StudyError
+from gemm_ladder.importing.ncu_export import read_launches
 
 # Only names that every chip in config/gpus knows. `--set full` would take several times as long.
 METRICS = (
-    "gpu__time_duration.sum",
-    "sm__cycles_elapsed.max",
-    "launch__grid_size",
-    "launch__block_size",
-    "launch__registers_per_thread",
-    "launch__waves_per_multiprocessor",
-    "sm__warps_active.avg.pct_of_peak_sustained_active",
-    "sm__throughput.avg.pct_of_peak_sustained_elapsed",
-    "sm__pipe_fma_cycles_active.avg.pct_of_peak_sustained_elapsed",
-    "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed",
-    "sm__inst_executed_pipe_lsu.avg.pct_of_peak_sustained_elapsed",
-    "smsp__issue_active.avg.pct_of_peak_sustained_active",
-    "smsp__inst_executed.sum",
-    "l1tex__throughput.avg.pct_of_peak_sustained_elapsed",
-    "lts__throughput.avg.pct_of_peak_sustained_elapsed",
-    "dram__throughput.avg.pct_of_peak_sustained_elapsed",
-    "dram__bytes.sum",
-    "lts__t_bytes.sum",
-    "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
-    "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
-    "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum",
-    "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
-    "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum",
-    "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_ld.sum",
-    "l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_st.sum",
-    *(f"smsp__average_warps_issue_stalled_{stall}_per_issue_active.ratio" for stall in STALLS),
+    *(metrics.DURATION, "sm__cycles_elapsed.max", metrics.INSTRUCTIONS),
+    *(metrics.GRID_SIZE, metrics.BLOCK_SIZE, metrics.REGISTERS, metrics.WAVES),
+    *(metrics.OCCUPANCY, *metrics.BLOCK_LIMITS.values()),
+    *(metrics.SM_HEADLINE, metrics.FMA, metrics.ALU, metrics.FP64, metrics.TENSOR),
+    *(metrics.LSU, metrics.ISSUE, metrics.L1, metrics.L2, metrics.DRAM),
+    *("dram__bytes.sum", "lts__t_bytes.sum"),
+    *(metrics.LOAD_REQUESTS, metrics.LOAD_SECTORS, metrics.LOCAL_SECTORS, *metrics.GLOBAL_SECTORS),
+    *(*metrics.SHARED_LOADS, *metrics.SHARED_STORES),
+    *(name for reason, name in metrics.STALLS.items() if reason not in ("gmma", "imc_miss")),
 )
 
 NO_NCU = (
@@ -81,27 +61,19 @@ def profile(command: Sequence[str], export: Path, timeout_seconds: float) -> lis
     text = export.read_text(errors="replace")
     if "ERR_NVGPUCTRPERM" in text + said:
         raise NoProfileError(NO_PERMISSION)
-    records = list(parse_raw_page(text))
+    try:
+        launches = read_launches(text, "ncu's export", METRICS, "point") or []
+    except StudyError as error:
+        raise NoProfileError(f"A profile is missing: {error}") from None
+    records = [
+        {"launch": launch.id, "launch_name": launch.name, "metric": metric, **reading._asdict()}
+        for launch in launches
+        for metric, reading in launch.readings.items()
+    ]
     if not records:
         errors = re.findall(r"==(?:ERROR|WARNING)== *(.+)", text + said) or ["it gave no counters"]
         raise NoProfileError(f"A profile is missing, because ncu failed: {errors[0]}")
     return records
-
-
-def parse_raw_page(text: str) -> Iterator[dict[str, Any]]:
-    """The page has a header, a row of units, and a row per launch with commas in its numbers."""
-    rows = list(csv.DictReader(line for line in text.splitlines() if line.startswith('"')))
-    for launch in rows[1:]:
-        for metric in METRICS:
-            value = (launch.get(metric) or "").replace(",", "")
-            if re.fullmatch(r"-?\d+(\.\d+)?", value):  # else "n/a"
-                yield {
-                    "launch": int(launch["ID"]),
-                    "launch_name": launch["Kernel Name"],
-                    "metric": metric,
-                    "unit": rows[0][metric],
-                    "value": float(value),
-                }
 
 
 def _run(command: Sequence[str], timeout_seconds: float) -> str:

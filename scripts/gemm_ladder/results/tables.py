@@ -2,6 +2,8 @@
 
 import csv
 import io
+import itertools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +17,8 @@ from gemm_ladder.study import shown
 AnyRow = TypeVar("AnyRow", bound=Row)
 
 LINES_ABOVE_HEADER = 20
+# A spreadsheet would run such text as a formula, so it is stored behind an apostrophe.
+FORMULA = re.compile(r"'*[=+@-]")
 
 
 def table_path(folder: Path, model: type[Row]) -> Path:
@@ -29,6 +33,9 @@ def read_table(folder: Path, model: type[AnyRow]) -> list[AnyRow]:
     first_seen: dict[object, int] = {}
     for line, cells in _records(path, model):
         where = f"{shown(path)}, line {line}"
+        for column, cell in cells.items():
+            if cell[0] == "'" and column in model.model_fields and FORMULA.match(cell):
+                cells[column] = cell[1:]
         row = validated(model, cells, where)
         if model.one_row_a_key and first_seen.setdefault(row.key, line) != line:
             raise StudyError(f"{where}: repeats line {first_seen[row.key]}; keep one of the two.")
@@ -38,6 +45,9 @@ def read_table(folder: Path, model: type[AnyRow]) -> list[AnyRow]:
 
 def write_table(folder: Path, model: type[AnyRow], rows: Sequence[AnyRow]) -> None:
     records = [row.model_dump(mode="json") for row in rows]
+    for record, column in itertools.product(records, model.model_fields):
+        if isinstance(cell := record[column], str) and FORMULA.match(cell):
+            record[column] = f"'{cell}"
     columns = dict.fromkeys([*model.model_fields, *(key for record in records for key in record)])
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, lineterminator="\n")

@@ -1,0 +1,1 @@
+"""Rules that say what holds a kernel back, from the counters of one launch."""

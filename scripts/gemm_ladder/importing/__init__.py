@@ -1,0 +1,1 @@
+"""Reads what other tools wrote: ncu exports, benchmark logs and tables of rates."""

@@ -1,0 +1,45 @@
+"""The card that imported data is filed under. It need not be one that the study knows."""
+
+import re
+from typing import NamedTuple
+
+from gemm_ladder.describe.cards import card_id, load_datasheets, resolve_card
+from gemm_ladder.errors import StudyError
+from gemm_ladder.results.runs import card_folders
+from gemm_ladder.study import Study
+
+
+class NamedCard(NamedTuple):
+    gpu: str
+    title: str
+    is_known: bool
+
+
+def checked_title(typed: str) -> str:
+    title = " ".join(typed.split())
+    if not re.search(r"[A-Za-z0-9]", title) or re.search(r"[/\\]", title) or len(title) > 60:
+        raise StudyError(f"{typed[:60]!r} is not the name of a card: write one such as RTX 3090.")
+    return title
+
+
+class Catalogue:
+    """The cards that a study has a datasheet or results for."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self._datasheets = load_datasheets(study)
+        self._measured = [folder.name for folder in card_folders(study.results)]
+
+    def find(self, title: str) -> NamedCard:
+        try:
+            gpu = resolve_card(title, self._datasheets, self._measured)
+        except StudyError:
+            return NamedCard(card_id(title, self._datasheets), title, is_known=False)
+        sheet = self._datasheets.get(gpu)
+        return NamedCard(gpu, sheet.title if sheet else gpu, is_known=True)
+
+    def could_be(self, card: NamedCard, device: str) -> bool:
+        """Whether the device that a file names may be this card: a P100-SXM2 is a P100."""
+        model = re.split(r"[-_@.]", card.gpu)[0]  # without the user's label
+        pattern = rf"{re.escape(model)}(?!0|ti|super)"
+        return bool(re.search(pattern, card_id(device, self._datasheets)))

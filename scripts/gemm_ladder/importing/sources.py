@@ -1,0 +1,103 @@
+"""Opens a user's file, and tells which of the readers it is for."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.diagnose.metrics import KNOWN
+from gemm_ladder.errors import StudyError
+from gemm_ladder.importing import rate_log
+from gemm_ladder.importing.ncu_export import Launch, read_launches
+from gemm_ladder.importing.numbers import Mark, Token
+from gemm_ladder.importing.rate_table import find_rate_table, read_rate_table
+from gemm_ladder.importing.rates import Rate, understand
+
+LARGEST_MIB = 32
+MOST_RATES = 10_000
+HOW_TO_EXPORT = "ncu --import REPORT.ncu-rep --csv --page raw"
+# Colours in a log, marks of byte order where files were joined, and what would steer a terminal.
+UNPRINTABLE = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]")
+
+
+@dataclass(frozen=True)
+class Source:
+    """What one file holds: rates or launches."""
+
+    path: Path
+    rates: list[Rate] = field(default_factory=list)
+    launches: list[Launch] = field(default_factory=list)
+    usual_names: Mapping[str, str] = field(default_factory=dict)  # by the file's labels
+    devices: frozenset[str] = frozenset()
+
+
+def read_source(path: Path, mark: Mark | None = None, size: Shape | None = None) -> Source:
+    text, where = _text(path), str(path)
+    if launches := _launches(text, where, mark):
+        return Source(path, launches=launches, devices=frozenset(x.device for x in launches) - {""})
+    given = [Token(str(length), 0, "--size") for length in size or ()]
+    if table := find_rate_table(text, where):
+        found = read_rate_table(table, where, path.stem, given)
+    else:
+        found = rate_log.read_log(text, where, path.stem, given)
+    written = list(itertools.islice(found, MOST_RATES + 1))
+    if len(written) > MOST_RATES:
+        raise StudyError(f"{where} is over the limit of {MOST_RATES:,} rates: split it.")
+    if not written:
+        raise StudyError(
+            f"{where} holds no timings: no log line with GFLOP/s, no rows under a header of "
+            f"kernel, size and GFLOP/s, and no CSV from ncu ({HOW_TO_EXPORT})."
+        )
+    # Programs write a point, and so does whoever separates cells by commas.
+    rates = understand(written, where, mark, table is None or table.separator == ",")
+    devices = frozenset(name.strip(' \t",;') for name in rate_log.DEVICE.findall(text))
+    return Source(path, rates, usual_names=rate_log.usual_names(text), devices=devices)
+
+
+def read_export(path: Path, mark: Mark | None = None) -> list[Launch]:
+    if launches := _launches(_text(path), str(path), mark):
+        return launches
+    raise StudyError(
+        f"{path} is not a CSV export of ncu: no line is a header with Kernel Name and metrics. "
+        f"Make one with: {HOW_TO_EXPORT}"
+    )
+
+
+def _launches(text: str, where: str, mark: Mark | None) -> list[Launch] | None:
+    launches = read_launches(text, where, KNOWN, mark)
+    if launches is not None and not any(launch.readings for launch in launches):
+        raise StudyError(
+            f"{where} has ncu's header, but no launch with a metric that the rules read. "
+            "Profile with --set full."
+        )
+    if launches is None and (refusal := re.search(r"==ERROR== *(.{1,200})", text)):
+        line = text.count("\n", 0, refusal.start()) + 1
+        raise StudyError(f"{where}, line {line}: ncu gave no counters, and said: {refusal[1]}")
+    if launches is None and re.search(r"Metric Name|gpu__time_duration", text):
+        raise StudyError(
+            f"{where} has ncu's metrics, but no CSV header with Kernel Name above them. "
+            f"Export it with: {HOW_TO_EXPORT}"
+        )
+    return launches
+
+
+def _text(path: Path) -> str:
+    limit = LARGEST_MIB * 2**20
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)  # a pipe has no size to ask for
+    except OSError as error:
+        raise StudyError(f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > limit:
+        raise StudyError(f"{path} is over the limit of {LARGEST_MIB} MiB: export fewer launches.")
+    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None:
+        raise StudyError(
+            f"{path} is not text. Save a spreadsheet as CSV, and export a profile with: "
+            f"{HOW_TO_EXPORT}"
+        )
+    return UNPRINTABLE.sub("", re.sub(r"\r+\n?", "\n", str(text))).replace("\xa0", " ")
