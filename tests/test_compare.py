@@ -1,0 +1,88 @@
+"""`gemm-ladder compare` tells a change from noise."""
+
+import pytest
+from exports import gemm_ladder
+from rows import RUN, timing
+
+from gemm_ladder.results.publish import Parcel, publish
+from gemm_ladder.results.rows import VariantTiming
+
+SECONDS = timing().seconds
+
+
+@pytest.fixture
+def compare(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def compare(before, after, *paths, table="timings"):
+        for side, rows in (("a", before), ("b", after)):
+            publish(tmp_path / side / "results/rtx3090", [Parcel(runs=[RUN], **{table: rows})])
+        status = gemm_ladder("compare", *(paths or ("a/results", "b/results")))
+        return status, " ".join("".join(capsys.readouterr()).split())
+
+    return compare
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "status", "says"),
+    [
+        ({}, {"gflops": 965}, 0, "1 level"),
+        ({}, {"gflops": 1035}, 0, "1 level"),
+        ({}, {"gflops": 950}, 1, "SLOWER rtx3090 naive 128 4.19 us 4.42 us -5.0%"),
+        ({}, {"gflops": 1050, "code_hash": "new"}, 0, "+5.0% its code changed"),
+        (
+            {},
+            {"status": "wrong", "detail": "C[0, 1]"},
+            1,
+            "BROKE rtx3090 naive 128 4.19 us wrong C[0",
+        ),
+        ({}, {"status": "compile_error"}, 1, "1 broke"),
+        ({}, {"status": "out_of_memory"}, 0, "1 other status"),
+        ({"status": "wrong"}, {}, 0, "1 mended"),
+        ({"status": "wrong"}, {"status": "wrong"}, 0, "1 level"),
+        (
+            {"baseline_seconds": 1},
+            {"gflops": 800, "baseline_seconds": 1.25},
+            1,
+            "cublas moved with it",
+        ),
+        (
+            {"seconds_low": SECONDS * 0.9, "seconds_high": SECONDS * 1.1},
+            {"gflops": 900, "seconds_low": SECONDS, "seconds_high": SECONDS * 1.2},
+            0,
+            "1 level",
+        ),
+    ],
+)
+def test_only_a_loss_beyond_the_noise_is_a_regression(compare, before, after, status, says):
+    found, said = compare([timing(**before)], [timing(**after)])
+    assert found == status
+    assert says in said
+
+
+def test_rows_of_one_folder_alone_are_listed_and_are_no_regression(compare):
+    status, said = compare([timing(), timing(size=256)], [timing(), timing("mine", status="wrong")])
+    assert status == 0
+    assert "Only in a/results: rtx3090, naive: 256" in said
+    assert "Only in b/results: rtx3090, mine: 128 (wrong)" in said
+
+
+def test_the_other_experiments_are_compared_too(compare):
+    before, after = ([VariantTiming(**timing(gflops=g).model_dump(), variant="x")] for g in (9, 5))
+    status, said = compare(before, after, table="variants")
+    assert status == 1 and "naive (variants, x)" in said
+
+
+@pytest.mark.parametrize(
+    "paths", [("a", "b"), ("a/results/rtx3090", "b"), ("a/results/rtx3090", "b/results/rtx3090")]
+)
+def test_a_study_or_a_cards_folder_will_do(compare, paths):
+    assert compare([timing()], [timing(gflops=500)], *paths)[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("paths", "says"), [((), "no card, kernel and size in common"), (("a", "typo"), "typo is not")]
+)
+def test_folders_that_cannot_be_compared_are_an_error_and_not_a_pass(compare, paths, says):
+    status, said = compare([timing()], [timing(size=256)], *paths)
+    assert status == 2 and says in said
