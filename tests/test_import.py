@@ -37,6 +37,7 @@ def rates(study):
     ("log", "kernel"),
     [
         (LOG, "coalesced"),
+        ("Each kernel and size in GFLOPS\n" + LOG, "coalesced"),
         (LOG.upper().replace("\n", "\r\n\r\n"), "coalesced"),
         (LOG.replace("0.010737", "0,010737").replace("200.0", "200,0"), "coalesced"),
         ("Theoretical peak: 9.3 TFLOP/s in 1 s\n" + LOG.replace(" size: (1024).", ""), "coalesced"),
@@ -61,7 +62,7 @@ def test_a_log_is_read_however_it_is_spelt_and_only_siboehms_numbers_are_rungs(
 @pytest.mark.parametrize(
     "table",
     [
-        HEAD + "my_own,2048,1234.5\n",
+        f"Kernel size GFLOPS\n{HEAD}my_own,2048,1234.5\n",
         "My GFLOP/s\n\nGFLOP/s;Note;Matrix Size;Kernel;;\n;;;\n1.234,5;hot;2.048;My_Own;;\n",
         'Kernel,M,N,K,Time (ms),Performance (TFLOPS)\nmy_own,"2,048",2048,2048,13.9,1.2345\n',
         "| Kernel | N | GFLOPs/s |\n|:--|--:|--:|\n| `my_own` | 2048 | **1234.5** |\n",

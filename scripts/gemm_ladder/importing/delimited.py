@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from gemm_ladder.errors import StudyError
 
-SEPARATORS = ",;\t| "
+SEPARATORS = ",;\t|"
 END = "\0"  # follows the last line, and so lands inside a cell whose quote was left open
 
 
@@ -34,12 +34,16 @@ def plain(title: str) -> str:
 
 
 def find_table(
-    text: str, where: str, clue: re.Pattern[str], is_header: Callable[[list[str]], bool]
+    text: str,
+    where: str,
+    clue: re.Pattern[str],
+    is_header: Callable[[list[str]], bool],
+    separators: str = SEPARATORS,
 ) -> Table | None:
     """Only a line with the `clue` is tried as a header, so that a long log passes quickly."""
     lines = io.StringIO(text)
     for number, line in enumerate(lines, start=1):
-        for separator in SEPARATORS if clue.search(line) else "":
+        for separator in separators if clue.search(line) else "":
             with suppress(csv.Error):  # a long line, split at the wrong separator
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
                 if is_header([cell.strip() for cell in cells]):

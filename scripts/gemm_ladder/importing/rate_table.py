@@ -22,11 +22,17 @@ CLUE = re.compile("flop", re.IGNORECASE)
 
 
 def find_rate_table(text: str, where: str) -> Table | None:
+    """Spaces are tried last and strictly, since they also separate the words of a title."""
+
     def is_header(cells: list[str]) -> bool:
         roles = {role for role, _, _ in _roles(cells)}
         return "rate" in roles and len(roles) > 1 and not any(c[:1].isdigit() for c in cells)
 
-    return find_table(text, where, CLUE, is_header)
+    def is_spaced_header(cells: list[str]) -> bool:
+        return is_header(cells) and len(list(_roles(cells))) == sum(map(bool, cells))
+
+    table = find_table(text, where, CLUE, is_header)
+    return table or find_table(text, where, CLUE, is_spaced_header, " ")
 
 
 def read_rate_table(
