@@ -11,6 +11,7 @@ include: "workflow/rules/compile.smk"
 include: "workflow/rules/measure.smk"
 include: "workflow/rules/publish.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/own.smk"  # and through it, every other file there
 
 
 # The main job. It has no output, so every call ends with its summary.
@@ -18,7 +19,7 @@ rule all:
     default_target: True
     input:
         report=[*rules.render_pages.output, *rules.plot_figures.output],
-        parcels=lambda wildcards: parcels(plan.gpu) if plan.gpu else [],
+        parcels=lambda wildcards: [path for gpu in plan.gpus for path in parcels(gpu)],
     params:
         notice=lambda wildcards: plan.notice,
     message:
@@ -44,3 +45,7 @@ use rule all as everything with:
 rule compile_all:
     input:
         expand(rules.publish_results.output, gpu=plan.targets),
+
+
+# On a cluster, only the jobs that need a card are submitted.
+workflow.localrules(*(each.name for each in workflow.rules if not needs_the_card(each)))

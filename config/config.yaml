@@ -1,7 +1,9 @@
 # The experiment. Any key can be overridden for one run: --config sizes=1024,4096 kernels=warptile
 # docs/running.md explains each.
 
-gpu: auto        # the card in this machine, or a name from config/gpus
+gpu: auto        # the card in this machine, or names from config/gpus
+label: ""        # keeps two cards of one model apart: results/<gpu>@<label>
+device: auto     # which of several GPUs, from 0
 measure: auto    # auto, required or never
 kernels: all
 
@@ -27,3 +29,6 @@ hang_seconds: 60
 
 profile: true
 profile_size: 2048
+
+# For the Slurm profile, as in {a100: gpu, h100: hopper}. See docs/cluster.md.
+partitions: {}

@@ -1,15 +1,20 @@
 """Names of cards, and the table of what happens when the named one is not there."""
 
+from types import SimpleNamespace
+
+import pynvml
 import pytest
-from stand_in_gpu import find_card
+from stand_in_gpu import SEAM
 from studies import REPOSITORY, RTX3090
 
 from gemm_ladder import gpu
 from gemm_ladder.describe.cards import card_id, load_datasheets, resolve_card
 from gemm_ladder.errors import StudyError
+from gemm_ladder.gpu.sensors import Sensors
 from gemm_ladder.jobs.plan import make_plan
 
 DATASHEETS = load_datasheets(REPOSITORY)
+SEVERAL = f"NVIDIA L40,{RTX3090},{RTX3090}"
 
 
 @pytest.mark.parametrize("name", DATASHEETS)
@@ -51,8 +56,11 @@ def test_a_copied_card_file_cannot_claim_the_originals_timings(study):
 
 @pytest.fixture
 def plan_with(study, monkeypatch):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
     def plan(card, **config):
-        monkeypatch.setattr(gpu, "find_card", find_card)
+        for name, function in SEAM.items():
+            monkeypatch.setattr(gpu, name, function)
         monkeypatch.setenv("STAND_IN_CARD", card)
         return make_plan(study, config)
 
@@ -74,7 +82,7 @@ def plan_with(study, monkeypatch):
 )
 def test_which_card_is_measured(plan_with, card, config, compiled_for, measured, notice):
     plan = plan_with(card, **config)
-    assert (plan.gpu, plan.card is not None) == (compiled_for, measured)
+    assert (plan.gpus, bool(plan.seats)) == ((compiled_for,) if compiled_for else (), measured)
     assert notice in plan.notice
     assert plan.notice.startswith("Nothing was timed") != measured
 
@@ -86,6 +94,11 @@ def test_which_card_is_measured(plan_with, card, config, compiled_for, measured,
         ("NVIDIA L40", {"gpu": "rtx3090", "measure": "required"}, "is NVIDIA L40"),
         ("", {"gpu": "rtx309O"}, r"nearest is rtx3090\): choose from a100, h100"),
         ("", {"kernels": "cublass"}, "nearest is cublas"),
+        (SEVERAL, {"device": 3}, "no device=3 .* device=0 is NVIDIA L40, device=1 is"),
+        (SEVERAL, {"gpu": "3090,t4", "measure": "required"}, "Cannot measure t4 "),
+        ("", {"cluster": True}, "name the cards"),
+        ("", {"cluster": True, "gpu": "t4", "device": 0}, "leave out device="),
+        ("", {"cluster": True, "gpu": "t4", "partitions": {"t44": "x"}}, "nearest is t4"),
     ],
 )
 def test_an_impossible_request_says_why(plan_with, card, config, says):
@@ -98,3 +111,60 @@ def test_a_damaged_table_stops_the_run_before_anything_is_measured(study, plan_w
     (study.results / "t4" / "timings.csv").write_text("?")
     with pytest.raises(StudyError, match="no header"):
         plan_with(RTX3090)
+
+
+@pytest.mark.parametrize(
+    ("visible", "config", "seats"),
+    [
+        (None, {}, {"l40": "0"}),
+        (None, {"device": 2, "label": "Lower"}, {"rtx3090@lower": "2"}),
+        (None, {"gpu": "RTX 3090, l40"}, {"rtx3090": "1", "l40": "0"}),
+        (None, {"gpu": "3090@a,3090@b,3090@c"}, {"rtx3090@a": "1", "rtx3090@b": "2"}),
+        (None, {"gpu": "3090", "device": 0}, {}),
+        ("2,0", {}, {"rtx3090": "2"}),
+        ("GPU-2,GPU-0", {"device": 1}, {"l40": "GPU-0"}),
+        ("0", {"gpu": "3090"}, {}),
+    ],
+)
+def test_each_job_is_confined_to_one_of_the_visible_cards(
+    plan_with, monkeypatch, visible, config, seats
+):
+    if visible:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    plan = plan_with(SEVERAL, **config)
+    assert {name: seat.visible for name, seat in plan.seats.items()} == seats
+    assert ("Nothing was timed" in plan.notice) == (len(seats) < len(plan.gpus))
+
+
+@pytest.mark.parametrize(
+    ("computing", "drawing", "used_mib", "in_use"),
+    [
+        ([], [], 4, False),
+        (["a process"], [], 4, True),
+        ([], [], 500, True),  # as a container sees it
+        (None, None, 500, True),
+        ([], ["a desktop"], 500, False),
+        (None, None, None, False),
+    ],
+)
+def test_a_card_is_in_use_if_nvml_shows_a_process_or_its_memory(
+    monkeypatch, computing, drawing, used_mib, in_use
+):
+    def answering(value):
+        def query(*arguments):
+            if value is None:
+                raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
+            return value
+
+        return query
+
+    answers = {
+        "nvmlInit": True,
+        "nvmlDeviceGetHandleByPciBusId": "a handle",
+        "nvmlDeviceGetComputeRunningProcesses": computing,
+        "nvmlDeviceGetGraphicsRunningProcesses": drawing,
+        "nvmlDeviceGetMemoryInfo": used_mib and SimpleNamespace(used=used_mib * 2**20),
+    }
+    for name, value in answers.items():
+        monkeypatch.setattr(pynvml, name, answering(value))
+    assert Sensors("0000:01:00.0").in_use() == in_use

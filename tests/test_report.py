@@ -115,6 +115,15 @@ def test_two_folders_of_one_model_are_told_apart(study, report):
     assert "RTX 3090 (mine) at 4096 | NVIDIA GeForce RTX 3090 (yours) at 4096" in report()
 
 
+def test_a_labelled_card_stands_apart_and_has_its_models_datasheet(study, report):
+    store(study, "rtx3090@lab", first=2000)
+    hardware = report("hardware.md")
+    assert "| SMs | 82 | 82 |" in hardware.partition("### RTX 3090 (lab)")[2]
+    assert hardware.count("| Ampere | 8.6 | 82 ") == hardware.count("| 350 | yes |") == 1
+    store(study, "rtx3090", first=1000)
+    assert "| RTX 3090 at 4096 | RTX 3090 (lab) at 4096 |" in report()
+
+
 @pytest.mark.parametrize(
     "fault", ["{{ absent }}", "{{ 1 / 0 }}", "{% if %}", "{{ 'a' | percent }}"]
 )

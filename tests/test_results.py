@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rows import RUN, timing
-from studies import contents
+from studies import REPOSITORY, contents
 
 from gemm_ladder import load_results
 from gemm_ladder.errors import StudyError
 from gemm_ladder.results.publish import Parcel, merge, publish
 from gemm_ladder.results.rows import Resources, Timing
+from gemm_ladder.results.runs import card_folders, read_runs
 from gemm_ladder.results.tables import read_table
 
 STORED = [timing("naive", 128), timing("naive", 256, status="wrong", detail='C[0, 1]; "x"')]
@@ -174,3 +175,9 @@ def test_no_results_are_an_empty_frame_with_the_same_columns(study, card, tmp_pa
     for wrong in ("absent", "kernels"):
         with pytest.raises(ValueError, match="is not a study"):
             load_results(wrong)
+
+
+def test_every_stored_run_still_has_the_id_of_its_folder():
+    runs = [run for card in card_folders(REPOSITORY.results) for run in read_runs(card).items()]
+    assert runs
+    assert [run_id for run_id, _ in runs] == [run.run_id for _, run in runs]

@@ -41,7 +41,7 @@ def test_a_printed_shape_reads_back(shape):
 def test_case_and_snakemakes_own_conversions_do_not_matter(study):
     typed = {"GPU": 4090, "measure": "Never", "kernels": "Blocktile-1D", "cold_l2": "TRUE"}
     settings = load_settings(study, typed)
-    assert (settings.gpu, settings.measure) == ("4090", "never")
+    assert (settings.gpu, settings.measure) == (("4090",), "never")
     assert (settings.kernels, settings.cold_l2) == (("blocktile_1d",), True)
 
 
@@ -60,6 +60,11 @@ def test_case_and_snakemakes_own_conversions_do_not_matter(study):
         ({"measure": "always"}, "'auto', 'required' or 'never'"),
         ({"hang_seconds": 0}, "hang_seconds is 0"),
         ({"max_call_seconds": "nan"}, "max_call_seconds is 'nan'"),
+        ({"label": "../x"}, "The label '../x' must be"),
+        ({"gpu": "t4@a b"}, "The label 'a b' must be"),
+        ({"device": -1}, "device is -1"),
+        ({"partitions": "gpu"}, "one for each card"),
+        ({"partitions": {"t4": "a b"}}, "partitions.t4 is 'a b'"),
         ({"profile": "maybe"}, "profile is 'maybe'"),
         ({"profile_size": "big"}, "'big' is not a size"),
     ],

@@ -3,9 +3,9 @@
 import sys
 
 # The other jobs never reach the seam, and start faster without it.
-if any(word in " ".join(sys.orig_argv) for word in ("snakemake", "time_", "_once", "_ceilings")):
+if any(word in " ".join(sys.orig_argv) for word in ("snakemake", '"seat"')):
     import stand_in_gpu
 
     from gemm_ladder import gpu
 
-    gpu.find_card, gpu.open_device = stand_in_gpu.find_card, stand_in_gpu.StandInDevice
+    vars(gpu).update(stand_in_gpu.SEAM)

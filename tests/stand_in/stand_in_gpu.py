@@ -38,10 +38,28 @@ def facts(name):
     )
 
 
-def find_card():
-    if name := os.environ.get("STAND_IN_CARD"):
-        return facts(name)
-    raise NoCardError("no NVIDIA driver is installed")
+def visible_names():
+    """STAND_IN_CARD lists the machine's cards. A Slurm job has the one that is its partition's."""
+    partition = os.environ.get("SLURM_JOB_PARTITION", "").upper()
+    machine = os.environ.get(f"STAND_IN_CARD_{partition}") or os.environ.get("STAND_IN_CARD")
+    if not machine:
+        raise NoCardError("no NVIDIA driver is installed")
+    names = machine.split(",")
+    if len(names) > 1 and (listed := os.environ.get("CUDA_VISIBLE_DEVICES")):
+        return [names[int(entry.removeprefix("GPU-"))] for entry in listed.split(",")]
+    return names
+
+
+def count_cards():
+    return len(visible_names())
+
+
+def find_card(ordinal=0):
+    return facts(visible_names()[ordinal])
+
+
+def card_in_use():
+    return bool(os.environ.get("STAND_IN_IN_USE"))
 
 
 def right(a, b, c, alpha, beta):
@@ -142,3 +160,11 @@ class StandInDevice(HostDevice):
         self.elapsed, self.timing = 0.0, True
         yield
         self.timing = False
+
+
+SEAM = {
+    "count_cards": count_cards,
+    "find_card": find_card,
+    "card_in_use": card_in_use,
+    "open_device": StandInDevice,
+}

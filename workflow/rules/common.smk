@@ -1,3 +1,4 @@
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -11,17 +12,26 @@ from gemm_ladder.study import PACKAGE, Study
 
 study = Study(Path.cwd())
 with exit_without_traceback():
-    plan = make_plan(study, config)
-    refresh_fingerprint(study)
-    drop_broken_seals(study)
+    plan = make_plan(study, config, in_a_job=not workflow.is_main_process)
+    if workflow.is_main_process:
+        refresh_fingerprint(study)
+        drop_broken_seals(study)
+        os.environ["GEMM_LADDER_STARTED"] = now().replace(microsecond=0).isoformat()
 
 JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.jobs"
 # Names this call's rows. It is no rule's parameter, or every call would redo everything.
-STARTED = now().replace(microsecond=0).isoformat()
+# A job that reads the Snakefile again inherits it.
+STARTED = os.environ["GEMM_LADDER_STARTED"]
 
-# One GPU job at a time, whatever --cores is.
-if "gpu" not in workflow.global_resources:
-    workflow.register_resource("gpu", 1)
+# The resources of a rule that needs the card.
+ON_THE_CARD = {"gpu": 1}
+if plan.settings.cluster:
+    ON_THE_CARD |= {
+        "slurm_partition": lambda wildcards: plan.slurm_resource(wildcards.gpu, "slurm_partition"),
+        "gpu_model": lambda wildcards: plan.slurm_resource(wildcards.gpu, "gpu_model"),
+    }
+elif "gpu" not in workflow.global_resources:
+    workflow.register_resource("gpu", 1)  # one GPU job at a time, whatever --cores is
 
 
 wildcard_constraints:
@@ -39,7 +49,8 @@ def on_file(make_order):
 
     def write(wildcards):
         path = Path("build/orders", ".".join([make_order.__name__, *wildcards, "json"]))
-        write_atomically(path, make_order(plan, **wildcards))
+        if workflow.is_main_process:
+            write_atomically(path, make_order(plan, **wildcards))
         return path
 
     return write
@@ -50,6 +61,10 @@ def goals():
     return workflow.dag_settings.targets
 
 
+def needs_the_card(rule):
+    return "gpu" in rule.resources
+
+
 def parcels(gpu):
     """All that this call finds out about a card."""
-    return [f"build/{gpu}/{stage}.json" for stage in plan.stages(gpu, goals())]
+    return [f"build/{gpu}/{stage}.json" for stage in plan.stages(gpu, goals(), OWN_TABLES)]

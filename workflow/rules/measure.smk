@@ -26,7 +26,7 @@ rule time_kernel:
     params:
         order=lambda wildcards: time_order(plan, **wildcards),
     resources:
-        gpu=1,
+        **ON_THE_CARD,
     message:
         "Checking and timing {wildcards.kernel} on {wildcards.gpu}, for {wildcards.experiment}.csv"
     shell:
@@ -46,7 +46,7 @@ rule profile_kernel:
     params:
         order=lambda wildcards: profile_order(plan, **wildcards),
     resources:
-        gpu=1,
+        **ON_THE_CARD,
     message:
         "Profiling {wildcards.kernel} on {wildcards.gpu}"
     shell:
@@ -66,7 +66,7 @@ rule measure_ceilings:
     params:
         order=lambda wildcards: ceilings_order(plan, **wildcards),
     resources:
-        gpu=1,
+        **ON_THE_CARD,
     message:
         "Measuring the ceilings of {wildcards.gpu}"
     shell:

@@ -13,6 +13,7 @@ from gemm_ladder.study import Study, shown
 ComputeCapability = Annotated[str, Field(pattern=r"^\d+\.\d$")]
 
 PUBLISHED = "published"  # the one folder of results/ that is not a card's
+LABEL_MARK = "@"  # results/rtx3090@lab is an RTX 3090 with the label "lab"
 
 
 def sm_version(compute_capability: str) -> int:
@@ -124,6 +125,16 @@ def card_id(driver_name: str, datasheets: Mapping[str, Datasheet]) -> str:
             return gpu
     short = _short_name(driver_name)
     return f"{short}-other" if short in (*datasheets, PUBLISHED, "") else short
+
+
+def split_label(gpu: str) -> tuple[str, str]:
+    """A folder's name as the card's model and its label, which may be empty."""
+    model, _, label = gpu.partition(LABEL_MARK)
+    return model, label
+
+
+def with_label(model: str, label: str) -> str:
+    return f"{model}{LABEL_MARK}{label}" if label else model
 
 
 def resolve_card(typed: str, datasheets: Mapping[str, Datasheet], others: Iterable[str]) -> str:

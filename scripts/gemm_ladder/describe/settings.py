@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, NonNegativeInt
 
+from gemm_ladder.describe.cards import split_label, with_label
 from gemm_ladder.describe.documents import Document, read_yaml, validated
 from gemm_ladder.describe.shapes import Shape, parse_shape
 from gemm_ladder.errors import StudyError
@@ -33,9 +34,28 @@ def _kernel_names(value: object) -> tuple[str, ...] | None:
     return None if names == ("all",) else names
 
 
-def _card_name(value: object) -> str | None:
-    name = str(value).strip()
-    return None if name.lower() in ("", "auto", "none", "null", "~") else name
+def _label(value: object) -> str:
+    label = "" if value is None else _word(value)
+    if not re.fullmatch(r"([a-z0-9][a-z0-9_-]{0,39})?", label):
+        raise StudyError(f"The label {label!r} must be up to 40 letters, digits, - and _.")
+    return label
+
+
+def _card_names(value: object) -> tuple[str, ...]:
+    """Split at commas only, since a name may have spaces."""
+    items = map(str, value) if isinstance(value, list | tuple) else str(value).split(",")
+    names = [split_label(name) for item in items if _unless_auto(name := item.strip())]
+    return tuple(with_label(model, _label(label)) for model, label in names)
+
+
+def _unless_auto(value: object) -> object:
+    return None if _word(value) in ("", "auto", "none", "null", "~") else value
+
+
+def _partitions(value: object) -> dict[str, str]:
+    if not isinstance(value, dict) and _unless_auto(value):
+        raise StudyError("partitions must name one for each card, as in {a100: gpu, h100: hopper}.")
+    return {str(k): str(v) for k, v in value.items()} if isinstance(value, dict) else {}
 
 
 def _word(value: object) -> str:
@@ -43,6 +63,7 @@ def _word(value: object) -> str:
 
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
+Partition = Annotated[str, Field(pattern=r"^\w[\w.,-]*(:[\w.]+)?$")]  # with a type of GPU, or not
 
 
 class Method(Document):
@@ -54,7 +75,13 @@ class Method(Document):
 
 
 class Settings(Method):
-    gpu: Annotated[str | None, BeforeValidator(_card_name)] = None
+    gpu: Annotated[tuple[str, ...], BeforeValidator(_card_names)] = ()
+    label: Annotated[str, BeforeValidator(_label)] = ""
+    device: Annotated[NonNegativeInt | None, BeforeValidator(_unless_auto)] = None
+    cluster: bool = False
+    partitions: Annotated[dict[str, Partition], BeforeValidator(_partitions)] = Field(
+        default_factory=dict
+    )
     measure: Annotated[Literal["auto", "required", "never"], BeforeValidator(_word)] = "auto"
     kernels: Annotated[tuple[str, ...] | None, BeforeValidator(_kernel_names)] = None
     sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)]

@@ -1,6 +1,6 @@
 """The only part of the package that touches the driver, CuPy or NVML.
 
-The workflow reaches it through these two functions alone, so it imports none of those until it
+The workflow reaches it through these functions alone, so it imports none of those until it
 needs a card, and the tests have one place to put a stand-in.
 """
 
@@ -8,11 +8,26 @@ from gemm_ladder.describe.cards import DriverFacts
 from gemm_ladder.gpu.interface import Device
 
 
-def find_card() -> DriverFacts:
-    """Describe the first visible card without opening it, or raise NoCardError."""
+def count_cards() -> int:
+    """How many are visible: at least one, or it raises NoCardError."""
+    from gemm_ladder.gpu import driver
+
+    return driver.count_cards()
+
+
+def find_card(ordinal: int = 0) -> DriverFacts:
+    """Describe a visible card without opening it, or raise NoCardError."""
     from gemm_ladder.gpu.driver import describe_card
 
-    return describe_card(0)
+    return describe_card(ordinal)
+
+
+def card_in_use() -> bool:
+    """Whether a process is working on the first visible card. Ask before opening it."""
+    from gemm_ladder.gpu.driver import pci_bus_id
+    from gemm_ladder.gpu.sensors import Sensors
+
+    return Sensors(pci_bus_id(0)).in_use()
 
 
 def open_device() -> Device:

@@ -7,32 +7,35 @@ from cuda.bindings import driver
 from gemm_ladder.describe.cards import DriverFacts
 from gemm_ladder.gpu.interface import NoCardError
 
-LOWEST_CUDA_DRIVER = 13_000
+LOWEST_DRIVERS = {12: 525, 13: 580}  # by the major version of the CUDA packages installed
 LOWEST_COMPUTE_CAPABILITY = (7, 5)
 
 
+def count_cards() -> int:
+    _start()
+    if count := int(_value(driver.cuDeviceGetCount())):
+        return count
+    raise NoCardError("the driver offers no card")
+
+
+def pci_bus_id(ordinal: int) -> str:
+    _start()
+    return _text(driver.cuDeviceGetPCIBusId(32, _value(driver.cuDeviceGet(ordinal))))
+
+
 def describe_card(ordinal: int) -> DriverFacts:
-    try:
-        version = _value(driver.cuDriverGetVersion())
-    except RuntimeError:
-        raise NoCardError("no NVIDIA driver is installed") from None
-    cuda_driver = f"{version // 1000}.{version % 1000 // 10}"
-    if version < LOWEST_CUDA_DRIVER:
-        raise NoCardError(
-            f"the driver supports CUDA {cuda_driver}, and CUDA 13 needs driver 580 or newer"
-        )
-    _value(driver.cuInit(0))
+    cuda_driver = _start()
     device = _value(driver.cuDeviceGet(ordinal))
 
     def attribute(name: str) -> int:
         key = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(_value(driver.cuDeviceGetAttribute(key, device)))
 
-    name = _value(driver.cuDeviceGetName(256, device)).partition(b"\0")[0].decode().strip()
+    name = _text(driver.cuDeviceGetName(256, device))
     major, minor = attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")
     if (major, minor) < LOWEST_COMPUTE_CAPABILITY:
         raise NoCardError(
-            f"the {name} has compute capability {major}.{minor}, and CUDA 13 needs 7.5 or higher"
+            f"the {name} has compute capability {major}.{minor}, and the kernels need 7.5 or higher"
         )
     return DriverFacts(
         name=name,
@@ -48,6 +51,26 @@ def describe_card(ordinal: int) -> DriverFacts:
         l2_bytes=attribute("L2_CACHE_SIZE"),
         cuda_driver=cuda_driver,
     )
+
+
+def _start() -> str:
+    """Initialises the driver, and returns the version of CUDA that it supports."""
+    try:
+        version = _value(driver.cuDriverGetVersion())
+    except RuntimeError:
+        raise NoCardError("no NVIDIA driver is installed") from None
+    supported, needed = f"{version // 1000}.{version % 1000 // 10}", driver.CUDA_VERSION // 1000
+    if version // 1000 < needed:
+        raise NoCardError(
+            f"the driver supports CUDA {supported}, and CUDA {needed} needs driver "
+            f"{LOWEST_DRIVERS[needed]} or newer"
+        )
+    _value(driver.cuInit(0))
+    return supported
+
+
+def _text(result: tuple[Any, ...]) -> str:
+    return bytes(_value(result)).partition(b"\0")[0].decode().strip()
 
 
 def _value(result: tuple[Any, ...]) -> Any:

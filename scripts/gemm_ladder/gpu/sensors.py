@@ -17,6 +17,9 @@ THROTTLE_REASONS = {
     "clock_setting": pynvml.nvmlClocksEventReasonApplicationsClocksSetting,
 }
 
+# An idle card shows a few MiB in use, and a CUDA context alone takes more than this.
+IDLE_BYTES = 128 * 2**20
+
 
 def _if_reported(query: Callable[..., Any], *arguments: object) -> Any:
     try:
@@ -37,6 +40,19 @@ class Sensors:
         if sm_mhz is None or bits is None:
             return None
         return Clocks(sm_mhz, frozenset(k for k, mask in THROTTLE_REASONS.items() if bits & mask))
+
+    def in_use(self) -> bool:
+        """Asked before we have a context, so no pid needs comparing: a container's are not NVML's.
+
+        A container may also be shown no process at all, but it still sees their memory.
+        A desktop that only draws on the card does not count.
+        """
+        if self._ask(pynvml.nvmlDeviceGetComputeRunningProcesses):
+            return True
+        # Version 1 would count what the driver reserves for itself.
+        memory = self._ask(pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlMemory_v2)
+        drawing = self._ask(pynvml.nvmlDeviceGetGraphicsRunningProcesses)
+        return bool(memory and not drawing and memory.used > IDLE_BYTES)
 
     def setup(self, versions: dict[str, str]) -> Setup:
         driver = _if_reported(pynvml.nvmlSystemGetDriverVersion)

@@ -5,14 +5,16 @@ from typing import Any
 from pydantic import BaseModel
 
 from gemm_ladder.compile.nvrtc import nvrtc_version
-from gemm_ladder.describe.cards import DriverFacts, Multiprocessor
-from gemm_ladder.describe.kernels import BASELINE, Kernel, with_variants
+from gemm_ladder.describe.cards import Multiprocessor, card_id, load_datasheets, split_label
+from gemm_ladder.describe.kernels import BASELINE, with_variants
 from gemm_ladder.describe.settings import Method
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.errors import StudyError
 from gemm_ladder.jobs.plan import Plan
+from gemm_ladder.jobs.seats import Seat
 from gemm_ladder.measure.experiments import EXPERIMENTS
 from gemm_ladder.measure.ncu import find_ncu
+from gemm_ladder.study import find_study
 
 
 class CompileOrder(BaseModel):
@@ -23,13 +25,14 @@ class CompileOrder(BaseModel):
 
 
 class CardOrder(BaseModel):
-    card: DriverFacts
+    gpu: str
+    seat: Seat
     code_hash: str
     method: Method
 
     def confirm_card(self, found: str) -> None:
-        if found != self.card.name:
-            raise StudyError(f"This job is for the {self.card.name}, but found the {found}.")
+        if card_id(found, load_datasheets(find_study())) != split_label(self.gpu)[0]:
+            raise StudyError(f"This job is for {self.gpu}, but found the {found}.")
 
 
 class TimeOrder(CardOrder):
@@ -45,6 +48,12 @@ class ProfileOrder(CardOrder):
     ncu: str | None
 
 
+class OwnOrder(CardOrder):
+    kernels: tuple[str, ...]
+    shapes: tuple[Shape, ...]
+    main_table: str
+
+
 def compile_order(plan: Plan, gpu: str, kernel: str) -> str:
     return CompileOrder(
         kernel=kernel,
@@ -55,13 +64,13 @@ def compile_order(plan: Plan, gpu: str, kernel: str) -> str:
 
 
 def ceilings_order(plan: Plan, gpu: str) -> str:
-    return CardOrder(**_on_card(plan, gpu, plan.ceilings)).model_dump_json()
+    return CardOrder(**_on_card(plan, gpu, plan.ceilings.code_hash)).model_dump_json()
 
 
 def time_order(plan: Plan, gpu: str, experiment: str, kernel: str) -> str:
     shapes = EXPERIMENTS[experiment].shapes or plan.settings.sizes
     return TimeOrder(
-        **_on_card(plan, gpu, with_variants(plan.kernels)[kernel]),
+        **_on_card(plan, gpu, with_variants(plan.kernels)[kernel].code_hash),
         experiment=experiment,
         kernel=kernel,
         baseline_hash=plan.kernels[BASELINE].code_hash,
@@ -72,14 +81,24 @@ def time_order(plan: Plan, gpu: str, experiment: str, kernel: str) -> str:
 
 def profile_order(plan: Plan, gpu: str, kernel: str) -> str:
     return ProfileOrder(
-        **_on_card(plan, gpu, plan.kernels[kernel]),
+        **_on_card(plan, gpu, plan.kernels[kernel].code_hash),
         kernel=kernel,
         shape=plan.settings.profile_size,
-        ncu=find_ncu(),
+        ncu=None if plan.settings.cluster else find_ncu(),  # a node's may not be this machine's
     ).model_dump_json()
 
 
-def _on_card(plan: Plan, gpu: str, kernel: Kernel) -> dict[str, Any]:
-    if not plan.measures(gpu):
-        raise StudyError(f"{gpu} is not the card that this call measures.")
-    return {"card": plan.card, "code_hash": kernel.code_hash, "method": plan.settings.method}
+def own_order(plan: Plan, gpu: str) -> str:
+    return OwnOrder(
+        **_on_card(plan, gpu, code_hash=""),  # each row gets that of the kernel which it names
+        kernels=tuple(plan.selected),
+        shapes=plan.settings.sizes,
+        main_table=plan.main_table,
+    ).model_dump_json()
+
+
+def _on_card(plan: Plan, gpu: str, code_hash: str) -> dict[str, Any]:
+    if gpu not in plan.seats:
+        raise StudyError(f"{gpu} is not a card that this call measures.")
+    method = plan.settings.method
+    return {"gpu": gpu, "seat": plan.seats[gpu], "code_hash": code_hash, "method": method}

@@ -1,17 +1,18 @@
-"""Decides, before any job runs, which card is compiled for and whether it is measured."""
+"""Decides, before any job runs, which cards are compiled for and which are measured."""
 
 import itertools
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
-from gemm_ladder import gpu as hardware
 from gemm_ladder.describe.cards import (
-    DriverFacts,
+    Datasheet,
     Multiprocessor,
     card_id,
     load_datasheets,
     resolve_card,
+    split_label,
+    with_label,
 )
 from gemm_ladder.describe.kernels import (
     BASELINE,
@@ -22,7 +23,7 @@ from gemm_ladder.describe.kernels import (
 )
 from gemm_ladder.describe.settings import Settings, load_settings
 from gemm_ladder.errors import StudyError
-from gemm_ladder.gpu.interface import NoCardError
+from gemm_ladder.jobs.seats import Seat, seat_of, visible_cards
 from gemm_ladder.results.rows import CARD_TABLES, ColdTiming, Timing, VariantTiming
 from gemm_ladder.results.runs import card_folders, read_runs
 from gemm_ladder.results.tables import read_table
@@ -35,13 +36,11 @@ class Plan:
     kernels: dict[str, Kernel]  # all of the study's
     selected: list[str]
     ceilings: Kernel
-    targets: dict[str, Multiprocessor]  # every card that can be compiled for
-    gpu: str | None = None  # the one that is
-    card: DriverFacts | None = None  # set if it is also measured
-    notice: str = ""  # else, why not
-
-    def measures(self, gpu: str) -> bool:
-        return self.card is not None and gpu == self.gpu
+    targets: dict[str, Multiprocessor] = field(default_factory=dict)  # all that can be compiled for
+    gpus: tuple[str, ...] = ()  # those that are
+    seats: dict[str, Seat] = field(default_factory=dict)  # those that are also measured
+    partitions: dict[str, str] = field(default_factory=dict)
+    notice: str = ""  # why the others are not
 
     @property
     def main_table(self) -> str:
@@ -51,15 +50,23 @@ class Plan:
         """Those that this call stores rows for."""
         if "compile_all" in goals:
             return list(self.targets)
-        return [self.gpu] if self.gpu else []
+        return list(self.gpus)
 
-    def stages(self, gpu: str, goals: Collection[str]) -> Iterator[str]:
+    def slurm_resource(self, gpu: str, name: Literal["slurm_partition", "gpu_model"]) -> str:
+        """A card that `partitions` does not name goes to the partition of its model's name."""
+        model, _ = split_label(gpu)
+        place = self.partitions.get(gpu) or self.partitions.get(model, model)
+        partition, _, gpu_type = place.partition(":")
+        return partition if name == "slurm_partition" else gpu_type
+
+    def stages(self, gpu: str, goals: Collection[str], own: Collection[str]) -> Iterator[str]:
         """The jobs for a card, as their parcels are named under build/<gpu>."""
         kernels = [self.kernels[name] for name in self.selected]
         yield from (f"compiled/{kernel.name}" for kernel in kernels if kernel.sources)
-        if not self.measures(gpu):
+        if gpu not in self.seats:
             return
         yield "ceilings"
+        yield from (f"own/{table}" for table in own)
         for kernel in kernels:
             yield f"{self.main_table}/{kernel.name}"
             if self.settings.profile:
@@ -72,7 +79,8 @@ class Plan:
                     yield f"{experiment}/{kernel.name}"
 
 
-def make_plan(study: Study, overrides: Mapping[str, Any]) -> Plan:
+def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False) -> Plan:
+    """Snakemake reads the Snakefile again in a job with a `run:` block, and in one on a cluster."""
     if not study.exists():
         raise StudyError(f"{study.root} has no kernels/ and config/gpus/: run from a study's root.")
     settings = load_settings(study, overrides)
@@ -80,6 +88,9 @@ def make_plan(study: Study, overrides: Mapping[str, Any]) -> Plan:
     kernel_named(BASELINE, kernels)
     wanted = [kernel_named(name, kernels) for name in settings.kernels or kernels]
     selected = [name for name, kernel in kernels.items() if kernel in wanted]
+    plan = Plan(settings, kernels, selected, load_ceilings(study))
+    if in_a_job and not settings.cluster:
+        return plan  # looking for cards would start CUDA before the job has taken its seat
 
     # Meet a damaged table now, not after minutes of measuring.
     for folder, model in itertools.product(card_folders(study.results), CARD_TABLES):
@@ -89,25 +100,75 @@ def make_plan(study: Study, overrides: Mapping[str, Any]) -> Plan:
         for folder in card_folders(study.results)
         for run in read_runs(folder).values()
     } | {gpu: sheet.limits for gpu, sheet in datasheets.items()}
+    plan = replace(plan, targets=targets)
 
-    card, present, found = None, None, "measure=never"
-    if settings.measure != "never":
-        try:
-            card = hardware.find_card()
-        except NoCardError as error:
-            found = f"no card was found ({error})"
-        else:
-            present = card_id(card.name, datasheets)
-            found = f"the card in this machine is {card.name} (gpu={present})"
-            targets[present] = card.limits
+    if settings.measure == "never":
+        _named(settings.gpu, settings.label, datasheets, targets)  # a typo is still an error
+        return replace(plan, notice="Nothing was timed, because measure=never.")
+    return (_on_a_cluster if settings.cluster else _on_this_machine)(plan, datasheets)
 
-    named = settings.gpu and resolve_card(settings.gpu, datasheets, targets)
-    plan = Plan(settings, kernels, selected, load_ceilings(study), targets)
-    if card and named in (None, present):
-        return replace(plan, gpu=present, card=card)
-    if settings.measure == "required":
-        raise StudyError(f"Cannot measure {named or 'anything'} (measure=required): {found}.")
-    if named and settings.measure != "never":
-        notice = f"Nothing was timed: the kernels were only compiled for {named}, because {found}."
-        return replace(plan, gpu=named, notice=notice)
-    return replace(plan, notice=f"Nothing was timed, because {found}.")
+
+def _named(
+    typed: Collection[str],
+    label: str,
+    datasheets: Mapping[str, Datasheet],
+    targets: Mapping[str, Multiprocessor],
+) -> dict[str, Multiprocessor]:
+    """The folders that a user means. `label` goes on those that were typed without one."""
+    models = {split_label(gpu)[0]: limits for gpu, limits in targets.items()}
+    named = {}
+    for name, own_label in map(split_label, typed):
+        model = resolve_card(name, datasheets, models)
+        named[with_label(model, own_label or label)] = models[model]
+    return named
+
+
+def _on_a_cluster(plan: Plan, datasheets: Mapping[str, Datasheet]) -> Plan:
+    settings = plan.settings
+    if not settings.gpu:
+        raise StudyError("On a cluster, name the cards to measure: --config gpu=a100,h100.")
+    if settings.device is not None:
+        raise StudyError("On a cluster the scheduler picks each job's GPU: leave out device=.")
+    named = _named(settings.gpu, settings.label, datasheets, plan.targets)
+    return replace(
+        plan,
+        targets=plan.targets | named,
+        gpus=tuple(named),
+        seats=dict.fromkeys(named, Seat()),
+        partitions={
+            gpu: partition
+            for typed, partition in settings.partitions.items()
+            for gpu in _named([typed], "", datasheets, plan.targets)
+        },
+    )
+
+
+def _on_this_machine(plan: Plan, datasheets: Mapping[str, Datasheet]) -> Plan:
+    settings = plan.settings
+    cards, found = visible_cards(settings.device)
+    models = {number: card_id(card.name, datasheets) for number, card in cards.items()}
+    present = {models[number]: card.limits for number, card in cards.items()}
+    wanted = settings.gpu or list(present)[:1]
+    named = _named(wanted, settings.label, datasheets, plan.targets | present)
+
+    seats, notices = {}, []
+    for gpu in named:
+        matching = (number for number, model in models.items() if model == split_label(gpu)[0])
+        if (number := next(matching, None)) is not None:
+            del models[number]  # one card is not measured under two labels
+            seats[gpu] = seat_of(number, cards[number])
+            if len(cards) > 1:
+                notices.append(f"{gpu} was measured on device={number}.")
+    absent = ", ".join(gpu for gpu in named if gpu not in seats)
+    if settings.measure == "required" and (absent or not seats):
+        raise StudyError(f"Cannot measure {absent or 'anything'} (measure=required): {found}.")
+    if absent:
+        lead = f"Nothing was timed{f' on {absent}' if seats else ''}"
+        notices.append(f"{lead}: the kernels were only compiled for {absent}, because {found}.")
+    elif not seats:
+        notices.append(f"Nothing was timed, because {found}.")
+    elif notices:
+        notices.append(f"Of the visible cards, {found}.")
+    return replace(
+        plan, targets=plan.targets | named, gpus=tuple(named), seats=seats, notice=" ".join(notices)
+    )

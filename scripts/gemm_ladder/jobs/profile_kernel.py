@@ -9,16 +9,15 @@ from gemm_ladder.jobs.orders import ProfileOrder
 from gemm_ladder.jobs.visit import OPENING_SECONDS, Visit
 from gemm_ladder.measure.ncu import NoProfileError, profile
 from gemm_ladder.results.publish import Parcel
-from gemm_ladder.results.rows import PASSING_TROUBLES, Counter, Status
+from gemm_ladder.results.rows import Counter
 from gemm_ladder.results.runs import Setup
 from gemm_ladder.study import find_study
 
 
 def main(order: ProfileOrder, started: str, timed: str, output: str, log: str) -> None:
     visit = Visit(find_study(), order, started, log)
-    statuses = {row.status for row in Parcel.read(Path(timed)).all_timings} - PASSING_TROUBLES
     try:
-        rows = _counters(order, visit) if statuses == {Status.OK} else []
+        rows = _counters(order, visit) if Parcel.read(Path(timed)).passed else []
     except NoProfileError as error:
         visit.log(str(error))
         parcel = Parcel(notices=[str(error)])
@@ -28,13 +27,14 @@ def main(order: ProfileOrder, started: str, timed: str, output: str, log: str) -
 
 
 def _counters(order: ProfileOrder, visit: Visit) -> list[Counter]:
+    arrival = visit.look_here()  # under ncu, the profiler itself would count as another process
     with tempfile.TemporaryDirectory() as folder:
         setup = Path(folder, "setup.json")
         module = "gemm_ladder.jobs.launch_once"
         command = [sys.executable, "-m", module, order.model_dump_json(), str(setup)]
         timeout = OPENING_SECONDS + order.method.hang_seconds
         records = profile(command, Path(folder, "export.csv"), timeout)
-        visit.opened(order.card.name, Setup.model_validate_json(setup.read_text()))
+        visit.arrive(arrival._replace(setup=Setup.model_validate_json(setup.read_text())))
     stamp, shape = visit.stamp(), order.shape
     for name in {record["launch"]: record["launch_name"] for record in records}.values():
         visit.log(f"profiled at {shape}: {name}")

@@ -56,7 +56,13 @@ def paragraphs(parcels: Sequence[Parcel]) -> Iterator[str]:
 
 def main(report: str, notice: str, *parcels: str) -> None:
     """The notice comes behind `--notice=`, or an empty one would drop off the command line."""
-    found = paragraphs([Parcel.read(Path(path)) for path in parcels])
+    by_card: dict[str, list[Parcel]] = {}
+    for path in map(Path, parcels):  # build/<gpu>/...
+        by_card.setdefault(path.parts[1], []).append(Parcel.read(path))
+    found = []
+    for gpu, of_card in by_card.items():
+        said = list(filter(None, paragraphs(of_card)))
+        found += [f"{gpu}:", *said] if said and len(by_card) > 1 else said
     ending = [*found, notice.removeprefix("--notice="), f"The report is in {report}."]
     print("\n" + "\n\n".join(filter(None, ending)) + "\n")
 

@@ -58,7 +58,7 @@ def main(order: TimeOrder, started: str, output: str, log: str) -> None:
         visit.log(line)
         print(line, file=sys.stderr, flush=True)
 
-    visit.log(f"{order.kernel}, code {order.code_hash}, on the {order.card.name}")
+    visit.log(f"{order.kernel}, code {order.code_hash}, on {order.gpu}")
     while pending:
         at_a_point = False
         try:

@@ -2,11 +2,13 @@
 
 import subprocess
 from collections.abc import Callable, Iterator
-from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gemm_ladder import gpu
+from gemm_ladder.describe.cards import DriverFacts
+from gemm_ladder.errors import StudyError
+from gemm_ladder.files import write_atomically
 from gemm_ladder.gpu.interface import Device, NoCardError
 from gemm_ladder.jobs.orders import CardOrder
 from gemm_ladder.measure.isolate import NoTimeError, Send, isolated
@@ -18,36 +20,83 @@ from gemm_ladder.study import Study
 # Loading the libraries and opening the card can be slow, and that is no kernel's fault.
 OPENING_SECONDS = 300.0
 
+IN_USE = (
+    "Warning: another process was using {gpu}, so its times may be too long. The run's record says "
+    "so. To measure again once the card is free, add --forceall."
+)
+
+
+class Arrival(NamedTuple):
+    """What a process finds at the card."""
+
+    card: DriverFacts
+    in_use: bool
+    setup: Setup = Setup()
+
+
+def look() -> Arrival:
+    return Arrival(gpu.find_card(), gpu.card_in_use())
+
 
 class Visit:
     def __init__(self, study: Study, order: CardOrder, started: str, log: str) -> None:
         self.study, self.order, self.log_path = study, order, Path(log)
-        self.run = Run(
-            started=datetime.fromisoformat(started), commit=_commit(study), card=order.card
-        )
+        self._origin: dict[str, Any] = {"started": started, "commit": _commit(study)}
+        card = order.seat.card
+        self._run = card and Run(**self._origin, card=card)
         self._cited: dict[str, Run] = {}
-        self.log_path.write_text("")
+        write_atomically(self.log_path, "")
+        order.seat.take()
 
     def isolated(self, work: Callable[[Device, Send], None]) -> Iterator[Any]:
         """Run `work` on the card, and yield what it sends. Text goes to the log instead."""
 
         def on_the_card(send: Send) -> None:
             try:
-                device = gpu.open_device()
+                arrival = look()
+                try:
+                    device = gpu.open_device()
+                    arrival = arrival._replace(card=device.facts, setup=device.setup)
+                finally:
+                    send(arrival)  # a card that will not open still has a name
             except NoCardError as error:
                 raise NoTimeError(Status.CARD_BUSY, str(error)) from None
-            send((device.facts.name, device.setup))
             work(device, send)
 
         patience = self.order.method.hang_seconds + self.order.method.max_call_seconds
-        for message in isolated(on_the_card, OPENING_SECONDS, patience):
-            match message:
-                case (str(name), Setup() as setup):
-                    self.opened(name, setup)
-                case str(line):
-                    self.log(line)
-                case _:
-                    yield message
+        try:
+            for message in isolated(on_the_card, OPENING_SECONDS, patience):
+                match message:
+                    case Arrival():
+                        self.arrive(message)
+                    case str(line):
+                        self.log(line)
+                    case _:
+                        yield message
+        except NoTimeError as failure:
+            if self._run is None:
+                raise self._no_card(failure.detail) from None
+            raise
+
+    def look_here(self) -> Arrival:
+        """Starts CUDA in this process, after which `isolated` cannot be used."""
+        try:
+            arrival = look()
+        except NoCardError as error:
+            raise self._no_card(str(error)) from None
+        self.arrive(arrival)
+        return arrival
+
+    def open_here(self) -> Device:
+        arrival, device = self.look_here(), gpu.open_device()
+        self.arrive(arrival._replace(card=device.facts, setup=device.setup))
+        return device
+
+    def arrive(self, arrival: Arrival) -> None:
+        self.order.confirm_card(arrival.card.name)
+        self._run = Run(
+            **self._origin, card=arrival.card, setup=arrival.setup, card_in_use=arrival.in_use
+        )
 
     def log(self, line: str) -> None:
         if line:
@@ -56,22 +105,26 @@ class Visit:
 
     def stamp(self, outcome: NoTimeError | None = None) -> dict[str, Any]:
         """The columns that tie a row to its code and its run."""
-        self._cited[self.run.run_id] = self.run
+        assert self._run, "a row comes after its card"
+        self._cited[self._run.run_id] = self._run
         return {
             "status": outcome.status if outcome else Status.OK,
             "detail": self._without_paths(outcome.detail) if outcome else "",
-            "run_id": self.run.run_id,
+            "run_id": self._run.run_id,
             "code_hash": self.order.code_hash,
             "measured_at": now(),
         }
 
-    def parcel(self, **tables: Any) -> Parcel:
+    def parcel(self, **contents: Any) -> Parcel:
+        runs = list(self._cited.values())
         logs = {self.log_path.name: self.log_path.read_text(encoding="utf-8")}
-        return Parcel(runs=list(self._cited.values()), logs=logs, **tables)
+        parcel = Parcel(runs=runs, logs=logs, **contents)
+        if any(run.card_in_use for run in runs):
+            parcel.notices.append(IN_USE.format(gpu=self.order.gpu))
+        return parcel
 
-    def opened(self, name: str, setup: Setup) -> None:
-        self.order.confirm_card(name)
-        self.run = self.run.model_copy(update={"setup": setup})
+    def _no_card(self, reason: str) -> StudyError:
+        return StudyError(f"This job is for {self.order.gpu}, but found no card ({reason}).")
 
     def _without_paths(self, text: str) -> str:
         text = text.replace(f"{self.study.root}/", "")

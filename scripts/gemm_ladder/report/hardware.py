@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gemm_ladder.describe.cards import split_label
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.results.rows import Ceiling, Counter, Resources, Status
 
@@ -27,6 +28,8 @@ class Property:
 def findings(record: Record) -> dict[str, Any]:
     return {
         "all_cards": list(record.cards.values()),
+        "models": [c for c in record.cards.values() if c.datasheet and not c.label],
+        "timed_models": {split_label(c.gpu)[0] for c in record.cards.values() if c.runs},
         "resources": resources(record),
         "properties": lambda card: properties(record, card),
         "profiled_kernels": lambda card: profiled_kernels(record, card),

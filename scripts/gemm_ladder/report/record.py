@@ -7,7 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from gemm_ladder.describe.cards import PUBLISHED, Datasheet, DriverFacts, load_datasheets
+from gemm_ladder.describe.cards import (
+    PUBLISHED,
+    Datasheet,
+    DriverFacts,
+    load_datasheets,
+    split_label,
+)
 from gemm_ladder.describe.documents import Document, read_document
 from gemm_ladder.describe.kernels import Kernel, load_ceilings, load_kernels, with_variants
 from gemm_ladder.report.contents import TABLES
@@ -40,6 +46,14 @@ class Card:
     has_namesake: bool = False
 
     @property
+    def label(self) -> str:
+        return split_label(self.gpu)[1]
+
+    def was_in_use(self, run_id: str) -> bool:
+        """By another process, during that run."""
+        return run_id in self.runs and self.runs[run_id].card_in_use
+
+    @property
     def latest_run(self) -> Run | None:
         return next(reversed(self.runs.values()), None)
 
@@ -50,9 +64,10 @@ class Card:
     @property
     def title(self) -> str:
         """No two cards of a record have the same."""
-        name = self.driver.name if self.driver else self.gpu
+        name = self.driver.name if self.driver else split_label(self.gpu)[0]
         title = self.datasheet.title if self.datasheet else name
-        return f"{title} ({self.gpu})" if self.has_namesake else title
+        suffix = self.gpu if self.has_namesake else self.label
+        return f"{title} ({suffix})" if suffix else title
 
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, so that an analysis can be cached
@@ -126,7 +141,10 @@ def aggregate(study: Study, folder: Path) -> None:
 def load_record(study: Study, folder: Path) -> Record:
     datasheets = load_datasheets(study)
     runs = {card.name: read_runs(card) for card in card_folders(study.results)}
-    cards = [Card(gpu, datasheets.get(gpu), runs.get(gpu, {})) for gpu in sorted(datasheets | runs)]
+    cards = [
+        Card(gpu, datasheets.get(split_label(gpu)[0]), runs.get(gpu, {}))
+        for gpu in sorted(datasheets | runs)
+    ]
     titles = [card.title for card in cards]
     sources = study.results / PUBLISHED / "sources.yaml"
     return Record(

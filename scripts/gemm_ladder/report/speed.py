@@ -156,6 +156,11 @@ class CardSpeeds:
         return [row for row in self.timed if row.throttled_share > 0]
 
     @property
+    def disturbed(self) -> list[Any]:
+        """Timed while another process was using the card."""
+        return [row for row in self.timed if self.card.was_in_use(row.run_id)]
+
+    @property
     def stale_kernels(self) -> list[str]:
         return list(dict.fromkeys(row.kernel for row in self.rows if row.stale))
 

@@ -102,7 +102,7 @@ def _findings(record: Record, kernel: Kernel) -> TensorFindings:
     ceilings = [
         TensorCeiling(card, kernel.tensor_ceiling(card.datasheet))
         for card in record.cards.values()
-        if card.datasheet
+        if card.datasheet and not card.label
     ]
     ceilings.sort(key=lambda ceiling: -(ceiling.factor or 0))
     return TensorFindings(kernel, ceilings, paths, families, list(worst.values()), loads)

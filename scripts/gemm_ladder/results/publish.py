@@ -11,14 +11,17 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gemm_ladder.files import read_text, write_atomically
+from gemm_ladder.results.own_tables import OwnTable, own_model
 from gemm_ladder.results.rows import (
     CARD_TABLES,
+    PASSING_TROUBLES,
     TIMING_TABLES,
     Ceiling,
     ColdTiming,
     Counter,
     FamilyTiming,
     Resources,
+    Status,
     SustainedTiming,
     Timing,
     VariantTiming,
@@ -41,10 +44,16 @@ class Parcel(BaseModel):
     counters: list[Counter] = Field(default_factory=list)
     ceilings: list[Ceiling] = Field(default_factory=list)
     resources: list[Resources] = Field(default_factory=list)
+    own_tables: list[OwnTable] = Field(default_factory=list)
 
     @property
     def all_timings(self) -> list[Timing]:
         return [row for model in TIMING_TABLES for row in getattr(self, model.table)]
+
+    @property
+    def passed(self) -> bool:
+        """Whether its kernel has a time, and failed no check."""
+        return {row.status for row in self.all_timings} - PASSING_TROUBLES == {Status.OK}
 
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json())
@@ -76,6 +85,9 @@ def publish(folder: Path, parcels: Sequence[Parcel], kernels: Collection[str] = 
             for model in CARD_TABLES
             if (fresh := [row for parcel in parcels for row in getattr(parcel, model.table)])
         }
+        for own in (own for parcel in parcels for own in parcel.own_tables if own.rows):
+            model = own_model(own.name, own.key)
+            tables[model] = merge(read_table(folder, model), map(model.model_validate, own.rows))
         if kernels and Resources in tables:
             tables[Resources] = [row for row in tables[Resources] if row.key[0] in kernels]
         cited = {getattr(row, "run_id", None) for rows in tables.values() for row in rows}

@@ -4,8 +4,9 @@ import hashlib
 import json
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, SerializerFunctionWrapHandler, model_serializer
 
 from gemm_ladder.describe.cards import PUBLISHED, DriverFacts
 from gemm_ladder.describe.documents import Document, validated
@@ -31,10 +32,16 @@ class Run(Document):
     commit: str | None
     card: DriverFacts
     setup: Setup = Setup()
+    card_in_use: bool = False  # by another process, as a job arrived
+
+    @model_serializer(mode="wrap")
+    def _in_use_only_if_so(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A record without that key must keep its text, because its id is a digest of it."""
+        return {k: value for k, value in serialise(self).items() if k != "card_in_use" or value}
 
     @property
     def run_id(self) -> str:
-        """One per call of Snakemake, unless its jobs met different machines."""
+        """One per call of Snakemake, unless its jobs met different machines or conditions."""
         digest = hashlib.sha256(self.model_dump_json().encode()).hexdigest()
         return f"{datetime.strftime(self.started, '%Y%m%dT%H%M%SZ')}-{digest[:6]}"
 

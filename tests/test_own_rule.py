@@ -1,0 +1,83 @@
+"""A user's own experiment, made as docs/own_rule.md says."""
+
+import re
+import shlex
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from rows import RUN, START
+from studies import REPOSITORY, RTX3090, add_kernel, contents, snakemake
+
+from gemm_ladder import load_results
+from gemm_ladder.errors import StudyError
+from gemm_ladder.results.own_tables import OwnTable, check_table_name, read_own_table
+from gemm_ladder.results.publish import Parcel, publish
+
+PAGE = (REPOSITORY.root / "docs" / "own_rule.md").read_text()
+FILES = dict(re.findall(r"Save this as `(.+)`:\n\n```\w+\n((?:.*\n)+?)```", PAGE))
+RULE = "workflow/rules/beta_cost.smk"
+
+
+def test_the_walk_through_adds_an_experiment_and_its_section(study):
+    add_kernel(study, "naive")
+    assert len(FILES) == 2
+    for path, text in FILES.items():
+        (study.root / path).write_text(text)
+    words = shlex.split(re.search(r"```sh\n\./run snakemake (.+)\n```", PAGE)[1])
+    # The rule's job reads the Snakefile again, and must still take the card that was chosen.
+    machine = {"card": f"NVIDIA L40,{RTX3090}", "in_use": "1"}
+    words += ["device=1", "label=lab"]
+    output = snakemake(study, *words, **machine)
+
+    (row,) = pd.read_csv(study.results / "rtx3090@lab" / "beta_cost.csv").itertuples()
+    assert {row.run_id} == set(load_results()["run_id"])
+    analysis = (study.root / "report" / "ANALYSIS.md").read_text()
+    assert "| RTX 3090 (lab) | `naive` | 1024 | 2,147 | 1.00 \u00d7 |\n\n## What is on" in analysis
+    assert output.count("Warning: another process was using rtx3090@lab") == 1
+    assert "**Another process was using the card** during 1 of its" in analysis
+
+    results = contents(study.results)
+    snakemake(study, "--delete-all-output", *words, **machine)
+    assert contents(study.results) == results
+
+
+def test_a_rule_that_would_share_the_card_is_refused(study):
+    (study.root / RULE).write_text(FILES[RULE].replace("**ON_THE_CARD", "mem_mb=1"))
+    assert "beta_cost needs `resources: **ON_THE_CARD`" in snakemake(study, fails=True)
+
+
+def parcel(minute, *rows):
+    table = OwnTable(name="mine", key=("size",))
+    for columns in rows:
+        table.add(columns, RUN.run_id, START + timedelta(minutes=minute), None)
+    return Parcel.model_validate_json(Parcel(runs=[RUN], own_tables=[table]).model_dump_json())
+
+
+def test_only_a_newer_row_replaces_the_one_with_its_key(tmp_path):
+    publish(tmp_path, [parcel(1, {"size": 1024, "x": "kept"}, {"size": 128, "x": "old"})])
+    publish(tmp_path, [parcel(2, {"size": 128.0, "x": np.float32(-0.1), "note": "=1+1"})])
+    publish(tmp_path, [parcel(0, {"size": 1024, "x": "older"})])
+    found = [(row["size"], row["x"], row.get("note")) for row in read_own_table(tmp_path, "mine")]
+    assert found == [("128", "-0.1", "'=1+1"), ("1024", "kept", None)]
+    assert (tmp_path / "runs" / RUN.run_id / "run.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("rows", "says"),
+    [
+        ([{"x": 1}], "lacks 'size'"),
+        ([{"size": 1}, {"size": 1.0}], "agree in their key"),
+        ([{"size": 1, "run_id": "x"}], "another name for its column 'run_id'"),
+    ],
+)
+def test_a_row_that_could_not_be_stored_is_refused(rows, says):
+    with pytest.raises(StudyError, match=says):
+        parcel(0, *rows)
+
+
+@pytest.mark.parametrize("name", ["timings", "../x", "My table"])
+def test_a_table_cannot_take_a_name_that_is_not_its_to_take(name):
+    with pytest.raises(StudyError, match="needs another name"):
+        check_table_name(name)

@@ -1,0 +1,44 @@
+# Takes in a user's own rules. docs/own_rule.md explains the three functions.
+from gemm_ladder.errors import StudyError
+from gemm_ladder.jobs.orders import own_order
+from gemm_ladder.jobs.own_experiment import own_experiment
+from gemm_ladder.results.own_tables import check_table_name, read_own_table
+
+OWN_TABLES = []
+
+
+def checked_kernels(wildcards):
+    timed = [f"build/{wildcards.gpu}/{plan.main_table}/{name}.json" for name in plan.selected]
+    return [on_file(own_order)(wildcards), *timed]
+
+
+def own_table(name):
+    with exit_without_traceback():
+        check_table_name(name)
+        if name in OWN_TABLES:
+            raise StudyError(f"Two rules have own_table({name!r}): give each a table of its own.")
+        for gpu in plan.seats:
+            read_own_table(study.results / gpu, name)  # meet a damaged file before measuring
+    OWN_TABLES.append(name)
+    return f"build/{{gpu}}/own/{name}.json"
+
+
+def own_parcels(outputs):
+    return [path for path in outputs if Path(path).parent.name == "own"]
+
+
+def open_card(input, output, key):
+    return own_experiment(study, STARTED, input, *own_parcels(output), key)
+
+
+for rules_file in sorted(Path(workflow.basedir, "workflow/rules").glob("[!.]*.smk")):
+    if rules_file.name not in (included.get_filename() for included in workflow.included):
+
+        include: rules_file
+
+
+# Without its resources, an experiment would run beside the timing jobs and spoil them.
+with exit_without_traceback():
+    for each in workflow.rules:
+        if own_parcels(each.output) and not needs_the_card(each):
+            raise StudyError(f"The rule {each.name} needs `resources: **ON_THE_CARD`.")
