@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import settings
-from studies import copy_study
+from stand_in_gpu import SEAM
+from studies import RTX3090, copy_study
 
 from gemm_ladder import gpu
 from gemm_ladder.gpu.interface import NoCardError
@@ -37,3 +38,12 @@ def study(tmp_path, monkeypatch):
     root.mkdir()
     monkeypatch.chdir(root)
     return copy_study(root)
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Puts the stand-in's RTX 3090 into this process."""
+    for name, function in SEAM.items():
+        monkeypatch.setattr(gpu, name, function)
+    monkeypatch.setenv("STAND_IN_CARD", RTX3090)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)

@@ -44,7 +44,10 @@ def command(*words, cores=1):
 
 def environment(card=None, ncu=True, **stand_in):
     folders = [f for f in os.environ["PATH"].split(os.pathsep) if not Path(f, "ncu").exists()]
+    # Dozens of short jobs: each would compile the package again, and start a pool of threads.
     return os.environ | {
+        "PYTHONDONTWRITEBYTECODE": "",
+        "OPENBLAS_NUM_THREADS": "1",
         "PYTHONPATH": os.pathsep.join([str(STAND_IN), os.environ.get("PYTHONPATH", "")]),
         "PATH": os.pathsep.join([str(STAND_IN), *folders] if ncu else folders),
         "STAND_IN_CARD": card or "",

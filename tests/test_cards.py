@@ -4,10 +4,8 @@ from types import SimpleNamespace
 
 import pynvml
 import pytest
-from stand_in_gpu import SEAM
 from studies import REPOSITORY, RTX3090
 
-from gemm_ladder import gpu
 from gemm_ladder.describe.cards import card_id, load_datasheets, resolve_card
 from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.sensors import Sensors
@@ -55,12 +53,8 @@ def test_a_copied_card_file_cannot_claim_the_originals_timings(study):
 
 
 @pytest.fixture
-def plan_with(study, monkeypatch):
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-
+def plan_with(study, stand_in, monkeypatch):
     def plan(card, **config):
-        for name, function in SEAM.items():
-            monkeypatch.setattr(gpu, name, function)
         monkeypatch.setenv("STAND_IN_CARD", card)
         return make_plan(study, config)
 

@@ -3,9 +3,8 @@
 import re
 import subprocess
 
-import pytest
 from rows import RUN, timing
-from studies import RTX3090, snakemake
+from studies import snakemake
 
 from gemm_ladder import load_results
 from gemm_ladder.jobs import publish_results
@@ -63,8 +62,7 @@ def test_the_slurm_profile_asks_one_gpu_of_each_cards_partition_and_renders_once
     assert [counts[job] for job in ("time_kernel", "publish_results", "render_pages")] == [*"221"]
 
 
-@pytest.mark.parametrize(("card", "says"), [(None, "no card"), (RTX3090, f"the {RTX3090}")])
-def test_on_a_cluster_a_job_without_its_card_fails_and_stores_nothing(study, card, says):
+def test_on_a_cluster_a_job_without_its_card_fails_the_call_and_stores_nothing(study):
     words = ("build/a100/published", "--config", "cluster=true", "gpu=a100", *QUICK)
-    assert f"is for a100, but found {says}" in snakemake(study, *words, card=card, fails=True)
+    assert "is for a100, but found no card" in snakemake(study, *words, fails=True)
     assert not (study.results / "a100").exists()

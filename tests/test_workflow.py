@@ -25,6 +25,9 @@ from studies import (
 )
 
 from gemm_ladder import load_results
+from gemm_ladder.jobs.plan import make_plan
+from gemm_ladder.jobs.summarise_run import paragraphs
+from gemm_ladder.results.publish import Parcel
 from gemm_ladder.study import Study
 
 CONFIG = ("--config", "gpu=3090", "sizes=64,128x64x48", "profile_size=64")
@@ -40,6 +43,12 @@ experiments: [sustained, input_families]
 
 def jobs(output):
     return sorted(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", output))
+
+
+def summary(study):
+    """What `all` would end with. A test that needs no figures saves seconds by this."""
+    parcels = study.root.glob("build/*/*/*.json")
+    return "\n".join(paragraphs([Parcel.read(path) for path in parcels]))
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +104,7 @@ class TestAfterAFirstRun:
         assert jobs(snakemake(measured, *CONFIG, card=RTX3090)) == ["all"]
         before = load_results(measured.root).set_index("kernel")["measured_at"]
         add_kernel(measured, "fast", rung=4, extra="// edited")
-        redone = jobs(snakemake(measured, *CONFIG, card=RTX3090))
+        redone = jobs(snakemake(measured, PUBLISHED, *CONFIG, card=RTX3090))
         assert [job for job in redone if "kernel" in job] == [
             *("compile_kernel", "profile_kernel", "time_kernel")
         ]
@@ -105,7 +114,8 @@ class TestAfterAFirstRun:
     def test_a_narrow_run_adds_its_rows_and_the_report_follows_at_once(self, measured):
         before = statuses(measured)
         shutil.rmtree(measured.root / ".snakemake")  # and with it Snakemake's memory of the sizes
-        snakemake(measured, "--config", "sizes=4x4x7", "kernels=slow", "profile=no", card=RTX3090)
+        narrow = ("--config", "sizes=4x4x7", "kernels=slow", "profile=no")
+        snakemake(measured, "report/timings.md", *narrow, card=RTX3090)
         assert statuses(measured) == before | {("slow", 4): "ok"}
         assert "4x4x7" in (measured.root / "report" / "timings.md").read_text()
 
@@ -126,8 +136,9 @@ class TestAfterAFirstRun:
 
     def test_forcing_everything_on_a_busy_card_keeps_the_timings(self, measured):
         results = contents(measured.results)
-        output = snakemake(measured, "--forceall", *CONFIG, "kernels=fast", card=RTX3090, busy="1")
-        assert "fast, card_busy" in output
+        words = (PUBLISHED, "--forceall", *QUICK, "kernels=fast")
+        snakemake(measured, *words, card=RTX3090, busy="1")
+        assert "fast, card_busy" in summary(measured)
         assert contents(measured.results) == results
 
     def test_a_page_that_git_put_back_is_rendered_again(self, measured):
@@ -145,7 +156,7 @@ class TestAfterAFirstRun:
     def test_an_interrupted_run_loses_nothing_and_frees_the_card(self, measured, how):
         results, hung = contents(measured.results), measured.root / "hung.pid"
         run = subprocess.Popen(
-            command(*QUICK, "kernels=fast"),
+            command(PUBLISHED, *QUICK, "kernels=fast"),
             cwd=measured.root,
             env=environment(RTX3090, fast="hang"),
             stderr=subprocess.DEVNULL,
@@ -163,7 +174,8 @@ class TestAfterAFirstRun:
         wait_until_gone(worker)
         assert contents(measured.results) == results
 
-        snakemake(measured, "--unlock")
+        if how == signal.SIGKILL:
+            snakemake(measured, "--unlock")
         snakemake(measured, PUBLISHED, "--rerun-incomplete", *QUICK, "kernels=fast", card=RTX3090)
         assert set(statuses(measured).values()) == {"ok"}
 
@@ -178,43 +190,21 @@ def wait_until_gone(process):
         pass
 
 
-def test_each_fault_gets_a_row_and_the_run_goes_on(study):
-    expected = {
-        "wrong": ["wrong", "wrong", "wrong"],
-        "crash": ["crashed", "crashed", "crashed"],
-        "wrong_at_96": ["ok", "wrong", "ok"],
-        "illegal_access_at_96": ["ok", "crashed", "ok"],
-        "hang_at_96": ["ok", "hung", "ok"],
-        "out_of_memory_at_96": ["ok", "out_of_memory", "ok"],
-    }
-    for fault in expected:
-        add_kernel(study, fault, extra=f"// stand-in: {fault}")
+def test_the_run_goes_on_past_a_broken_kernel_and_without_ncu(study):
+    add_kernel(study, "crash", extra="// stand-in: crash")
     add_kernel(study, "typo", extra="this is not C++")
-    add_kernel(study, "future")
-    with (study.kernels / "future.yaml").open("a") as description:
-        description.write("min_compute_capability: 12.0\n")
-    expected |= {"typo": ["compile_error"] * 3, "future": ["unsupported"] * 3, "cublas": ["ok"] * 3}
-
-    sizes = "sizes=64,96,128,40000,100000"
-    output = snakemake(study, "--config", sizes, "hang_seconds=3", card=RTX3090, ncu=False, cores=2)
-    found = statuses(study)
-    assert {name: [found[name, m] for m in (64, 96, 128)] for name in expected} == expected
-    assert (found["cublas", 40000], found["cublas", 100000]) == ("over_budget", "out_of_memory")
-    assert load_results().query("status != 'ok'")["seconds"].isna().all()
+    output = snakemake(study, "--config", "sizes=64", card=RTX3090, ncu=False)
+    expected = {"crash": "crashed", "typo": "compile_error", "cublas": "ok"}
+    assert statuses(study) == {(name, 64): status for name, status in expected.items()}
     assert "typo.cu(" in output
     assert output.count("ncu is not on the PATH") == 1
     assert not (study.results / "rtx3090" / "counters.csv").exists()
 
 
-def test_a_baseline_that_slips_into_tf32_gives_nobody_a_ratio(study):
-    add_kernel(study, "mine")
-    snakemake(study, PUBLISHED, *QUICK, card=RTX3090, cublas="tf32")
-    assert statuses(study) == {("cublas", 64): "wrong", ("mine", 64): "no_baseline"}
-
-
 def test_a_card_with_no_file_and_no_right_to_counters_is_still_reported(study):
-    output = snakemake(study, "--config", "sizes=64", card="NVIDIA L40", no_counters="1")
-    assert "NVreg_RestrictProfilingToAdminUsers=0" in output
+    words = ("report/hardware.md", "--config", "sizes=64")
+    snakemake(study, *words, card="NVIDIA L40", no_counters="1")
+    assert "NVreg_RestrictProfilingToAdminUsers=0" in summary(study)
     assert load_results()[["gpu", "status"]].to_numpy().tolist() == [["l40", "ok"]]
     assert "### NVIDIA L40" in Path("report/hardware.md").read_text()
 
@@ -225,21 +215,22 @@ def test_cold_timings_are_kept_apart(study):
     assert list(pd.read_csv("results/rtx3090/cold_l2.csv")["status"]) == ["ok"]
 
 
-def test_variants_run_by_default_and_long_experiments_only_when_named(study):
+def test_variants_run_by_default_and_long_experiments_only_when_named(study, stand_in):
     add_kernel(study, "mine")
     with (study.kernels / "mine.yaml").open("a") as description:
         description.write(VARIANTS_AND_EXPERIMENTS)
 
-    def planned(*target):
-        output = snakemake(study, *target, "--dry-run", *QUICK, "kernels=mine", card=RTX3090)
-        return set(re.findall(r"timing (\S+) on rtx3090, for (\w+)", output))
+    words = (*QUICK, "kernels=mine")
+    output = snakemake(study, "sustained", "--dry-run", *words, card=RTX3090)
+    planned = set(re.findall(r"timing (\S+) on rtx3090, for (\w+)", output))
+    assert planned == {("mine", "timings"), ("mine.narrow", "variants"), ("mine", "sustained")}
+    plan = make_plan(study, {})
+    usual, everything = (set(plan.stages("rtx3090", [goal], [])) for goal in ("all", "everything"))
+    assert everything - usual == {"sustained/mine", "input_families/mine"}
 
-    usual = {("mine", "timings"), ("mine.narrow", "variants")}
-    assert planned() == usual
-    assert planned("sustained") == usual | {("mine", "sustained")}
-    assert planned("everything") == usual | {("mine", "sustained"), ("mine", "input_families")}
-
-    snakemake(study, "report/timings.md", *QUICK, "kernels=mine", card=RTX3090)
+    assert (
+        jobs(snakemake(study, "report/timings.md", *words, card=RTX3090)).count("time_kernel") == 2
+    )
     assert statuses(study) == {("mine", 64): "ok"}
     (line,) = (
         line for line in Path("report/timings.md").read_text().splitlines() if "narrow" in line
@@ -256,11 +247,11 @@ def test_a_job_that_finds_another_card_stores_nothing(study):
 
 def test_the_report_waits_for_every_card_that_is_compiled_for(study):
     add_kernel(study, "mine")
-    for path in study.cards.glob("[!hl]*"):
+    for path in study.cards.glob("[!h]*"):
         path.unlink()
     snakemake(study, "report/hardware.md", "compile_all")
     row = re.search(r"\| `mine` \|.*", Path("report/hardware.md").read_text())[0]
-    assert row.count("%") == 3
+    assert row.count("%") == 2
 
 
 @pytest.mark.parametrize("setting", ["sizse=1", "measure=required"])

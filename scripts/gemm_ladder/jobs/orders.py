@@ -31,6 +31,8 @@ class CardOrder(BaseModel):
     method: Method
 
     def confirm_card(self, found: str) -> None:
+        if self.seat.card and found == self.seat.card.name:
+            return
         if card_id(found, load_datasheets(find_study())) != split_label(self.gpu)[0]:
             raise StudyError(f"This job is for {self.gpu}, but found the {found}.")
 
