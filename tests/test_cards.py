@@ -4,12 +4,14 @@ from types import SimpleNamespace
 
 import pynvml
 import pytest
+from rows import RUN, timing
 from studies import REPOSITORY, RTX3090
 
 from gemm_ladder.describe.cards import card_id, load_datasheets, resolve_card
 from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.sensors import Sensors
 from gemm_ladder.jobs.plan import make_plan
+from gemm_ladder.results.publish import Parcel, publish
 
 DATASHEETS = load_datasheets(REPOSITORY)
 SEVERAL = f"NVIDIA L40,{RTX3090},{RTX3090}"
@@ -98,6 +100,13 @@ def test_which_card_is_measured(plan_with, card, config, compiled_for, measured,
 def test_an_impossible_request_says_why(plan_with, card, config, says):
     with pytest.raises(StudyError, match=says):
         plan_with(card, **config)
+
+
+def test_a_labelled_cards_record_does_not_change_what_its_model_is_compiled_for(study, plan_with):
+    for folder in ("a100", "a100@lab", "l40@lab"):
+        publish(study.results / folder, [Parcel(runs=[RUN], timings=[timing()])])
+    plan = plan_with("", gpu="a100,L40@lab")
+    assert [plan.targets[gpu].sm for gpu in plan.gpus] == [80, RUN.card.sm]
 
 
 def test_a_damaged_table_stops_the_run_before_anything_is_measured(study, plan_with):

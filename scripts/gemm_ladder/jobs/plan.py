@@ -115,10 +115,11 @@ def _named(
     targets: Mapping[str, Multiprocessor],
 ) -> dict[str, Multiprocessor]:
     """The folders that a user means. `label` goes on those that were typed without one."""
-    models = {split_label(gpu)[0]: limits for gpu, limits in targets.items()}
+    models = {split_label(gpu)[0]: limits for gpu, limits in targets.items()} | dict(targets)
+    unlabelled = [gpu for gpu in models if not split_label(gpu)[1]]
     named = {}
     for name, own_label in map(split_label, typed):
-        model = resolve_card(name, datasheets, models)
+        model = resolve_card(name, datasheets, unlabelled)
         named[with_label(model, own_label or label)] = models[model]
     return named
 
