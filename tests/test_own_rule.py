@@ -60,7 +60,8 @@ def test_only_a_newer_row_replaces_the_one_with_its_key(tmp_path):
     publish(tmp_path, [parcel(2, {"size": 128.0, "x": np.float32(-0.1), "note": "=1+1"})])
     publish(tmp_path, [parcel(0, {"size": 1024, "x": "older"})])
     found = [(row["size"], row["x"], row.get("note")) for row in read_own_table(tmp_path, "mine")]
-    assert found == [("128", "-0.1", "'=1+1"), ("1024", "kept", None)]
+    assert found == [("128", "-0.1", "=1+1"), ("1024", "kept", None)]
+    assert ",'=1+1" in (tmp_path / "mine.csv").read_text()
     assert (tmp_path / "runs" / RUN.run_id / "run.json").exists()
 
 

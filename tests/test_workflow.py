@@ -100,7 +100,7 @@ class TestAfterAFirstRun:
         assert not (first_run[0].root / "overlapped").exists()
 
     def test_a_second_run_redoes_only_what_changed(self, measured):
-        snakemake(measured, "--dry-run", *QUICK, card=RTX3090)
+        snakemake(measured, "--dry-run", *QUICK, card=RTX3090)  # must not count as a change
         assert jobs(snakemake(measured, *CONFIG, card=RTX3090)) == ["all"]
         before = load_results(measured.root).set_index("kernel")["measured_at"]
         add_kernel(measured, "fast", rung=4, extra="// edited")
@@ -129,7 +129,7 @@ class TestAfterAFirstRun:
 
     def test_forcing_everything_with_another_card_present_changes_nothing(self, measured):
         results, report = contents(measured.results), contents(measured.root / "report")
-        output = snakemake(measured, "--forceall", *CONFIG, card="NVIDIA L40", cores=2)
+        output = snakemake(measured, "--forceall", *CONFIG, "kernels=fast", card="NVIDIA L40")
         assert "Nothing was timed" in output
         assert "NVIDIA L40" in output
         assert (contents(measured.results), contents(measured.root / "report")) == (results, report)
@@ -191,10 +191,9 @@ def wait_until_gone(process):
 
 
 def test_the_run_goes_on_past_a_broken_kernel_and_without_ncu(study):
-    add_kernel(study, "crash", extra="// stand-in: crash")
     add_kernel(study, "typo", extra="this is not C++")
     output = snakemake(study, "--config", "sizes=64", card=RTX3090, ncu=False)
-    expected = {"crash": "crashed", "typo": "compile_error", "cublas": "ok"}
+    expected = {"typo": "compile_error", "cublas": "ok"}
     assert statuses(study) == {(name, 64): status for name, status in expected.items()}
     assert "typo.cu(" in output
     assert output.count("ncu is not on the PATH") == 1

@@ -13,7 +13,8 @@ from gemm_ladder.study import shown
 
 
 class Document(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # Validators are built on first use, since most jobs are short and need few of them.
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 Title = Annotated[str, Field(min_length=1)]

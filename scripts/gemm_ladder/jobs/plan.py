@@ -146,7 +146,7 @@ def _on_a_cluster(plan: Plan, datasheets: Mapping[str, Datasheet]) -> Plan:
 
 def _on_this_machine(plan: Plan, datasheets: Mapping[str, Datasheet]) -> Plan:
     settings = plan.settings
-    cards, found = visible_cards(settings.device)
+    cards, found = visible_cards(settings.device, datasheets)
     models = {number: card_id(card.name, datasheets) for number, card in cards.items()}
     present = {models[number]: card.limits for number, card in cards.items()}
     wanted = settings.gpu or list(present)[:1]

@@ -1,11 +1,12 @@
 """Which of this machine's cards a call may measure, and how a job is confined to one."""
 
 import os
+from collections.abc import Mapping
 
 from pydantic import BaseModel
 
 from gemm_ladder import gpu
-from gemm_ladder.describe.cards import DriverFacts
+from gemm_ladder.describe.cards import Datasheet, DriverFacts, card_id
 from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.interface import NoCardError
 
@@ -24,7 +25,9 @@ class Seat(BaseModel):
             os.environ[VISIBLE] = self.visible
 
 
-def visible_cards(device: int | None) -> tuple[dict[int, DriverFacts], str]:
+def visible_cards(
+    device: int | None, datasheets: Mapping[str, Datasheet]
+) -> tuple[dict[int, DriverFacts], str]:
     """The usable cards by number, or only `device`; and what was found, in words."""
     try:
         count = gpu.count_cards()
@@ -37,7 +40,8 @@ def visible_cards(device: int | None) -> tuple[dict[int, DriverFacts], str]:
         except NoCardError as error:
             names.append(f"not usable ({error})")
         else:
-            names.append(cards[number].name)
+            name = cards[number].name
+            names.append(f"{name} (gpu={card_id(name, datasheets)})")
     listed = ", ".join(f"device={number} is {name}" for number, name in enumerate(names))
     found = f"the card in this machine is {names[0]}" if count == 1 else listed
     if device is None:

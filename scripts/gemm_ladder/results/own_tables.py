@@ -15,7 +15,7 @@ from gemm_ladder.describe.documents import validated
 from gemm_ladder.errors import StudyError
 from gemm_ladder.files import read_text
 from gemm_ladder.results.rows import CARD_TABLES, Row
-from gemm_ladder.results.tables import read_table
+from gemm_ladder.results.tables import FORMULA, read_table
 
 Cells = dict[str, str]
 
@@ -89,7 +89,7 @@ def read_own_table(folder: Path, name: str) -> list[Cells]:
         return []
     # A table made by hand may have no run_id.
     model = own_model(name, landmark="run_id" if "run_id" in text else first_cell[0].strip())
-    return [row.model_dump() for row in read_table(folder, model)]
+    return [{k: _unguarded(cell) for k, cell in row} for row in read_table(folder, model)]
 
 
 def _key(cells: Cells, columns: Sequence[str]) -> tuple[tuple[float, str], ...]:
@@ -110,5 +110,9 @@ def _cell(value: object) -> str:
     if isinstance(value, Real):
         return f"{float(value):.6g}" if math.isfinite(value) else ""
     text = "" if value is None else " ".join(str(value).split())
-    is_a_formula = re.match(r"[=+\-@]", text) and not re.fullmatch(r"[-+][\d.]+(e[-+]?\d+)?", text)
+    is_a_formula = FORMULA.match(text) and not re.fullmatch(r"[-+][\d.]+(e[-+]?\d+)?", text)
     return f"'{text}" if is_a_formula else text  # or a spreadsheet would run it
+
+
+def _unguarded(cell: str) -> str:
+    return cell.removeprefix("'") if FORMULA.match(cell) else cell

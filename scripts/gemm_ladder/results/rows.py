@@ -46,7 +46,7 @@ Rate = Annotated[float, Field(gt=0), _six_digits]
 
 class Row(BaseModel):
     # Columns that a user has added are kept.
-    model_config = ConfigDict(extra="allow", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="allow", frozen=True, allow_inf_nan=False, defer_build=True)
 
     table: ClassVar[str]
     key_columns: ClassVar[tuple[str, ...]]  # rows that agree in these are replaced together
