@@ -9,6 +9,7 @@
 include: "workflow/rules/common.smk"
 include: "workflow/rules/compile.smk"
 include: "workflow/rules/measure.smk"
+include: "workflow/rules/tune.smk"
 include: "workflow/rules/publish.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/own.smk"  # and through it, every other file there
@@ -29,7 +30,15 @@ rule all:
 
 
 # The main job and a long experiment, or all of them. `parcels` sees which was asked for.
+use rule all as host_cost with:
+    default_target: False
+
+
 use rule all as input_families with:
+    default_target: False
+
+
+use rule all as random_shapes with:
     default_target: False
 
 
@@ -38,6 +47,11 @@ use rule all as sustained with:
 
 
 use rule all as everything with:
+    default_target: False
+
+
+# Searches each kernel's parameters on the card, in place of the main job.
+use rule all as tune with:
     default_target: False
 
 

@@ -32,3 +32,9 @@ profile_size: 2048
 
 # For the Slurm profile, as in {a100: gpu, h100: hopper}. See docs/cluster.md.
 partitions: {}
+
+tune_seconds: 600
+tune_size: 4096
+
+random_count: 100
+random_seed: 0

@@ -49,7 +49,7 @@ extern "C" __global__ void __launch_bounds__(patch_quads) reduce(const Problem p
   reduce_patch(p);
 }
 
-extern "C" __global__ void __launch_bounds__(plain::threads, 2) repair(const Problem p) {
+extern "C" __global__ void __launch_bounds__(pipeline::threads, 2) repair(const Problem p) {
   follow_previous_launch();
-  plain::repair_tile(p);
+  repair_tile(p);
 }

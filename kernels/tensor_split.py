@@ -1,32 +1,38 @@
 """Plans a call of tensor_split.cu: which launches, on what grids, in what workspace."""
 
 import itertools
-from functools import cache, lru_cache
+import math
+import struct
+from functools import lru_cache
 from typing import NamedTuple
 
-import cupy
-import numpy as np
-
-from gemm_ladder.describe.kernels import cdiv
+from gemm_ladder.describe.cards import DriverFacts
+from gemm_ladder.describe.kernels import WORTHWHILE_TENSOR_CEILING, Kernel, cdiv
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.gpu.choice import Card
 from gemm_ladder.gpu.interface import Array, Multiply
-from gemm_ladder.gpu.program import Program
+from gemm_ladder.gpu.program import Chain, Program
 
 # These mirror split/problem.cuh.
 PANEL, CHUNK_K, PATCHES_PER_TILE, LINE_BYTES = 128, 64, 16, 16
-WORKSPACE_PARTS = ("a_packed", "b_packed", "rows", "cols", "distrusted", "partial_sums")
-PROBLEM = np.dtype(
-    [(name, np.int64) for name in ("m", "n", "k", "a", "b", "c", *WORKSPACE_PARTS)]
-    + [(name, np.float32) for name in ("alpha", "beta")]
-    + [(name, np.int32) for name in ("splits", "block_rows", "block_cols")],
-    align=True,
-)
+PROBLEM = struct.Struct("3q 3P 6P 2f 3i 0q")
+NO_WORKSPACE = [0] * 6
 
 # Padding may make the packed copies this much larger than twice A and B. Thinner problems, which
 # would mostly multiply zeros, go to plain FP32 whole.
 PADDING_BYTES = 2**24
 LONGEST_K = 2**24  # the guard counts entries in floats
 FEWEST_CHUNKS_PER_SPLIT = 4
+
+# The estimate.
+LAUNCH_CYCLES = 3000
+PACK_CYCLES_PER_K = 0.8  # a block goes through its lines alone, however few the lines are
+PASSES = (
+    1.35  # the time for the bytes that packing reads and writes, over their time at DRAM's peak
+)
+STORE_K = 350  # guarding and storing a tile takes as long as this much of K
+WGMMA_SHARE = 0.85  # of the tensor cores' peak
+MMA_SHARE = 0.52
 
 
 class Plan(NamedTuple):
@@ -70,26 +76,44 @@ def plan_call(shape: Shape, sm_count: int, wgmma: bool) -> Plan:
     return Plan(launches, tuple(offsets), total, splits, (block_rows, block_cols))
 
 
+def estimate_seconds(kernel: Kernel, card: Card, shape: Shape) -> float:
+    """Fitted to the H200, and carried to other cards by their datasheets."""
+    plan = plan_call(shape, card.facts.sm_count, _uses_wgmma(kernel, card.facts))
+    ceiling = card.sheet and kernel.tensor_ceiling(card.sheet)
+    if not plan.offsets or not ceiling or ceiling < WORTHWHILE_TENSOR_CEILING:
+        return math.inf
+    m, n, k = shape
+    entry, _ = plan.launches[1]
+    pieces = cdiv(m, PANEL) * cdiv(n, PANEL) * plan.splits
+    piece_flops = 2 * PANEL * PANEL * (cdiv(k, CHUNK_K * plan.splits) * CHUNK_K + STORE_K)
+    sm_flops_per_second = ceiling * card.facts.fp32_tflops * 1e12 / card.facts.sm_count
+    products = cdiv(pieces, card.facts.sm_count) * piece_flops / sm_flops_per_second
+    moved_bytes = 4 * (m + n) * k + plan.workspace_bytes
+    return (
+        (LAUNCH_CYCLES * len(plan.launches) + PACK_CYCLES_PER_K * k) / (card.facts.boost_mhz * 1e6)
+        + PASSES * moved_bytes / (card.facts.dram_gbps * 1e9)
+        + products / (MMA_SHARE if entry == "multiply_mma" else WGMMA_SHARE)
+    )
+
+
 def prepare(program: Program) -> Multiply:
-    card = program.card
-    wgmma = card.sm == 90 and bool(program.parameters["use_wgmma"])
-    entry = cache(program.entry)
+    wgmma = _uses_wgmma(program.kernel, program.card)
 
     @lru_cache(maxsize=1024)
-    def plan_for(m: int, n: int, k: int) -> Plan:
-        return plan_call(Shape(m, n, k), card.sm_count, wgmma)
+    def plan_for(m: int, n: int, k: int) -> tuple[Plan, Chain]:
+        plan = plan_call(Shape(m, n, k), program.card.sm_count, wgmma)
+        return plan, program.chain(plan.launches)
 
     def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
         shape = (*c.shape, a.shape[1])
-        plan = plan_for(*shape)
-        # CuPy's pool hands a freed block only to the same stream, so it may go back before the
-        # launches have run.
-        workspace = cupy.cuda.alloc(plan.workspace_bytes)
-        parts = [workspace.ptr + offset for offset in plan.offsets] or [0] * len(WORKSPACE_PARTS)
+        plan, start = plan_for(*shape)
+        workspace = program.workspace(plan.workspace_bytes)
+        parts = [workspace.ptr + offset for offset in plan.offsets] or NO_WORKSPACE
         pointers = (a.data.ptr, b.data.ptr, c.data.ptr, *parts)
-        fields = (*shape, *pointers, alpha, beta, plan.splits, *plan.block_lines)
-        problem = np.array([fields], PROBLEM)
-        for place, (name, blocks) in enumerate(plan.launches):
-            entry(name, early=place > 0)((blocks,), problem)
+        start(PROBLEM.pack(*shape, *pointers, alpha, beta, plan.splits, *plan.block_lines))
 
     return multiply
+
+
+def _uses_wgmma(kernel: Kernel, card: DriverFacts) -> bool:
+    return card.sm == 90 and bool(kernel.description.parameters["use_wgmma"])

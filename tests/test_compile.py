@@ -48,9 +48,7 @@ def test_a_block_that_cannot_fit_is_not_called_ok(study, launch, says):
 
 
 def test_spills_are_reported(study):
-    starved = (
-        (REPOSITORY.kernels / "vectorized.yaml").read_text().replace("per_sm: ", "per_sm: 6 #")
-    )
+    starved = (REPOSITORY.kernels / "vectorized.yaml").read_text().replace("per_sm: 2", "per_sm: 6")
     (study.kernels / "vectorized.yaml").write_text(starved)
     (study.kernels / "vectorized.cu").write_text((REPOSITORY.kernels / "vectorized.cu").read_text())
     (row,), _ = compile_resources(load_kernels(study)["vectorized"], CARDS["h100"])

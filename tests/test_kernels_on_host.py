@@ -11,7 +11,7 @@ from gemm_ladder.measure.cases import LONGEST_EXACT, contract_cases
 from gemm_ladder.measure.check import Checker
 
 KERNELS = load_kernels(REPOSITORY)
-PLAIN = [name for name, kernel in KERNELS.items() if not kernel.launcher_path]
+PLAIN = [name for name, kernel in KERNELS.items() if kernel.sources and not kernel.launcher_path]
 
 
 def check_contract(multiply):

@@ -7,12 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from split_model import LOSSY_BELOW, ORDERS, constant, pack, split_product
-from stand_in_gpu import facts
 from studies import REPOSITORY
 
-from gemm_ladder.describe.auto import choose_kernel
-from gemm_ladder.describe.cards import load_datasheets
-from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.measure.accuracy import HOST, Product, U, WrongResultError, judge
 from gemm_ladder.measure.families import FAMILIES, family_product
@@ -130,18 +126,3 @@ def test_the_workspace_stays_near_the_size_of_a_and_b(shape, sm_count, wgmma):
 )
 def test_a_shape_gets_the_launches_that_suit_it(shape, entries):
     assert [name for name, _ in plan_call(shape, 132, True).launches] == entries.split()
-
-
-@pytest.mark.parametrize(
-    ("card", "chosen"),
-    [
-        ("NVIDIA H200", "tensor_split"),
-        ("NVIDIA A100-SXM4-80GB", "tensor_split"),
-        ("NVIDIA GeForce RTX 4090", "warptile"),
-        ("Tesla T4", "warptile"),
-        ("A card with no file", "warptile"),
-    ],
-)
-def test_auto_takes_the_tensor_cores_only_where_they_can_win(card, chosen):
-    kernels = load_kernels(REPOSITORY).values()
-    assert choose_kernel(kernels, facts(card), load_datasheets(REPOSITORY)).name == chosen

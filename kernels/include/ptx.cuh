@@ -1,5 +1,6 @@
 // Instructions that CUDA C++ has no word for, on every card from sm_80 up.
 #pragma once
+#include "async.cuh"
 
 __device__ __forceinline__ unsigned shared_address(const void* pointer) {
   return __cvta_generic_to_shared(pointer);
@@ -7,14 +8,6 @@ __device__ __forceinline__ unsigned shared_address(const void* pointer) {
 
 __device__ __forceinline__ void prefetch(const void* address) {
   asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
-}
-
-// From Hopper on, a launch may be set up while the one before it still runs, which hides the gap
-// between them. This waits for that one's results, and lets the next one be set up in turn.
-__device__ __forceinline__ void follow_previous_launch() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
-#endif
 }
 
 // Two floats rounded to FP16 in one register, `first` in its low half; and back.
@@ -30,21 +23,6 @@ __device__ __forceinline__ float2 to_floats(unsigned halves) {
       : "=f"(floats.x), "=f"(floats.y)
       : "r"(halves));
   return floats;
-}
-
-// Starts a copy of 16 bytes from global to shared memory, past L1 and the registers.
-__device__ __forceinline__ void copy_async(unsigned to, const void* from) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
-}
-
-__device__ __forceinline__ void commit_copies() {
-  asm volatile("cp.async.commit_group;" ::: "memory");
-}
-
-// Waits until all but the last `pending` commits of this thread have landed.
-template <int pending>
-__device__ __forceinline__ void wait_for_copies() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
 }
 
 // A warp loads four 8 x 8 matrices of halves. Each lane gives the address of one row.

@@ -53,8 +53,9 @@ __device__ __forceinline__ void multiply(const Problem& p) {
 #pragma unroll
       for (int pass = 0; pass < operand_bytes / (threads * 16); ++pass) {
         const int byte = (pass * threads + threadIdx.x) * 16;
-        copy_async(stage_of(turn) + byte, a + Index(turn) * operand_bytes + byte);
-        copy_async(stage_of(turn) + operand_bytes + byte, b + Index(turn) * operand_bytes + byte);
+        char* to = shared + unsigned(turn) % stages * stage_bytes + byte;
+        copy_async<4>(to, a + Index(turn) * operand_bytes + byte);
+        copy_async<4>(to + operand_bytes, b + Index(turn) * operand_bytes + byte);
       }
     commit_copies();
   };

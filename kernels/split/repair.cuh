@@ -1,59 +1,34 @@
-// Plain FP32 for the patches that the guard did not trust. A block looks after one tile, and
-// usually leaves at once.
+// Plain FP32, by rung 8's main loop, for the patches that the guard did not trust. A block looks
+// after one tile, and usually leaves at once.
 #pragma once
-#include "quads.cuh"
+#include "pipeline/sum.cuh"
 #include "split/problem.cuh"
 
-namespace plain {
-
-constexpr int threads = 256, tile_k = 32;
+static_assert(tile_m == panel && tile_n == panel && slices == 1, "a block repairs one whole tile");
 
 __device__ __forceinline__ void repair_tile(const Problem& p) {
   const unsigned char* flags = p.distrusted + Index(blockIdx.x) * patches_per_tile;
   if (p.distrusted && !__any_sync(~0u, flags[threadIdx.x % patches_per_tile])) return;
 
-  // As in rung 7, with warps of 32 x 64 and threads of 8 x 8.
-  __shared__ __align__(16) float a_tile[tile_k][panel + 4];
-  __shared__ __align__(16) float b_tile[tile_k][panel];
   const Corner corner = block_corner<panel, panel>(p.n);
-  const int warp = threadIdx.x / 32, lane = threadIdx.x % 32;
-  const int row = warp / 2 * 32 + lane / 8 * 4, col = warp % 2 * 64 + lane % 8 * 4;
+  const pipeline::Panel a{p.a + corner.row * p.k, p.k, int(min(p.m - corner.row, Index(panel)))};
+  const pipeline::Panel b{p.b + corner.col, p.n, int(min(p.n - corner.col, Index(panel)))};
+  float acc[thread_m][thread_n] = {};
+  if (p.n % 4 == 0 && is_aligned(p.b))
+    pipeline::sum_tile<4>(acc, a, b, p.k);
+  else
+    pipeline::sum_tile<1>(acc, a, b, p.k);
 
-  float acc[8][8] = {};
-  for (Index k0 = 0; k0 < p.k; k0 += tile_k) {
-    Quads<threads, panel, tile_k, 2> a_quads;
-    Quads<threads, tile_k, panel> b_quads;
-    a_quads.load(window_at<panel, tile_k>(p.a, p.m, p.k, corner.row, k0));
-    b_quads.load(window_at<tile_k, panel>(p.b, p.k, p.n, k0, corner.col));
-    a_quads.store_transposed(a_tile);
-    b_quads.store(b_tile);
-    __syncthreads();
+  const pipeline::Seat seat = pipeline::find_seat();
 #pragma unroll
-    for (int step = 0; step < tile_k; ++step) {
-      alignas(16) float a_values[8], b_values[8];
+  for (int i = 0; i < thread_m; ++i)
 #pragma unroll
-      for (int i = 0; i < 8; i += 4) {
-        copy_quad(&a_values[i], &a_tile[step][row + i * 4]);
-        copy_quad(&b_values[i], &b_tile[step][col + i * 8]);
-      }
-#pragma unroll
-      for (int v = 0; v < 64; ++v) acc[v / 8][v % 8] += a_values[v / 8] * b_values[v % 8];
+    for (int j = 0; j < thread_n; j += 4) {
+      const int row = seat.row + i / 4 * 4 * pipeline::threads_down + i % 4;
+      const int col = seat.col + j * pipeline::threads_across;
+      const int patch = row / patch_m * patches_across + col / patch_n;
+      if (row < a.lines && (!p.distrusted || flags[patch]))
+        store_results(&p.c[(corner.row + row) * p.n + corner.col + col], b.lines - col, &acc[i][j],
+                      p.alpha, p.beta);
     }
-    __syncthreads();
-  }
-
-#pragma unroll
-  for (int i = 0; i < 8; ++i) {
-    const int tile_row = row + i / 4 * 16 + i % 4;
-    const Index c_row = corner.row + tile_row;
-    const int patch = tile_row / patch_m * patches_across + col / patch_n;
-    if (c_row >= p.m || (p.distrusted && !flags[patch])) continue;
-#pragma unroll
-    for (int j = 0; j < 8; j += 4) {
-      const Index c_col = corner.col + col + j * 8;
-      store_results(&p.c[c_row * p.n + c_col], p.n - c_col, &acc[i][j], p.alpha, p.beta);
-    }
-  }
 }
-
-}  // namespace plain

@@ -5,7 +5,9 @@ The names in `__all__` are the whole public interface. The subpackages serve the
 
 from __future__ import annotations
 
+from functools import cache
 from os import PathLike
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,9 +25,7 @@ def matmul(
     and the call does not wait for it. `out`, if given, is overwritten and returned.
     A wrong type raises TypeError, and a wrong shape or kernel name ValueError.
     """
-    from gemm_ladder.gpu import api
-
-    return api.matmul(a, b, kernel, out, alpha, beta)
+    return _api().matmul(a, b, kernel, out, alpha, beta)
 
 
 def load_results(path: str | PathLike[str] | None = None) -> pd.DataFrame:
@@ -37,3 +37,11 @@ def load_results(path: str | PathLike[str] | None = None) -> pd.DataFrame:
     from gemm_ladder.results import frames
 
     return frames.load_timings(path)
+
+
+@cache
+def _api() -> ModuleType:
+    """Imported at the first call, since it brings in CuPy. An import in every call is slow."""
+    from gemm_ladder.gpu import api
+
+    return api

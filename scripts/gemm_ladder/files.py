@@ -1,6 +1,7 @@
 """Reading text, and writing files so that no interruption leaves half of one."""
 
 import os
+import threading
 from pathlib import Path
 
 from gemm_ladder.errors import StudyError
@@ -22,7 +23,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
     if path.is_file() and path.read_bytes() == data:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial = path.with_name(f".{path.name}.{threading.get_native_id()}.partial")
     try:
         with partial.open("wb") as file:
             file.write(data)

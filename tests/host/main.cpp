@@ -20,6 +20,6 @@ int main(int, char** words) {
   const float* a = read_matrix(m * k, offset);
   const float* b = read_matrix(k * n, offset);
   float* c = read_matrix(m * n, offset);
-  host::launch(grid, block, [=] { KERNEL_ENTRY(m, n, k, alpha, a, b, beta, c); });
+  host::launch(grid, block, [=] { KERNEL_ENTRIES(m, n, k, alpha, a, b, beta, c); });
   std::fwrite(c, sizeof(float), m * n, stdout);
 }

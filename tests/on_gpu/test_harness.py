@@ -44,7 +44,7 @@ def test_the_sanitizer_finds_nothing_on_ragged_shapes(tool):
 
 def test_computed_occupancy_is_the_drivers():
     card = gpu.find_card()
-    for kernel in our_kernels():
+    for kernel in (member for each in our_kernels() for member in each.members.values() or [each]):
         program = Program(kernel, card)
         for row in compile_resources(kernel, card)[0]:
             program.entry(row.entry)  # raises the limit on shared memory

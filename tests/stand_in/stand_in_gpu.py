@@ -6,12 +6,15 @@ import re
 import signal
 import time
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from gemm_ladder.compile.nvrtc import compile_sources
+from gemm_ladder.compile.nvrtc import compile_kernel
 from gemm_ladder.describe.cards import DriverFacts
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.gpu.choice import Card, choose
 from gemm_ladder.gpu.interface import Batch, Clocks, NoCardError, Probe
 from gemm_ladder.gpu.operands import multiply_into
 from gemm_ladder.measure.accuracy import HostArrays
@@ -91,6 +94,7 @@ STRIKES = {
     "hang": hang,
     "out_of_memory": out_of_memory,
 }
+FAULTS = ("", "wrong", "crash", "wrong_with_beta")
 
 
 class HostDevice(HostArrays):
@@ -122,12 +126,25 @@ class StandInDevice(HostDevice):
             Path("overlapped").touch()
 
     def multiplier(self, kernel):
+        card, built = Card(self.facts, None), cache(self._build)
+        if not (kernel.members or kernel.offered):
+            return built(kernel)
+        return lambda a, b, c, *scalars: built(choose(kernel, card, Shape(*c.shape, a.shape[1])))(
+            a, b, c, *scalars
+        )
+
+    def _build(self, kernel):
         if kernel.sources:
-            compile_sources(kernel.sources, self.facts.sm)
+            compile_kernel(kernel, self.facts.sm)
         marks = re.findall(r"stand-in: (\w+)", "".join(kernel.sources.values()))
         fault = marks[0] if marks else os.environ.get(f"STAND_IN_{kernel.name.upper()}", "")
         rung = kernel.description.rung
         gflops = 1000 * rung if rung else BASELINE_GFLOPS
+        parameters = kernel.description.parameters  # some of them steer the tuning tests
+        gflops *= 1 + parameters.get("permille_faster", 0) / 1000
+        gflops *= 1 + parameters.get("card_likes", 0) * float(os.environ.get("STAND_IN_LIKES", 0))
+        fault = FAULTS[parameters["fault"]] if "fault" in parameters else fault
+        gflops *= 1 + parameters.get("faults_are_fast", 0) * bool(fault)
 
         def multiply(a, b, c, alpha, beta):
             self.elapsed += 2 * c.size * a.shape[1] / gflops / 1e9
@@ -138,10 +155,13 @@ class StandInDevice(HostDevice):
             if strike == "tf32":
                 a, b = to_tf32(a), to_tf32(b)
             multiply_into(np, right, a, b, c, alpha, beta)
-            if strike == "wrong":
+            if strike == "wrong" or (strike == "wrong_with_beta" and beta):
                 c[-1, -1] += 1
 
         return multiply
+
+    def host_seconds(self, name, a, b):
+        return 20e-6, 30e-6
 
     def probes(self, ceilings):
         def call():

@@ -2,7 +2,9 @@
 
 import argparse
 import importlib
+import io
 import pkgutil
+import signal
 import sys
 
 from gemm_ladder.cli import commands
@@ -29,6 +31,9 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly in front of `| head`
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = make_parser().parse_args()
     with exit_without_traceback():
         sys.exit(arguments.main(arguments))

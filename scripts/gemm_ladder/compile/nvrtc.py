@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from cuda.bindings import nvrtc
 from platformdirs import user_cache_path
 
-from gemm_ladder.describe.kernels import COMPILE_OPTIONS
+from gemm_ladder.describe.kernels import COMPILE_OPTIONS, Kernel
 from gemm_ladder.errors import StudyError
 from gemm_ladder.files import write_atomically
 
@@ -29,15 +29,20 @@ class Compiled(NamedTuple):
 def nvrtc_version() -> str:
     """The wheel's version where there is one, since the library does not report its patch level."""
     loaded = "{}.{}".format(*_checked(nvrtc.nvrtcVersion()))
-    wheels = (wheel.version for wheel in metadata.distributions(name="nvidia-cuda-nvrtc"))
+    names = ("nvidia-cuda-nvrtc", "nvidia-cuda-nvrtc-cu12")
+    wheels = (wheel.version for name in names for wheel in metadata.distributions(name=name))
     return next((version for version in wheels if version.startswith(f"{loaded}.")), loaded)
 
 
-def compile_sources(sources: Mapping[str, str], sm: int) -> Compiled:
+def compile_kernel(kernel: Kernel, sm: int) -> Compiled:
+    return compile_sources(kernel.sources, sm, kernel.compile_options)
+
+
+def compile_sources(sources: Mapping[str, str], sm: int, extra: Sequence[str] = ()) -> Compiled:
     """Compile the first of `sources`, which may include the rest. Results are cached on disk."""
     target = "sm_90a" if sm == 90 else f"sm_{sm}"  # the "a" unlocks Hopper's own instructions
     # NVRTC's own cache would skip ptxas, and with it the report of registers and spills.
-    options = [*COMPILE_OPTIONS, f"-arch={target}", "--ptxas-options=-v", "--no-cache"]
+    options = [*COMPILE_OPTIONS, *extra, f"-arch={target}", "--ptxas-options=-v", "--no-cache"]
     key = hashlib.sha256(json.dumps([sources, options, nvrtc_version()]).encode()).hexdigest()
     cached = user_cache_path("gemm-ladder") / key
     if cached.is_file():

@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from gemm_ladder.compile.nvrtc import CompileError, compile_sources, nvrtc_version
+from gemm_ladder.compile.nvrtc import CompileError, compile_kernel, nvrtc_version
 from gemm_ladder.describe.cards import Multiprocessor
 from gemm_ladder.describe.kernels import Kernel, cdiv
 from gemm_ladder.results.rows import Resources, Status
@@ -62,6 +62,22 @@ def resident_blocks(
 
 def compile_resources(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], str]:
     """A row per entry point, or one that says why there are none; and the compiler's log."""
+    if not kernel.members:
+        return _compile_one(kernel, sm)
+    compiled = {name: _compile_one(member, sm) for name, member in kernel.members.items()}
+    rows = [
+        row.model_copy(
+            update={"entry": f"{name} {row.entry}".strip(), "code_hash": kernel.code_hash}
+        )
+        for name, (member_rows, _) in compiled.items()
+        for row in member_rows
+    ]
+    # A member that is too large for the card is never chosen, and that is no fault.
+    usable = [row for row in rows if row.status != Status.UNSUPPORTED]
+    return usable or rows[:1], "\n".join(f"{name}:\n{log}" for name, (_, log) in compiled.items())
+
+
+def _compile_one(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], str]:
     common = {"kernel": kernel.name, "code_hash": kernel.code_hash, "nvrtc": nvrtc_version()}
 
     def failure(status: Status, log: str) -> tuple[list[Resources], str]:
@@ -70,7 +86,7 @@ def compile_resources(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resource
     if not kernel.runs_on(sm.sm):
         return failure(Status.UNSUPPORTED, unsupported_reason(kernel))
     try:
-        log = compile_sources(kernel.sources, sm.sm).log
+        log = compile_kernel(kernel, sm.sm).log
     except CompileError as error:
         return failure(Status.COMPILE_ERROR, str(error))
 

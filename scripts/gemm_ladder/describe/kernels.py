@@ -1,10 +1,11 @@
 """Kernels: a source, its description, and the hash of all that decides its code."""
 
 import hashlib
+import itertools
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -16,6 +17,7 @@ from pydantic import Field, PositiveInt, model_validator
 from gemm_ladder.describe.cards import ComputeCapability, Datasheet, sm_version
 from gemm_ladder.describe.documents import Document, Title, read_document
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tuning import Setting
 from gemm_ladder.errors import StudyError, unknown
 from gemm_ladder.files import read_text
 from gemm_ladder.study import Study, shown
@@ -25,9 +27,15 @@ AUTO = "auto"
 
 # No fast math and no flush to zero: either would break the accuracy contract.
 COMPILE_OPTIONS = ("--std=c++17", "-default-device", "--ftz=false", "--fmad=true")
+PTXAS_LEVEL = "ptxas_level"  # the one parameter that the compiler itself heeds
 
-LongExperiment = Literal["input_families", "sustained"]
+# Packing, and tensor cores that stay below their peak, use up a lower ceiling than this.
+WORTHWHILE_TENSOR_CEILING = 2.0
+
+LongExperiment = Literal["host_cost", "input_families", "random_shapes", "sustained"]
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Label = Annotated[str, Field(pattern=r"^[a-z0-9_]+$")]
+Parameters = dict[Identifier, int]
 Dimensions = Annotated[tuple[str, ...], Field(min_length=1, max_length=3)]
 
 
@@ -43,7 +51,7 @@ class Variant(Document):
     """A code path that the kernel would not take by itself on cards of this compute capability."""
 
     compute_capability: ComputeCapability
-    parameters: dict[Identifier, int]
+    parameters: Parameters
 
 
 class Description(Document):
@@ -54,12 +62,13 @@ class Description(Document):
     inexact: bool = False
     tensor_products: PositiveInt | None = None  # FP16 products that stand for one in FP32
     min_compute_capability: ComputeCapability = "7.5"
-    parameters: dict[Identifier, int] = Field(default_factory=dict)
+    multiple_of: dict[Literal["m", "n", "k"], str] = Field(default_factory=dict)
+    parameters: Parameters = Field(default_factory=dict)
+    family: dict[Label, Parameters] = Field(default_factory=dict)
+    tuning: dict[Identifier, tuple[int, ...]] = Field(default_factory=dict)
     entries: dict[Identifier, Entry] = Field(default_factory=dict)
     launcher: Annotated[str, Field(pattern=r"^\w+\.py$")] | None = None
-    variants: dict[Annotated[str, Field(pattern=r"^[a-z0-9_]+$")], Variant] = Field(
-        default_factory=dict
-    )
+    variants: dict[Label, Variant] = Field(default_factory=dict)
     experiments: tuple[LongExperiment, ...] = ()
 
     @model_validator(mode="after")
@@ -69,6 +78,15 @@ class Description(Document):
             raise ValueError("a kernel needs either one entry with a grid, or a launcher.")
         if self.inexact and (self.auto or self.rung is not None):
             raise ValueError("an inexact kernel is only a reference: it is no rung, and not auto.")
+        if self.family and not self.launcher:
+            raise ValueError("a family needs a launcher, whose estimates choose among its members.")
+        return self
+
+    @model_validator(mode="after")
+    def _varies_only_its_parameters(self) -> Self:
+        for name in itertools.chain(self.tuning, *self.family.values()):
+            if name not in self.parameters:
+                raise unknown("parameter", name, self.parameters)
         return self
 
 
@@ -93,6 +111,9 @@ class Kernel:
     description: Description
     include: Path
     variant: str = ""
+    member: str = ""  # of its family, if it is one
+    offered: tuple["Kernel", ...] = ()  # what `auto` chooses from, highest rung first
+    winners: Mapping[Shape, "Kernel"] = field(default_factory=dict)  # a tuned family's
 
     @property
     def name(self) -> str:
@@ -106,9 +127,28 @@ class Kernel:
         """All of them, or those that are meant for one architecture."""
         for name, variant in self.description.variants.items():
             if sm in (None, sm_version(variant.compute_capability)):
-                parameters = self.description.parameters | variant.parameters
-                description = self.description.model_copy(update={"parameters": parameters})
-                yield replace(self, description=description, variant=name)
+                yield replace(self.with_parameters(variant.parameters), variant=name, winners={})
+
+    def with_parameters(self, changes: Mapping[str, int]) -> "Kernel":
+        return self._described(parameters={**self.description.parameters, **changes})
+
+    def with_setting(self, setting: Setting) -> "Kernel":
+        if setting.member and setting.member not in self.members:
+            raise unknown(f"member of {self.name}", setting.member, self.members)
+        kernel = self.members[setting.member] if setting.member else self
+        return kernel.with_parameters(dict(setting.changes)) if setting.changes else kernel
+
+    @cached_property
+    def members(self) -> dict[str, "Kernel"]:
+        """The kernel's family, each as a kernel of its own."""
+        alone = replace(self._described(family={}), winners={})
+        return {
+            name: replace(alone.with_parameters(changes), member=name)
+            for name, changes in self.description.family.items()
+        }
+
+    def _described(self, **changes: Any) -> "Kernel":
+        return replace(self, description=self.description.model_copy(update=changes))
 
     @property
     def source_path(self) -> Path | None:
@@ -123,6 +163,28 @@ class Kernel:
     def runs_on(self, sm: int) -> bool:
         return sm >= sm_version(self.description.min_compute_capability)
 
+    @cached_property
+    def multiples(self) -> Shape:
+        """The sizes that the kernel takes are whole multiples of these."""
+        needs: Mapping[Any, str] = self.description.multiple_of
+        return Shape(*(self._evaluate(needs.get(side, "1"), least=1) for side in Shape._fields))
+
+    def refusal(self, shape: Shape) -> str:
+        """Why the kernel does not take this shape. Empty if it does."""
+        sides = zip(Shape._fields, shape, self.multiples, strict=True)
+        unmet = [f"{side} to be a multiple of {unit}" for side, size, unit in sides if size % unit]
+        return f"needs {' and '.join(unmet)}" if unmet else ""
+
+    @property
+    def compile_options(self) -> tuple[str, ...]:
+        """Those that come on top of COMPILE_OPTIONS."""
+        level = self.description.parameters.get(PTXAS_LEVEL)
+        return () if level is None else (f"--ptxas-options=-O{level}",)
+
+    @property
+    def is_tunable(self) -> bool:
+        return bool(self.description.tuning or self.description.family)
+
     def tensor_ceiling(self, card: Datasheet) -> float | None:
         """The most that a kernel on tensor cores can reach, as a multiple of the FP32 peak."""
         products = self.description.tensor_products
@@ -135,13 +197,7 @@ class Kernel:
         """The .cu file, then each header of ours that it reaches, by the name that it uses."""
         if self.source_path is None:
             return {}
-        found = {
-            self.source_path.name: read_text(self.source_path),
-            "parameters.cuh": "#pragma once\n"
-            + "".join(
-                f"constexpr int {k} = {v};\n" for k, v in self.description.parameters.items()
-            ),
-        }
+        found = {self.source_path.name: read_text(self.source_path), "parameters.cuh": ""}
         unread = [found[self.source_path.name]]
         while unread:
             for name in re.findall(r'^\s*#\s*include\s*"([^"]+)"', unread.pop(), re.MULTILINE):
@@ -150,14 +206,24 @@ class Kernel:
                 if path and name not in found:
                     found[name] = read_text(path)
                     unread.append(found[name])
+        # Without those that only a launcher reads, so that changing one compiles nothing again.
+        words = set(re.findall(r"\w+", " ".join(found.values())))
+        found["parameters.cuh"] = "#pragma once\n" + "".join(
+            f"constexpr int {name} = {value};\n"
+            for name, value in self.description.parameters.items()
+            if name in words or not self.description.launcher
+        )
         return found
 
     @cached_property
     def code_hash(self) -> str:
         """Changes with whatever decides the code that runs, and not with a title."""
         launch = self.description.model_dump(
-            include={"parameters", "entries", "min_compute_capability"}, exclude_defaults=True
+            include={"parameters", "family", "entries", "min_compute_capability", "multiple_of"},
+            exclude_defaults=True,
         )
+        launch |= {f"at {shape}": winner.code_hash for shape, winner in self.winners.items()}
+        launch |= {f"or {kernel.name}": kernel.code_hash for kernel in self.offered}
         launcher = self.launcher_path and read_text(self.launcher_path)
         parts = json.dumps([self.sources, launch, launcher, COMPILE_OPTIONS], sort_keys=True)
         return hashlib.sha256(parts.encode()).hexdigest()[:16]
@@ -170,6 +236,12 @@ class Kernel:
     def grid(self, entry: str, shape: Shape) -> tuple[int, ...]:
         sizes = self.description.entries[entry].grid or ()
         return tuple(self._evaluate(size, least=0, **shape._asdict()) for size in sizes)
+
+    def check_expressions(self) -> None:
+        for entry in self.description.entries:
+            self.launch(entry)
+            self.grid(entry, Shape(1024, 1024, 1024).rounded_up(self.multiples))
+        assert self.multiples
 
     def _evaluate(self, expression: str, least: int, **names: int) -> int:
         where = f"{shown(self.description_path)}: {expression!r}"
@@ -193,9 +265,8 @@ def load_kernel(path: Path, study: Study) -> Kernel:
     kernel = Kernel(path, read_document(Description, path), study.kernels / "include")
     # Meet a missing file or a bad expression now, not in the middle of a run.
     assert kernel.code_hash
-    for entry in kernel.description.entries:
-        kernel.launch(entry)
-        kernel.grid(entry, Shape(1024, 1024, 1024))
+    for member in (kernel, *kernel.members.values()):
+        member.check_expressions()
     return kernel
 
 
@@ -205,10 +276,29 @@ def load_kernels(study: Study) -> dict[str, Kernel]:
         if not source.with_suffix(".yaml").is_file():
             raise StudyError(f"{shown(source)} needs a description, {source.stem}.yaml, beside it.")
     kernels = [load_kernel(path, study) for path in study.kernels.glob("[!.]*.yaml")]
-    kernels.sort(
+    return with_auto(kernels)
+
+
+def with_auto(kernels: Iterable[Kernel]) -> dict[str, Kernel]:
+    """The kernels in their order, and `auto`, which has no file: it stands for those that offer."""
+    found = [kernel for kernel in kernels if kernel.name != AUTO]
+    offered = [kernel for kernel in found if kernel.description.auto]
+    if offered:
+        offered.sort(key=lambda kernel: (-(kernel.description.rung or 0), kernel.name))
+        description = Description.model_construct(
+            title="Automatic choice",
+            idea="Each call takes the kernel that a model expects to be fastest for its shape.",
+            experiments=("host_cost", "random_shapes"),
+            min_compute_capability=min(
+                (kernel.description.min_compute_capability for kernel in offered), key=sm_version
+            ),
+        )
+        path = offered[0].description_path.with_stem(AUTO)
+        found.append(Kernel(path, description, offered[0].include, offered=tuple(offered)))
+    found.sort(
         key=lambda k: (k.name == BASELINE, k.description.rung is None, k.description.rung, k.name)
     )
-    return {kernel.name: kernel for kernel in kernels}
+    return {kernel.name: kernel for kernel in found}
 
 
 def with_variants(kernels: Mapping[str, Kernel]) -> dict[str, Kernel]:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from gemm_ladder.describe.cards import split_label, with_label
 from gemm_ladder.describe.documents import Document, read_yaml, validated
-from gemm_ladder.describe.shapes import Shape, parse_shape
+from gemm_ladder.describe.shapes import HEADLINE, Shape, parse_shape
 from gemm_ladder.errors import StudyError
 from gemm_ladder.study import Study
 
@@ -63,6 +63,7 @@ def _word(value: object) -> str:
 
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
+Size = Annotated[Shape, BeforeValidator(lambda size: parse_shape(str(size)))]
 Partition = Annotated[str, Field(pattern=r"^\w[\w.,-]*(:[\w.]+)?$")]  # with a type of GPU, or not
 
 
@@ -87,9 +88,11 @@ class Settings(Method):
     sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)]
     cold_l2: bool = False
     profile: bool = True
-    profile_size: Annotated[Shape, BeforeValidator(lambda size: parse_shape(str(size)))] = Shape(
-        2048, 2048, 2048
-    )
+    profile_size: Size = Shape(2048, 2048, 2048)
+    tune_size: Size = HEADLINE
+    tune_seconds: Seconds = 600.0
+    random_count: Annotated[int, Field(ge=1, le=10_000)] = 100
+    random_seed: NonNegativeInt = 0
 
     @property
     def method(self) -> Method:

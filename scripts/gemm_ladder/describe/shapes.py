@@ -1,5 +1,6 @@
 """The shape of a product: A is m x k, B is k x n."""
 
+import random
 import re
 from typing import NamedTuple
 
@@ -25,12 +26,22 @@ class Shape(NamedTuple):
     def is_cube(self) -> bool:
         return self.m == self.n == self.k
 
+    def rounded_up(self, units: "Shape") -> "Shape":
+        return Shape(*(size + -size % unit for size, unit in zip(self, units, strict=True)))
+
     def __str__(self) -> str:
         return str(self.m) if self.is_cube else f"{self.m}x{self.n}x{self.k}"
 
 
 # The size that tables lead with, because the published study's table is for it.
 HEADLINE = Shape(4096, 4096, 4096)
+
+
+def random_shapes(count: int, seed: int) -> list[Shape]:
+    """M, N and K are each log-uniform from 32 to 8192."""
+    draw = random.Random(seed).random  # the one method whose sequence Python promises to keep
+    shapes = (Shape(*(round(32 * 256 ** draw()) for _ in "mnk")) for _ in range(count))
+    return list(dict.fromkeys(shapes))
 
 
 def parse_shape(text: str) -> Shape:

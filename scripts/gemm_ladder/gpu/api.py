@@ -1,47 +1,121 @@
 """`gemm_ladder.matmul`: finds the kernel, and hands it the user's arrays."""
 
 import os
-from functools import cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any
 
 import cupy
 import numpy as np
 
-from gemm_ladder.describe.auto import choose_kernel
-from gemm_ladder.describe.cards import load_datasheets
-from gemm_ladder.describe.kernels import AUTO, load_kernels, with_variants
-from gemm_ladder.errors import unknown
+from gemm_ladder.describe.kernels import Kernel, kernel_named, load_kernels, with_variants
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.gpu.choice import Card, card_in, choose
 from gemm_ladder.gpu.driver import describe_card
 from gemm_ladder.gpu.interface import Array, Multiply, NoCardError
-from gemm_ladder.gpu.operands import check_operands, multiply_into
+from gemm_ladder.gpu.operands import check_operands, multiply_into, on_aligned_copies
 from gemm_ladder.gpu.program import Program
-from gemm_ladder.study import Study, find_study
+from gemm_ladder.results.winners import folder_of, load_tuned
+from gemm_ladder.study import find_study
 
 DLPACK_CPU = 1
+FLOAT32 = np.dtype(np.float32)
+
+# The code for a product of m, n and k.
+Prepared = Callable[[int, int, int], Multiply]
 
 
-def matmul(a: Any, b: Any, kernel: str, out: Any, alpha: float, beta: float) -> Any:
+def matmul(a: Any, b: Any, kernel: str | Prepared, out: Any, alpha: float, beta: float) -> Any:
+    """The benchmark passes a kernel that it has prepared, and users a name."""
+    if not _are_plain(a, b, out, alpha, beta):
+        return _matmul_with_care(a, b, kernel, out, alpha, beta)
+    (m, k), n = a.shape, b.shape[1]
+    multiply = _prepared(kernel)(m, n, k)
+    c = cupy.ndarray((m, n), FLOAT32) if out is None else out
+    multiply(a, b, c, alpha, beta)
+    return c
+
+
+def prepare(kernel: Kernel, card: Card) -> Prepared:
+    """Each shape's code is chosen, compiled and loaded when that shape first comes."""
+
+    @cache
+    def loaded(chosen: Kernel) -> Multiply:
+        multiply: Multiply = Program(chosen, card.facts).prepare()
+        return on_aligned_copies(multiply) if chosen.description.multiple_of else multiply
+
+    @lru_cache(maxsize=4096)
+    def for_shape(m: int, n: int, k: int) -> Multiply:
+        if refusal := kernel.refusal(shape := Shape(m, n, k)):
+            raise ValueError(f"{kernel.name} {refusal}, and the product is {m}x{n}x{k}")
+        return loaded(choose(kernel, card, shape))
+
+    return for_shape
+
+
+def _are_plain(a: Any, b: Any, out: Any, alpha: Any, beta: Any) -> bool:
+    """Whether all can go to a kernel as it is. The general checks cost more than a launch."""
+    if not (type(a) is cupy.ndarray and type(alpha) is type(beta) is float and alpha):
+        return False
+    device = cupy.cuda.runtime.getDevice()
+    for matrix in (a, b) if out is None else (a, b, out):
+        if not (
+            type(matrix) is cupy.ndarray
+            and matrix.dtype == FLOAT32
+            and matrix.ndim == 2
+            and matrix.size
+            and matrix.flags.c_contiguous
+            and matrix.data.device_id == device
+        ):
+            return False
+    (m, k), (rows, n) = a.shape, b.shape
+    if out is None:
+        return bool(k == rows and not beta)
+    overlaps = cupy.may_share_memory(out, a) or cupy.may_share_memory(out, b)
+    return bool(k == rows and out.shape == (m, n) and not overlaps)
+
+
+def _matmul_with_care(
+    a: Any, b: Any, kernel: str | Prepared, out: Any, alpha: float, beta: float
+) -> Any:
     a, b = _as_array("a", a), _as_array("b", b)
     c = None if out is None else _as_array("out", out)
     check_operands(a, b, c, alpha, beta)
     if isinstance(c, np.ndarray):
         raise TypeError("out is in host memory, and must be on the GPU")
-    study = _study_for(kernel)
-    device = _current_device()
+    prepared, device = _prepared(kernel), _current_device()
     for name, matrix in (("a", a), ("b", b), ("out", c)):
         if isinstance(matrix, cupy.ndarray) and matrix.data.device_id != device:
             raise ValueError(f"{name} is on GPU {matrix.device.id}, but GPU {device} is current")
 
+    def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
+        prepared(c.shape[0], c.shape[1], a.shape[1])(a, b, c, alpha, beta)
+
     if c is None:
-        out = c = cupy.empty((a.shape[0], b.shape[1]), np.float32)
-    multiply = _prepared(study, kernel, device)
+        out = c = cupy.ndarray((a.shape[0], b.shape[1]), FLOAT32)
     multiply_into(cupy, multiply, cupy.asarray(a), cupy.asarray(b), c, float(alpha), float(beta))
     return out
 
 
-def prepare(kernel: str) -> None:
-    """Compile and load now what the first call would."""
-    _prepared(_study_for(kernel), kernel, _current_device())
+def _prepared(kernel: str | Prepared) -> Prepared:
+    if callable(kernel):
+        return kernel
+    on_device = _named(str(kernel), os.getcwd())  # noqa: PTH109 (a Path costs more than a launch)
+    return on_device(_current_device())
+
+
+@cache
+def _named(name: str, working_directory: str) -> Callable[[int], Prepared]:
+    """The kernel of the study that the directory is in, as tuned for each card."""
+    study = find_study()
+    kernel_named(name, with_variants(load_kernels(study)))
+
+    @cache
+    def on_device(device: int) -> Prepared:
+        card = card_in(study, describe_card(device))
+        return prepare(with_variants(load_tuned(study, folder_of(study, card.facts)))[name], card)
+
+    return on_device
 
 
 def _as_array(name: str, matrix: Any) -> Array:
@@ -59,25 +133,3 @@ def _current_device() -> int:
     except cupy.cuda.runtime.CUDARuntimeError as error:
         describe_card(0)  # says why, if it can
         raise NoCardError(str(error)) from None
-
-
-def _study_for(kernel: str) -> Study:
-    return _study_with(kernel, os.getcwd())  # noqa: PTH109 (a Path costs more than a launch)
-
-
-@cache
-def _study_with(kernel: str, working_directory: str) -> Study:
-    """The study that the directory is in, if it has the kernel."""
-    study = find_study()
-    if kernel not in (names := [AUTO, *with_variants(load_kernels(study))]):
-        raise unknown("kernel", str(kernel), names)
-    return study
-
-
-@cache
-def _prepared(study: Study, name: str, device: int) -> Multiply:
-    card, kernels = describe_card(device), load_kernels(study)
-    if name == AUTO:
-        name = choose_kernel(kernels.values(), card, load_datasheets(study)).name
-    multiply: Multiply = Program(with_variants(kernels)[name], card).prepare()
-    return multiply

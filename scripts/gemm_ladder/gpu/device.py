@@ -1,8 +1,10 @@
 """The card, as the measuring code uses it."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import cupy
@@ -13,13 +15,16 @@ from gemm_ladder.compile.nvrtc import nvrtc_version
 from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.files import read_text
 from gemm_ladder.gpu import api
+from gemm_ladder.gpu.choice import card_in
 from gemm_ladder.gpu.cublas import PRECISION_SWITCHES, cublas_version
 from gemm_ladder.gpu.driver import describe_card
 from gemm_ladder.gpu.interface import Array, Batch, Multiply, Probe
 from gemm_ladder.gpu.program import Program, load_module
 from gemm_ladder.gpu.sensors import Sensors
+from gemm_ladder.study import find_study
 
 GATE_PATIENCE_NANOSECONDS = 5 * 10**9
+HOST_ROUNDS, HOST_CALLS = 31, 50
 
 # CuPy's `astype` would flush subnormals to zero.
 _widen = cupy.ElementwiseKernel(
@@ -35,6 +40,8 @@ class CudaDevice:
         for name in PRECISION_SWITCHES:
             os.environ.pop(name, None)
         self.facts = describe_card(0)
+        self._card = card_in(find_study(), self.facts)
+        self._prepared: list[api.Prepared] = []
         # Not the default stream, so that work put on that one by mistake is out of order.
         # Entered for good: after `use()`, a launcher's own `with` would end on the default stream.
         self._stream = cupy.cuda.Stream(non_blocking=True).__enter__()
@@ -48,13 +55,32 @@ class CudaDevice:
         self._flags[:] = 0
 
     def multiplier(self, kernel: Kernel) -> Multiply:
-        name = kernel.full_name
-        api.prepare(name)
+        prepared = api.prepare(kernel, self._card)
+        # For good: unloading code waits for the card, and the collector might do so behind a gate.
+        self._prepared.append(prepared)
 
         def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
-            gemm_ladder.matmul(a, b, name, c, alpha, beta)
+            api.matmul(a, b, prepared, c, alpha, beta)
 
         return multiply
+
+    def host_seconds(self, name: str, a: Array, b: Array) -> tuple[float, float]:
+        calls = (partial(gemm_ladder.matmul, a, b, name), partial(cupy.matmul, a, b))
+        for call in calls:
+            call()
+        self.wait()
+        rounds = [[self._host_batch(call) for call in calls] for _ in range(HOST_ROUNDS)]
+        ours, cupys = np.median(rounds, axis=0)
+        return float(ours), float(cupys)
+
+    def _host_batch(self, call: Callable[[], object]) -> float:
+        with self.held():
+            start = time.perf_counter()
+            for _ in range(HOST_CALLS):
+                call()
+            seconds = time.perf_counter() - start
+        self.wait()
+        return seconds / HOST_CALLS
 
     def probes(self, ceilings: Kernel) -> list[Probe]:
         return list(Program(ceilings, self.facts).prepare())

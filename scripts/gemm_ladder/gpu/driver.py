@@ -61,9 +61,10 @@ def _start() -> str:
         raise NoCardError("no NVIDIA driver is installed") from None
     supported, needed = f"{version // 1000}.{version % 1000 // 10}", driver.CUDA_VERSION // 1000
     if version // 1000 < needed:
+        way_in = "; docs/install.md shows how to set up CUDA 12" if version >= 12_000 else ""
         raise NoCardError(
             f"the driver supports CUDA {supported}, and CUDA {needed} needs driver "
-            f"{LOWEST_DRIVERS[needed]} or newer"
+            f"{LOWEST_DRIVERS[needed]} or newer{way_in}"
         )
     _value(driver.cuInit(0))
     return supported

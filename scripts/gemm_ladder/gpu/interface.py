@@ -53,7 +53,10 @@ class Device(Arrays, Protocol):
     setup: Setup
 
     def multiplier(self, kernel: Kernel) -> Multiply:
-        """Compile and load the kernel, and return the path that a user's call takes to it."""
+        """The path that a user's call takes to the kernel. A shape's first call may compile."""
+
+    def host_seconds(self, name: str, a: Array, b: Array) -> tuple[float, float]:
+        """What a call of `gemm_ladder.matmul` costs the host, and one of `cupy.matmul`."""
 
     def probes(self, ceilings: Kernel) -> list[Probe]: ...
 

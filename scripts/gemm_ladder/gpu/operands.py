@@ -36,3 +36,18 @@ def multiply_into(
     multiply(a, b, c, alpha, beta)
     if c is not out:
         out[...] = c
+
+
+def on_aligned_copies(multiply: Multiply) -> Multiply:
+    """For a kernel that asks for aligned sizes, and so may count on aligned matrices."""
+
+    def aligned(matrix: Array) -> Array:
+        address = matrix.ctypes.data if hasattr(matrix, "ctypes") else matrix.data.ptr
+        return matrix.copy() if address % 16 else matrix
+
+    def multiply_aligned(a: Array, b: Array, out: Array, alpha: float, beta: float) -> None:
+        multiply(aligned(a), aligned(b), c := aligned(out), alpha, beta)
+        if c is not out:
+            out[...] = c
+
+    return multiply_aligned

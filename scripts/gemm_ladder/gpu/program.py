@@ -1,7 +1,7 @@
 """A kernel compiled for the current card and loaded, ready to launch."""
 
-import runpy
-from collections.abc import Callable
+import ctypes
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,45 +12,65 @@ from cuda.bindings import driver
 from gemm_ladder.compile.nvrtc import compile_sources
 from gemm_ladder.compile.resources import unsupported_reason
 from gemm_ladder.describe.cards import DriverFacts
-from gemm_ladder.describe.kernels import Kernel
+from gemm_ladder.describe.kernels import Kernel, Launch
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.errors import StudyError
+from gemm_ladder.gpu.choice import run_launcher
 from gemm_ladder.gpu.interface import Array, Multiply
 
 # start(grid, *arguments). CuPy checks no argument, so scalars must be NumPy's of the right type.
 Start = Callable[..., None]
+# start(the bytes of the one struct that every launch of the chain takes)
+Chain = Callable[[bytes], None]
 
 
-def load_module(sources: dict[str, str], sm: int) -> Any:
+def load_module(sources: dict[str, str], sm: int, options: Sequence[str] = ()) -> Any:
     module = cupy.cuda.function.Module()
-    module.load(compile_sources(sources, sm).cubin)
+    module.load(compile_sources(sources, sm, options).cubin)
     return module
 
 
-def _start_early(
-    function: Any,
-    block: tuple[int, ...],
-    shared_bytes: int,
-    grid: tuple[int, ...],
-    *arguments: Array,
-) -> None:
-    """A programmatic dependent launch, which CuPy does not offer."""
-    attribute = driver.CUlaunchAttribute()
-    attribute.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-    attribute.value.programmaticStreamSerializationAllowed = 1
+def _configure(launch: Launch, grid: tuple[int, ...], early: bool, stream: int) -> Any:
     config = driver.CUlaunchConfig()
     config.gridDimX, config.gridDimY, config.gridDimZ = (*grid, 1, 1)[:3]
-    config.blockDimX, config.blockDimY, config.blockDimZ = (*block, 1, 1)[:3]
-    config.sharedMemBytes, config.attrs, config.numAttrs = shared_bytes, [attribute], 1
-    config.hStream = cupy.cuda.get_current_stream().ptr
-    addresses = np.array([argument.ctypes.data for argument in arguments], np.uint64)
-    (status,) = driver.cuLaunchKernelEx(config, function.ptr, addresses.ctypes.data, 0)
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise RuntimeError(f"cuLaunchKernelEx: {status.name}")
+    config.blockDimX, config.blockDimY, config.blockDimZ = (*launch.block, 1, 1)[:3]
+    config.sharedMemBytes, config.hStream = launch.shared_bytes, stream
+    if early:  # a programmatic dependent launch
+        attribute, names = driver.CUlaunchAttribute(), driver.CUlaunchAttributeID
+        attribute.id = names.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        attribute.value.programmaticStreamSerializationAllowed = 1
+        config.attrs, config.numAttrs = [attribute], 1
+    return config
+
+
+def _starter(
+    launches: Sequence[tuple[Any, Launch, tuple[int, ...], bool]],
+) -> Callable[[int], None]:
+    """By the driver itself: CuPy starts nothing early, and takes far longer to pass a struct."""
+    launch_kernel, current_stream = driver.cuLaunchKernelEx, cupy.cuda.get_current_stream
+
+    @lru_cache(maxsize=16)
+    def on_stream(stream: int) -> list[tuple[Any, Any]]:
+        return [
+            (_configure(launch, grid, early, stream), driver.CUfunction(function.ptr))
+            for function, launch, grid, early in launches
+        ]
+
+    def start(argument_addresses: int) -> None:
+        for config, function in on_stream(current_stream().ptr):
+            (status,) = launch_kernel(config, function, argument_addresses, 0)
+            if status:
+                raise RuntimeError(f"cuLaunchKernelEx: {status.name}")
+
+    return start
 
 
 class Program:
     """What a launcher's `prepare(program)` is handed."""
+
+    # Bytes of the card's memory, at `.ptr`. CuPy's pool hands a freed block only to the same
+    # stream, so a launcher may let go of it before its launches have run.
+    workspace = staticmethod(cupy.cuda.alloc)
 
     def __init__(self, kernel: Kernel, card: DriverFacts) -> None:
         if not kernel.runs_on(card.sm):
@@ -58,28 +78,54 @@ class Program:
         self.kernel = kernel
         self.card = card
         self.parameters = kernel.description.parameters
-        self.module = load_module(kernel.sources, card.sm) if kernel.sources else None
+        self.module = (
+            load_module(kernel.sources, card.sm, kernel.compile_options) if kernel.sources else None
+        )
 
     def entry(self, name: str, early: bool = False) -> Start:
-        """With `early`, a card that can sets the launch up before the one ahead of it has ended.
+        """With `early`, it starts as a chain's later launches do, and takes NumPy arrays only."""
+        function, launch = self._function(name)
 
-        The entry must then call `follow_previous_launch()`, and take NumPy arrays only.
-        """
-        assert self.module, "only a kernel with entries has any to start"
-        function = self.module.get_function(name)
-        block, shared_bytes = self.kernel.launch(name)
-        if shared_bytes:
-            attribute = cupy.cuda.driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            cupy.cuda.driver.funcSetAttribute(function.ptr, attribute, shared_bytes)
+        def start_early(grid: tuple[int, ...], *arguments: Array) -> None:
+            addresses = np.array([argument.ctypes.data for argument in arguments], np.uint64)
+            _starter([(function, launch, grid, True)])(addresses.ctypes.data)
+
         if early and self.card.sm >= 90:
-            return partial(_start_early, function, block, shared_bytes)
-        return lambda grid, *arguments: function(grid, block, arguments, shared_bytes)
+            return start_early
+        return lambda grid, *arguments: function(grid, launch.block, arguments, launch.shared_bytes)
+
+    def chain(self, launches: Sequence[tuple[str, int]]) -> Chain:
+        """Entries with their numbers of blocks, to be started in order.
+
+        A card that can sets each up before the one ahead of it has ended, so all but the first
+        must call `follow_previous_launch()`.
+        """
+        start = _starter(
+            [
+                (*self._function(name), (blocks,), place > 0 and self.card.sm >= 90)
+                for place, (name, blocks) in enumerate(launches)
+            ]
+        )
+
+        def start_with(argument: bytes) -> None:
+            address = ctypes.c_char_p(argument)
+            start(ctypes.addressof(address))
+
+        return start_with
 
     def prepare(self) -> Any:
         """Whatever the kernel's launcher makes of it, or else its one entry as a Multiply."""
         if path := self.kernel.launcher_path:
-            return runpy.run_path(str(path))["prepare"](self)
+            return run_launcher(path)["prepare"](self)
         return self._single_launch()
+
+    def _function(self, name: str) -> tuple[Any, Launch]:
+        assert self.module, "only a kernel with entries has any to start"
+        function, launch = self.module.get_function(name), self.kernel.launch(name)
+        if launch.shared_bytes:
+            attribute = cupy.cuda.driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            cupy.cuda.driver.funcSetAttribute(function.ptr, attribute, launch.shared_bytes)
+        return function, launch
 
     def _single_launch(self) -> Multiply:
         (name,) = self.kernel.description.entries

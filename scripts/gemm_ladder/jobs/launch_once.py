@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from gemm_ladder import gpu
-from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.jobs import run_job
 from gemm_ladder.jobs.orders import ProfileOrder
 from gemm_ladder.measure.check import Operands
+from gemm_ladder.results.winners import load_tuned
 from gemm_ladder.study import find_study
 
 
@@ -14,7 +14,7 @@ def main(order: ProfileOrder, setup: str) -> None:
     device = gpu.open_device()
     order.confirm_card(device.facts.name)
     Path(setup).write_text(device.setup.model_dump_json())
-    multiply = device.multiplier(load_kernels(find_study())[order.kernel])
+    multiply = device.multiplier(load_tuned(find_study(), order.gpu)[order.kernel])
     operands = Operands.allocate(device, order.shape)
     operands.fill(device)
     multiply(*operands.matrices, 1.0, 0.0)

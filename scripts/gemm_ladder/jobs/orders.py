@@ -1,12 +1,13 @@
 """What a rule tells its job. An order is the rule's parameter, so a changed order reruns it."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import BaseModel
 
 from gemm_ladder.compile.nvrtc import nvrtc_version
 from gemm_ladder.describe.cards import Multiprocessor, card_id, load_datasheets, split_label
-from gemm_ladder.describe.kernels import BASELINE, with_variants
+from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.describe.settings import Method
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.errors import StudyError
@@ -18,6 +19,7 @@ from gemm_ladder.study import find_study
 
 
 class CompileOrder(BaseModel):
+    gpu: str
     kernel: str
     code_hash: str
     target: Multiprocessor
@@ -44,6 +46,12 @@ class TimeOrder(CardOrder):
     shapes: tuple[Shape, ...]
 
 
+class TuneOrder(CardOrder):
+    kernel: str
+    shapes: tuple[Shape, ...]
+    seconds: float
+
+
 class ProfileOrder(CardOrder):
     kernel: str
     shape: Shape
@@ -58,8 +66,9 @@ class OwnOrder(CardOrder):
 
 def compile_order(plan: Plan, gpu: str, kernel: str) -> str:
     return CompileOrder(
+        gpu=gpu,
         kernel=kernel,
-        code_hash=plan.kernels[kernel].code_hash,
+        code_hash=plan.kernel_on(gpu, kernel).code_hash,
         target=plan.targets[gpu],
         nvrtc=nvrtc_version(),
     ).model_dump_json()
@@ -70,20 +79,31 @@ def ceilings_order(plan: Plan, gpu: str) -> str:
 
 
 def time_order(plan: Plan, gpu: str, experiment: str, kernel: str) -> str:
-    shapes = EXPERIMENTS[experiment].shapes or plan.settings.sizes
+    shapes = EXPERIMENTS[experiment].shapes(plan.settings)
     return TimeOrder(
-        **_on_card(plan, gpu, with_variants(plan.kernels)[kernel].code_hash),
+        **_on_card(plan, gpu, plan.kernel_on(gpu, kernel).code_hash),
         experiment=experiment,
         kernel=kernel,
         baseline_hash=plan.kernels[BASELINE].code_hash,
-        # Small first, so that each rate can foretell how long the next call will take.
-        shapes=tuple(sorted(shapes, key=lambda shape: (shape.flops, shape))),
+        shapes=_small_first(shapes),
+    ).model_dump_json()
+
+
+def tune_order(plan: Plan, gpu: str, kernel: str) -> str:
+    described, settings = plan.kernels[kernel], plan.settings
+    # A family chooses by the shape, so it is tuned at each.
+    shapes = settings.sizes if described.members else [settings.tune_size]
+    return TuneOrder(
+        **_on_card(plan, gpu, described.code_hash),
+        kernel=kernel,
+        shapes=_small_first({shape.rounded_up(described.multiples) for shape in shapes}),
+        seconds=settings.tune_seconds / len(plan.tunable),
     ).model_dump_json()
 
 
 def profile_order(plan: Plan, gpu: str, kernel: str) -> str:
     return ProfileOrder(
-        **_on_card(plan, gpu, plan.kernels[kernel].code_hash),
+        **_on_card(plan, gpu, plan.kernel_on(gpu, kernel).code_hash),
         kernel=kernel,
         shape=plan.settings.profile_size,
         ncu=None if plan.settings.cluster else find_ncu(),  # a node's may not be this machine's
@@ -97,6 +117,11 @@ def own_order(plan: Plan, gpu: str) -> str:
         shapes=plan.settings.sizes,
         main_table=plan.main_table,
     ).model_dump_json()
+
+
+def _small_first(shapes: Iterable[Shape]) -> tuple[Shape, ...]:
+    """So that each rate can foretell how long the next call will take."""
+    return tuple(sorted(shapes, key=lambda shape: (shape.flops, shape)))
 
 
 def _on_card(plan: Plan, gpu: str, code_hash: str) -> dict[str, Any]:

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.errors import StudyError, unknown
 from gemm_ladder.files import read_text
 from gemm_ladder.gpu.interface import Array, Device
@@ -14,6 +13,7 @@ from gemm_ladder.jobs.visit import Visit
 from gemm_ladder.measure.timer import time_interleaved
 from gemm_ladder.results.own_tables import OwnTable
 from gemm_ladder.results.publish import Parcel
+from gemm_ladder.results.winners import load_tuned
 from gemm_ladder.study import Study
 
 
@@ -23,7 +23,7 @@ class Card:
     ) -> None:
         self.xp, self.sizes, self.kernels = device.xp, order.shapes, passed
         self._visit, self._device, self._table = visit, device, table
-        self._described = load_kernels(visit.study)
+        self._described = load_tuned(visit.study, order.gpu)
         self._multiplier = cache(device.multiplier)
 
     def multiply(

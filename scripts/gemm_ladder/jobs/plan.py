@@ -20,6 +20,7 @@ from gemm_ladder.describe.kernels import (
     kernel_named,
     load_ceilings,
     load_kernels,
+    with_variants,
 )
 from gemm_ladder.describe.settings import Settings, load_settings
 from gemm_ladder.errors import StudyError
@@ -27,13 +28,15 @@ from gemm_ladder.jobs.seats import Seat, seat_of, visible_cards
 from gemm_ladder.results.rows import CARD_TABLES, ColdTiming, Timing, VariantTiming
 from gemm_ladder.results.runs import card_folders, read_runs
 from gemm_ladder.results.tables import read_table
+from gemm_ladder.results.winners import tuned_for
 from gemm_ladder.study import Study
 
 
 @dataclass(frozen=True)
 class Plan:
+    study: Study
     settings: Settings
-    kernels: dict[str, Kernel]  # all of the study's
+    kernels: dict[str, Kernel]  # all of the study's, as described
     selected: list[str]
     ceilings: Kernel
     targets: dict[str, Multiprocessor] = field(default_factory=dict)  # all that can be compiled for
@@ -41,6 +44,17 @@ class Plan:
     seats: dict[str, Seat] = field(default_factory=dict)  # those that are also measured
     partitions: dict[str, str] = field(default_factory=dict)
     notice: str = ""  # why the others are not
+    _tuned: dict[str, dict[str, Kernel]] = field(default_factory=dict)
+
+    def kernel_on(self, gpu: str, name: str) -> Kernel:
+        """As tuned for that card when the call began."""
+        if gpu not in self._tuned:
+            self._tuned[gpu] = with_variants(tuned_for(self.study.results / gpu, self.kernels))
+        return self._tuned[gpu][name]
+
+    @property
+    def tunable(self) -> list[str]:
+        return [name for name in self.selected if self.kernels[name].is_tunable]
 
     @property
     def main_table(self) -> str:
@@ -62,6 +76,10 @@ class Plan:
     def stages(self, gpu: str, goals: Collection[str], own: Collection[str]) -> Iterator[str]:
         """The jobs for a card, as their parcels are named under build/<gpu>."""
         kernels = [self.kernels[name] for name in self.selected]
+        if "tune" in goals and gpu in self.seats:
+            yield from (f"tuned/{name}" for name in self.tunable)
+            if set(goals) == {"tune"}:
+                return
         yield from (f"compiled/{kernel.name}" for kernel in kernels if kernel.sources)
         if gpu not in self.seats:
             return
@@ -69,7 +87,9 @@ class Plan:
         yield from (f"own/{table}" for table in own)
         for kernel in kernels:
             yield f"{self.main_table}/{kernel.name}"
-            if self.settings.profile:
+            # `auto` would only repeat the profile of the kernel that it takes.
+            profiled = not (kernel.offered or kernel.refusal(self.settings.profile_size))
+            if self.settings.profile and profiled:
                 yield f"profiled/{kernel.name}"
             if not self.settings.cold_l2:
                 for variant in kernel.variants(self.targets[gpu].sm):
@@ -88,7 +108,7 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
     kernel_named(BASELINE, kernels)
     wanted = [kernel_named(name, kernels) for name in settings.kernels or kernels]
     selected = [name for name, kernel in kernels.items() if kernel in wanted]
-    plan = Plan(settings, kernels, selected, load_ceilings(study))
+    plan = Plan(study, settings, kernels, selected, load_ceilings(study))
     if in_a_job and not settings.cluster:
         return plan  # looking for cards would start CUDA before the job has taken its seat
 

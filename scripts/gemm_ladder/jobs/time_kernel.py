@@ -5,8 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gemm_ladder.describe.kernels import BASELINE, load_kernels, with_variants
+from gemm_ladder.describe.kernels import BASELINE, with_variants
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.gpu.choice import card_in, name_choice
 from gemm_ladder.gpu.interface import Device
 from gemm_ladder.jobs import run_job
 from gemm_ladder.jobs.orders import TimeOrder
@@ -14,7 +15,8 @@ from gemm_ladder.jobs.visit import Visit
 from gemm_ladder.measure.benchmark import Benchmark
 from gemm_ladder.measure.experiments import EXPERIMENTS
 from gemm_ladder.measure.isolate import NoTimeError, Send, explain
-from gemm_ladder.results.rows import PASSING_TROUBLES
+from gemm_ladder.results.rows import PASSING_TROUBLES, Status
+from gemm_ladder.results.winners import load_tuned
 from gemm_ladder.study import find_study
 
 Point = tuple[Shape, dict[str, str]]
@@ -22,7 +24,8 @@ Point = tuple[Shape, dict[str, str]]
 
 def main(order: TimeOrder, started: str, output: str, log: str) -> None:
     study, experiment = find_study(), EXPERIMENTS[order.experiment]
-    kernels, visit = with_variants(load_kernels(study)), Visit(study, order, started, log)
+    kernels = with_variants(load_tuned(study, order.gpu))
+    visit = Visit(study, order, started, log)
     kernel = kernels[order.kernel]
     names = {"kernel": kernel.name} | ({"variant": kernel.variant} if kernel.variant else {})
     pending = [(shape, varied) for shape in order.shapes for varied in experiment.varies]
@@ -33,12 +36,14 @@ def main(order: TimeOrder, started: str, output: str, log: str) -> None:
             send(line)
 
         benchmark = Benchmark(device, kernel, kernels[BASELINE], order.method, log)
+        card = card_in(study, device.facts)
         for shape, varied in points:
             send(shape)
             try:
-                send(experiment.measure(benchmark, shape, **varied))
+                columns = experiment.measure(benchmark, shape, **varied)
+                send(columns | {"choice": name_choice(kernel, card, shape)})
             except Exception as error:
-                if (reason := explain(error)).status not in PASSING_TROUBLES:
+                if (reason := explain(error)).status not in {*PASSING_TROUBLES, Status.UNSUPPORTED}:
                     raise  # the kernel may have damaged this process: go on in a new one
                 send({"failure": reason})
 

@@ -12,7 +12,13 @@ from gemm_ladder.gpu.interface import Device, Multiply
 from gemm_ladder.measure.check import Checker, Matrices, Operands
 from gemm_ladder.measure.families import family_product
 from gemm_ladder.measure.isolate import NoTimeError, explain
-from gemm_ladder.measure.timer import Samples, median_interval, time_interleaved, time_sustained
+from gemm_ladder.measure.timer import (
+    WARM_UP_SECONDS,
+    Samples,
+    median_interval,
+    time_interleaved,
+    time_sustained,
+)
 from gemm_ladder.results.rows import PASSING_TROUBLES, Status
 
 PILOT = Shape(1024, 1024, 1024)  # large enough to tell a slow kernel from a fast one
@@ -39,17 +45,22 @@ class Benchmark:
         if not kernel.runs_on(device.facts.sm):
             raise NoTimeError(Status.UNSUPPORTED, unsupported_reason(kernel))
         self.device, self.method, self.log = device, method, log
-        ours = Checker(device, device.multiplier(kernel), kernel.description.inexact, log)
+        self.kernel, ours = kernel, self.checker(kernel)
         ours.check_contract()
 
-        pilot = Operands.allocate(device, PILOT)
+        pilot_shape = PILOT.rounded_up(kernel.multiples)
+        pilot = Operands.allocate(device, pilot_shape)
         self.contenders = [ours]
         if baseline is not kernel:
             self.contenders.append(self._checked_baseline(baseline, pilot))
         pilot.fill(device)
         pilot.run(device, ours.multiply)
         seconds = device.time_batch(lambda: ours.multiply(*pilot.matrices, 1.0, 0.0), 1).seconds
-        self.best_flops_per_second = PILOT.flops / seconds
+        self.best_flops_per_second = pilot_shape.flops / seconds
+
+    def checker(self, kernel: Kernel) -> Checker:
+        multiply, inexact = self.device.multiplier(kernel), kernel.description.inexact
+        return Checker(self.device, multiply, inexact, self.log, kernel.multiples)
 
     def in_bursts(self, shape: Shape) -> Columns:
         operands = self._allocate(shape)
@@ -79,24 +90,40 @@ class Benchmark:
         """Each contender has the card to itself for long enough to meet its power limit."""
         operands = self._allocate(shape)
         rel_error = self.contenders[0].check_shape(operands)
-        calls = self._calls([operands.matrices])
+        calls = self._calls([operands.matrices], self.contenders)
         timed = [time_sustained(self.device, call, self.log) for call in calls]
         return self._columns(shape, timed, rel_error)
 
+    def host_cost(self, shape: Shape) -> Columns:
+        operands = self._allocate(shape)
+        rel_error = self.contenders[0].check_shape(operands)
+        ours, cupys = self.device.host_seconds(self.kernel.full_name, *operands.matrices[:2])
+        columns = self._bursts(shape, [operands.matrices], rel_error)
+        return columns | {"host_seconds": ours, "cupy_host_seconds": cupys}
+
+    def race(self, shape: Shape, rivals: list[Checker], quick: bool = False) -> list[Columns]:
+        """Other builds of the kernel, in turns with the baseline. `quick` barely samples."""
+        operands = self._allocate(shape)
+        errors = [checker.check_shape(operands) for checker in rivals]
+        calls = self._calls([operands.matrices], [*rivals, self.contenders[-1]])
+        sample, warm_up = (0.0, 0.0) if quick else (self.method.sample_seconds, WARM_UP_SECONDS)
+        *timed, baseline = time_interleaved(self.device, calls, sample, self.log, warm_up)
+        pairs = zip(timed, errors, strict=True)
+        return [self._columns(shape, [samples, baseline], error) for samples, error in pairs]
+
     def _bursts(self, shape: Shape, buffers: Iterable[Matrices], rel_error: float) -> Columns:
-        calls = self._calls(buffers)
+        calls = self._calls(buffers, self.contenders)
         timed = time_interleaved(self.device, calls, self.method.sample_seconds, self.log)
         return self._columns(shape, timed, rel_error)
 
-    def _calls(self, buffers: Iterable[Matrices]) -> list[Callable[[], None]]:
+    def _calls(self, buffers: Iterable[Matrices], whose: list[Checker]) -> list[Callable[[], None]]:
         turns = itertools.cycle(buffers)
 
         def caller(multiply: Multiply) -> Callable[[], None]:
             return lambda: multiply(*next(turns), 1.0, 0.0)
 
-        calls = [caller(checker.multiply) for checker in self.contenders]
-        for baseline_call in calls[1:]:
-            baseline_call()  # cuBLAS loads its code for a shape at the first call
+        calls = [caller(checker.multiply) for checker in whose]
+        calls[-1]()  # cuBLAS loads its code for a shape at the first call
         return calls
 
     def _columns(self, shape: Shape, timed: list[Samples], rel_error: float) -> Columns:
@@ -135,6 +162,8 @@ class Benchmark:
         return checker
 
     def _allocate(self, shape: Shape) -> Operands:
+        if refusal := self.kernel.refusal(shape):
+            raise NoTimeError(Status.UNSUPPORTED, refusal)
         needed, memory = shape.float32_bytes, self.device.facts.memory_bytes
         if needed > memory:
             raise NoTimeError(

@@ -14,6 +14,7 @@ PRIMES = Shape(131, 263, 67)
 # Rows are whole quads, so that fast paths are taken, beside an edge that is not a whole tile.
 QUADS = Shape(260, 136, 72)
 LONGEST_EXACT = Shape(2, 3, 2**18)
+ANY_SIZE = Shape(1, 1, 1)  # as the multiples that a kernel asks for
 
 Values = Literal["integers", "normal", "other"]  # the first two have tighter bounds
 
@@ -25,17 +26,21 @@ class Case(NamedTuple):
     offset: int = 0  # floats by which the matrices miss 16-byte alignment
 
 
-def contract_cases() -> Iterator[Case]:
-    """Made on the host, because CuPy's conversions would flush the subnormals to zero."""
+def contract_cases(multiples: Shape = ANY_SIZE) -> Iterator[Case]:
+    """Made on the host, because CuPy's conversions would flush the subnormals to zero.
+
+    A kernel that takes only `multiples` gets each case at the next size that it takes.
+    """
     rng = np.random.default_rng(0)
 
     def normal(shape: Shape) -> tuple[Array, Array, Array]:
-        m, n, k = shape
+        m, n, k = shape.rounded_up(multiples)
         a, b, c = (rng.standard_normal(size, np.float32) for size in ((m, k), (k, n), (m, n)))
         return a, b, c
 
     thin = (Shape(1, 1, 1), Shape(1, 257, 3), Shape(257, 1, 37), Shape(37, 5, 1))
-    for m, n, k in (*thin, PRIMES, QUADS, LONGEST_EXACT):
+    for shape in (*thin, PRIMES, QUADS, LONGEST_EXACT):
+        m, n, k = shape.rounded_up(multiples)
         a, b = (rng.integers(-8, 9, size).astype(np.float32) for size in ((m, k), (k, n)))
         yield Case("integers", Product(a, b), "integers")
 

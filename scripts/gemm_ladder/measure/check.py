@@ -19,7 +19,7 @@ from gemm_ladder.measure.accuracy import (
     judge,
     judge_normal,
 )
-from gemm_ladder.measure.cases import LONGEST_EXACT, QUADS, Case, Values, contract_cases
+from gemm_ladder.measure.cases import ANY_SIZE, LONGEST_EXACT, QUADS, Case, Values, contract_cases
 
 Matrices = tuple[Array, Array, Array]
 
@@ -93,9 +93,10 @@ class Checker:
     multiply: Multiply
     inexact: bool = False  # a reference that is only held to TF32's accuracy
     log: Callable[..., None] = lambda line="": None
+    multiples: Shape = ANY_SIZE
 
     def check_contract(self) -> None:
-        for case in contract_cases():
+        for case in contract_cases(self.multiples):
             if case.values != "other" or not self.inexact:
                 self.check_case(case)
         self.check_stream_order()
@@ -111,7 +112,8 @@ class Checker:
     def check_stream_order(self) -> None:
         """Work on another stream would escape the timer. Here it meets inputs not yet written."""
         device, name = self.device, "a stream that has work queued"
-        source, operands = Operands.allocate(device, QUADS), Operands.allocate(device, QUADS)
+        shape = QUADS.rounded_up(self.multiples)
+        source, operands = Operands.allocate(device, shape), Operands.allocate(device, shape)
         source.fill(device, integers=True)
         a, b, c = operands.matrices
 
@@ -128,7 +130,7 @@ class Checker:
             queue()
             time.sleep(0.01)
         device.wait()
-        with _blaming(name, QUADS):
+        with _blaming(name, shape):
             a, b, c = map(device.to_host, source.matrices)
             self._judge(HOST, name, Product(a, b), c, "integers")
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from gemm_ladder.describe.shapes import HEADLINE, Shape
+from gemm_ladder.describe.settings import Settings
+from gemm_ladder.describe.shapes import HEADLINE, Shape, random_shapes
 from gemm_ladder.measure.benchmark import Benchmark
 from gemm_ladder.measure.families import FAMILIES
 from gemm_ladder.results import rows
@@ -12,7 +13,7 @@ from gemm_ladder.results import rows
 class Experiment(NamedTuple):
     row: type[rows.Timing]
     measure: Callable[..., dict[str, Any]]
-    shapes: Sequence[Shape] = ()  # else those of the `sizes` setting
+    shapes: Callable[[Settings], Sequence[Shape]] = lambda settings: settings.sizes
     varies: Sequence[dict[str, str]] = ({},)  # arguments of `measure`, and columns of the row
 
 
@@ -22,11 +23,21 @@ EXPERIMENTS = {
         Experiment(rows.Timing, Benchmark.in_bursts),
         Experiment(rows.VariantTiming, Benchmark.in_bursts),
         Experiment(rows.ColdTiming, Benchmark.with_cold_l2),
-        Experiment(rows.SustainedTiming, Benchmark.sustained, [HEADLINE]),
+        Experiment(rows.SustainedTiming, Benchmark.sustained, lambda _: [HEADLINE]),
+        Experiment(
+            rows.HostTiming,
+            Benchmark.host_cost,
+            lambda _: [Shape(size, size, size) for size in (128, 1024, 2048)],
+        ),
+        Experiment(
+            rows.RandomTiming,
+            Benchmark.in_bursts,
+            lambda settings: random_shapes(settings.random_count, settings.random_seed),
+        ),
         Experiment(
             rows.FamilyTiming,
             Benchmark.on_family,
-            [Shape(2048, 2048, 2048), HEADLINE],
+            lambda _: [Shape(2048, 2048, 2048), HEADLINE],
             [{"family": name} for name in FAMILIES],
         ),
     )

@@ -72,6 +72,7 @@ def time_interleaved(
     calls: Sequence[Callable[[], None]],
     sample_seconds: float,
     alive: Callable[[], None],
+    warm_up_seconds: float = WARM_UP_SECONDS,
 ) -> list[Samples]:
     """Taking turns makes a drifting clock the same for all. Each call must have run once before."""
     contenders = [Samples() for _ in calls]
@@ -82,8 +83,8 @@ def time_interleaved(
         alive()
         return spent
 
-    spent = 0.0
-    while spent < WARM_UP_SECONDS:
+    spent = one_round(warming=True)
+    while spent < warm_up_seconds:
         spent += one_round(warming=True)
     spent = 0.0
     for taken in range(1, MOST_SAMPLES + 1):

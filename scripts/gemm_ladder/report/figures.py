@@ -9,7 +9,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.report.record import Record
@@ -52,11 +52,11 @@ def plot_speed_by_size(record: Record, look: Look) -> Figure:
     frames = _timings(_exact(record), _is_on_curve)
     figure, grid = panels(list(frames), 4.4)
     for axes, frame in zip(grid, frames.values(), strict=True):
-        sns.lineplot(frame, x="m", y="gflops", ax=axes, dashes=False, **_by_kernel(look))
+        sns.lineplot(frame, x="m", y="gflops", ax=axes, dashes=False, **by_kernel(look))
         axes.set_xscale("log", base=2)
         axes.set(yscale="log", xlabel="M = N = K", ylabel="GFLOP/s", xticks=sorted(set(frame["m"])))
         _label_plainly(axes)
-    _legend(figure, list(frames.values()), look)
+    legend(figure, list(frames.values()), look)
     return figure
 
 
@@ -66,12 +66,12 @@ def plot_other_shapes(record: Record, look: Look) -> Figure:
     figure, grid = panels(list(frames), 1.9 + 0.4 * shapes)
     for axes, frame in zip(grid, frames.values(), strict=True):
         _mark_equal(axes)
-        sns.scatterplot(frame, x="vs_baseline", y="shape", ax=axes, s=60, **_by_kernel(look))
+        sns.scatterplot(frame, x="vs_baseline", y="shape", ax=axes, s=60, **by_kernel(look))
         axes.set(xscale="log", xlabel="Speed over cuBLAS's (dashed: equal)", ylabel="M x N x K")
         axes.xaxis.set_major_formatter(_plain_numbers)
         axes.xaxis.set_minor_locator(NullLocator())
         axes.margins(y=0.12)
-    _legend(figure, list(frames.values()), look)
+    legend(figure, list(frames.values()), look)
     return figure
 
 
@@ -83,12 +83,12 @@ def plot_speed_and_error(record: Record, look: Look) -> Figure:
     frames = {f"{title} at {frame['shape'][0]}": frame for title, frame in frames.items()}
     figure, grid = panels(list(frames), 4.4)
     for axes, frame in zip(grid, frames.values(), strict=True):
-        sns.scatterplot(frame, x="rel_error", y="gflops", ax=axes, s=70, **_by_kernel(look))
+        sns.scatterplot(frame, x="rel_error", y="gflops", ax=axes, s=70, **by_kernel(look))
         axes.set(xscale="log", yscale="log", xlabel="Relative error", ylabel="GFLOP/s")
         _label_plainly(axes)
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.0e}"))
         axes.set_xlim(frame["rel_error"].min() / 4, frame["rel_error"].max() * 4)
-    _legend(figure, list(frames.values()), look)
+    legend(figure, list(frames.values()), look)
     return figure
 
 
@@ -138,9 +138,18 @@ def _timings(cards: Sequence[CardSpeeds], wanted: Callable[[Any], bool]) -> dict
     return frames
 
 
-def _by_kernel(look: Look) -> dict[str, object]:
+def by_kernel(look: Look) -> dict[str, object]:
     style = {"palette": look.colours, "markers": look.markers, "legend": False}
     return {"hue": "kernel", "style": "kernel", **style}
+
+
+def label_ratios(axes: Axes) -> None:
+    """A logarithmic y axis for ratios near 1."""
+    axes.set_yscale("log")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 7)))
+    axes.yaxis.set_minor_locator(NullLocator())
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(_plain_numbers)
 
 
 def _label_plainly(axes: Axes) -> None:
@@ -152,7 +161,7 @@ def _label_plainly(axes: Axes) -> None:
         axes.set_ylim(10 ** math.floor(math.log10(low)), 10 ** math.ceil(math.log10(high)))
 
 
-def _legend(figure: Figure, frames: list[pd.DataFrame], look: Look) -> None:
+def legend(figure: Figure, frames: list[pd.DataFrame], look: Look) -> None:
     drawn = {name for frame in frames for name in frame["kernel"]}
     names = [name for name in look.colours if name in drawn]
     keys = [Line2D([], [], color=look.colours[n], marker=look.markers[n], label=n) for n in names]

@@ -19,9 +19,10 @@ from gemm_ladder.describe.kernels import Kernel, load_ceilings, load_kernels, wi
 from gemm_ladder.report.contents import TABLES
 from gemm_ladder.results.frames import column_types, read_frame
 from gemm_ladder.results.own_tables import read_own_table
-from gemm_ladder.results.rows import CARD_TABLES, PublishedRate, Row, VariantTiming
+from gemm_ladder.results.rows import CARD_TABLES, TUNING_TABLES, PublishedRate, Row, VariantTiming
 from gemm_ladder.results.runs import Run, card_folders, read_runs
 from gemm_ladder.results.tables import table_path
+from gemm_ladder.results.winners import tuned_for
 from gemm_ladder.study import Study
 
 
@@ -73,7 +74,8 @@ class Card:
 @dataclass(frozen=True, eq=False)  # hashed by identity, so that an analysis can be cached
 class Record:
     tables: dict[type[Row], pd.DataFrame]
-    kernels: dict[str, Kernel]
+    kernels: dict[str, Kernel]  # as described
+    tuned: dict[str, dict[str, Kernel]]  # as they run on each card that has a folder
     cards: dict[str, Card]
     published: dict[str, Series]
     results: Path
@@ -86,7 +88,7 @@ class Record:
 
     def _own_table(self, name: str) -> pd.DataFrame:
         rows = [
-            cells | {"gpu": folder.name, "stale": _is_stale(cells, self.kernels)}
+            cells | {"gpu": folder.name, "stale": _is_stale(cells, self.tuned[folder.name])}
             for folder in card_folders(self.results)
             for cells in read_own_table(folder, name)
         ]
@@ -123,14 +125,18 @@ def _is_stale(cells: Mapping[str, str], kernels: Mapping[str, Kernel]) -> bool:
 def aggregate(study: Study, folder: Path) -> None:
     """Write one table of each kind, with `gpu` and `stale` beside the stored columns."""
     cards = card_folders(study.results)
-    hashes = {name: kernel.code_hash for name, kernel in with_variants(load_kernels(study)).items()}
-    hashes[""] = load_ceilings(study).code_hash
+    described, ceilings = load_kernels(study), {"": load_ceilings(study)}
+    tuned = {card.name: with_variants(tuned_for(card, described)) | ceilings for card in cards}
     for model in CARD_TABLES:
         frame = read_frame(cards, model)[["gpu", *model.model_fields]]
         names = frame.get("kernel", pd.Series("", frame.index))  # a ceiling has none
         if model is VariantTiming:
             names = names + "." + frame["variant"]
-        stale = frame["code_hash"] != names.map(hashes)
+        kernels = [
+            (described if model in TUNING_TABLES else tuned[gpu]).get(name)
+            for gpu, name in zip(frame["gpu"], names, strict=True)
+        ]
+        stale = frame["code_hash"] != [kernel and kernel.code_hash for kernel in kernels]
         frame.assign(stale=stale).to_csv(table_path(folder, model), index=False)
     published = read_frame([study.results / PUBLISHED], PublishedRate)
     published[list(PublishedRate.model_fields)].to_csv(
@@ -139,7 +145,7 @@ def aggregate(study: Study, folder: Path) -> None:
 
 
 def load_record(study: Study, folder: Path) -> Record:
-    datasheets = load_datasheets(study)
+    datasheets, kernels = load_datasheets(study), load_kernels(study)
     runs = {card.name: read_runs(card) for card in card_folders(study.results)}
     cards = [
         Card(gpu, datasheets.get(split_label(gpu)[0]), runs.get(gpu, {}))
@@ -149,7 +155,8 @@ def load_record(study: Study, folder: Path) -> Record:
     sources = study.results / PUBLISHED / "sources.yaml"
     return Record(
         tables={model: _read(folder, model) for model in TABLES},
-        kernels=load_kernels(study),
+        kernels=kernels,
+        tuned={gpu: tuned_for(study.results / gpu, kernels) for gpu in runs},
         cards={c.gpu: replace(c, has_namesake=titles.count(c.title) > 1) for c in cards},
         published=read_document(Publications, sources).series if sources.exists() else {},
         results=study.results,

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from gemm_ladder.describe.auto import WORTHWHILE_TENSOR_CEILING
-from gemm_ladder.describe.kernels import Kernel
+from gemm_ladder.describe.kernels import WORTHWHILE_TENSOR_CEILING, Kernel
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import Speed, measured

@@ -20,6 +20,8 @@ def column_types(model: type[Row]) -> dict[str, str]:
     def pandas_type(annotation: Any) -> str:
         if annotation in (int, float):
             return f"{annotation.__name__}64"
+        if annotation is bool:
+            return "bool"
         if parts := get_args(annotation):  # optional, so it needs room for NaN
             return "str" if pandas_type(parts[0]) == "str" else "float64"
         return "str"

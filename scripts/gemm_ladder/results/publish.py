@@ -20,14 +20,22 @@ from gemm_ladder.results.rows import (
     ColdTiming,
     Counter,
     FamilyTiming,
+    Finalist,
+    HostTiming,
+    RandomTiming,
     Resources,
     Status,
     SustainedTiming,
     Timing,
+    Trial,
     VariantTiming,
 )
 from gemm_ladder.results.runs import Run, read_runs, run_folder
 from gemm_ladder.results.tables import AnyRow, read_table, write_table
+
+# Snakemake deletes the output of a job that is stopped. A long job therefore keeps a copy of its
+# parcel under this suffix, and goes on from there until that is published.
+JOURNAL = ".journal"
 
 
 class Parcel(BaseModel):
@@ -41,6 +49,10 @@ class Parcel(BaseModel):
     variants: list[VariantTiming] = Field(default_factory=list)
     sustained: list[SustainedTiming] = Field(default_factory=list)
     input_families: list[FamilyTiming] = Field(default_factory=list)
+    random_shapes: list[RandomTiming] = Field(default_factory=list)
+    host_cost: list[HostTiming] = Field(default_factory=list)
+    trials: list[Trial] = Field(default_factory=list)
+    tuning: list[Finalist] = Field(default_factory=list)
     counters: list[Counter] = Field(default_factory=list)
     ceilings: list[Ceiling] = Field(default_factory=list)
     resources: list[Resources] = Field(default_factory=list)
@@ -53,7 +65,8 @@ class Parcel(BaseModel):
     @property
     def passed(self) -> bool:
         """Whether its kernel has a time, and failed no check."""
-        return {row.status for row in self.all_timings} - PASSING_TROUBLES == {Status.OK}
+        statuses = {row.status for row in self.all_timings}
+        return statuses - PASSING_TROUBLES - {Status.UNSUPPORTED} == {Status.OK}
 
     def write(self, path: Path) -> None:
         write_atomically(path, self.model_dump_json())

@@ -16,7 +16,9 @@ from pydantic import (
     model_validator,
 )
 
+from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tuning import Setting, parse_setting
 
 
 class Status(StrEnum):
@@ -103,6 +105,7 @@ class _Time(Row):
     baseline_seconds: Rate | None = None
     samples: int | None = None
     calls_per_sample: int | None = None
+    choice: str = ""  # what ran, for a kernel that chooses by the shape
 
 
 # Columns stand in the reverse order of the bases.
@@ -149,6 +152,42 @@ class FamilyTiming(Timing):
 
     family: Name
     baseline_rel_error: Figure | None = None
+
+
+class HostTiming(Timing):
+    table = "host_cost"
+
+    host_seconds: Rate | None = None
+    cupy_host_seconds: Rate | None = None
+
+
+class RandomTiming(Timing):
+    table = "random_shapes"
+
+
+class _Tuning(Timing):
+    """Its `code_hash` is that of the kernel as described, which `parameters` then changes."""
+
+    parameters: Annotated[str, AfterValidator(lambda text: str(parse_setting(text)))] = ""
+
+    def is_of(self, kernel: Kernel) -> bool:
+        return (self.kernel, self.code_hash) == (kernel.name, kernel.code_hash)
+
+    @property
+    def setting(self) -> Setting:
+        return parse_setting(self.parameters)
+
+
+class Trial(_Tuning):
+    table = "trials"
+    key_columns = (*Timing.key_columns, "parameters")
+
+
+class Finalist(_Tuning):
+    table = "tuning"
+    one_row_a_key = False
+
+    won: bool
 
 
 class _Metric(Row):
@@ -207,8 +246,17 @@ class PublishedRate(_Product):
     gflops: Rate
 
 
-TIMING_TABLES = (Timing, ColdTiming, VariantTiming, SustainedTiming, FamilyTiming)
-CARD_TABLES: tuple[type[Row], ...] = (*TIMING_TABLES, Counter, Ceiling, Resources)
+TIMING_TABLES = (
+    Timing,
+    ColdTiming,
+    VariantTiming,
+    SustainedTiming,
+    FamilyTiming,
+    RandomTiming,
+    HostTiming,
+)
+TUNING_TABLES = (Trial, Finalist)
+CARD_TABLES: tuple[type[Row], ...] = (*TIMING_TABLES, *TUNING_TABLES, Counter, Ceiling, Resources)
 
 
 def now() -> datetime:

@@ -1,0 +1,79 @@
+"""Findings about the kernels that choose their code by the shape: at every size, and at random."""
+
+import statistics
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.report.figures import by_kernel, label_ratios, legend
+from gemm_ladder.report.record import Card, Record
+from gemm_ladder.report.speed import measured, verdict
+from gemm_ladder.report.style import Look, panels
+from gemm_ladder.results.rows import RandomTiming, Status, Timing
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One kernel on one card, over many shapes."""
+
+    card: Card
+    kernel: str
+    rows: dict[Shape, Any]
+
+    @property
+    def timed(self) -> list[Any]:
+        """Weakest first."""
+        rows = (row for row in self.rows.values() if row.status == Status.OK)
+        return sorted(rows, key=lambda row: row.vs_baseline)
+
+    @property
+    def geometric_mean(self) -> float:
+        return statistics.geometric_mean(row.vs_baseline for row in self.timed)
+
+    def count(self, wanted: str) -> int:
+        return sum(verdict(row.vs_baseline) == wanted for row in self.timed)
+
+    @property
+    def stale(self) -> bool:
+        return any(row.stale for row in self.rows.values())
+
+
+def findings(record: Record) -> dict[str, Any]:
+    standard = _sweeps(record, Timing)
+    return {
+        "standard_sweeps": standard,
+        "swept_shapes": list(dict.fromkeys(shape for sweep in standard for shape in sweep.rows)),
+        "random_sweeps": _sweeps(record, RandomTiming),
+    }
+
+
+def plot_random_shapes(record: Record, look: Look) -> Figure:
+    points: dict[str, list[tuple[str, float, float]]] = {}
+    for sweep in _sweeps(record, RandomTiming):
+        points.setdefault(sweep.card.title, []).extend(
+            (sweep.kernel, row.shape.flops / 1e9, row.vs_baseline) for row in sweep.timed
+        )
+    frames = [pd.DataFrame(rows, columns=["kernel", "gflop", "ratio"]) for rows in points.values()]
+    figure, grid = panels(list(points), 4.2)
+    for axes, frame in zip(grid, frames, strict=True):
+        axes.axhline(1, color="#222222", linewidth=0.8, linestyle="--")
+        sns.scatterplot(frame, x="gflop", y="ratio", ax=axes, s=34, **by_kernel(look))
+        axes.set(xscale="log", xlabel="Work, GFLOP", ylabel="Speed over cuBLAS's (dashed: equal)")
+        label_ratios(axes)
+    legend(figure, frames, look)
+    return figure
+
+
+def _sweeps(record: Record, model: type[Timing]) -> list[Sweep]:
+    """Any kernel may join the random sweep. Of the main table, only those that choose count."""
+    choosers = [name for name, kernel in record.kernels.items() if kernel.members or kernel.offered]
+    sweeps = (
+        Sweep(speeds.card, name, {row.shape: row for row in speeds.rows if row.kernel == name})
+        for speeds in measured(record, model, inexact=False)
+        for name in (choosers if model is Timing else record.kernels)
+    )
+    return [sweep for sweep in sweeps if sweep.timed]

@@ -1,0 +1,104 @@
+"""Findings about tuning. All compare rows of one final, which were timed in turns."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.report.record import Card, Record
+from gemm_ladder.report.speed import measured
+from gemm_ladder.results.rows import Finalist, Status, Trial
+
+
+@dataclass(frozen=True)
+class Ratios:
+    """A ratio of speeds at each tuned shape."""
+
+    by_shape: dict[Shape, float]
+
+    @property
+    def mean(self) -> float:
+        return statistics.geometric_mean(self.by_shape.values())
+
+    @property
+    def highest(self) -> tuple[Shape, float]:
+        return max(self.by_shape.items(), key=lambda pair: pair[1])
+
+    @property
+    def lowest(self) -> tuple[Shape, float]:
+        return min(self.by_shape.items(), key=lambda pair: pair[1])
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """One kernel's on one card."""
+
+    card: Card
+    kernel: str
+    seconds: dict[Shape, dict[str, float]]  # of each finalist, by its parameters
+    winners: dict[Shape, str]
+    trials: list[Any]
+
+    @property
+    def gains(self) -> Ratios:
+        return self.speed_of(self.winners, over=dict.fromkeys(self.winners, ""))
+
+    def speed_of(self, these: dict[Shape, str], over: dict[Shape, str]) -> Ratios:
+        """At the shapes where both ran in the final."""
+        return Ratios(
+            {
+                shape: raced[over[shape]] / raced[these[shape]]
+                for shape, raced in self.seconds.items()
+                if these.get(shape) in raced and over.get(shape) in raced
+            }
+        )
+
+    @property
+    def changed(self) -> int:
+        return sum(map(bool, self.winners.values()))
+
+    def count(self, *statuses: str) -> int:
+        return sum(row.status in statuses for row in self.trials)
+
+
+@dataclass(frozen=True)
+class Swap:
+    """A card's speed with another's winners, over that with its own."""
+
+    own: Tuning
+    other: Tuning
+
+    @property
+    def speeds(self) -> Ratios:
+        return self.own.speed_of(self.other.winners, over=self.own.winners)
+
+
+def findings(record: Record) -> dict[str, Any]:
+    tunings = list(_tunings(record))
+    swaps = [
+        Swap(own, other)
+        for own in tunings
+        for other in tunings
+        if own.kernel == other.kernel and own is not other
+    ]
+    return {"tunings": tunings, "swaps": swaps}
+
+
+def _tunings(record: Record) -> Iterator[Tuning]:
+    """Stale rows are left out, since they no longer decide anything."""
+    trials = {speeds.card.gpu: speeds.rows for speeds in measured(record, Trial)}
+    for speeds in measured(record, Finalist):
+        for name, kernel in record.kernels.items():
+            rows = [r for r in speeds.rows if r.kernel == name and r.status == Status.OK]
+            won = [row for row in rows if row.won and not row.stale]
+            if not kernel.members:  # its one winner is the newest
+                won = sorted(won, key=lambda row: row.measured_at)[-1:]
+            seconds = {
+                winner.shape: {r.parameters: r.seconds for r in rows if r.shape == winner.shape}
+                for winner in won
+            }
+            tried = [r for r in trials.get(speeds.card.gpu, []) if r.kernel == name and not r.stale]
+            tuning = Tuning(speeds.card, name, seconds, {r.shape: r.parameters for r in won}, tried)
+            if tuning.gains.by_shape:
+                yield tuning

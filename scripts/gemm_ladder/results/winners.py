@@ -1,0 +1,40 @@
+"""The study's kernels as tuning left them on one card."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from gemm_ladder.describe.cards import DriverFacts, card_id, load_datasheets, with_label
+from gemm_ladder.describe.kernels import Kernel, load_kernels, with_auto
+from gemm_ladder.describe.settings import load_settings
+from gemm_ladder.results.rows import Finalist
+from gemm_ladder.results.tables import read_table
+from gemm_ladder.study import Study
+
+
+def load_tuned(study: Study, gpu: str) -> dict[str, Kernel]:
+    return tuned_for(study.results / gpu, load_kernels(study))
+
+
+def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel]:
+    finalists = read_table(card_folder, Finalist)
+    return with_auto(_tuned(kernel, winners(kernel, finalists)) for kernel in kernels.values())
+
+
+def winners(kernel: Kernel, finalists: list[Finalist]) -> list[Finalist]:
+    """Oldest first. Those found for code that has changed since no longer count."""
+    rows = (row for row in finalists if row.won and row.is_of(kernel))
+    return sorted(rows, key=lambda row: row.measured_at)
+
+
+def folder_of(study: Study, card: DriverFacts) -> str:
+    """The folder of results/ that the study's own config gives this card."""
+    label = load_settings(study, {}).label if study.config_file.is_file() else ""
+    return with_label(card_id(card.name, load_datasheets(study)), label)
+
+
+def _tuned(kernel: Kernel, won: list[Finalist]) -> Kernel:
+    """A family has a winner for each tuned shape. Another kernel has one for all shapes."""
+    if not kernel.members:
+        return kernel.with_setting(won[-1].setting) if won else kernel
+    by_shape = {row.shape: kernel.with_setting(row.setting) for row in won if row.parameters}
+    return replace(kernel, winners=by_shape)

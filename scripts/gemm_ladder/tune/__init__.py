@@ -1,0 +1,1 @@
+"""The search for a kernel's best parameters on a card."""

@@ -1,0 +1,40 @@
+import cupy
+import numpy as np
+import pytest
+from layouts import integers
+from studies import REPOSITORY
+
+from gemm_ladder import gpu, matmul
+from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.gpu import api
+from gemm_ladder.gpu.choice import card_in, estimate_seconds
+
+pytestmark = pytest.mark.gpu
+MEMBERS = load_kernels(REPOSITORY)["pipelined"].members
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_each_member_is_exact_with_each_split_of_k(name):
+    card = card_in(REPOSITORY, gpu.find_card())
+    if estimate_seconds(MEMBERS[name], card, Shape(1, 1, 1)) == np.inf:
+        pytest.skip("too large for this card")
+    for m, n, k in [(70, 132, 9001), (2200, 2307, 1031)]:
+        a, b = cupy.asarray(integers(m, k)), cupy.asarray(integers(k, n))
+        for rank in range(4):
+            prepared = api.prepare(MEMBERS[name].with_parameters({"plan_rank": rank}), card)
+            assert (api.matmul(a, b, prepared, None, 1, 0) == a.astype("f8") @ b).all()
+
+
+def test_a_call_that_splits_k_repeats_to_the_bit():
+    rng = cupy.random.default_rng(0)
+    a, b = (rng.standard_normal(size, np.float32) for size in ((100, 50_000), (50_000, 90)))
+    first = matmul(a, b, "pipelined")
+    assert all((matmul(a, b, "pipelined") == first).all() for _ in range(20))
+
+
+def test_auto_runs_none_of_cublas(monkeypatch):
+    monkeypatch.setattr("gemm_ladder.gpu.cublas.Cublas.sgemm", None)
+    for size in (33, 2048):
+        a = integers(size, size)
+        np.testing.assert_array_equal(matmul(a, a).get(), a @ a)

@@ -1,0 +1,145 @@
+"""Rung 8: its real source and launcher on the CPU, and the model that plans its calls."""
+
+import heapq
+
+import numpy as np
+import pytest
+from host_runner import HostProgram, SanitizerError
+from hypothesis import given
+from hypothesis import strategies as st
+from stand_in_gpu import HostDevice, facts
+from studies import REPOSITORY
+
+from gemm_ladder.describe.cards import load_datasheets
+from gemm_ladder.describe.kernels import cdiv, load_kernels
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.gpu.choice import Card, choose, run_launcher
+from gemm_ladder.measure.accuracy import Product, WrongResultError
+from gemm_ladder.measure.cases import LONGEST_EXACT, Case, contract_cases
+from gemm_ladder.measure.check import Checker
+
+KERNELS = load_kernels(REPOSITORY)
+PIPELINED = KERNELS["pipelined"]
+LAUNCHER = run_launcher(PIPELINED.launcher_path)
+SHEETS = load_datasheets(REPOSITORY)
+
+
+def card_like(gpu, **changes):
+    sheet = SHEETS[gpu]
+    described = sheet.limits.model_dump() | {
+        "sm_count": sheet.sm_count,
+        "boost_mhz": int(sheet.boost_mhz),
+        "memory_mhz": 1000,
+        "memory_bus_bits": int(4 * sheet.dram_gbps),
+    }
+    return Card(facts(sheet.driver_names[0]).model_copy(update=described | changes), sheet)
+
+
+def cut_cases(member):
+    """On a card of two SMs: whole tiles, then cut ones, with ragged edges and an odd part of K."""
+    p, rng = member.description.parameters, np.random.default_rng(0)
+    m = 2 * p["blocks_per_sm"] * p["tile_m"] + 3
+    for n, offset in ((p["tile_n"] - 4, 0), (p["tile_n"] - 4, 1), (p["tile_n"] - 3, 0)):
+        sizes = ((m, 1003), (1003, n), (m, n))
+        a, b, c = (rng.integers(-8, 9, size).astype(np.float32) for size in sizes)
+        yield Case("cut tiles", Product(a, b, c, 2.0, -1.0), "integers", offset)
+
+
+def on_host(member, folder, **edit):
+    return HostProgram(member, card_like("h100", sm_count=2).facts, folder, **edit)
+
+
+def check(program, cases):
+    for case in cases:
+        Checker(HostDevice(), program.multiply).check_case(case)
+
+
+@pytest.mark.parametrize("name", PIPELINED.members)
+def test_each_member_keeps_the_contract_and_stays_in_bounds(name, tmp_path):
+    member = PIPELINED.members[name]
+    program = on_host(member, tmp_path)
+    check(program, (case for case in contract_cases() if case.product.shape != LONGEST_EXACT))
+    check(program, cut_cases(member))
+    assert {("multiply_quads", "reduce"), ("multiply_floats", "reduce")} <= set(program.started)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("        wait_for_copies<stages - 2>();", "        wait_for_copies<stages - 1>();"),
+        ("        __syncthreads();\n        filling", "        filling"),
+        ("return row < lines(a, k);", "return has_k(k);"),
+        ("first < p.pieces;", "first < 0;"),
+    ],
+    ids=["too short a wait", "missing barrier", "read past A", "no reduction"],
+)
+def test_a_fault_planted_in_the_pipeline_is_caught(old, new, tmp_path):
+    member = PIPELINED.members["16x32"]
+    assert any(old in text for text in member.sources.values())
+    with pytest.raises((WrongResultError, SanitizerError)):
+        check(
+            on_host(member, tmp_path, edit=lambda text: text.replace(old, new)), cut_cases(member)
+        )
+
+
+sizes = st.integers(1, 20_000)
+
+
+@given(st.sampled_from(list(SHEETS)), sizes, sizes, st.integers(0, 2**20))
+def test_every_split_covers_each_tile_and_all_of_k_once(gpu, m, n, k):
+    card, shape = card_like(gpu), Shape(m, n, k)
+    member = choose(PIPELINED, card, shape)
+    model, p = LAUNCHER["Model"](member, card.facts, shape), member.description.parameters
+    assert model.resident >= 1
+    for split in model.ranked_splits():
+        assert split.whole_tiles + split.cut_tiles == cdiv(m, p["tile_m"]) * cdiv(n, p["tile_n"])
+        if split.cut_tiles:
+            assert (split.pieces - 1) * split.piece_k < k <= split.pieces * split.piece_k
+            assert model.workspace_bytes(split) <= card.facts.sm_count * 2**19
+
+
+@given(st.integers(1, 9), st.lists(st.tuples(st.integers(0, 30), st.integers(1, 50)), min_size=1))
+def test_the_busiest_sm_is_that_of_dealing_blocks_one_by_one(sms, batches):
+    loads = [0] * sms
+    for blocks, cycles in batches:
+        for _ in range(blocks):
+            heapq.heapreplace(loads, loads[0] + cycles)
+    assert LAUNCHER["_busiest"](sms, *batches) == max(loads)
+
+
+def plan(card, shape):
+    member = choose(PIPELINED, card, shape)
+    model = LAUNCHER["Model"](member, card.facts, shape)
+    return model.tile_floats, model.ranked_splits()[0]
+
+
+def test_the_choice_follows_the_shape():
+    card = card_like("h100")
+    assert plan(card, Shape(128, 128, 128))[0] < plan(card, Shape(8192, 8192, 8192))[0]
+    assert plan(card, Shape(64, 64, 65536))[1].blocks > 100
+    assert plan(card, Shape(8192, 8192, 32))[1].cut_tiles == 0
+
+
+def test_the_choice_follows_the_number_of_sms():
+    shape = Shape(512, 512, 512)
+    assert plan(card_like("h100", sm_count=8), shape)[0] > plan(card_like("h100"), shape)[0]
+
+
+@pytest.mark.parametrize(
+    ("gpu", "shape", "chosen"),
+    [
+        ("h100", Shape(4096, 4096, 4096), "tensor_split"),
+        ("h100", Shape(256, 256, 256), "pipelined"),
+        ("h100", Shape(8192, 8192, 32), "pipelined"),
+        ("a100", Shape(4096, 4096, 4096), "tensor_split"),
+        ("rtx3090", Shape(4096, 4096, 4096), "pipelined"),
+        ("t4", Shape(4096, 4096, 4096), "pipelined"),
+    ],
+)
+def test_auto_goes_by_the_card_and_the_shape(gpu, shape, chosen):
+    assert choose(KERNELS["auto"], card_like(gpu), shape).name == chosen
+
+
+def test_auto_trusts_no_tensor_cores_on_a_card_that_has_no_file():
+    card = card_like("h100")._replace(sheet=None)
+    assert choose(KERNELS["auto"], card, Shape(4096, 4096, 4096)).name == "pipelined"

@@ -1,0 +1,213 @@
+"""Tuning, on the stand-in card. Its speed and its faults follow a kernel's parameters."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from rows import START
+from stand_in_gpu import facts
+from studies import RTX3090, add_kernel, snakemake
+
+from gemm_ladder import load_results
+from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tuning import Setting, parse_setting
+from gemm_ladder.errors import StudyError
+from gemm_ladder.gpu.choice import Card, choose
+from gemm_ladder.jobs import aggregate_results, publish_results, render_pages, tune_kernel
+from gemm_ladder.jobs.orders import TuneOrder, tune_order
+from gemm_ladder.jobs.plan import make_plan
+from gemm_ladder.results.publish import Parcel
+from gemm_ladder.results.winners import folder_of, load_tuned
+from gemm_ladder.tune.search import next_batch
+from gemm_ladder.tune.tuner import pick_winner
+
+ESTIMATES_BY_M = """
+def estimate_seconds(kernel, card, shape):
+    return 1.0 if (shape.m > 64) == (kernel.member == "large") else 1.2
+"""
+
+
+def add_tunable(study, tuning, more="", extra=""):
+    add_kernel(study, "mine", extra=extra)
+    path = study.kernels / "mine.yaml"
+    steering = "parameters:\n  permille_faster: 0\n  card_likes: 0\n  fault: 0\n"
+    described = path.read_text().replace("parameters:\n", steering)
+    path.write_text(f"{described}tuning: {tuning}\n{more}")
+
+
+@pytest.fixture
+def tune(study, stand_in):
+    def run(publish=True, **config):
+        plan = make_plan(study, {"tune_size": 64} | config)
+        order = TuneOrder.model_validate_json(tune_order(plan, *plan.gpus, "mine"))
+        tune_kernel.main(order, START.isoformat(), "2", "tuned.json", "tuned.log")
+        if publish:
+            publish_results.main(*plan.gpus, "tuned.json")
+        return Parcel.read(Path("tuned.json"))
+
+    return run
+
+
+def parameter(study, name, gpu="rtx3090"):
+    return load_tuned(study, gpu)["mine"].description.parameters[name]
+
+
+def outcomes(parcel):
+    return {row.parameters: row.status for row in parcel.trials}
+
+
+def test_the_fastest_setting_wins_and_only_on_its_own_card(study, tune):
+    add_tunable(study, "{permille_faster: [-100, 50, 200]}")
+    assert tune().notices == ["mine at 64: permille_faster=200 is 20.0% faster"]
+    assert parameter(study, "permille_faster") == 200
+    assert parameter(study, "permille_faster", "rtx4090") == 0
+    assert parameter(study, "permille_faster", "rtx3090@lab") == 0
+
+
+def test_a_winner_lapses_when_its_kernel_is_edited(study, tune):
+    add_tunable(study, "{permille_faster: [200]}")
+    tune()
+    with (study.kernels / "mine.cu").open("a") as source:
+        source.write("// edited\n")
+    assert parameter(study, "permille_faster") == 0
+    assert len(tune().trials) == 2
+
+
+def test_a_fast_setting_that_is_wrong_or_crashes_never_wins(study, tune):
+    add_tunable(study, "{fault: [1, 2, 3]}")
+    path = study.kernels / "mine.yaml"
+    path.write_text(path.read_text().replace("  fault: 0", "  fault: 0\n  faults_are_fast: 1"))
+    # The third is right in its trial, and is caught by the whole contract before the final.
+    assert outcomes(tune()) == {
+        "": "ok",
+        "fault=1": "wrong",
+        "fault=2": "crashed",
+        "fault=3": "wrong",
+    }
+    assert parameter(study, "fault") == 0
+
+
+def test_the_compiler_rules_out_what_cannot_run(study, tune):
+    assertion = 'static_assert(card_likes != 7, "unlucky");\n'
+    add_tunable(study, "{card_likes: [7], tile_m: [0, 4096]}", extra=assertion)
+    details = {row.parameters: row.detail for row in tune().trials if row.status == "unsupported"}
+    assert "unlucky" in details["card_likes=7"]
+    assert "cannot be worked out" in details["tile_m=0"] or "whole number" in details["tile_m=0"]
+    assert "more threads" in details["tile_m=4096"]
+
+
+def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(study, tune):
+    add_tunable(study, "{permille_faster: [50, 200]}")
+    tried = []
+    for _ in range(3):
+        parcel = tune(tune_seconds=1e-9)
+        tried += outcomes(parcel)
+        assert ("out of time" in parcel.notices[0]) == (len(tried) < 3)
+    assert tried == ["", "permille_faster=50", "permille_faster=200"]
+    assert parameter(study, "permille_faster") == 200
+    done = tune()
+    assert (done.trials, done.tuning) == ([], [])
+
+
+def test_trials_that_were_never_published_are_not_lost(study, tune):
+    add_tunable(study, "{permille_faster: [200]}")
+    (first,) = tune(publish=False, tune_seconds=1e-9).trials
+    Path("tuned.json").unlink()
+    assert first in tune().trials
+    shutil.rmtree(study.results / "rtx3090")
+    assert first not in tune().trials
+
+
+def columns(seconds, spread=0.0):
+    return {"seconds": seconds, "seconds_low": seconds - spread, "seconds_high": seconds + spread}
+
+
+@pytest.mark.parametrize(
+    ("challenger", "wins"),
+    [(columns(90), True), (columns(90, 12), False), (columns(99.5), False), (columns(105), False)],
+    ids=["clear", "within the noise", "too small", "slower afresh"],
+)
+def test_noise_cannot_win(challenger, wins):
+    setting = parse_setting("stages=4")
+    winner = pick_winner({Setting(): columns(100), setting: challenger})
+    assert (winner == setting) == wins
+
+
+def test_the_search_finds_a_gain_that_takes_two_changes_at_once(study):
+    add_tunable(study, "{tile_m: [4, 8], tile_n: [4, 8], card_likes: [1, 2]}")
+    kernel, speeds = load_kernels(study)["mine"], {}
+    while batch := next_batch(kernel, [Setting()], speeds):
+        for setting in batch:
+            both = {("tile_m", 4), ("tile_n", 4)} <= set(setting.changes)
+            speeds[setting] = 2 + len(setting.changes) if both else 1 / (1 + len(setting.changes))
+    assert max(speeds.values()) == 5
+    assert len(speeds) < 27
+
+
+def test_a_family_has_a_winner_for_each_tuned_shape_and_the_model_for_others(study, tune):
+    family = "launcher: mine.py\nfamily: {small: {}, large: {permille_faster: 300}}\n"
+    add_tunable(study, "{}", family)
+    (study.kernels / "mine.py").write_text(ESTIMATES_BY_M)
+    tune(sizes="32")
+    kernel, card = load_tuned(study, "rtx3090")["mine"], Card(facts(RTX3090), None)
+    members = [choose(kernel, card, Shape(m, 32, 32)).member for m in (32, 33, 100)]
+    assert members == ["large", "small", "large"]
+    assert kernel.code_hash != load_kernels(study)["mine"].code_hash
+
+
+def test_the_report_has_the_gain_and_the_loss_with_another_cards_winner(study, tune, monkeypatch):
+    def report():
+        (tables := study.root / "tables").mkdir(exist_ok=True)
+        aggregate_results.main(tables)
+        render_pages.main(tables, study.root / "report", tables / "seal")
+        return (study.root / "report" / "ANALYSIS.md").read_text()
+
+    add_tunable(study, "{card_likes: [1, 2]}")
+    path = study.kernels / "mine.yaml"
+    monkeypatch.setenv("STAND_IN_LIKES", "0.25")
+    tune()
+    assert "| card\\_likes=2 | 1.50 \u00d7 at 64 |" in report()
+    assert "another card's winners" not in report()
+
+    monkeypatch.setenv("STAND_IN_LIKES", "-0.1")
+    monkeypatch.setenv("STAND_IN_CARD", "NVIDIA GeForce RTX 4090")
+    tune()
+    swaps = [line for line in report().splitlines() if line.count("RTX") == 2 and "`mine`" in line]
+    assert [line.split("|")[-2].strip() for line in swaps] == [
+        "0.67 \u00d7 at 64",
+        "0.80 \u00d7 at 64",
+    ]
+
+    path.write_text(path.read_text().replace("fault: 0", "fault: 0\n  more: 1"))
+    assert "What tuning gained" not in report()
+
+
+def test_matmul_looks_in_the_folder_that_the_config_labels(study):
+    assert folder_of(study, facts(RTX3090)) == "rtx3090"
+    study.config_file.write_text("sizes: 64\nlabel: lab\n")
+    assert folder_of(study, facts(RTX3090)) == "rtx3090@lab"
+
+
+@pytest.mark.parametrize("text", ["a=1 b=-2", "b = -2  a=1"])
+def test_parameters_read_the_same_in_any_order(text):
+    assert str(parse_setting(text)) == "a=1 b=-2"
+
+
+def test_parameters_that_are_none_say_so():
+    with pytest.raises(StudyError, match="not a list of parameters"):
+        parse_setting("a=1 b=fast")
+
+
+def test_the_rule_tunes_and_the_next_run_times_the_winner(study):
+    add_tunable(study, "{permille_faster: [200]}", "auto: true\nexperiments: [random_shapes]\n")
+    config = ("--config", "sizes=64", "tune_size=64", "profile=false", "kernels=mine,auto")
+    assert "is 20.0% faster" in snakemake(study, "tune", *config, card=RTX3090)
+    assert load_results(study.root).empty
+    snakemake(study, "random_shapes", *config, "random_count=2", "random_seed=4", card=RTX3090)
+    rows = load_results(study.root).set_index("kernel")
+    assert list(rows.gflops) == pytest.approx([1200, 1200])
+    assert rows.choice["auto"] == "mine"
+    analysis = (study.root / "report" / "ANALYSIS.md").read_text()
+    assert "| `auto` | 2 | 0 | 0 | 2 | 0.06 \u00d7 |" in analysis
+    assert "| none |" in analysis  # of stale kernels
