@@ -8,13 +8,16 @@ from pathlib import Path
 
 import pytest
 from host_runner import build_for_host
+from stand_in_gpu import HostDevice
 from studies import REPOSITORY, RTX3090, contents, environment, statuses
 from test_kernels_on_host import check_contract
 
 from gemm_ladder.compile.resources import compile_resources
 from gemm_ladder.describe.cards import load_datasheets
 from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.measure.accuracy import WrongResultError
+from gemm_ladder.measure.check import Checker, Operands
 
 PAGE = (REPOSITORY.root / "docs" / "own_kernel.md").read_text()
 
@@ -62,7 +65,7 @@ def sources(study):
     return {name: text for name, text in contents(study.root).items() if not re.match(made, name)}
 
 
-def test_the_kernel_reaches_the_report_with_two_files_added_and_none_edited(study):
+def test_the_kernel_reaches_the_report_with_two_files_added_and_none_edited(study, tmp_path):
     before = sources(study)
     follow(study, "Start")
     assert statuses(study) == {("mine", 256): "ok", ("mine", 300): "ok"}
@@ -71,9 +74,16 @@ def test_the_kernel_reaches_the_report_with_two_files_added_and_none_edited(stud
         r"\| `mine` \| 256 \| [\d,]+ \|", (study.root / "report/timings.md").read_text()
     )
     assert "../kernels/mine.cu" in (study.root / "report/ANALYSIS.md").read_text()
+
+    follow(study, "Change it")
+    assert statuses(study) == {("mine", 256): "ok", ("mine", 300): "unsupported"}
     after = sources(study)
     assert after.keys() - before.keys() == {"kernels/mine.cu", "kernels/mine.yaml"}
     assert before.items() <= after.items()
+
+    # The stand-in for the card never runs a source, so the edited one is run here.
+    device, multiply = HostDevice(), build_for_host(load_kernels(study)["mine"], tmp_path)
+    Checker(device, multiply).check_shape(Operands.allocate(device, Shape(48, 64, 96)))
 
 
 def spoil(study, heading):

@@ -8,6 +8,11 @@ parameters:
   tile_n: 32
   tile_k: 32
 
+# The values that `snakemake tune --cores 1` tries.
+tuning:
+  tile_m: [8, 16, 32]
+  tile_k: [16, 32, 64]
+
 entries:
   NAME_kernel:
     block: [tile_m * tile_n]
