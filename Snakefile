@@ -30,6 +30,10 @@ rule all:
 
 
 # The main job and a long experiment, or all of them. `parcels` sees which was asked for.
+use rule all as bandwidth with:
+    default_target: False
+
+
 use rule all as host_cost with:
     default_target: False
 
@@ -38,7 +42,15 @@ use rule all as input_families with:
     default_target: False
 
 
+use rule all as power with:
+    default_target: False
+
+
 use rule all as random_shapes with:
+    default_target: False
+
+
+use rule all as sm_shares with:
     default_target: False
 
 

@@ -29,6 +29,8 @@ hang_seconds: 60
 
 profile: true
 profile_size: 2048
+profile_small_size: 512
+keep_profiles: false
 
 # For the Slurm profile, as in {a100: gpu, h100: hopper}. See docs/cluster.md.
 partitions: {}
@@ -38,3 +40,6 @@ tune_size: 4096
 
 random_count: 100
 random_seed: 0
+
+sm_shares: [0.25]
+power_seconds: 3

@@ -11,3 +11,4 @@ entries:
   blocktile_1d:
     block: [tile_m // thread_m * tile_n]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
+experiments: [sm_shares]

@@ -19,3 +19,4 @@ entries:
   blocktile_2d:
     block: [tile_m // thread_m * (tile_n // thread_n)]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
+experiments: [sm_shares]

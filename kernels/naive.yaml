@@ -10,3 +10,4 @@ entries:
   naive:
     block: [tile_m * tile_n]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
+experiments: [bandwidth, sm_shares]

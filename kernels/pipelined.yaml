@@ -43,4 +43,4 @@ entries:
       4 * max(stages * tile_k * (tile_m + 4 + tile_n), slices * 4 * tile_m // thread_m * tile_n)
   multiply_floats: *multiply
   reduce: {block: [reduce_threads]}
-experiments: [random_shapes, sustained]
+experiments: [bandwidth, power, random_shapes, sm_shares]

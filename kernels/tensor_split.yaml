@@ -38,4 +38,4 @@ variants:
   mma_sync:
     compute_capability: "9.0"
     parameters: {use_wgmma: 0}
-experiments: [input_families, sustained]
+experiments: [input_families, power, sm_shares, sustained]

@@ -19,3 +19,4 @@ entries:
   vectorized:
     block: [tile_m // thread_m * (tile_n // thread_n)]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
+experiments: [bandwidth, power, sm_shares]

@@ -22,3 +22,4 @@ entries:
   warptile:
     block: [tile_m // warp_m * (tile_n // warp_n) * 32]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
+experiments: [sm_shares]

@@ -1,6 +1,7 @@
 """Small studies on disk, and the real Snakemake command run in them."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -35,7 +36,8 @@ def add_kernel(study, name, rung=1, extra="", edit=lambda source: source):
         for suffix in ("cu", "yaml")
     )
     (study.kernels / f"{name}.cu").write_text(edit(source) + extra)
-    (study.kernels / f"{name}.yaml").write_text(description.replace("rung: 1", f"rung: {rung}"))
+    description = re.sub(r"experiments:.*\n", "", description).replace("rung: 1", f"rung: {rung}")
+    (study.kernels / f"{name}.yaml").write_text(description)
 
 
 def command(*words, cores=1):

@@ -6,20 +6,24 @@ from pathlib import Path
 
 import pytest
 from rows import START
-from studies import RTX3090, add_kernel
+from studies import RTX3090, add_kernel, environment
 
+from gemm_ladder.describe.shapes import Shape, random_shapes
 from gemm_ladder.errors import StudyError
 from gemm_ladder.jobs import profile_kernel, time_kernel
 from gemm_ladder.jobs.orders import ProfileOrder, TimeOrder, profile_order, time_order
 from gemm_ladder.jobs.plan import make_plan
+from gemm_ladder.measure import experiments
 from gemm_ladder.results.publish import Parcel, publish
+from gemm_ladder.results.rows import PowerTiming
+from gemm_ladder.results.tables import read_table
 
 
 @pytest.fixture
 def timed(study, stand_in):
-    def run(kernel="cublas", **config):
+    def run(kernel="cublas", experiment="timings", **config):
         plan = make_plan(study, {"sizes": 64} | config)
-        order = TimeOrder.model_validate_json(time_order(plan, *plan.gpus, "timings", kernel))
+        order = TimeOrder.model_validate_json(time_order(plan, *plan.gpus, experiment, kernel))
         time_kernel.main(order, START.isoformat(), "timed.json", "timed.log")
         return Parcel.read(Path("timed.json"))
 
@@ -94,3 +98,59 @@ def test_ncu_sees_only_the_chosen_card(study, timed, monkeypatch, tmp_path):
     order = ProfileOrder.model_validate_json(profile_order(plan, "rtx3090", "cublas"))
     profile_kernel.main(order, START.isoformat(), "timed.json", "profiled.json", "profiled.log")
     assert Parcel.read(Path("profiled.json")).notices[0].endswith("sees 1.")
+
+
+def test_each_profiled_call_lands_under_its_own_size(study, timed, monkeypatch):
+    timed()
+    for name, value in environment(RTX3090).items():
+        monkeypatch.setenv(name, value)
+    config = {"profile_size": 96, "profile_small_size": 32, "keep_profiles": True}
+    order = profile_order(make_plan(study, config), "rtx3090", "cublas")
+    words = (START.isoformat(), "timed.json", "profiled.json", "profiled.log")
+    profile_kernel.main(ProfileOrder.model_validate_json(order), *words)
+    rows = Parcel.read(Path("profiled.json")).counters
+    assert [(row.m, row.launch, row.value) for row in rows] == [(32, 0, 1234567), (96, 0, 7654321)]
+    assert Path("profiled.ncu-rep").exists()
+
+
+def test_a_kernel_for_aligned_sizes_is_checked_at_those_and_skips_the_others(study, timed):
+    for name, fault in (("mine", ""), ("faulty", "// stand-in: wrong")):
+        add_kernel(study, name, extra=fault)
+        with (study.kernels / f"{name}.yaml").open("a") as description:
+            description.write("multiple_of: {m: 2, n: 4, k: tile_m}\n")
+    parcel = timed("mine", sizes="64,64x66x65")
+    assert (statuses(parcel), parcel.passed) == (["ok", "unsupported"], True)
+    assert parcel.timings[1].detail.startswith("needs n to be a multiple of 4 and k to be")
+    assert statuses(timed("faulty")) == ["wrong"]
+
+
+@pytest.fixture
+def small_cubes(monkeypatch):
+    monkeypatch.setattr(experiments, "TWO_CUBES", (Shape(64, 64, 64),))
+
+
+def test_a_share_of_the_sms_has_its_own_rows_with_the_baseline_on_it(study, timed, small_cubes):
+    add_kernel(study, "mine")
+    rows = timed("mine", "sm_shares", sm_shares="0.5,0.25").sm_shares
+    assert [(row.sms, row.gflops, row.vs_baseline) for row in rows] == [
+        (41, 500, 0.05),
+        (20, 250, 0.05),
+    ]
+
+
+def test_a_long_run_keeps_each_window_and_a_newer_run_replaces_them_all(study, timed, small_cubes):
+    parcel = timed("cublas", "power")
+    first, last = parcel.power[0], parcel.power[-1]
+    assert (first.gflops, first.throttle_reasons, first.joules) == (20_000, "", 0)
+    assert (last.gflops, last.throttle_reasons, last.vs_baseline) == (10_000, "power_cap", 0.5)
+    assert last.joules / (last.elapsed_seconds - first.elapsed_seconds) == pytest.approx(300)
+    publish(study.results / "rtx3090", [parcel])
+    publish(study.results / "rtx3090", [timed("cublas", "power", power_seconds=2)])
+    assert len(read_table(study.results / "rtx3090", PowerTiming)) == 10
+
+
+def test_random_shapes_follow_their_seed_and_are_log_uniform():
+    assert random_shapes(5, 0) == random_shapes(100, 0)[:5] != random_shapes(5, 1)
+    sides = [side for shape in random_shapes(1000, 0) for side in shape]
+    assert 32 <= min(sides) < 40 and 7000 < max(sides) <= 8192
+    assert sum(side < 512 for side in sides) / len(sides) == pytest.approx(0.5, abs=0.03)

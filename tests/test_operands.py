@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from layouts import LAYOUTS, integers
 
 import gemm_ladder
-from gemm_ladder.gpu.operands import multiply_into
+from gemm_ladder.gpu.operands import multiply_into, on_aligned_copies
 
 
 def strict_kernel(a, b, c, alpha, beta):
@@ -52,3 +52,14 @@ def test_the_output_may_be_an_input():
 def test_a_wrong_argument_is_refused_before_the_card_is_needed(arguments, error, says):
     with pytest.raises(error, match=says):
         gemm_ladder.matmul(**({"a": integers(2, 3), "b": integers(3, 4)} | arguments))
+
+
+def test_a_kernel_for_aligned_sizes_gets_aligned_matrices():
+    def fussy(a, b, c, alpha, beta):
+        assert [matrix.ctypes.data % 16 for matrix in (a, b, c)] == [0, 0, 0]
+        c[...] = alpha * a @ b + beta * c
+
+    a, b, c = (np.arange(17, dtype="f4")[1:].reshape(4, 4) for _ in "abc")
+    expected = a @ b + 2 * c
+    on_aligned_copies(fussy)(a, b, c, 1, 2)
+    np.testing.assert_array_equal(c, expected)

@@ -200,7 +200,7 @@ def test_parameters_that_are_none_say_so():
 
 
 def test_the_rule_tunes_and_the_next_run_times_the_winner(study):
-    add_tunable(study, "{permille_faster: [200]}", "auto: true\nexperiments: [random_shapes]\n")
+    add_tunable(study, "{permille_faster: [200]}", "auto: true\n")
     config = ("--config", "sizes=64", "tune_size=64", "profile=false", "kernels=mine,auto")
     assert "is 20.0% faster" in snakemake(study, "tune", *config, card=RTX3090)
     assert load_results(study.root).empty

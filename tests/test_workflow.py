@@ -79,7 +79,7 @@ class TestAfterAFirstRun:
         ]
         assert rows.loc["fast", 128][["gflops", "vs_baseline"]].tolist() == [4000, 0.2]
         assert rows.loc["cublas", 64]["vs_baseline"] == 1
-        counters = pd.read_csv(study.results / "rtx3090" / "counters.csv")
+        counters = pd.read_csv(study.results / "rtx3090" / "counters.csv").query("m == 64")
         assert dict(counters[["kernel", "value"]].to_numpy()) == dict.fromkeys(
             ["cublas", "fast", "slow"], 1_234_567
         )
@@ -225,7 +225,10 @@ def test_variants_run_by_default_and_long_experiments_only_when_named(study, sta
     assert planned == {("mine", "timings"), ("mine.narrow", "variants"), ("mine", "sustained")}
     plan = make_plan(study, {})
     usual, everything = (set(plan.stages("rtx3090", [goal], [])) for goal in ("all", "everything"))
-    assert everything - usual == {"sustained/mine", "input_families/mine"}
+    assert everything - usual == {
+        *("sustained/mine", "input_families/mine"),
+        *("bandwidth/cublas", "power/cublas", "sm_shares/cublas"),
+    }
 
     assert (
         jobs(snakemake(study, "report/timings.md", *words, card=RTX3090)).count("time_kernel") == 2

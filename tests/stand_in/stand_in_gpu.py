@@ -15,7 +15,7 @@ from gemm_ladder.compile.nvrtc import compile_kernel
 from gemm_ladder.describe.cards import DriverFacts
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.gpu.choice import Card, choose
-from gemm_ladder.gpu.interface import Batch, Clocks, NoCardError, Probe
+from gemm_ladder.gpu.interface import Batch, Clocks, NoCardError, Probe, Reading, Window
 from gemm_ladder.gpu.operands import multiply_into
 from gemm_ladder.measure.accuracy import HostArrays
 from gemm_ladder.results.runs import Setup
@@ -118,7 +118,7 @@ class StandInDevice(HostDevice):
             raise RuntimeError("cudaErrorDevicesUnavailable: the device is busy or unavailable")
         self.facts = facts(os.environ.get("STAND_IN_OPENS") or find_card().name)
         self.setup = Setup(versions={"driver": "580.1"}, power_limit_watts=350)
-        self.elapsed, self.timing = 0.0, False
+        self.elapsed, self.timing, self.share = 0.0, False, 1
         self.lock = Path("card.lock").open("w")  # noqa: SIM115 (held for the process's life)
         try:
             fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -147,7 +147,7 @@ class StandInDevice(HostDevice):
         gflops *= 1 + parameters.get("faults_are_fast", 0) * bool(fault)
 
         def multiply(a, b, c, alpha, beta):
-            self.elapsed += 2 * c.size * a.shape[1] / gflops / 1e9
+            self.elapsed += 2 * c.size * a.shape[1] / gflops / 1e9 / self.share
             if self.timing:
                 return
             strike = fault.removesuffix("_at_96") if len(c) == UNLUCKY_M else fault
@@ -159,6 +159,20 @@ class StandInDevice(HostDevice):
                 c[-1, -1] += 1
 
         return multiply
+
+    def under_load(self, call, count, seconds):
+        """The card throttles to half its speed after a second."""
+        for tenth in range(2, int(10 * seconds) + 1, 2):
+            slowed = tenth > 10
+            clocks = Clocks(1695 // (1 + slowed), frozenset(["power_cap"] * slowed))
+            reading = Reading(clocks, 5000 + 30.0 * tenth, 300.0, 40 + tenth)
+            yield Window(self.time_batch(call, count).seconds * (1 + slowed), tenth / 10, reading)
+
+    @contextmanager
+    def confined(self, share):
+        self.share = share
+        yield round(share * self.facts.sm_count)
+        self.share = 1
 
     def host_seconds(self, name, a, b):
         return 20e-6, 30e-6

@@ -32,7 +32,9 @@ PTXAS_LEVEL = "ptxas_level"  # the one parameter that the compiler itself heeds
 # Packing, and tensor cores that stay below their peak, use up a lower ceiling than this.
 WORTHWHILE_TENSOR_CEILING = 2.0
 
-LongExperiment = Literal["host_cost", "input_families", "random_shapes", "sustained"]
+LongExperiment = Literal[
+    "bandwidth", "host_cost", "input_families", "power", "random_shapes", "sm_shares", "sustained"
+]
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Label = Annotated[str, Field(pattern=r"^[a-z0-9_]+$")]
 Parameters = dict[Identifier, int]

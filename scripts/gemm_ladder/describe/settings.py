@@ -63,6 +63,7 @@ def _word(value: object) -> str:
 
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
+Share = Annotated[float, Field(gt=0, lt=1)]
 Size = Annotated[Shape, BeforeValidator(lambda size: parse_shape(str(size)))]
 Partition = Annotated[str, Field(pattern=r"^\w[\w.,-]*(:[\w.]+)?$")]  # with a type of GPU, or not
 
@@ -73,6 +74,7 @@ class Method(Document):
     sample_seconds: Seconds = 1.0
     max_call_seconds: Seconds = 3.0
     hang_seconds: Seconds = 60.0
+    power_seconds: Annotated[float, Field(ge=2, le=3600)] = 3.0
 
 
 class Settings(Method):
@@ -89,6 +91,9 @@ class Settings(Method):
     cold_l2: bool = False
     profile: bool = True
     profile_size: Size = Shape(2048, 2048, 2048)
+    profile_small_size: Size = Shape(512, 512, 512)
+    keep_profiles: bool = False
+    sm_shares: Annotated[tuple[Share, ...], BeforeValidator(_items), Field(min_length=1)] = (0.25,)
     tune_size: Size = HEADLINE
     tune_seconds: Seconds = 600.0
     random_count: Annotated[int, Field(ge=1, le=10_000)] = 100

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import cupy
@@ -18,7 +18,8 @@ from gemm_ladder.gpu import api
 from gemm_ladder.gpu.choice import card_in
 from gemm_ladder.gpu.cublas import PRECISION_SWITCHES, cublas_version
 from gemm_ladder.gpu.driver import describe_card
-from gemm_ladder.gpu.interface import Array, Batch, Multiply, Probe
+from gemm_ladder.gpu.interface import END_OF_CALL, Array, Batch, Multiply, Probe, Window
+from gemm_ladder.gpu.partition import Partition
 from gemm_ladder.gpu.program import Program, load_module
 from gemm_ladder.gpu.sensors import Sensors
 from gemm_ladder.study import find_study
@@ -41,6 +42,7 @@ class CudaDevice:
             os.environ.pop(name, None)
         self.facts = describe_card(0)
         self._card = card_in(find_study(), self.facts)
+        self._partition = cache(partial(Partition, 0))
         self._prepared: list[api.Prepared] = []
         # Not the default stream, so that work put on that one by mistake is out of order.
         # Entered for good: after `use()`, a launcher's own `with` would end on the default stream.
@@ -50,7 +52,8 @@ class CudaDevice:
             {"nvrtc": nvrtc_version(), "cublas": cublas_version(), "cupy": cupy.__version__}
         )
         source = {"gate.cu": read_text(Path(__file__).with_name("gate.cu"))}
-        self._gate = load_module(source, self.facts.sm).get_function("gate")
+        module = load_module(source, self.facts.sm)
+        self._gate, self._end_of_call = map(module.get_function, ("gate", END_OF_CALL))
         self._flags = np.frombuffer(cupy.cuda.alloc_pinned_memory(16), np.int64, 2)
         self._flags[:] = 0
 
@@ -122,11 +125,45 @@ class CudaDevice:
         self.wait()
         return Batch(cupy.cuda.get_elapsed_time(start, stop) / 1000, clocks)
 
+    def under_load(self, call: Callable[[], None], count: int, seconds: float) -> Iterator[Window]:
+        def queue(calls: int) -> cupy.cuda.Event:
+            for _ in range(calls):
+                call()
+            end = cupy.cuda.Event()
+            end.record()
+            return end
+
+        began, elapsed = time.monotonic(), 0.0
+        start, stop = queue(0), queue(count)
+        while elapsed < seconds:
+            ahead = queue(count)  # so that the card has work while the host reads the sensors
+            stop.synchronize()
+            elapsed, reading = time.monotonic() - began, self._sensors.reading()
+            yield Window(cupy.cuda.get_elapsed_time(start, stop) / 1000, elapsed, reading)
+            start, stop = stop, ahead
+        self.wait()
+
+    @contextmanager
+    def confined(self, share: float) -> Iterator[int]:
+        self.wait()
+        part = self._partition(max(1, int(share * self.facts.sm_count)))
+        whole = self._stream, self._card
+        # Our launchers then plan for the SMs that they have, as they would on a smaller card.
+        facts = self.facts.model_copy(update={"sm_count": part.sm_count})
+        self._stream = cupy.cuda.Stream.from_external(part)
+        self._card = self._card._replace(facts=facts)
+        try:
+            with self._stream:
+                yield part.sm_count
+        finally:
+            self._stream, self._card = whole
+
     @contextmanager
     def profiled(self) -> Iterator[None]:
         self.wait()
         cupy.cuda.runtime.profilerStart()
         yield
+        self._end_of_call((1,), (1,), ())
         self.wait()
         cupy.cuda.runtime.profilerStop()
 

@@ -15,3 +15,5 @@ extern "C" __global__ void gate(volatile long long* flags, long long ticket, lon
       return;
     }
 }
+
+extern "C" __global__ void end_of_call() {}

@@ -1,6 +1,6 @@
 """What the measuring code needs of a card."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
@@ -14,14 +14,37 @@ Array = Any  # CuPy's, or NumPy's where code serves both
 # are row-major with no gaps, C is not empty and overlaps neither input, and K may be 0.
 Multiply = Callable[[Array, Array, Array, float, float], None]
 
+END_OF_CALL = "end_of_call"  # an empty launch that keeps the calls of one profile apart
+
 
 class NoCardError(RuntimeError):
     """The message says why no card can be used."""
 
 
+class UnsupportedError(RuntimeError):
+    """The card or its driver lacks what an experiment needs."""
+
+
 class Clocks(NamedTuple):
     sm_mhz: int
     throttle_reasons: frozenset[str]
+
+
+class Reading(NamedTuple):
+    """The sensors at one moment. What a card does not report is None."""
+
+    clocks: Clocks | None
+    joules: float | None  # since the driver was loaded
+    watts: float | None
+    celsius: int | None
+
+
+class Window(NamedTuple):
+    """A stretch of work with no pause before or in it."""
+
+    seconds: float  # the GPU's
+    elapsed_seconds: float  # from the start of the first, to the reading
+    reading: Reading
 
 
 class Batch(NamedTuple):
@@ -71,7 +94,13 @@ class Device(Arrays, Protocol):
     def time_batch(self, call: Callable[[], None], count: int) -> Batch:
         """The GPU's time for `count` calls back to back, with none of the host's in it."""
 
+    def under_load(self, call: Callable[[], None], count: int, seconds: float) -> Iterator[Window]:
+        """Windows of `count` calls each, for so many seconds."""
+
+    def confined(self, share: float) -> AbstractContextManager[int]:
+        """Inside this block the card has about that share of its SMs. It gives their number."""
+
     def profiled(self) -> AbstractContextManager[None]:
-        """What is launched inside this block is what ncu sees."""
+        """What is launched inside this block is what ncu sees, followed by END_OF_CALL."""
 
     def release_memory(self) -> None: ...

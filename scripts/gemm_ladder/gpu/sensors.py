@@ -5,7 +5,7 @@ from typing import Any
 
 import pynvml
 
-from gemm_ladder.gpu.interface import Clocks
+from gemm_ladder.gpu.interface import Clocks, Reading
 from gemm_ladder.results.runs import Setup
 
 THROTTLE_REASONS = {
@@ -40,6 +40,16 @@ class Sensors:
         if sm_mhz is None or bits is None:
             return None
         return Clocks(sm_mhz, frozenset(k for k, mask in THROTTLE_REASONS.items() if bits & mask))
+
+    def reading(self) -> Reading:
+        millijoules = self._ask(pynvml.nvmlDeviceGetTotalEnergyConsumption)
+        milliwatts = self._ask(pynvml.nvmlDeviceGetPowerUsage)
+        return Reading(
+            self.clocks(),
+            millijoules and millijoules / 1000,
+            milliwatts and milliwatts / 1000,
+            self._ask(pynvml.nvmlDeviceGetTemperature, pynvml.NVML_TEMPERATURE_GPU),
+        )
 
     def in_use(self) -> bool:
         """Asked before we have a context, so no pid needs comparing: a container's are not NVML's.

@@ -1,4 +1,4 @@
-"""The program that ncu runs for `profile_kernel`: one warm call inside the profiled range."""
+"""The program that ncu runs for `profile_kernel`: a warm call at each size."""
 
 from pathlib import Path
 
@@ -15,11 +15,12 @@ def main(order: ProfileOrder, setup: str) -> None:
     order.confirm_card(device.facts.name)
     Path(setup).write_text(device.setup.model_dump_json())
     multiply = device.multiplier(load_tuned(find_study(), order.gpu)[order.kernel])
-    operands = Operands.allocate(device, order.shape)
-    operands.fill(device)
-    multiply(*operands.matrices, 1.0, 0.0)
-    with device.profiled():
+    for shape in order.shapes:
+        operands = Operands.allocate(device, shape)
+        operands.fill(device)
         multiply(*operands.matrices, 1.0, 0.0)
+        with device.profiled():
+            multiply(*operands.matrices, 1.0, 0.0)
 
 
 if __name__ == "__main__":

@@ -44,6 +44,7 @@ class TimeOrder(CardOrder):
     experiment: str
     baseline_hash: str
     shapes: tuple[Shape, ...]
+    varies: tuple[dict[str, Any], ...]
 
 
 class TuneOrder(CardOrder):
@@ -54,7 +55,8 @@ class TuneOrder(CardOrder):
 
 class ProfileOrder(CardOrder):
     kernel: str
-    shape: Shape
+    shapes: tuple[Shape, ...]
+    keep: bool
     ncu: str | None
 
 
@@ -86,6 +88,7 @@ def time_order(plan: Plan, gpu: str, experiment: str, kernel: str) -> str:
         kernel=kernel,
         baseline_hash=plan.kernels[BASELINE].code_hash,
         shapes=_small_first(shapes),
+        varies=tuple(EXPERIMENTS[experiment].varies(plan.settings)),
     ).model_dump_json()
 
 
@@ -105,7 +108,8 @@ def profile_order(plan: Plan, gpu: str, kernel: str) -> str:
     return ProfileOrder(
         **_on_card(plan, gpu, plan.kernel_on(gpu, kernel).code_hash),
         kernel=kernel,
-        shape=plan.settings.profile_size,
+        shapes=_small_first(plan.profile_shapes(kernel)),
+        keep=plan.settings.keep_profiles,
         ncu=None if plan.settings.cluster else find_ncu(),  # a node's may not be this machine's
     ).model_dump_json()
 

@@ -23,6 +23,7 @@ from gemm_ladder.describe.kernels import (
     with_variants,
 )
 from gemm_ladder.describe.settings import Settings, load_settings
+from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.errors import StudyError
 from gemm_ladder.jobs.seats import Seat, seat_of, visible_cards
 from gemm_ladder.results.rows import CARD_TABLES, ColdTiming, Timing, VariantTiming
@@ -60,6 +61,13 @@ class Plan:
     def main_table(self) -> str:
         return (ColdTiming if self.settings.cold_l2 else Timing).table
 
+    def profile_shapes(self, name: str) -> set[Shape]:
+        kernel, settings = self.kernels[name], self.settings
+        if kernel.offered or not settings.profile:  # `auto` would only repeat another's profile
+            return set()
+        shapes = (settings.profile_small_size, settings.profile_size)
+        return {shape for shape in shapes if not kernel.refusal(shape)}
+
     def cards(self, goals: Collection[str]) -> list[str]:
         """Those that this call stores rows for."""
         if "compile_all" in goals:
@@ -87,9 +95,7 @@ class Plan:
         yield from (f"own/{table}" for table in own)
         for kernel in kernels:
             yield f"{self.main_table}/{kernel.name}"
-            # `auto` would only repeat the profile of the kernel that it takes.
-            profiled = not (kernel.offered or kernel.refusal(self.settings.profile_size))
-            if self.settings.profile and profiled:
+            if self.profile_shapes(kernel.name):
                 yield f"profiled/{kernel.name}"
             if not self.settings.cold_l2:
                 for variant in kernel.variants(self.targets[gpu].sm):

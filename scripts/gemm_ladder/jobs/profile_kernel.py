@@ -1,4 +1,4 @@
-"""Profiles one call of a kernel that has passed its checks."""
+"""Profiles a kernel that has passed its checks: one call at each size."""
 
 import sys
 import tempfile
@@ -16,8 +16,9 @@ from gemm_ladder.study import find_study
 
 def main(order: ProfileOrder, started: str, timed: str, output: str, log: str) -> None:
     visit = Visit(find_study(), order, started, log)
+    kept = Path(output).with_suffix(".ncu-rep") if order.keep else None
     try:
-        rows = _counters(order, visit) if Parcel.read(Path(timed)).passed else []
+        rows = _counters(order, visit, kept) if Parcel.read(Path(timed)).passed else []
     except NoProfileError as error:
         visit.log(str(error))
         parcel = Parcel(notices=[str(error)])
@@ -26,21 +27,29 @@ def main(order: ProfileOrder, started: str, timed: str, output: str, log: str) -
     parcel.write(Path(output))
 
 
-def _counters(order: ProfileOrder, visit: Visit) -> list[Counter]:
+def _counters(order: ProfileOrder, visit: Visit, kept: Path | None) -> list[Counter]:
     arrival = visit.look_here()  # under ncu, the profiler itself would count as another process
     with tempfile.TemporaryDirectory() as folder:
         setup = Path(folder, "setup.json")
         module = "gemm_ladder.jobs.launch_once"
         command = [sys.executable, "-m", module, order.model_dump_json(), str(setup)]
         timeout = OPENING_SECONDS + order.method.hang_seconds
-        records = profile(command, Path(folder, "export.csv"), timeout)
+        calls = profile(command, Path(folder, "export.csv"), timeout, kept)
         visit.arrive(arrival._replace(setup=Setup.model_validate_json(setup.read_text())))
-    stamp, shape = visit.stamp(), order.shape
-    for name in {record["launch"]: record["launch_name"] for record in records}.values():
-        visit.log(f"profiled at {shape}: {name}")
-    return [
-        Counter(kernel=order.kernel, **shape._asdict(), **record, **stamp) for record in records
-    ]
+    if len(calls) != len(order.shapes):
+        raise NoProfileError(f"A profile is missing: ncu saw {len(calls)} whole calls.")
+    stamp, rows = visit.stamp(), []
+    for shape, launches in zip(order.shapes, calls, strict=True):
+        cells = {"kernel": order.kernel, **shape._asdict(), **stamp}
+        for number, launch in enumerate(launches):
+            visit.log(f"profiled at {shape}: {launch.name}")
+            rows += [
+                Counter(
+                    launch=number, launch_name=launch.name, metric=name, **value._asdict(), **cells
+                )
+                for name, value in launch.readings.items()
+            ]
+    return rows
 
 
 if __name__ == "__main__":

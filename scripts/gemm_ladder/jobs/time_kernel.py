@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gemm_ladder.describe.kernels import BASELINE, with_variants
 from gemm_ladder.describe.shapes import Shape
@@ -12,14 +12,18 @@ from gemm_ladder.gpu.interface import Device
 from gemm_ladder.jobs import run_job
 from gemm_ladder.jobs.orders import TimeOrder
 from gemm_ladder.jobs.visit import Visit
-from gemm_ladder.measure.benchmark import Benchmark
+from gemm_ladder.measure.benchmark import Benchmark, Columns
 from gemm_ladder.measure.experiments import EXPERIMENTS
 from gemm_ladder.measure.isolate import NoTimeError, Send, explain
-from gemm_ladder.results.rows import PASSING_TROUBLES, Status
+from gemm_ladder.results.rows import PASSING_TROUBLES, Status, Timing
 from gemm_ladder.results.winners import load_tuned
 from gemm_ladder.study import find_study
 
-Point = tuple[Shape, dict[str, str]]
+Point = tuple[Shape, dict[str, Any]]
+
+
+class Failed(NamedTuple):
+    reason: NoTimeError
 
 
 def main(order: TimeOrder, started: str, output: str, log: str) -> None:
@@ -28,8 +32,8 @@ def main(order: TimeOrder, started: str, output: str, log: str) -> None:
     visit = Visit(study, order, started, log)
     kernel = kernels[order.kernel]
     names = {"kernel": kernel.name} | ({"variant": kernel.variant} if kernel.variant else {})
-    pending = [(shape, varied) for shape in order.shapes for varied in experiment.varies]
-    rows = []
+    pending = [(shape, varied) for shape in order.shapes for varied in order.varies]
+    rows: list[Timing] = []
 
     def work(points: list[Point], device: Device, send: Send) -> None:
         def log(line: str = "") -> None:
@@ -40,26 +44,27 @@ def main(order: TimeOrder, started: str, output: str, log: str) -> None:
         for shape, varied in points:
             send(shape)
             try:
-                columns = experiment.measure(benchmark, shape, **varied)
-                send(columns | {"choice": name_choice(kernel, card, shape)})
+                found = experiment.measure(benchmark, shape, **varied)
+                choice = {"choice": name_choice(kernel, card, shape)}
+                send([choice | each for each in (found if isinstance(found, list) else [found])])
             except Exception as error:
                 if (reason := explain(error)).status not in {*PASSING_TROUBLES, Status.UNSUPPORTED}:
                     raise  # the kernel may have damaged this process: go on in a new one
-                send({"failure": reason})
+                send(Failed(reason))
 
-    def record(failure: NoTimeError | None = None, **columns: Any) -> None:
+    def record(found: list[Columns] | Failed) -> None:
         shape, varied = pending.pop(0)
-        row = experiment.row(
-            **names, **shape._asdict(), **varied, **columns, **visit.stamp(failure)
-        )
-        rows.append(row)
+        failure, found = (found.reason, [{}]) if isinstance(found, Failed) else (None, found)
+        cells = names | shape._asdict() | varied | visit.stamp(failure)
+        rows.extend(experiment.row(**cells, **columns) for columns in found)
+        row = rows[-1]
         outcome = f"{row.status}: {row.detail}"
         if failure is None:
             outcome = (
                 f"{row.gflops:9,.0f} GFLOP/s  {row.vs_baseline:6.1%} of {BASELINE}  "
                 f"error {row.rel_error:.1e}"
             )
-        line = "  ".join([order.kernel, f"{shape!s:>14}", outcome, *varied.values()])
+        line = "  ".join([order.kernel, f"{shape!s:>14}", outcome, *map(str, varied.values())])
         visit.log(line)
         print(line, file=sys.stderr, flush=True)
 
@@ -70,10 +75,10 @@ def main(order: TimeOrder, started: str, output: str, log: str) -> None:
             for message in visit.isolated(partial(work, list(pending))):
                 at_a_point = isinstance(message, Shape)
                 if not at_a_point:
-                    record(**message)
+                    record(message)
         except NoTimeError as failure:
             for _ in range(1 if at_a_point else len(pending)):
-                record(failure)
+                record(Failed(failure))
     visit.parcel(**{order.experiment: rows}).write(Path(output))
 
 

@@ -1,14 +1,16 @@
 """Checks and times one kernel on an open card, in each of the ways that an experiment may ask."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from gemm_ladder.compile.resources import unsupported_reason
 from gemm_ladder.describe.kernels import Kernel, cdiv
 from gemm_ladder.describe.settings import Method
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.gpu.interface import Device, Multiply
+from gemm_ladder.gpu.interface import Device, Multiply, Window
 from gemm_ladder.measure.check import Checker, Matrices, Operands
 from gemm_ladder.measure.families import family_product
 from gemm_ladder.measure.isolate import NoTimeError, explain
@@ -22,6 +24,7 @@ from gemm_ladder.measure.timer import (
 from gemm_ladder.results.rows import PASSING_TROUBLES, Status
 
 PILOT = Shape(1024, 1024, 1024)  # large enough to tell a slow kernel from a fast one
+WINDOW_SECONDS = 0.2
 MOST_COLD_COPIES = 4096
 
 Columns = dict[str, Any]
@@ -93,6 +96,25 @@ class Benchmark:
         calls = self._calls([operands.matrices], self.contenders)
         timed = [time_sustained(self.device, call, self.log) for call in calls]
         return self._columns(shape, timed, rel_error)
+
+    def on_some_sms(self, shape: Shape, sm_share: float) -> Columns:
+        with self.device.confined(sm_share) as sms:
+            # The winners of a family were found on the whole card.
+            (columns,) = self.race(shape, [self.checker(replace(self.kernel, winners={}))])
+        return columns | {"sms": sms, "choice": ""}  # the whole card's would be a false name
+
+    def over_time(self, shape: Shape) -> list[Columns]:
+        """A row for each window of a long run. All are against the baseline's time in bursts."""
+        operands = self._allocate(shape)
+        rel_error = self.contenders[0].check_shape(operands)
+        burst = self._bursts(shape, [operands.matrices], rel_error)
+        (call,) = self._calls([operands.matrices], self.contenders[:1])
+        count = math.ceil(WINDOW_SECONDS / burst["seconds"])
+        windows = []
+        for window in self.device.under_load(call, count, self.method.power_seconds):
+            windows.append(window)
+            self.log()
+        return [_window_columns(shape, burst, count, window, windows[0]) for window in windows]
 
     def host_cost(self, shape: Shape) -> Columns:
         operands = self._allocate(shape)
@@ -178,3 +200,23 @@ class Benchmark:
             )
         self.device.release_memory()
         return Operands.allocate(self.device, shape)
+
+
+def _window_columns(
+    shape: Shape, burst: Columns, count: int, window: Window, first: Window
+) -> Columns:
+    seconds, (clocks, joules, watts, celsius) = window.seconds / count, window.reading
+    samples, start = Samples(count, [seconds], [clocks] if clocks else []), first.reading.joules
+    return {
+        "seconds": seconds,
+        "gflops": shape.flops / seconds / 1e9,
+        "vs_baseline": burst["baseline_seconds"] / seconds,
+        "rel_error": burst["rel_error"],
+        "baseline_seconds": burst["baseline_seconds"],
+        "calls_per_sample": count,
+        "burst_gflops": burst["gflops"],
+        "elapsed_seconds": window.elapsed_seconds,
+        "joules": max(joules - start, 0.0) if joules and start else None,
+        "watts": watts,
+        "celsius": celsius,
+    } | samples.clock_columns()

@@ -5,16 +5,22 @@ from typing import Any, NamedTuple
 
 from gemm_ladder.describe.settings import Settings
 from gemm_ladder.describe.shapes import HEADLINE, Shape, random_shapes
-from gemm_ladder.measure.benchmark import Benchmark
+from gemm_ladder.measure.benchmark import Benchmark, Columns
 from gemm_ladder.measure.families import FAMILIES
 from gemm_ladder.results import rows
+
+# The published study's mobile card peaks at the first, and drops at the second.
+TWO_CUBES = (Shape(2048, 2048, 2048), HEADLINE)
+# B is larger than any L2 and is used only 8 times, so a good kernel has to wait for DRAM.
+BOUND_BY_DRAM = Shape(8, 8192, 8192)
 
 
 class Experiment(NamedTuple):
     row: type[rows.Timing]
-    measure: Callable[..., dict[str, Any]]
+    measure: Callable[..., Columns | list[Columns]]
     shapes: Callable[[Settings], Sequence[Shape]] = lambda settings: settings.sizes
-    varies: Sequence[dict[str, str]] = ({},)  # arguments of `measure`, and columns of the row
+    # Arguments of `measure`, and columns of the row.
+    varies: Callable[[Settings], Sequence[dict[str, Any]]] = lambda _: [{}]
 
 
 EXPERIMENTS = {
@@ -37,8 +43,18 @@ EXPERIMENTS = {
         Experiment(
             rows.FamilyTiming,
             Benchmark.on_family,
-            lambda _: [Shape(2048, 2048, 2048), HEADLINE],
-            [{"family": name} for name in FAMILIES],
+            lambda _: TWO_CUBES,
+            lambda _: [{"family": name} for name in FAMILIES],
         ),
+        Experiment(
+            rows.BandwidthTiming, Benchmark.with_cold_l2, lambda _: [BOUND_BY_DRAM, TWO_CUBES[0]]
+        ),
+        Experiment(
+            rows.ShareTiming,
+            Benchmark.on_some_sms,
+            lambda _: TWO_CUBES,
+            lambda settings: [{"sm_share": share} for share in settings.sm_shares],
+        ),
+        Experiment(rows.PowerTiming, Benchmark.over_time, lambda _: TWO_CUBES),
     )
 }

@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 
 from gemm_ladder.compile.nvrtc import CompileError
 from gemm_ladder.compile.resources import first_error
+from gemm_ladder.gpu.interface import UnsupportedError
 from gemm_ladder.measure.accuracy import WrongResultError
 from gemm_ladder.results.rows import Status
 
@@ -36,6 +37,8 @@ def explain(error: Exception) -> NoTimeError:
         return NoTimeError(Status.WRONG, str(error))
     if isinstance(error, CompileError):
         return NoTimeError(Status.COMPILE_ERROR, first_error(str(error)))
+    if isinstance(error, UnsupportedError):
+        return NoTimeError(Status.UNSUPPORTED, str(error))
     if isinstance(error, MemoryError):
         return NoTimeError(Status.OUT_OF_MEMORY, "the card has too little free memory")
     text = f"{type(error).__name__}: {error}".splitlines()[0]

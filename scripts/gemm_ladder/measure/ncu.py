@@ -1,4 +1,4 @@
-"""Runs Nsight Compute on one call, and reads its counters."""
+"""Runs Nsight Compute on a program, and reads the counters of its calls."""
 
 import os
 import re
@@ -8,11 +8,11 @@ import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from gemm_ladder.diagnose import metrics
 from gemm_ladder.errors import StudyError
-from gemm_ladder.importing.ncu_export import read_launches
+from gemm_ladder.gpu.interface import END_OF_CALL
+from gemm_ladder.importing.ncu_export import Launch, read_launches
 
 # Only names that every chip in config/gpus knows. `--set full` would take several times as long.
 METRICS = (
@@ -22,6 +22,10 @@ METRICS = (
     *(metrics.SM_HEADLINE, metrics.FMA, metrics.ALU, metrics.FP64, metrics.TENSOR),
     *(metrics.LSU, metrics.ISSUE, metrics.L1, metrics.L2, metrics.DRAM),
     *("dram__bytes.sum", "lts__t_bytes.sum"),
+    # What the report sets against a kernel's tiling.
+    *("dram__bytes_read.sum", "l1tex__m_xbar2l1tex_read_bytes.sum"),
+    *("sm__sass_data_bytes_mem_global.sum", "sm__sass_data_bytes_mem_shared_op_ld.sum"),
+    *("smsp__inst_executed_op_shared_ld.sum", "l1tex__data_pipe_lsu_wavefronts.sum"),
     *(metrics.LOAD_REQUESTS, metrics.LOAD_SECTORS, metrics.LOCAL_SECTORS, *metrics.GLOBAL_SECTORS),
     *(*metrics.SHARED_LOADS, *metrics.SHARED_STORES),
     *(name for reason, name in metrics.STALLS.items() if reason not in ("gmma", "imc_miss")),
@@ -47,14 +51,20 @@ def find_ncu() -> str | None:
     return shutil.which("ncu")
 
 
-def profile(command: Sequence[str], export: Path, timeout_seconds: float) -> list[dict[str, Any]]:
-    """A record per launch and metric, for what `command` launches with its profiler on."""
+def profile(
+    command: Sequence[str], export: Path, timeout_seconds: float, kept: Path | None = None
+) -> list[list[Launch]]:
+    """The launches of each call that `command` makes with its profiler on.
+
+    With `kept`, ncu also writes its own report there, for its user interface.
+    """
     ncu = find_ncu()
     if ncu is None:
         raise NoProfileError(NO_NCU)
     options = (
         *("--clock-control", "none", "--profile-from-start", "off", "--metrics", ",".join(METRICS)),
         *("--csv", "--page", "raw", "--print-units", "base", "--log-file", str(export)),
+        *(("--export", str(kept), "--force-overwrite") if kept else ()),
     )
     export.write_text("")
     said = _run([ncu, *options, *command], timeout_seconds)
@@ -65,15 +75,16 @@ def profile(command: Sequence[str], export: Path, timeout_seconds: float) -> lis
         launches = read_launches(text, "ncu's export", METRICS, "point") or []
     except StudyError as error:
         raise NoProfileError(f"A profile is missing: {error}") from None
-    records = [
-        {"launch": launch.id, "launch_name": launch.name, "metric": metric, **reading._asdict()}
-        for launch in launches
-        for metric, reading in launch.readings.items()
-    ]
-    if not records:
+    if not any(launch.readings for launch in launches):
         errors = re.findall(r"==(?:ERROR|WARNING)== *(.+)", text + said) or ["it gave no counters"]
         raise NoProfileError(f"A profile is missing, because ncu failed: {errors[0]}")
-    return records
+    calls: list[list[Launch]] = [[]]
+    for launch in launches:
+        if launch.name.startswith(END_OF_CALL):
+            calls.append([])
+        else:
+            calls[-1].append(launch)
+    return calls[:-1]
 
 
 def _run(command: Sequence[str], timeout_seconds: float) -> str:

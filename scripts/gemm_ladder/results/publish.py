@@ -16,14 +16,17 @@ from gemm_ladder.results.rows import (
     CARD_TABLES,
     PASSING_TROUBLES,
     TIMING_TABLES,
+    BandwidthTiming,
     Ceiling,
     ColdTiming,
     Counter,
     FamilyTiming,
     Finalist,
     HostTiming,
+    PowerTiming,
     RandomTiming,
     Resources,
+    ShareTiming,
     Status,
     SustainedTiming,
     Timing,
@@ -51,6 +54,9 @@ class Parcel(BaseModel):
     input_families: list[FamilyTiming] = Field(default_factory=list)
     random_shapes: list[RandomTiming] = Field(default_factory=list)
     host_cost: list[HostTiming] = Field(default_factory=list)
+    bandwidth: list[BandwidthTiming] = Field(default_factory=list)
+    sm_shares: list[ShareTiming] = Field(default_factory=list)
+    power: list[PowerTiming] = Field(default_factory=list)
     trials: list[Trial] = Field(default_factory=list)
     tuning: list[Finalist] = Field(default_factory=list)
     counters: list[Counter] = Field(default_factory=list)

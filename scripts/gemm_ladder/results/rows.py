@@ -161,6 +161,31 @@ class HostTiming(Timing):
     cupy_host_seconds: Rate | None = None
 
 
+class BandwidthTiming(Timing):
+    table = "bandwidth"
+
+
+class ShareTiming(Timing):
+    table = "sm_shares"
+    key_columns = (*Timing.key_columns, "sm_share")
+
+    sm_share: Rate  # that was asked for
+    sms: PositiveInt | None = None  # that were given
+
+
+class PowerTiming(Timing):
+    """One window of a long run."""
+
+    table = "power"
+    one_row_a_key = False
+
+    burst_gflops: Rate | None = None
+    elapsed_seconds: Figure | None = None
+    joules: Figure | None = None  # since the first window's reading
+    watts: Figure | None = None
+    celsius: int | None = None
+
+
 class RandomTiming(Timing):
     table = "random_shapes"
 
@@ -254,6 +279,9 @@ TIMING_TABLES = (
     FamilyTiming,
     RandomTiming,
     HostTiming,
+    BandwidthTiming,
+    ShareTiming,
+    PowerTiming,
 )
 TUNING_TABLES = (Trial, Finalist)
 CARD_TABLES: tuple[type[Row], ...] = (*TIMING_TABLES, *TUNING_TABLES, Counter, Ceiling, Resources)
