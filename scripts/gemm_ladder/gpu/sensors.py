@@ -1,5 +1,6 @@
 """Clocks, throttling and limits, from NVML. What a card does not report is left blank."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ THROTTLE_REASONS = {
 
 # An idle card shows a few MiB in use, and a CUDA context alone takes more than this.
 IDLE_BYTES = 128 * 2**20
+LEAVING_SECONDS = 2.0  # the job before ours may have ended, and not yet be off the card
 
 
 def _if_reported(query: Callable[..., Any], *arguments: object) -> Any:
@@ -57,6 +59,12 @@ class Sensors:
         A container may also be shown no process at all, but it still sees their memory.
         A desktop that only draws on the card does not count.
         """
+        deadline = time.monotonic() + LEAVING_SECONDS
+        while (occupied := self._is_occupied()) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        return occupied
+
+    def _is_occupied(self) -> bool:
         if self._ask(pynvml.nvmlDeviceGetComputeRunningProcesses):
             return True
         # Version 1 would count what the driver reserves for itself.
