@@ -74,11 +74,14 @@ def test_no_headline_hides_that_the_top_rung_uses_tensor_cores(study, report):
     ]
     publish(study.results / "rtx3090", [Parcel(input_families=rows)])
     text = report(figures=True)
-    assert "It uses tensor cores, which the FP32 baseline does not." in text
+    assert "It uses tensor cores, which the FP32 baseline does not, and" in text
     assert "Like for like, the fastest is `second`, at 90.0%." in text
     assert "It cannot win on the RTX 4090, RTX 3090, RTX 4050 Laptop." in text
-    assert "| RTX 3090 | 71 | 35.6 | 0.66 \u00d7 | none |" in text
-    assert "`hard` takes 1.50 \u00d7 the time of `second`." in text
+    assert "`hard` takes 1.50 \u00d7 the time of `second` on normal input." in text
+    assert (
+        "| RTX 3090 | 71 | 35.6 | 0.66 \u00d7 | none |"
+        in (study.root / "report/tensor.md").read_text()
+    )
 
 
 def test_an_inexact_kernel_is_never_shown_without_its_error(study, report):
@@ -194,7 +197,7 @@ def test_sections_stand_by_their_numbers_and_an_empty_one_leaves_no_trace(study,
     report()
     titles = re.findall(r"\n\n## (.+)", page.read_text())
     assert titles[:2] + titles[-3:] == [
-        *("9_early", "Findings", "mine", "What is on record", "100_late")
+        *("9_early", "Findings", "mine", "Method and limits", "100_late")
     ]
 
 

@@ -157,17 +157,18 @@ def test_a_family_has_a_winner_for_each_tuned_shape_and_the_model_for_others(stu
 
 
 def test_the_report_has_the_gain_and_the_loss_with_another_cards_winner(study, tune, monkeypatch):
-    def report():
+    def report(page="tuning.md"):
         (tables := study.root / "tables").mkdir(exist_ok=True)
         aggregate_results.main(tables)
         render_pages.main(tables, study.root / "report", tables / "seal")
-        return (study.root / "report" / "ANALYSIS.md").read_text()
+        return (study.root / "report" / page).read_text()
 
     add_tunable(study, "{card_likes: [1, 2]}")
     path = study.kernels / "mine.yaml"
     monkeypatch.setenv("STAND_IN_LIKES", "0.25")
     tune()
     assert "| card\\_likes=2 | 1.50 \u00d7 at 64 |" in report()
+    assert "`mine` gains 1.50 \u00d7 at 64." in report("ANALYSIS.md")
     assert "another card's winners" not in report()
 
     monkeypatch.setenv("STAND_IN_LIKES", "-0.1")
@@ -180,7 +181,7 @@ def test_the_report_has_the_gain_and_the_loss_with_another_cards_winner(study, t
     ]
 
     path.write_text(path.read_text().replace("fault: 0", "fault: 0\n  more: 1"))
-    assert "What tuning gained" not in report()
+    assert "What tuning gained" not in report("ANALYSIS.md")
 
 
 def test_matmul_looks_in_the_folder_that_the_config_labels(study):

@@ -6,7 +6,6 @@ from gemm_ladder.files import write_atomically
 from gemm_ladder.jobs import run_job
 from gemm_ladder.report.contents import figures
 from gemm_ladder.report.record import load_record
-from gemm_ladder.report.speed import measured
 from gemm_ladder.report.style import house_style, kernel_look, to_svg
 from gemm_ladder.results.fingerprint import seal
 from gemm_ladder.study import find_study
@@ -14,7 +13,9 @@ from gemm_ladder.study import find_study
 
 def main(tables: str, folder: str, seal_path: str) -> None:
     record = load_record(find_study(), Path(tables))
-    on_record = sorted({row.kernel for card in measured(record) for row in card.rows})
+    on_record = sorted(
+        {name for table in record.tables.values() for name in table.get("kernel", ())}
+    )
     look = kernel_look(dict.fromkeys([*record.kernels, *on_record]))
     plots = {Path(folder, f"{name}.svg"): plot.load() for name, plot in figures().items()}
     with house_style():

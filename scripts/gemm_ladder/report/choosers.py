@@ -2,6 +2,7 @@
 
 import statistics
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,7 @@ from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.report.figures import by_kernel, label_ratios, legend
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import measured, verdict
-from gemm_ladder.report.style import Look, panels
+from gemm_ladder.report.style import INK, Look, panels
 from gemm_ladder.results.rows import RandomTiming, Status, Timing
 
 
@@ -24,7 +25,7 @@ class Sweep:
     kernel: str
     rows: dict[Shape, Any]
 
-    @property
+    @cached_property
     def timed(self) -> list[Any]:
         """Weakest first."""
         rows = (row for row in self.rows.values() if row.status == Status.OK)
@@ -60,7 +61,7 @@ def plot_random_shapes(record: Record, look: Look) -> Figure:
     frames = [pd.DataFrame(rows, columns=["kernel", "gflop", "ratio"]) for rows in points.values()]
     figure, grid = panels(list(points), 4.2)
     for axes, frame in zip(grid, frames, strict=True):
-        axes.axhline(1, color="#222222", linewidth=0.8, linestyle="--")
+        axes.axhline(1, color=INK, linewidth=0.8, linestyle="--")
         sns.scatterplot(frame, x="gflop", y="ratio", ax=axes, s=34, **by_kernel(look))
         axes.set(xscale="log", xlabel="Work, GFLOP", ylabel="Speed over cuBLAS's (dashed: equal)")
         label_ratios(axes)
@@ -71,9 +72,13 @@ def plot_random_shapes(record: Record, look: Look) -> Figure:
 def _sweeps(record: Record, model: type[Timing]) -> list[Sweep]:
     """Any kernel may join the random sweep. Of the main table, only those that choose count."""
     choosers = [name for name, kernel in record.kernels.items() if kernel.members or kernel.offered]
+    return sweeps_of(record, model, choosers if model is Timing else list(record.kernels))
+
+
+def sweeps_of(record: Record, model: type[Timing], kernels: list[str]) -> list[Sweep]:
     sweeps = (
         Sweep(speeds.card, name, {row.shape: row for row in speeds.rows if row.kernel == name})
         for speeds in measured(record, model, inexact=False)
-        for name in (choosers if model is Timing else record.kernels)
+        for name in kernels
     )
     return [sweep for sweep in sweeps if sweep.timed]

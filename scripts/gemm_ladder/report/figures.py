@@ -1,7 +1,7 @@
 """The figures about speed. All show our measurements only."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -13,8 +13,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.report.record import Record
-from gemm_ladder.report.speed import CardSpeeds, Column, measured
-from gemm_ladder.report.style import Look, panels
+from gemm_ladder.report.speed import CardSpeeds, Column, is_on_curve, measured
+from gemm_ladder.report.style import INK, PANELS_ACROSS, Look, panels
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 _plain_numbers = FuncFormatter(lambda value, _: f"{value:,.10g}")
@@ -32,7 +32,7 @@ def plot_ladder(record: Record, look: Look) -> Figure:
         speeds = column.speeds.values()
         return [Bar(s.kernel, s.gflops, f"{s.vs_baseline:.0%}", s.stale) for s in speeds]
 
-    return _bar_panels(_exact(record), look, bars, "GFLOP/s (labels: share of cuBLAS)")
+    return bar_panels(_at_the_headline(record, bars), look, "GFLOP/s (labels: share of cuBLAS)")
 
 
 def plot_gains(record: Record, look: Look) -> Figure:
@@ -40,19 +40,20 @@ def plot_gains(record: Record, look: Look) -> Figure:
         steps = column.gains.values()
         return [Bar(g.kernel, g.factor, f"{g.factor:.2f} {TIMES}", g.stale) for g in steps]
 
-    figure = _bar_panels(
-        _exact(record), look, bars, "Speed over the timed rung below (dashed: no gain)"
+    figure = bar_panels(
+        _at_the_headline(record, bars), look, "Speed over the timed rung below (dashed: no gain)"
     )
     for axes in figure.axes:
-        _mark_equal(axes)
+        mark_equal(axes)
     return figure
 
 
 def plot_speed_by_size(record: Record, look: Look) -> Figure:
-    frames = _timings(_exact(record), _is_on_curve)
+    frames = _timings(_exact(record), is_on_curve)
     figure, grid = panels(list(frames), 4.4)
     for axes, frame in zip(grid, frames.values(), strict=True):
-        sns.lineplot(frame, x="m", y="gflops", ax=axes, dashes=False, **by_kernel(look))
+        for kernel, rows in frame.groupby("kernel", sort=False):
+            axes.plot(rows["m"], rows["gflops"], markersize=5, **look.line(str(kernel)))
         axes.set_xscale("log", base=2)
         axes.set(yscale="log", xlabel="M = N = K", ylabel="GFLOP/s", xticks=sorted(set(frame["m"])))
         _label_plainly(axes)
@@ -61,16 +62,23 @@ def plot_speed_by_size(record: Record, look: Look) -> Figure:
 
 
 def plot_other_shapes(record: Record, look: Look) -> Figure:
-    frames = _timings(_exact(record), lambda row: not _is_on_curve(row) and row.kernel != BASELINE)
+    frames = _timings(_exact(record), lambda row: not is_on_curve(row) and row.kernel != BASELINE)
     shapes = max((frame["shape"].nunique() for frame in frames.values()), default=0)
-    figure, grid = panels(list(frames), 1.9 + 0.4 * shapes)
+    figure, grid = panels(list(frames), 1.9 + 0.6 * shapes)
     for axes, frame in zip(grid, frames.values(), strict=True):
-        _mark_equal(axes)
-        sns.scatterplot(frame, x="vs_baseline", y="shape", ax=axes, s=60, **by_kernel(look))
+        mark_equal(axes)
+        # Each kernel has its own height within a shape's band, or equal speeds would hide.
+        (bands, names), (steps, kernels) = frame["shape"].factorize(), frame["kernel"].factorize()
+        frame["height"] = bands + 0.8 * ((steps + 0.5) / len(kernels) - 0.5)
+        sns.scatterplot(frame, x="vs_baseline", y="height", ax=axes, s=50, **by_kernel(look))
+        axes.set_yticks(range(len(names)), list(names))
+        axes.set_ylim(len(names) - 0.5, -0.5)
+        axes.grid(visible=False, axis="y")
+        for band in range(0, len(names), 2):
+            axes.axhspan(band - 0.5, band + 0.5, color="#F4F4F4", zorder=0)
         axes.set(xscale="log", xlabel="Speed over cuBLAS's (dashed: equal)", ylabel="M x N x K")
         axes.xaxis.set_major_formatter(_plain_numbers)
         axes.xaxis.set_minor_locator(NullLocator())
-        axes.margins(y=0.12)
     legend(figure, list(frames.values()), look)
     return figure
 
@@ -97,35 +105,42 @@ def _exact(record: Record) -> list[CardSpeeds]:
     return measured(record, inexact=False)
 
 
-def _is_on_curve(row: Any) -> bool:
-    """Cubes of whole tiles. A ragged one among them would put a kink in every line."""
-    return bool(row.shape.is_cube and row.m % 128 == 0)
+def mark_equal(axes: Axes) -> None:
+    axes.axvline(1, color=INK, linewidth=0.8, linestyle="--")
 
 
-def _mark_equal(axes: Axes) -> None:
-    axes.axvline(1, color="#222222", linewidth=0.8, linestyle="--")
-
-
-def _bar_panels(
-    cards: Sequence[CardSpeeds], look: Look, bars_of: Callable[[Column], list[Bar]], label: str
+def bar_panels(
+    bars_by_title: Mapping[str, list[Bar]],
+    look: Look,
+    label: str,
+    reach: float = 0,
+    across: int = PANELS_ACROSS,
 ) -> Figure:
-    columns = [card.headline for card in cards]
-    found = [(f"{c.title} at {c.shape}", bars) for c in columns if (bars := bars_of(c))]
-    most = max((len(bars) for _, bars in found), default=0)
-    figure, grid = panels([title for title, _ in found], 1.1 + 0.32 * most)
-    for axes, (_, bars) in zip(grid, found, strict=True):
+    """All on one scale, which goes as far as `reach` at least."""
+    found = {title: bars for title, bars in bars_by_title.items() if bars}
+    most = max(map(len, found.values()), default=0)
+    longest = max([reach, *(bar.length for bars in found.values() for bar in bars)])
+    figure, grid = panels(list(found), 1.1 + 0.3 * most, across)
+    for axes, bars in zip(grid, found.values(), strict=True):
         names, lengths = [bar.kernel for bar in bars], [bar.length for bar in bars]
-        sns.barplot(x=lengths, y=names, hue=names, palette=look.colours, saturation=1, ax=axes)
-        for place, bar in enumerate(bars):
-            text = f"{bar.label} (stale)" if bar.stale else bar.label
-            axes.annotate(
-                text, (bar.length, place), (4, 0), textcoords="offset points", va="center"
-            )
-        axes.set(xlim=(0, max(lengths) * 1.22), xlabel=label)
+        drawn = axes.barh(names, lengths, color=[look.colours[name] for name in names])
+        texts = [f"{bar.label} (stale)" if bar.stale else bar.label for bar in bars]
+        backing = {"facecolor": "white", "linewidth": 0, "pad": 0.5}  # hides a line behind a label
+        axes.bar_label(drawn, texts, padding=4, bbox=backing)
+        room = 1.06 + 0.014 * across * max(map(len, texts))
+        axes.set(xlim=(0, longest * room), ylim=(most - 0.4, -0.6), xlabel=label)
         axes.locator_params(axis="x", nbins=5)
         axes.xaxis.set_major_formatter(_plain_numbers)
+        axes.grid(visible=False, axis="y")
         sns.despine(ax=axes, left=True)
     return figure
+
+
+def _at_the_headline(
+    record: Record, bars_of: Callable[[Column], list[Bar]]
+) -> dict[str, list[Bar]]:
+    columns = (card.headline for card in _exact(record))
+    return {f"{column.title} at {column.shape}": bars_of(column) for column in columns}
 
 
 def _timings(cards: Sequence[CardSpeeds], wanted: Callable[[Any], bool]) -> dict[str, pd.DataFrame]:
@@ -162,9 +177,11 @@ def _label_plainly(axes: Axes) -> None:
 
 
 def legend(figure: Figure, frames: list[pd.DataFrame], look: Look) -> None:
-    drawn = {name for frame in frames for name in frame["kernel"]}
-    names = [name for name in look.colours if name in drawn]
-    keys = [Line2D([], [], color=look.colours[n], marker=look.markers[n], label=n) for n in names]
+    kernel_legend(figure, {name for frame in frames for name in frame["kernel"]}, look)
+
+
+def kernel_legend(figure: Figure, drawn: Collection[str], look: Look) -> None:
+    keys = [Line2D([], [], label=name, **look.line(name)) for name in look.colours if name in drawn]
     if keys:
         across = int(figure.get_figwidth() // 1.7)
         figure.legend(handles=keys, loc="outside lower center", ncols=across, frameon=False)

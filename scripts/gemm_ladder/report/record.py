@@ -1,5 +1,6 @@
 """Everything that the report may know: the aggregated tables, and the files that describe them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -61,6 +62,25 @@ class Card:
     @property
     def driver(self) -> DriverFacts | None:
         return self.latest_run.card if self.latest_run else None
+
+    @property
+    def facts(self) -> DriverFacts | Datasheet:
+        """Where the two differ, the driver is right."""
+        if found := self.driver or self.datasheet:
+            return found
+        raise LookupError(f"{self.gpu} has neither a run nor a datasheet")
+
+    @property
+    def power_watts(self) -> float | None:
+        limits = (run.setup.power_limit_watts for run in reversed(self.runs.values()))
+        return next(filter(None, limits), self.datasheet.power_watts if self.datasheet else None)
+
+    @property
+    def is_mobile(self) -> bool:
+        """With no datasheet, the driver's name for the card tells."""
+        if self.datasheet:
+            return self.datasheet.form == "laptop"
+        return bool(self.driver and re.search("laptop|mobile|max-q", self.driver.name.lower()))
 
     @property
     def title(self) -> str:

@@ -152,6 +152,10 @@ class CardSpeeds:
         return [row for row in self.rows if row.status == Status.OK]
 
     @property
+    def has_other_shapes(self) -> bool:
+        return any(not is_on_curve(row) and row.kernel != BASELINE for row in self.timed)
+
+    @property
     def throttled(self) -> list[Any]:
         return [row for row in self.timed if row.throttled_share > 0]
 
@@ -174,6 +178,11 @@ class CardSpeeds:
         return gaps
 
 
+def is_on_curve(row: Any) -> bool:
+    """Cubes of whole tiles. A ragged one among them would put a kink in every line."""
+    return bool(row.shape.is_cube and row.m % 128 == 0)
+
+
 def findings(record: Record) -> dict[str, Any]:
     cards, others = measured(record, Timing), list(published(record))
     columns = [*(card.headline for card in cards), *others]
@@ -181,6 +190,7 @@ def findings(record: Record) -> dict[str, Any]:
     return {
         "noise": NOISE,
         "cards": cards,
+        "lead_card": max(cards, key=_fastest_rate, default=None),
         "tables": {model.table: measured(record, model) for model in TIMING_TABLES},
         "published": others,
         "columns": columns,
@@ -188,7 +198,7 @@ def findings(record: Record) -> dict[str, Any]:
     }
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def measured(
     record: Record, model: type[Timing] = Timing, inexact: bool = True
 ) -> list[CardSpeeds]:
@@ -232,6 +242,11 @@ def published(record: Record) -> Iterator[Column]:
         yield Column(
             series.card, baseline.shape, speeds, record.rungs, record.plain_rungs, {}, series
         )
+
+
+def _fastest_rate(card: CardSpeeds) -> float:
+    best = card.headline.best
+    return best.gflops if best else 0
 
 
 def _float32(table: pd.DataFrame) -> pd.DataFrame:

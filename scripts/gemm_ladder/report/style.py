@@ -13,12 +13,15 @@ from matplotlib.figure import Figure
 
 from gemm_ladder.describe.kernels import BASELINE, cdiv
 
-# Paul Tol's "muted" scheme, which colour-blind readers can tell apart. Markers say it again.
+# Paul Tol's "muted" scheme, which colour-blind readers can tell apart, and then three more that
+# stay apart from it. Markers say it again, and their other count keeps later pairs distinct.
 COLOURS = (
     *("#999933", "#88CCEE", "#44AA99", "#DDCC77", "#117733"),
-    *("#CC6677", "#332288", "#AA4499", "#882255", "#999999"),
+    *("#CC6677", "#332288", "#AA4499", "#882255"),
+    *("#FFAA00", "#CCCCCC", "#4455EE"),
 )
-MARKERS = ("v", "^", "<", ">", "s", "D", "o", "P", "p")
+MARKERS = ("v", "^", "<", ">", "s", "D", "o", "P", "p", "*", "h", "d", "8")
+INK = "#222222"
 
 PANEL_INCHES = 5.2
 PANELS_ACROSS = 2
@@ -28,11 +31,14 @@ class Look(NamedTuple):
     colours: dict[str, str]
     markers: dict[str, str]
 
+    def line(self, kernel: str) -> dict[str, Any]:
+        return {"color": self.colours[kernel], "marker": self.markers[kernel]}
+
 
 def kernel_look(names: Iterable[str]) -> Look:
     ours = [name for name in names if name != BASELINE]
     return Look(
-        dict(zip(ours, itertools.cycle(COLOURS))) | {BASELINE: "#222222"},
+        dict(zip(ours, itertools.cycle(COLOURS))) | {BASELINE: INK},
         dict(zip(ours, itertools.cycle(MARKERS))) | {BASELINE: "X"},
     )
 
@@ -53,15 +59,18 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def panels(titles: Sequence[str], height: float) -> tuple[Figure, list[Axes]]:
+def panels(
+    titles: Sequence[str], height: float, across: int = PANELS_ACROSS
+) -> tuple[Figure, list[Axes]]:
     """A figure with a titled panel per card."""
     if not titles:
         figure = Figure(figsize=(PANEL_INCHES, 0.6))
         figure.text(0.5, 0.5, "Nothing on record for this figure", ha="center", va="center")
         return figure, []
-    across = min(len(titles), PANELS_ACROSS)
+    across = min(len(titles), across)
     down = cdiv(len(titles), across)
-    figure = Figure(figsize=(max(PANEL_INCHES * across, 7), height * down), layout="constrained")
+    width = max(PANEL_INCHES * min(across, PANELS_ACROSS), 7)
+    figure = Figure(figsize=(width, height * down), layout="constrained")
     grid = list(figure.subplots(down, across, squeeze=False).flat)
     for axes, title in itertools.zip_longest(grid, titles):
         if title is None:

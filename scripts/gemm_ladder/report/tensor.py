@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from gemm_ladder.describe.kernels import WORTHWHILE_TENSOR_CEILING, Kernel
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.report.choosers import Sweep, sweeps_of
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import Speed, measured
 from gemm_ladder.results.rows import FamilyTiming, SustainedTiming, Timing, VariantTiming
@@ -58,6 +59,7 @@ class TensorFindings:
     families: dict[str, dict[str, Any]]
     worst_inputs: list[WorstInput]
     loads: list[Load]
+    standard_sweeps: list[Sweep]
 
     def cards_with(self, prospect: str) -> list[str]:
         return [ceiling.card.title for ceiling in self.ceilings if ceiling.prospect == prospect]
@@ -104,4 +106,5 @@ def _findings(record: Record, kernel: Kernel) -> TensorFindings:
         if card.datasheet and not card.label
     ]
     ceilings.sort(key=lambda ceiling: -(ceiling.factor or 0))
-    return TensorFindings(kernel, ceilings, paths, families, list(worst.values()), loads)
+    sweeps = sweeps_of(record, Timing, [kernel.name])
+    return TensorFindings(kernel, ceilings, paths, families, list(worst.values()), loads, sweeps)

@@ -7,7 +7,7 @@ from typing import Any
 
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.report.record import Card, Record
-from gemm_ladder.report.speed import measured
+from gemm_ladder.report.speed import measured, verdict
 from gemm_ladder.results.rows import Finalist, Status, Trial
 
 
@@ -53,6 +53,10 @@ class Tuning:
                 if these.get(shape) in raced and over.get(shape) in raced
             }
         )
+
+    @property
+    def helps(self) -> bool:
+        return verdict(self.gains.highest[1]) == "faster"
 
     @property
     def changed(self) -> int:

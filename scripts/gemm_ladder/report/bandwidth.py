@@ -1,0 +1,184 @@
+"""The bandwidth experiment: what speed follows from DRAM's, between cards otherwise alike."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from matplotlib.figure import Figure
+
+from gemm_ladder.describe.cards import Datasheet
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.report.comparisons import (
+    HALF_HEADLINE,
+    STUDY_SIZES,
+    Comparison,
+    compare,
+    rows_at,
+    sound_rows,
+    study_kernels,
+    timed_cards,
+)
+from gemm_ladder.report.figures import TIMES, Bar, bar_panels, mark_equal
+from gemm_ladder.report.record import Card, Record
+from gemm_ladder.report.speed import verdict
+from gemm_ladder.report.style import INK, Look
+from gemm_ladder.results.rows import BandwidthTiming, Ceiling, Status, Timing
+
+LEAST_BANDWIDTH_RATIO = 1.2  # so that half of the difference still lies well outside the noise
+FOLLOWING_SHARE = 0.5  # of the extra bandwidth, that a kernel bound by it turns into speed
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Speeds on the card with more bandwidth, over those on its twin."""
+
+    shape: Shape
+    cold: bool
+    speeds: dict[str, Comparison]
+
+    @property
+    def is_control(self) -> bool:
+        return not self.shape.is_cube
+
+    @property
+    def title(self) -> str:
+        cache = "cold L2" if self.cold else "warm L2"
+        return f"{self.shape}, {cache}{' (control)' if self.is_control else ''}"
+
+
+@dataclass(frozen=True)
+class Twins:
+    """Two cards that differ in DRAM bandwidth and little else."""
+
+    kind: ClassVar[str] = "twins"
+
+    narrow: Card
+    wide: Card
+    ratio: float
+    ratio_is_measured: bool
+    conditions: list[Condition]
+    judged_kernels: list[str]
+
+    @property
+    def l2_mib(self) -> list[float]:
+        cards = (self.narrow.facts, self.wide.facts)
+        return [c.l2_mib if isinstance(c, Datasheet) else c.l2_bytes / 2**20 for c in cards]
+
+    @property
+    def tuned_apart(self) -> list[str]:
+        speeds = (speed for each in self.conditions for speed in each.speeds.values())
+        return list(dict.fromkeys(speed.kernel for speed in speeds if speed.tuned_apart))
+
+    def follows(self, speed: Comparison) -> bool:
+        return speed.factor >= 1 + FOLLOWING_SHARE * (self.ratio - 1)
+
+    @property
+    def judged(self) -> list[Comparison]:
+        cubes = (each.speeds for each in self.conditions if not each.is_control)
+        return [speeds[k] for speeds in cubes for k in self.judged_kernels if k in speeds]
+
+    @property
+    def followers(self) -> list[Comparison]:
+        return list(filter(self.follows, self.judged))
+
+    @property
+    def control(self) -> Comparison | None:
+        """The kernel that gains most on the shape that is made to wait for DRAM."""
+        speeds = (s for each in self.conditions if each.is_control for s in each.speeds.values())
+        return max(speeds, key=lambda speed: speed.factor, default=None)
+
+    @property
+    def is_blind(self) -> bool:
+        """If not even the control follows the bandwidth, finding no effect proves nothing."""
+        return self.control is not None and not self.follows(self.control)
+
+    @property
+    def supports(self) -> bool | None:
+        if 2 * len(self.followers) > len(self.judged):
+            return True
+        return None if self.is_blind or not self.judged else False
+
+
+@dataclass(frozen=True)
+class ColdCache:
+    """What needs no twin: one card with its L2 kept cold."""
+
+    card: Card
+    over_warm: list[Comparison]
+    control: Any  # the fastest row on the control's shape, if there is one
+    dram_gbps: float
+
+    @property
+    def control_gbps(self) -> float:
+        """Counting each matrix once, which is the least that can have moved."""
+        return float(self.control.shape.float32_bytes / self.control.seconds / 1e9)
+
+
+def findings(record: Record) -> dict[str, Any]:
+    return {"twins": find_twins(record), "cold_caches": list(_cold_caches(record))}
+
+
+def plot_bandwidth(record: Record, look: Look) -> Figure:
+    bars, ratios = {}, []
+    for pair in find_twins(record):
+        for condition in pair.conditions:
+            bars[f"{pair.wide.title} over {pair.narrow.title}\n{condition.title}"] = [
+                Bar(s.kernel, s.factor, f"{s.factor:.2f} {TIMES}", s.stale)
+                for s in condition.speeds.values()
+            ]
+            ratios.append(pair.ratio)
+    label = "Ratio of speeds\n(dashed: equal; dotted: bandwidths)"
+    figure = bar_panels(bars, look, label, reach=max(ratios, default=0), across=3)
+    for axes, ratio in zip(figure.axes, ratios, strict=True):
+        mark_equal(axes)
+        axes.axvline(ratio, color=INK, linewidth=1.2, linestyle=":")
+    return figure
+
+
+def find_twins(record: Record) -> list[Twins]:
+    ceilings, found = _dram_ceilings(record), []
+    for narrow, wide in itertools.permutations(timed_cards(record), 2):
+        is_measured = {narrow.gpu, wide.gpu} <= ceilings.keys()
+        low, high = (ceilings[c.gpu] if is_measured else c.facts.dram_gbps for c in (narrow, wide))
+        if high >= LEAST_BANDWIDTH_RATIO * low > 0 and _otherwise_alike(narrow, wide):
+            conditions = _conditions(record, narrow, wide)
+            pair = Twins(narrow, wide, high / low, is_measured, conditions, study_kernels(record))
+            found += [pair] if conditions else []
+    return found
+
+
+def _otherwise_alike(one: Card, other: Card) -> bool:
+    a, b = one.facts, other.facts
+    watts = one.power_watts / other.power_watts if one.power_watts and other.power_watts else 1
+    same_sms = (a.compute_capability, a.sm_count) == (b.compute_capability, b.sm_count)
+    return same_sms and verdict(a.boost_mhz / b.boost_mhz) == verdict(watts) == "level"
+
+
+def _conditions(record: Record, narrow: Card, wide: Card) -> list[Condition]:
+    def under(shape: Shape, model: type[Timing]) -> Condition:
+        speeds = compare(*(rows_at(record, card, shape, model) for card in (wide, narrow)))
+        return Condition(shape, model is BandwidthTiming, speeds)
+
+    warm = [found for shape in STUDY_SIZES if (found := under(shape, Timing)).speeds]
+    cold_shapes = sound_rows(record, BandwidthTiming).get(wide.gpu, {})
+    cold = [found for shape in cold_shapes if (found := under(shape, BandwidthTiming)).speeds]
+    return warm[:1] + sorted(cold, key=lambda each: each.is_control)
+
+
+def _cold_caches(record: Record) -> Iterator[ColdCache]:
+    ceilings = _dram_ceilings(record)
+    for card in timed_cards(record):
+        shapes = sound_rows(record, BandwidthTiming).get(card.gpu, {})
+        cold, warm = (rows_at(record, card, HALF_HEADLINE, t) for t in (BandwidthTiming, Timing))
+        controls = (row for shape, rows in shapes.items() if not shape.is_cube for row in rows)
+        over_warm = sorted(compare(cold, warm).values(), key=lambda each: each.factor)
+        control = max(controls, key=lambda row: row.gflops, default=None)
+        if over_warm or control:
+            yield ColdCache(card, over_warm, control, ceilings.get(card.gpu, card.facts.dram_gbps))
+
+
+def _dram_ceilings(record: Record) -> dict[str, float]:
+    table = record.tables[Ceiling]
+    rows = table[(table["ceiling"] == "dram") & (table["status"] == Status.OK)]
+    return dict(zip(rows["gpu"], rows["value"], strict=True))

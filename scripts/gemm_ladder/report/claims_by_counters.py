@@ -1,0 +1,116 @@
+"""The evidence that profiles give on the claims."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, ClassVar
+
+from gemm_ladder.describe.kernels import BASELINE
+from gemm_ladder.diagnose import pipes
+from gemm_ladder.report import diagnoses
+from gemm_ladder.report.comparisons import rows_at, study_kernels
+from gemm_ladder.report.diagnoses import DiagnosedLaunch, Profile
+from gemm_ladder.report.record import Card, Record
+from gemm_ladder.report.speed import verdict
+
+LEAST_SIZE = 1024  # below it a launch is too short to fill any unit
+
+
+@dataclass(frozen=True)
+class DramUse:
+    kind: ClassVar[str] = "dram_use"
+
+    card: Card
+    percents: dict[str, float]  # of DRAM's peak, by kernel
+    bound: list[str]  # the kernels whose full unit is DRAM
+    stale: bool
+
+    @property
+    def busiest(self) -> str:
+        return max(self.percents, key=self.percents.__getitem__)
+
+    @property
+    def supports(self) -> bool:
+        return 2 * len(self.bound) > len(self.percents)
+
+
+@dataclass(frozen=True)
+class Sorting:
+    """Timings, sorted into two groups by the counters alone. Each starts with its slowest."""
+
+    kind: ClassVar[str] = "sorting"
+
+    card: Card
+    at_the_limit: list[Any]  # no fault, and the FMA pipe is the full unit
+    inefficient: list[Any]
+
+    @property
+    def margin(self) -> float:
+        return float(self.at_the_limit[0].vs_baseline / self.inefficient[-1].vs_baseline)
+
+    @property
+    def headroom(self) -> float:
+        """What the counters do not show: how far apart the kernels at the limit still are."""
+        return float(self.at_the_limit[-1].vs_baseline / self.at_the_limit[0].vs_baseline)
+
+    @property
+    def has_headroom(self) -> bool:
+        return verdict(self.headroom) == "faster"
+
+    @property
+    def stale(self) -> bool:
+        return any(row.stale for row in (*self.at_the_limit, *self.inefficient))
+
+    @property
+    def supports(self) -> bool | None:
+        if verdict(self.margin) == "slower":
+            return False
+        widest = self.at_the_limit[-1].vs_baseline / self.inefficient[0].vs_baseline
+        return verdict(widest) == "faster" or None
+
+
+def dram_uses(record: Record, cards: list[Card]) -> Iterator[DramUse]:
+    for card in cards:
+        percents, bound, stale = {}, [], False
+        for profile, launch in _largest(record, card, study_kernels(record)):
+            if (percent := pipes.percentages(launch.counters).get("dram")) is not None:
+                percents[profile.kernel], stale = percent, stale or profile.stale
+                bound += [profile.kernel] if launch.full_unit == "dram" else []
+        if percents:
+            yield DramUse(card, percents, bound, stale)
+
+
+def sortings(record: Record, cards: list[Card]) -> Iterator[Sorting]:
+    """Of the plain kernels, since tensor cores have another limit."""
+    for card in cards:
+        groups: dict[bool, list[Any]] = {True: [], False: []}
+        for profile, launch in _largest(record, card, [*record.plain_rungs, BASELINE]):
+            row = rows_at(record, card, profile.shape).get(profile.kernel)
+            if row and row.stale == profile.stale and launch.full_unit is not None:
+                groups[launch.full_unit == "fma" and not launch.diagnosis.faults].append(row)
+        if all(groups.values()):
+            ranked = (sorted(rows, key=lambda row: row.vs_baseline) for rows in groups.values())
+            yield Sorting(card, *ranked)
+
+
+def _largest(
+    record: Record, card: Card, kernels: list[str]
+) -> list[tuple[Profile, DiagnosedLaunch]]:
+    """The longest launch of each kernel, at the largest size that the card has profiled."""
+    profiles = [
+        profile
+        for profile in _profiles(record)
+        if (profile.card, profile.dtype) == (card.title, "float32") and profile.kernel in kernels
+        if min(profile.shape) >= LEAST_SIZE
+    ]
+    shape = max((p.shape for p in profiles), key=lambda shape: shape.flops, default=None)
+    return [
+        (profile, max(profile.launches, key=lambda launch: launch.seconds or 0))
+        for profile in profiles
+        if profile.shape == shape
+    ]
+
+
+@lru_cache(maxsize=2)
+def _profiles(record: Record) -> list[Profile]:
+    return list(diagnoses.findings(record)["diagnosed_profiles"])

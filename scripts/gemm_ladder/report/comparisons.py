@@ -1,0 +1,84 @@
+"""Which rows may be set against each other, for the experiments and the claims."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from gemm_ladder.describe.kernels import BASELINE
+from gemm_ladder.describe.shapes import HEADLINE, Shape
+from gemm_ladder.report.record import Card, Record
+from gemm_ladder.report.speed import Verdict, measured, verdict
+from gemm_ladder.results.rows import Timing
+
+STUDY_TOP_RUNG = 6  # the published study's ladder ends here
+HALF_HEADLINE = Shape(2048, 2048, 2048)
+STUDY_SIZES = (HEADLINE, HALF_HEADLINE)  # that its claims are about, in order of preference
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One kernel's speed in two timings."""
+
+    row: Any
+    over: Any
+
+    @property
+    def kernel(self) -> str:
+        return str(self.row.kernel)
+
+    @property
+    def factor(self) -> float:
+        return float(self.row.gflops / self.over.gflops)
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict(self.factor)
+
+    @property
+    def stale(self) -> bool:
+        return bool(self.row.stale or self.over.stale)
+
+    @property
+    def tuned_apart(self) -> bool:
+        return bool(self.row.code_hash != self.over.code_hash)
+
+
+def compare(rows: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Comparison]:
+    """By kernel. A stale row is compared only with the same code, or an edit would count too."""
+    pairs = (Comparison(row, over[kernel]) for kernel, row in rows.items() if kernel in over)
+    return {pair.kernel: pair for pair in pairs if not (pair.stale and pair.tuned_apart)}
+
+
+@lru_cache(maxsize=16)
+def sound_rows(record: Record, model: type[Timing]) -> dict[str, dict[Shape, list[Any]]]:
+    """By card and shape: the timings of exact kernels that had the card to themselves."""
+    found: dict[str, dict[Shape, list[Any]]] = {}
+    for speeds in measured(record, model, inexact=False):
+        for row in speeds.timed:
+            if not speeds.card.was_in_use(row.run_id):
+                found.setdefault(row.gpu, {}).setdefault(row.shape, []).append(row)
+    return found
+
+
+def rows_at(
+    record: Record, card: Card, shape: Shape, model: type[Timing] = Timing
+) -> dict[str, Any]:
+    return {row.kernel: row for row in sound_rows(record, model).get(card.gpu, {}).get(shape, [])}
+
+
+def timed_cards(record: Record) -> list[Card]:
+    """Those whose hardware is known too."""
+    cards = (record.cards[gpu] for gpu in sound_rows(record, Timing))
+    return [card for card in cards if card.driver or card.datasheet]
+
+
+def rung(record: Record, number: int) -> str:
+    """Its kernel's name, or "" if the ladder has no such rung."""
+    return next((n for n in record.rungs if record.kernels[n].description.rung == number), "")
+
+
+def study_kernels(record: Record) -> list[str]:
+    """Those that the published study has too. Its claims are about no others."""
+    names = (rung(record, number) for number in range(1, STUDY_TOP_RUNG + 1))
+    return [*filter(None, names), BASELINE]

@@ -1,0 +1,259 @@
+"""Each verdict, and each experiment's findings, follow the rows on record."""
+
+from dataclasses import replace
+
+import pytest
+from rows import RUN, timing
+from studies import add_kernel, copy_study
+
+from gemm_ladder.diagnose import metrics
+from gemm_ladder.report import across, bandwidth, claims, power, sm_shares
+from gemm_ladder.report.pages import gather_findings, render
+from gemm_ladder.report.record import Card, aggregate, load_record
+from gemm_ladder.report.style import house_style, kernel_look, to_svg
+from gemm_ladder.report.verdicts import Answer
+from gemm_ladder.results.frames import column_types, to_frame
+from gemm_ladder.results.rows import BandwidthTiming, Counter, PowerTiming, ShareTiming, Timing
+
+HOLDS, FAILS, UNKNOWN = Answer
+LADDER = {"plain": 2000, "tiled": 10_000, "top": 14_000, "cublas": 20_000}
+
+
+class Lab:
+    """Invents a record. A card with no run is described by its datasheet."""
+
+    def __init__(self, study):
+        for name, rung in (("plain", 2), ("tiled", 5), ("top", 6)):
+            add_kernel(study, name, rung)
+        aggregate(study, study.root)
+        self.study, self.empty = study, load_record(study, study.root)
+        self.kernels, self.rows, self.runs = self.empty.kernels, {}, {}
+
+    def add(self, gpu, model, kernel, size, gflops, baseline=20_000, **columns):
+        cells = timing(kernel, size, gflops=gflops, code_hash=self.kernels[kernel].code_hash)
+        cells = cells.model_dump() | {"vs_baseline": gflops / baseline} | columns
+        cells["seconds"] = 2 * cells["m"] * cells["n"] * cells["k"] / gflops / 1e9
+        self.keep(gpu, model(**cells))
+
+    def keep(self, gpu, row):
+        key = (row.key, getattr(row, "elapsed_seconds", 0), getattr(row, "metric", ""))
+        self.rows.setdefault((gpu, type(row)), {})[key] = row
+
+    def ladder(self, gpu, size=4096, scale=1, **changes):
+        rates = LADDER | changes
+        for kernel, rate in rates.items():
+            self.add(gpu, Timing, kernel, size, rate * scale, rates["cublas"] * scale)
+
+    def control(self, gain):
+        for gpu, rate in (("h100", 1000), ("h200", 1000 * gain)):
+            self.add(gpu, BandwidthTiming, "cublas", 8192, rate, rate, m=8)
+
+    def long_run(self, size, burst, settled, reasons="power_cap", joules_a_second=500, watts=480):
+        for step in range(1, 16):
+            sensors = {
+                "joules": joules_a_second and joules_a_second * step / 5,
+                "watts": watts,
+                "throttle_reasons": reasons * (step > 3),
+            }
+            window = {"elapsed_seconds": step / 5, "burst_gflops": burst} | sensors
+            self.add("h100", PowerTiming, "top", size, settled if step > 3 else burst, **window)
+
+    def profile(self, gpu, **full_units):
+        units = ("FMA", "LSU", "L1", "L2", "DRAM")
+        for kernel, full in full_units.items():
+            row = timing(kernel, 2048, code_hash=self.kernels[kernel].code_hash)
+            call = row.model_dump(include=set(Counter.model_fields))
+            for unit in units:
+                reading = {"metric": getattr(metrics, unit), "value": 90 if unit == full else 10}
+                self.keep(gpu, Counter(**call, **reading, launch=0, launch_name=kernel))
+
+    def run(self, gpu, in_use=False, **facts):
+        card = RUN.card.model_copy(update=facts)
+        run = RUN.model_copy(update={"card": card, "card_in_use": in_use})
+        self.runs[gpu] = {RUN.run_id: run}
+
+    def record(self):
+        """In memory, which is many times faster than through the files."""
+        cards, cells = dict(self.empty.cards), {}
+        for (gpu, model), rows in self.rows.items():
+            sheet = cards.get(gpu.partition("@")[0], Card(gpu, None, {})).datasheet
+            cards[gpu] = Card(gpu, sheet, self.runs.get(gpu, {}))
+            for row in rows.values():
+                stale = row.code_hash != self.kernels[row.kernel].code_hash
+                known = row.model_dump(mode="json") | {"gpu": gpu, "stale": stale}
+                cells.setdefault(model, []).append(known)
+        tables = {model: to_frame(rows, column_types(model)) for model, rows in cells.items()}
+        tuned = dict.fromkeys(cards, self.kernels)
+        return replace(self.empty, tables=self.empty.tables | tables, cards=cards, tuned=tuned)
+
+    def verdict(self, number):
+        claim = claims.findings(self.record())["claims"][number - 1]
+        return claim.answer, claim.on_stand_in
+
+    def page(self, name="ANALYSIS.md"):
+        text = render(self.study.templates, name, gather_findings(self.record()))
+        return " ".join(text.split())
+
+
+@pytest.fixture(scope="module")
+def shared_lab(tmp_path_factory):
+    return Lab(copy_study(tmp_path_factory.mktemp("claims")))
+
+
+@pytest.fixture
+def lab(shared_lab):
+    shared_lab.rows, shared_lab.runs = {}, {}
+    return shared_lab
+
+
+def test_a_smaller_gpu_narrows_the_gap_only_if_the_rung_gains(lab):
+    lab.ladder("h100")
+    assert lab.verdict(1) == (UNKNOWN, False)  # although the published figures would say it holds
+    quarter = {"sm_share": 0.25, "sms": 33}
+    lab.add("h100", ShareTiming, "top", 4096, 4000, baseline=5000, **quarter)
+    assert lab.verdict(1) == (HOLDS, True)
+    lab.add("h100", ShareTiming, "top", 4096, 3500, baseline=3600, **quarter)
+    text = lab.page()
+    assert "Claim 1: does not hold, on a stand-in" in text
+    assert "reaches 97.2% of cuBLAS" in text
+    assert "Against cuBLAS at its full speed per SM, the share is 70.0%." in text
+    lab.ladder("t4", scale=0.2, top=18_000)
+    assert lab.verdict(1) == (HOLDS, True)
+    lab.ladder("rtx4050", scale=0.2, top=18_000)
+    assert lab.verdict(1) == (HOLDS, False)
+    lab.ladder("rtx4050", scale=0.2, top=14_400)  # inside the noise
+    assert lab.verdict(1) == (FAILS, False)
+
+
+def test_the_drop_at_4096_needs_a_throttled_or_a_mobile_card(lab):
+    lab.ladder("h100", 2048)
+    lab.ladder("h100", scale=1.1)
+    lab.long_run(2048, 14_000, 14_000)
+    lab.long_run(4096, 15_000, 12_000, reasons="")
+    assert lab.verdict(2) == (UNKNOWN, False)
+    lab.long_run(4096, 15_000, 12_000)
+    assert lab.verdict(2) == (HOLDS, True)
+    lab.long_run(4096, 15_000, 13_900)
+    assert lab.verdict(2) == (FAILS, True)
+    lab.ladder("rtx4050", 2048, scale=0.3)
+    lab.ladder("rtx4050", scale=0.2)
+    assert lab.verdict(2) == (HOLDS, False)
+    lab.ladder("h100", scale=0.9)  # the large card drops too
+    assert lab.verdict(2) == (FAILS, False)
+
+
+def test_bandwidth_is_judged_on_twins_until_a_mobile_card_is_profiled(lab):
+    lab.ladder("h100")
+    lab.ladder("h200", scale=1.4)
+    assert lab.verdict(3) == (HOLDS, True)
+    lab.ladder("h200")
+    lab.control(gain=1.4)
+    assert lab.verdict(3) == (FAILS, True)
+    lab.control(gain=1.02)
+    assert lab.verdict(3) == (UNKNOWN, True)
+    lab.ladder("rtx4050")
+    lab.profile("rtx4050", plain="DRAM", tiled="DRAM", top="L1")
+    assert lab.verdict(3) == (HOLDS, False)
+    lab.profile("rtx4050", tiled="L1")
+    assert lab.verdict(3) == (FAILS, False)
+
+
+def test_twins_are_found_by_their_figures_and_not_their_names(lab):
+    lab.run("narrow")
+    lab.ladder("narrow")
+    lab.ladder("wide")
+
+    def twins(**changes):
+        lab.run("wide", **{"memory_bus_bits": 768} | changes)
+        return [(pair.narrow.gpu, pair.ratio) for pair in bandwidth.find_twins(lab.record())]
+
+    assert twins() == [("narrow", 2)]
+    assert twins(sm_count=84) == twins(boost_mhz=1900) == twins(memory_bus_bits=400) == []
+
+
+def test_tiling_must_gain_more_on_the_card_with_less_bandwidth(lab):
+    lab.ladder("h200")
+    lab.ladder("h100", plain=1500)
+    assert lab.verdict(4) == (HOLDS, True)
+    lab.ladder("h100", plain=1950)
+    assert lab.verdict(4) == (FAILS, True)
+    lab.control(gain=1)
+    assert lab.verdict(4) == (UNKNOWN, True)
+    lab.ladder("rtx4050", scale=0.2, plain=1000)
+    assert lab.verdict(4) == (HOLDS, False)
+    lab.ladder("rtx4050@other", scale=0.2, plain=3000)
+    text = lab.page()
+    assert "Claim 4: cannot be told from the cards on record *Cutting" in text
+    assert "The cards disagree." in text
+
+
+def test_profiles_must_sort_the_kernels_as_their_timings_do(lab):
+    lab.ladder("h100", 2048)
+    lab.profile("h100", plain="LSU", tiled="L1")
+    assert lab.verdict(5) == (UNKNOWN, False)
+    lab.profile("h100", top="FMA", cublas="FMA")
+    text = lab.page()
+    assert "Claim 5: holds" in text
+    assert "DRAM as the full unit in none of 4 kernels" in text  # claim 3, with one card
+    lab.ladder("h100", 2048, tiled=16_000)
+    assert lab.verdict(5) == (FAILS, False)
+
+
+def test_rows_of_other_code_or_of_a_shared_card_decide_nothing(lab):
+    lab.ladder("h100")
+    lab.add("rtx4050", Timing, "top", 4096, 19_000, code_hash="older")
+    assert lab.verdict(1) == (UNKNOWN, False)
+    lab.add("rtx4050", Timing, "top", 4096, 19_000)
+    assert lab.verdict(1) == (HOLDS, False)
+    lab.run("rtx4050", in_use=True, sm_count=20)
+    assert lab.verdict(1) == (UNKNOWN, False)
+
+
+@pytest.mark.parametrize(
+    ("joules_a_second", "watts", "per_joule"),
+    [(500, 480, 24), (None, 480, 25), (9000, 480, 25), (None, None, None)],
+)
+def test_energy_comes_from_the_counter_unless_it_is_missing_or_implausible(
+    lab, joules_a_second, watts, per_joule
+):
+    lab.long_run(4096, 15_000, 12_000, joules_a_second=joules_a_second, watts=watts)
+    (run,) = power.under_load(lab.record())[0].runs
+    assert (run.kept, run.gflop_per_joule) == pytest.approx((0.8, per_joule))
+
+
+def test_a_ratio_splits_into_sms_lanes_clock_and_efficiency(lab):
+    lab.add("h100", Timing, "cublas", 4096, 52_800, sm_mhz=2000)
+    lab.add("t4", Timing, "cublas", 4096, 3000, sm_mhz=1000)
+    (standing,) = across.findings(lab.record())["across_cards"][1].standings
+    split = standing.split
+    factors = (split.sms, split.lanes, split.clock, split.efficiency)
+    assert factors == pytest.approx((40 / 132, 0.5, 0.5, 0.75))
+    assert (split.largest_factor, standing.of_peak) == ("sms", pytest.approx(3 / 8.1))
+
+
+def test_the_experiments_are_worded_and_drawn_with_their_failures(lab):
+    for gpu in ("h100", "h200"):
+        lab.add(gpu, Timing, "top", 4096, 14_000)
+    lab.control(gain=1.4)
+    lab.add("h100", ShareTiming, "top", 4096, 3850, sm_share=0.25, sms=33)
+    lab.long_run(4096, 15_000, 12_000, reasons="heat")
+    failed = timing("cublas", 4096, status="unsupported", detail="why")
+    lab.keep("h200", ShareTiming(**failed.model_dump(), sm_share=0.25))
+    record = lab.record()
+    found = gather_findings(record)
+    analysis, timings = (
+        render(lab.study.templates, f"{n}.md", found) for n in ("ANALYSIS", "timings")
+    )
+    assert "`top` settles at 80.0% of its speed in bursts, throttled by heat." in analysis
+    assert "| H200 | `cublas` in sm\\_shares | 4096 | unsupported | why |" in analysis
+    assert "on 33 SMs" in timings
+    assert "heat" not in timings
+    labels = {
+        bandwidth.plot_bandwidth: "1.40",
+        sm_shares.plot_sm_shares: "1.10",
+        power.plot_energy: "24 at 500 W",
+        power.plot_power: "heat",
+    }
+    with house_style():
+        for plot, label in labels.items():
+            assert f"<!-- {label}" in to_svg(plot(record, kernel_look(record.kernels))).decode()
