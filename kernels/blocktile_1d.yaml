@@ -12,3 +12,13 @@ entries:
     block: [tile_m // thread_m * tile_n]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
 experiments: [sm_shares]
+sketch: |2
+        b          One thread, one step along K:
+  a0   [c0]        b is read once, stays in a register,
+  a1   [c1]        and meets a whole column of A.
+  a2   [c2]
+aims: [shared_load_instructions, shared_loads]
+loads_per_result:
+  shared: k / thread_m + k / 32  # a warp's results are thread_m x 32
+  global: k / tile_m + k / tile_n
+  l2: k / tile_m + k / tile_n

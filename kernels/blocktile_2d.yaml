@@ -20,3 +20,13 @@ entries:
     block: [tile_m // thread_m * (tile_n // thread_n)]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
 experiments: [sm_shares]
+sketch: |2
+        b0  b1  b2       One thread, one step along K:
+  a0   [c   c   c ]      an outer product. The loads grow with
+  a1   [c   c   c ]      the rectangle's sides, and the products
+  a2   [c   c   c ]      with its area.
+aims: [shared_load_instructions, shared_loads]
+loads_per_result:
+  shared: k / (32 * thread_m * thread_n / tile_n) + k / tile_n  # a warp spans the tile's width
+  global: k / tile_m + k / tile_n
+  l2: k / tile_m + k / tile_n

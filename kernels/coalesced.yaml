@@ -11,3 +11,12 @@ entries:
     block: [tile_m * tile_n]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
 experiments: [sm_shares]
+sketch: |2
+     A            B                 C
+  a . . .      b b b b       t0 t1 t2 t3     A warp's threads go along a row of C.
+  . . . .   x  . . . .   =   .  .  .  .      They share one element of A, and read
+  . . . .      . . . .       .  .  .  .      neighbours in a row of B.
+aims: [sectors_per_load]
+loads_per_result:
+  global: k + k / 32  # a float that a whole warp shares counts once
+  l2: k / tile_m + k / tile_n

@@ -11,3 +11,11 @@ entries:
     block: [tile_m * tile_n]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
 experiments: [bandwidth, sm_shares]
+sketch: |2
+       A               B              C
+  t0 > a . . .      b . . .       t0 . . .     A warp's threads go down a column of C.
+  t1 > a . . .   x  . . . .   =   t1 . . .     Their elements of A lie a whole row apart,
+  t2 > a . . .      . . . .       t2 . . .     each in a sector of its own.
+loads_per_result:
+  global: k + k / 32  # a float that a whole warp shares counts once
+  l2: k / tile_m + k / tile_n

@@ -44,3 +44,13 @@ entries:
   multiply_floats: *multiply
   reduce: {block: [reduce_threads]}
 experiments: [bandwidth, power, random_shapes, sm_shares]
+sketch: |
+  time ->
+  copy, global to shared    turn 3   turn 4   turn 5     Shared memory is a ring of stages.
+  multiply, from shared     turn 0   turn 1   turn 2     A turn's data is there before it starts.
+aims: [load_waits, fma_pipe]
+loads_per_result:
+  # A warp is 4 x 8 threads, and each slice's results pass through shared memory on their way out.
+  shared: k / (4 * thread_m) + k / (8 * thread_n) + slices
+  global: k / tile_m + k / tile_n
+  l2: k / tile_m + k / tile_n

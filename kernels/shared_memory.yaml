@@ -11,3 +11,14 @@ entries:
     block: [tile_m * tile_n]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
 experiments: [bandwidth, sm_shares]
+sketch: |2
+        A               B              C
+  +----+----+--      +----+         +----+     The block copies tiles 1, waits, and
+  | 1  | 2  | ..  x  | 1  |    =    |sums|     multiplies them in shared memory.
+  +----+----+--      +----+         +----+     Then it takes tiles 2, and so on
+                     | 2  |                    along K.
+aims: [global_loads]
+loads_per_result:
+  shared: k + k / 32  # a float that a whole warp shares counts once
+  global: k / tile_m + k / tile_n
+  l2: k / tile_m + k / tile_n

@@ -20,3 +20,14 @@ entries:
     block: [tile_m // thread_m * (tile_n // thread_n)]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
 experiments: [bandwidth, power, sm_shares]
+sketch: |
+  A in global       A's tile in shared
+  [a b c d]    ->   [a e i m]            A bracket is one instruction. A's tile is
+  [e f g h]         [b f j n]            transposed, so that a thread's values of A
+  [i j k l]         [c g k o]            are neighbours, as those of B are.
+  [m n o p]         [d h l p]
+aims: [global_load_instructions, shared_load_instructions]
+loads_per_result:
+  shared: k / (32 * thread_m * thread_n / tile_n) + k / tile_n  # a warp spans the tile's width
+  global: k / tile_m + k / tile_n
+  l2: k / tile_m + k / tile_n

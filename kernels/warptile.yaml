@@ -23,3 +23,12 @@ entries:
     block: [tile_m // warp_m * (tile_n // warp_n) * 32]
     grid: ["cdiv(m, tile_m) * cdiv(n, tile_n)"]
 experiments: [sm_shares]
+sketch: |
+  quads in a row of B's tile     0   1   2   3   4   5   6   7  |  8   9  ...
+  one rectangle a thread         t0  .   t1  .   t2  .   t3  .  |  t4  .       t4 meets t0's banks
+  patches across a warp's tile   t0  t1  t2  t3  t4  t5  t6  t7 |  .   .       each has its own
+aims: [bank_conflicts]
+loads_per_result:
+  shared: k / warp_m + k / warp_n
+  global: k / tile_m + k / tile_n
+  l2: k / tile_m + k / tile_n

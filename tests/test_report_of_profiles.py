@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import pytest
 from exports import HEALTHY, gemm_ladder, raw_page
 from rows import RUN, START
 from studies import add_kernel
@@ -32,28 +31,16 @@ def profile(study, gpu, counters):
 
 def test_without_profiles_or_imports_their_sections_are_absent(study):
     analysis, diagnoses = render(study)
-    assert "holds each kernel back" not in analysis and "mported" not in analysis
+    assert "What the counters show" not in analysis and "mported" not in analysis
     assert "No kernel has been profiled" in diagnoses
 
 
-@pytest.mark.parametrize(
-    ("on_t4", "rows"),
-    [
-        ({m.FMA: 78}, ["RTX 3090, T4 | none found | the FMA pipe, 74 to 78%"]),
-        (
-            {m.LOCAL_SECTORS: 40e6, m.L1: 95},
-            ["RTX 3090 | none found", "T4 | spills | L1 and shared"],
-        ),
-    ],
-)
-def test_a_users_kernel_is_diagnosed_and_cards_that_agree_share_a_row(study, on_t4, rows):
+def test_a_users_kernel_is_diagnosed_on_every_card(study):
     add_kernel(study, "mine")
     profile(study, "rtx3090", HEALTHY)
-    profile(study, "t4", HEALTHY | on_t4)
-    analysis, diagnoses = render(study)
-    for row in rows:
-        assert f"| `mine` | 512 | {row}" in analysis
-    assert diagnoses.count("**Fault.** Registers spill") == len(rows) - 1
+    profile(study, "t4", HEALTHY | {m.LOCAL_SECTORS: 40e6, m.L1: 95})
+    healthy, spoiled = render(study)[1].split("**T4**")
+    assert "**Fault.**" not in healthy and "**Fault.** Registers spill" in spoiled
 
 
 def test_imported_data_is_marked_stays_text_and_changes_no_other_section(study):

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -35,6 +36,23 @@ WORTHWHILE_TENSOR_CEILING = 2.0
 LongExperiment = Literal[
     "bandwidth", "host_cost", "input_families", "power", "random_shapes", "sm_shares", "sustained"
 ]
+# What a kernel can mean to improve. report/gauges.py reads each from a profile.
+Aim = Literal[
+    "bank_conflicts",
+    "dram_loads",
+    "fma_pipe",
+    "global_load_instructions",
+    "global_loads",
+    "instructions",
+    "l2_loads",
+    "load_waits",
+    "occupancy",
+    "sectors_per_load",
+    "shared_load_instructions",
+    "shared_loads",
+    "tensor_pipe",
+]
+Level = Literal["shared", "global", "l2", "dram"]
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Label = Annotated[str, Field(pattern=r"^[a-z0-9_]+$")]
 Parameters = dict[Identifier, int]
@@ -72,6 +90,10 @@ class Description(Document):
     launcher: Annotated[str, Field(pattern=r"^\w+\.py$")] | None = None
     variants: dict[Label, Variant] = Field(default_factory=dict)
     experiments: tuple[LongExperiment, ...] = ()
+    # Only the report reads these.
+    sketch: str = ""
+    aims: tuple[Aim, ...] = ()
+    loads_per_result: dict[Level, str] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _can_be_launched(self) -> Self:
@@ -239,23 +261,36 @@ class Kernel:
         sizes = self.description.entries[entry].grid or ()
         return tuple(self._evaluate(size, least=0, **shape._asdict()) for size in sizes)
 
+    def predicted_loads(self, shape: Shape) -> dict[Level, float]:
+        """Floats for each element of C, at the levels that the description speaks of."""
+        return {
+            level: self._calculate(expression, 0, whole=False, names=shape._asdict())
+            for level, expression in self.description.loads_per_result.items()
+        }
+
     def check_expressions(self) -> None:
+        shape = Shape(1024, 1024, 1024).rounded_up(self.multiples)
         for entry in self.description.entries:
             self.launch(entry)
-            self.grid(entry, Shape(1024, 1024, 1024).rounded_up(self.multiples))
-        assert self.multiples
+            self.grid(entry, shape)
+        self.predicted_loads(shape)
 
     def _evaluate(self, expression: str, least: int, **names: int) -> int:
+        return int(self._calculate(expression, least, whole=True, names=names))
+
+    def _calculate(self, expression: str, least: int, whole: bool, names: Parameters) -> float:
         where = f"{shown(self.description_path)}: {expression!r}"
         try:
-            value = _compiled(expression)(
+            value: float = _compiled(expression)(
                 cdiv=cdiv, min=min, max=max, **(self.description.parameters | names)
             )
-            if not isinstance(value, int | float) or value % 1 or value < least:
-                raise StudyError(f"{where} is {value}, not a whole number from {least} up.")
+            is_number = isinstance(value, int | float) and least <= value < math.inf
+            if not is_number or (whole and value % 1):
+                wanted = "whole number" if whole else "number"
+                raise StudyError(f"{where} is {value}, not a {wanted} from {least} up.")
         except (TemplateError, ArithmeticError, TypeError) as error:
             raise StudyError(f"{where} cannot be worked out: {error}.") from None
-        return int(value)
+        return value
 
 
 def load_kernel(path: Path, study: Study) -> Kernel:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from gemm_ladder.describe.shapes import Shape
@@ -64,6 +64,21 @@ class Profile:
     shape: Shape
     stale: bool
     launches: list[DiagnosedLaunch]
+    gpu: str
+
+    @property
+    def longest(self) -> DiagnosedLaunch:
+        return max(self.launches, key=lambda launch: launch.seconds or 0)
+
+    def share_of(self, launch: DiagnosedLaunch) -> float | None:
+        """Of the call's time."""
+        nanoseconds = self.total(metrics.DURATION)
+        return launch.counters[metrics.DURATION] / nanoseconds if nanoseconds else None
+
+    def total(self, metric: str) -> float | None:
+        """Over all the launches. None unless each has the metric."""
+        values = [each.counters[metric] for each in self.launches if metric in each.counters]
+        return sum(values) if len(values) == len(self.launches) else None
 
     @property
     def main_launches(self) -> list[DiagnosedLaunch]:
@@ -72,59 +87,23 @@ class Profile:
         return [launch for launch in self.launches if (launch.seconds or 0) >= least]
 
 
-@dataclass(frozen=True)
-class Agreement:
-    """A launch, and the cards on which it gets the same answers."""
-
-    profiles: list[Profile]
-    launches: list[DiagnosedLaunch]
-
-    @property
-    def cards(self) -> list[str]:
-        return list(dict.fromkeys(profile.card for profile in self.profiles))
-
-    @property
-    def unit_title(self) -> str | None:
-        unit = self.launches[0].full_unit
-        return pipes.UNITS[unit].title if unit else unit
-
-    @property
-    def unit_percents(self) -> list[int]:
-        """The lowest and the highest among the cards, or one figure if they round alike."""
-        unit = self.launches[0].full_unit
-        found = [round(pipes.percentages(x.counters)[unit]) for x in self.launches if unit]
-        return sorted({min(found), max(found)}) if found else []
-
-
 def findings(record: Record) -> dict[str, Any]:
+    return {"diagnosed_profiles": profiles(record)}
+
+
+@lru_cache(maxsize=4)
+def profiles(record: Record) -> list[Profile]:
+    """By kernel, then by card, then from small to large."""
     places = {name: n for n, name in enumerate(record.in_order(record.tables[Counter]["kernel"]))}
-    profiles = sorted(_profiles(record), key=lambda p: (places[p.kernel], p.card, p.shape.flops))
-    return {"diagnosed_profiles": profiles, "diagnosed_alike": _agreements(profiles)}
+    return sorted(_profiles(record), key=lambda p: (places[p.kernel], p.card, p.shape.flops))
 
 
 def _profiles(record: Record) -> Iterator[Profile]:
     calls: dict[Any, dict[Any, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
-    for row in record.table(Counter.table).to_dict("records"):
+    for row in record.tables[Counter].to_dict("records"):
         shape = Shape(row["m"], row["n"], row["k"])
-        call = calls[row["card"], row["kernel"], row["dtype"], shape, row["stale"]]
+        call = calls[row["gpu"], row["kernel"], row["dtype"], shape, row["stale"]]
         call[row["launch"], row["launch_name"]][row["metric"]] = row["value"]
-    for (card, kernel, dtype, shape, stale), call in calls.items():
+    for (gpu, kernel, dtype, shape, stale), call in calls.items():
         launches = [DiagnosedLaunch(name, call[number, name]) for number, name in sorted(call)]
-        yield Profile(card, kernel, dtype, shape, stale, launches)
-
-
-def _agreements(profiles: list[Profile]) -> list[Agreement]:
-    """For each kernel's largest profile on each card."""
-    largest = {(p.kernel, p.dtype, p.card): p for p in profiles}
-    groups: dict[object, Agreement] = {}
-    for profile in largest.values():
-        for launch in profile.main_launches:
-            found = launch.diagnosis
-            # The baseline's one launch has another name on every architecture.
-            part = launch.name if len(profile.launches) > 1 else ""
-            call = (profile.kernel, profile.dtype, profile.shape, profile.stale, part)
-            answers = (*(f.kind for f in found.faults), launch.full_unit, *found.not_judged)
-            group = groups.setdefault((call, answers, found.advice), Agreement([], []))
-            group.profiles.append(profile)
-            group.launches.append(launch)
-    return list(groups.values())
+        yield Profile(record.cards[gpu].title, kernel, dtype, shape, stale, launches, gpu)

@@ -1,0 +1,169 @@
+"""The account of each kernel: its speed, whether it met its aim, and what limits it now."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from gemm_ladder.describe.kernels import Kernel
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.diagnose.findings import Finding, Kind
+from gemm_ladder.report.diagnoses import DiagnosedLaunch, Profile, profiles
+from gemm_ladder.report.gauges import GAUGES, Gauge, Movement
+from gemm_ladder.report.pages import Markdown
+from gemm_ladder.report.record import Card, Record
+from gemm_ladder.report.speed import Column, Gain, Speed, measured
+from gemm_ladder.report.surveys import cards_by_evidence, is_explained, kernel_as_run
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A figure that the kernel means to move, beside that of the rung below at the same shape."""
+
+    gauge: Gauge
+    before: float | None
+    after: float | None
+
+    @property
+    def movement(self) -> Movement | None:
+        if self.before is None or self.after is None:
+            return None
+        return self.gauge.movement(self.before, self.after)
+
+
+@dataclass(frozen=True)
+class Showing:
+    """A kernel on one card."""
+
+    card: Card
+    kernel: Kernel
+    column: Column | None  # the card's headline, or else the largest that has this kernel
+    profiles: list[Profile]  # from small to large
+    below: Profile | None  # the nearest lower rung, at the shape of `profile`
+    member: str  # of its family, in `profile`
+
+    @property
+    def speed(self) -> Speed | None:
+        return self.column.speeds.get(self.kernel.name) if self.column else None
+
+    @property
+    def gain(self) -> Gain | None:
+        return self.column.gains.get(self.kernel.name) if self.column else None
+
+    @property
+    def status(self) -> str:
+        """Why it has no time. Empty if it has one, or was never tried."""
+        return self.column.statuses.get(self.kernel.name, "") if self.column else ""
+
+    @property
+    def profile(self) -> Profile | None:
+        return self.profiles[-1] if self.profiles else None
+
+    @property
+    def only_when_small(self) -> list[Finding]:
+        """What limits the smallest profile's longest launch, and does not limit the largest's."""
+        if len(self.profiles) < 2:
+            return []
+        small, large = self.profiles[0].longest, self.profiles[-1].longest
+        known = {(each.kind, each.subject) for each in large.diagnosis.findings.values()}
+        found = (each for each in small.diagnosis.findings.values() if each.kind != Kind.STALL)
+        new = [each for each in found if (each.kind, each.subject) not in known]
+        return [each for each in new if each.kind.is_fault] or new
+
+    @property
+    def shifts(self) -> list[Shift]:
+        if not self.profile:
+            return []
+        gauges = (GAUGES[aim] for aim in self.kernel.description.aims)
+        below = self.below
+        return [Shift(g, g.read(below) if below else None, g.read(self.profile)) for g in gauges]
+
+    @property
+    def is_stale(self) -> bool:
+        return any(each.stale for each in (self.speed, self.profile) if each)
+
+
+@dataclass(frozen=True)
+class Departure:
+    """What another card says that the leading one does not."""
+
+    showing: Showing
+    gain: Gain | None
+    shifts: list[Shift]
+    profile: Profile | None
+
+
+@dataclass(frozen=True)
+class Account:
+    kernel: Kernel
+    lead: Showing | None
+    others: list[Showing]
+
+    @property
+    def sketch(self) -> Markdown:
+        """As a block of code, behind a fence that nothing in it can close."""
+        text = self.kernel.description.sketch.strip("\n")
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        return Markdown(f"{fence}text\n{text}\n{fence}" if text.strip() else "")
+
+    @property
+    def departures(self) -> list[Departure]:
+        found = [_departure(self.lead, other) for other in self.others if self.lead]
+        return [d for d in found if d.showing.status or d.gain or d.shifts or d.profile]
+
+
+def findings(record: Record) -> dict[str, Any]:
+    return {"accounts": list(_accounts(record)), "limits_of": limits_of}
+
+
+def limits_of(launch: DiagnosedLaunch) -> list[Finding]:
+    """Its faults and its busiest unit, and its stall where no unit is full to explain that."""
+    found = launch.diagnosis.findings.values()
+    return [each for each in found if each.kind != Kind.STALL or not launch.full_unit]
+
+
+def _accounts(record: Record) -> Iterator[Account]:
+    calls: dict[tuple[str, str], dict[Shape, Profile]] = defaultdict(dict)
+    for profile in profiles(record):
+        if profile.dtype == "float32":
+            calls[profile.gpu, profile.kernel][profile.shape] = profile
+    speeds = {card.card.gpu: (card.headline, card.columns) for card in measured(record)}
+
+    def showing(card: Card, kernel: Kernel) -> Showing:
+        name, column, below, member = kernel.name, None, None, ""
+        if card.gpu in speeds:
+            headline, columns = speeds[card.gpu]
+            ranked = [headline, *sorted(columns.values(), key=lambda c: -c.shape.flops)]
+            with_a_row = [c for c in ranked if name in c.speeds or name in c.statuses]
+            column = next(iter(with_a_row), None)
+        own = list(calls[card.gpu, name].values())
+        if own:
+            lower = record.rungs[: record.rungs.index(name)] if name in record.rungs else []
+            candidates = (calls[card.gpu, rung].get(own[-1].shape) for rung in reversed(lower))
+            below = next(filter(None, candidates), None)
+            member = ran.member if (ran := kernel_as_run(record, own[-1])) else ""
+        return Showing(card, kernel, column, own, below, member)
+
+    for kernel in filter(is_explained, record.kernels.values()):
+        found = [showing(card, kernel) for card in cards_by_evidence(record)]
+        found = [each for each in found if each.column or each.profile]
+        found.sort(key=lambda each: (not each.speed, each.is_stale, not each.profile))
+        if found or kernel.name in record.rungs:
+            yield Account(kernel, next(iter(found), None), found[1:])
+
+
+def _answers(profile: Profile) -> tuple[list[Kind], str | None]:
+    launch = profile.longest
+    return [fault.kind for fault in launch.diagnosis.faults], launch.full_unit
+
+
+def _departure(lead: Showing, other: Showing) -> Departure:
+    gain, profile = other.gain, other.profile
+    if gain and lead.gain and gain.verdict == lead.gain.verdict:
+        gain = None
+    if profile and lead.profile and _answers(profile) == _answers(lead.profile):
+        profile = None
+    known = {shift.gauge: shift.movement for shift in lead.shifts}
+    shifts = [s for s in other.shifts if s.movement not in (None, known.get(s.gauge))]
+    return Departure(other, gain, shifts, profile)

@@ -1,0 +1,301 @@
+"""Every kernel's counters side by side, on one card at one size: what the figures of them show."""
+
+import statistics
+from collections import Counter as Tally
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from gemm_ladder.describe.kernels import Kernel, Level
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.diagnose import metrics, pipes, warps
+from gemm_ladder.report import gauges
+from gemm_ladder.report.diagnoses import Profile, profiles
+from gemm_ladder.report.record import Card, Record
+from gemm_ladder.report.speed import measured
+from gemm_ladder.results.rows import Ceiling, Status, Timing
+
+AS_PREDICTED = 1.25  # a factor either way; edges, prologues and epilogues stay inside it
+NOTABLE_PERCENT = 10  # a unit or a stall that no kernel takes this far gets no column
+TILED_LEVELS: tuple[Level, ...] = ("shared", "global", "l2")
+# Bulk copies and the tensor cores' own reads are no load instructions, which is what these count.
+UNSEEN_ON_TENSOR_CORES = ("shared", "global")
+
+
+class Roof(NamedTuple):
+    title: str
+    metric: str
+    bytes_each: int = 1
+
+
+# By the ceiling's name. A wavefront is one turn of the 128 bytes that L1 and shared memory serve
+# at a time, however few of them are wanted, so conflicts and scattered loads count at their cost.
+ROOFS = {
+    "shared": Roof("L1 and shared memory", "l1tex__data_pipe_lsu_wavefronts.sum", 128),
+    "l2": Roof("L2", gauges.LEVEL_BYTES["l2"]),
+    "dram": Roof("DRAM", "dram__bytes.sum"),
+}
+
+
+class Traffic(NamedTuple):
+    """Floats for each element of C."""
+
+    call: "Call"
+    level: Level
+    measured: float
+    predicted: float | None
+
+    @property
+    def factor(self) -> float | None:
+        return self.measured / self.predicted if self.predicted else None
+
+    @property
+    def is_as_predicted(self) -> bool:
+        if self.factor is None:
+            return self.measured < 1
+        return 1 / AS_PREDICTED <= self.factor <= AS_PREDICTED
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    profile: Profile
+    ran: Kernel | None  # None if what ran is not known, as for a stale profile
+    ceilings: dict[str, float]  # the card's measured ones
+    unseen: tuple[str, ...]  # levels and roofs whose counters miss most of its traffic
+
+    @property
+    def kernel(self) -> str:
+        return self.profile.kernel
+
+    @property
+    def gflops(self) -> float | None:
+        """By ncu's clock, as its bytes are. It is not the benchmark's rate."""
+        nanoseconds = self.profile.total(metrics.DURATION)
+        return self.profile.shape.flops / nanoseconds if nanoseconds else None
+
+    @cached_property
+    def intensities(self) -> dict[str, float]:
+        """FLOP for each byte, under each roof that the call can be placed under."""
+        counts = {name: self.profile.total(roof.metric) for name, roof in ROOFS.items()}
+        return {
+            name: self.profile.shape.flops / (count * ROOFS[name].bytes_each)
+            for name, count in counts.items()
+            if count and self.gflops and name in self.ceilings and name not in self.unseen
+        }
+
+    @cached_property
+    def roof_percents(self) -> dict[str, float]:
+        """How much of each measured bandwidth it uses."""
+        return {
+            name: 100 * (self.gflops or 0) / intensity / self.ceilings[name]
+            for name, intensity in self.intensities.items()
+        }
+
+    @cached_property
+    def busy(self) -> dict[str, float]:
+        return gauges.busy(self.profile)
+
+    @cached_property
+    def warp_time(self) -> dict[str, float]:
+        return gauges.warp_time(self.profile)
+
+    @cached_property
+    def traffic(self) -> dict[Level, Traffic]:
+        m, n, k = self.profile.shape
+        # ncu empties the caches before each launch. A later one reads again what L2 would hold.
+        is_alone = len(self.profile.launches) == 1
+        predicted: dict[Level, float] = {"dram": k / m + k / n} if is_alone else {}
+        predicted |= self.ran.predicted_loads(self.profile.shape) if self.ran else {}
+        return {
+            level: Traffic(self, level, floats, predicted.get(level))
+            for level in gauges.LEVEL_BYTES
+            if level not in self.unseen
+            and (floats := gauges.loads(self.profile, level)) is not None
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    card: Card
+    shape: Shape
+    calls: list[Call]
+
+    def at_roof(self, roof: str) -> list[Call]:
+        return [c for c in self.calls if c.roof_percents.get(roof, 0) >= pipes.FULL_PERCENT]
+
+    def nearest_to(self, roof: str) -> Call | None:
+        placed = (call for call in self.calls if roof in call.roof_percents)
+        return max(placed, key=lambda call: call.roof_percents[roof], default=None)
+
+    @property
+    def by_full_unit(self) -> dict[str, list[Call]]:
+        """Under the unit's title, or under "" where none is full."""
+        groups = defaultdict(list)
+        for call in self.calls:
+            if (unit := call.profile.longest.full_unit) is not None:
+                groups[unit and pipes.UNITS[unit].title].append(call)
+        return dict(groups)
+
+    @property
+    def by_top_state(self) -> dict[str, list[Call]]:
+        groups = defaultdict(list)
+        for call in self.calls:
+            if call.warp_time:
+                groups[max(call.warp_time, key=call.warp_time.__getitem__)].append(call)
+        return dict(groups)
+
+    @property
+    def spans(self) -> list[tuple[Traffic, Traffic]]:
+        """The most and the fewest loads at each level that tiling decides, where they differ."""
+        spans = []
+        for level in TILED_LEVELS:
+            found = [call.traffic[level] for call in self.calls if level in call.traffic]
+            used = sorted((t for t in found if t.measured >= 1), key=lambda t: t.measured)
+            if used and used[-1].measured > AS_PREDICTED * used[0].measured:
+                spans.append((used[-1], used[0]))
+        return spans
+
+    @property
+    def predictions(self) -> list[Traffic]:
+        return [t for c in self.calls for t in c.traffic.values() if t.predicted is not None]
+
+    @property
+    def surprises(self) -> list[Traffic]:
+        return [traffic for traffic in self.predictions if not traffic.is_as_predicted]
+
+
+@dataclass(frozen=True, eq=False)
+class CardSurveys:
+    card: Card
+    surveys: list[Survey]  # from small to large
+    ceilings: dict[str, float]
+    has_stale_ceilings: bool
+
+    @property
+    def large(self) -> Survey:
+        """Of the shapes that most kernels were profiled at."""
+        return self._well_covered[-1]
+
+    @property
+    def small(self) -> Survey | None:
+        return self._well_covered[0] if len(self._well_covered) > 1 else None
+
+    @property
+    def drawn(self) -> list[Survey]:
+        return [self.large, self.small] if self.small else [self.large]
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for survey in self.drawn for call in survey.calls]
+
+    @property
+    def unseen(self) -> list[Call]:
+        return [call for call in self.large.calls if call.unseen]
+
+    @property
+    def roofs(self) -> list[str]:
+        return [name for name in ROOFS if any(name in call.intensities for call in self.calls)]
+
+    @property
+    def levels(self) -> list[Level]:
+        return [x for x in gauges.LEVEL_BYTES if any(x in call.traffic for call in self.calls)]
+
+    @property
+    def units(self) -> list[str]:
+        notable = _notable([call.busy for call in self.calls])
+        present = {unit for call in self.calls for unit in call.busy}
+        return [u for u in pipes.UNITS if u in notable or u in present & set(pipes.MAIN_UNITS)]
+
+    @property
+    def states(self) -> list[str]:
+        """Ready first, and then the stalls from the commonest."""
+        shares = [call.warp_time for call in self.calls]
+        return sorted(
+            _notable(shares),
+            key=lambda s: (s != gauges.READY, -statistics.fmean(x.get(s, 0) for x in shares), s),
+        )
+
+    @property
+    def _well_covered(self) -> list[Survey]:
+        most = max(len(survey.calls) for survey in self.surveys)
+        return [survey for survey in self.surveys if 2 * len(survey.calls) > most]
+
+
+def findings(record: Record) -> dict[str, Any]:
+    waits = {reason: words for reason, (words, _) in warps.STALLS.items()}
+    return {
+        "surveyed_cards": surveyed(record),
+        "roof_titles": {name: roof.title for name, roof in ROOFS.items()},
+        "level_titles": gauges.LEVEL_TITLES,
+        "unit_titles": {name: unit.title for name, unit in pipes.UNITS.items()},
+        "stall_words": waits,
+        "full_percent": pipes.FULL_PERCENT,
+        "as_predicted": AS_PREDICTED,
+    }
+
+
+def is_explained(kernel: Kernel) -> bool:
+    """`auto` only repeats another kernel, and an inexact one is shown only beside its error."""
+    return not kernel.offered and not kernel.description.inexact
+
+
+@lru_cache(maxsize=4)
+def cards_by_evidence(record: Record) -> list[Card]:
+    """The first leads: it has the most kernels with a fresh profile, and then with a fresh time."""
+    profiled = Tally(gpu for gpu, _ in {(p.gpu, p.kernel) for p in profiles(record) if not p.stale})
+    timed = {c.card.gpu: {r.kernel for r in c.timed if not r.stale} for c in measured(record)}
+    return sorted(
+        record.cards.values(), key=lambda card: (-profiled[card.gpu], -len(timed.get(card.gpu, ())))
+    )
+
+
+def kernel_as_run(record: Record, profile: Profile) -> Kernel | None:
+    """With the card's tuned parameters, and of a family the member that ran this shape."""
+    if profile.stale:
+        return None
+    kernel = record.tuned[profile.gpu][profile.kernel]
+    if not kernel.members:
+        return kernel
+    # The timing's own word for it, since working out the choice again would run the launcher.
+    choice = _choices(record).get((profile.gpu, profile.kernel, profile.shape), "")
+    return kernel.winners.get(profile.shape) or kernel.members.get(choice)
+
+
+@lru_cache(maxsize=4)
+def surveyed(record: Record) -> list[CardSurveys]:
+    """The leading card first."""
+    explained = {name for name, kernel in record.kernels.items() if is_explained(kernel)}
+    by_card: dict[str, dict[Shape, list[Profile]]] = defaultdict(lambda: defaultdict(list))
+    for profile in profiles(record):
+        if profile.dtype == "float32" and profile.kernel in explained:
+            by_card[profile.gpu][profile.shape].append(profile)
+    cards = (card for card in cards_by_evidence(record) if card.gpu in by_card)
+    return [_survey(record, card, by_card[card.gpu]) for card in cards]
+
+
+def _survey(record: Record, card: Card, by_shape: dict[Shape, list[Profile]]) -> CardSurveys:
+    table = record.tables[Ceiling]
+    rows = table[(table["gpu"] == card.gpu) & (table["status"] == Status.OK)]
+    ceilings = dict(zip(rows["ceiling"], rows["value"], strict=True))
+
+    def call(profile: Profile) -> Call:
+        on_tensor_cores = record.kernels[profile.kernel].description.tensor_products
+        unseen = UNSEEN_ON_TENSOR_CORES if on_tensor_cores else ()
+        return Call(profile, kernel_as_run(record, profile), ceilings, unseen)
+
+    surveys = [
+        Survey(card, shape, list(map(call, by_shape[shape])))
+        for shape in sorted(by_shape, key=lambda shape: (shape.flops, shape))
+    ]
+    return CardSurveys(card, surveys, ceilings, bool(rows["stale"].any()))
+
+
+@lru_cache(maxsize=4)
+def _choices(record: Record) -> dict[tuple[str, str, Shape], str]:
+    rows = (row for card in measured(record, Timing) for row in card.timed if not row.stale)
+    return {(row.gpu, row.kernel, row.shape): row.choice for row in rows}
+
+
+def _notable(percents: list[dict[str, float]]) -> set[str]:
+    return {name for each in percents for name, x in each.items() if x >= NOTABLE_PERCENT}
