@@ -1,3 +1,9 @@
+import gc
+import os
+
+# Before NumPy loads. Its idle threads spin, and the other worker needs that core.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
 import pytest
 from hypothesis import settings
 from stand_in_gpu import SEAM
@@ -21,6 +27,10 @@ def pytest_collection_modifyitems(items):
         if item.get_closest_marker("gpu"):
             for mark in marks:
                 item.add_marker(mark)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks through all that has been imported
 
 
 @pytest.fixture(scope="session", autouse=True)

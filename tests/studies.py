@@ -44,12 +44,12 @@ def command(*words, cores=1):
     return [sys.executable, "-m", "snakemake", "--cores", str(cores), *words]
 
 
-def environment(card=None, ncu=True, **stand_in):
+def environment(card=None, ncu=True, pictures=False, **stand_in):
+    """Without `pictures`, the figures and the web page are those of stand_in_pictures.py."""
     folders = [f for f in os.environ["PATH"].split(os.pathsep) if not Path(f, "ncu").exists()]
-    # Dozens of short jobs: each would compile the package again, and start a pool of threads.
     return os.environ | {
-        "PYTHONDONTWRITEBYTECODE": "",
-        "OPENBLAS_NUM_THREADS": "1",
+        "PYTHONDONTWRITEBYTECODE": "",  # or each of dozens of jobs compiles the package again
+        "STAND_IN_PICTURES": "" if pictures else "1",
         "PYTHONPATH": os.pathsep.join([str(STAND_IN), os.environ.get("PYTHONPATH", "")]),
         "PATH": os.pathsep.join([str(STAND_IN), *folders] if ncu else folders),
         "STAND_IN_CARD": card or "",

@@ -42,3 +42,13 @@ def test_a_fault_planted_in_the_source_is_caught(name, old, new, caught_by, tmp_
     spoiled = build_for_host(KERNELS[name], tmp_path, lambda source: source.replace(old, new))
     with pytest.raises(caught_by):
         check_contract(spoiled)
+
+
+def test_a_threads_own_array_is_still_guarded_after_a_barrier(tmp_path):
+    """A switch between fibres must not wipe the red zones on their stacks."""
+    sum_starts = "float acc = 0.0f;"
+    overrun = "float own[4] = {}, *volatile at = own; __syncthreads(); float acc = at[4];"
+    kernel = KERNELS["shared_memory"]
+    spoiled = build_for_host(kernel, tmp_path, lambda text: text.replace(sum_starts, overrun))
+    with pytest.raises(SanitizerError, match="stack-buffer-overflow"):
+        check_contract(spoiled)

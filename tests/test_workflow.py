@@ -46,7 +46,7 @@ def jobs(output):
 
 
 def summary(study):
-    """What `all` would end with. A test that needs no figures saves seconds by this."""
+    """What `all` would end with. A test that needs no report saves seconds by this."""
     parcels = study.root.glob("build/*/*/*.json")
     return "\n".join(paragraphs([Parcel.read(path) for path in parcels]))
 
@@ -144,7 +144,8 @@ class TestAfterAFirstRun:
     def test_a_page_that_git_put_back_is_rendered_again(self, measured):
         report = contents(measured.root / "report")
         (measured.root / "report" / "ANALYSIS.md").write_text("an older report with a newer date")
-        assert jobs(snakemake(measured, *CONFIG, card=RTX3090)) == ["all", "render_pages"]
+        redone = jobs(snakemake(measured, *CONFIG, card=RTX3090))
+        assert redone == ["all", "render_pages"]
         assert contents(measured.root / "report") == report
 
     def test_the_report_forgets_a_card_whose_folder_is_gone(self, measured):
@@ -192,7 +193,7 @@ def wait_until_gone(process):
 
 def test_the_run_goes_on_past_a_broken_kernel_and_without_ncu(study):
     add_kernel(study, "typo", extra="this is not C++")
-    output = snakemake(study, "--config", "sizes=64", card=RTX3090, ncu=False)
+    output = snakemake(study, "--config", "sizes=64", card=RTX3090, ncu=False, pictures=True)
     expected = {"typo": "compile_error", "cublas": "ok"}
     assert statuses(study) == {(name, 64): status for name, status in expected.items()}
     assert "typo.cu(" in output
@@ -265,7 +266,7 @@ def test_a_refused_call_prints_one_line_and_changes_nothing(study, setting):
 
 def test_a_fresh_clone_without_a_gpu_renders_the_committed_report(tmp_path):
     clone = copy_study(tmp_path, "kernels", "results")
-    snakemake(clone, "--config", "gpu=rtx3090", cores=2)
+    snakemake(clone, "--config", "gpu=rtx3090", cores=2, pictures=True)
     for folder in ("results", "report"):
         ours, committed = contents(tmp_path / folder), contents(REPOSITORY.root / folder)
         changed = {name for name in ours | committed if ours.get(name) != committed.get(name)}

@@ -2,7 +2,6 @@
 // spoils its target until then, so a missing wait or barrier gives a wrong result every time.
 #pragma once
 #include <cstring>
-#include <deque>
 
 namespace host {
 
@@ -10,11 +9,12 @@ struct Copy {
   void* to;
   const void* from;  // null for zeros
   size_t bytes;
+  long long group;
 };
-using Group = std::vector<Copy>;
 
-inline Group open_groups[1024];
-inline std::deque<Group> committed_groups[1024];
+// Of each thread.
+inline std::vector<Copy> in_flight[1024];
+inline long long committed_groups[1024];
 
 }  // namespace host
 
@@ -23,21 +23,22 @@ void copy_async(void* to, const void* from, bool inside = true) {
   constexpr size_t bytes = floats * sizeof(float);
   if (size_t(to) % bytes || (inside && size_t(from) % bytes)) std::abort();
   std::memset(to, 0xFF, bytes);
-  host::open_groups[threadIdx.x].push_back({to, inside ? from : nullptr, bytes});
+  const long long group = host::committed_groups[threadIdx.x];
+  host::in_flight[threadIdx.x].push_back({to, inside ? from : nullptr, bytes, group});
 }
 
-inline void commit_copies() {
-  host::committed_groups[threadIdx.x].push_back(std::move(host::open_groups[threadIdx.x]));
-  host::open_groups[threadIdx.x].clear();
-}
+inline void commit_copies() { ++host::committed_groups[threadIdx.x]; }
 
 template <int pending>
 void wait_for_copies() {
-  for (auto& groups = host::committed_groups[threadIdx.x]; groups.size() > pending;) {
-    for (const host::Copy& copy : groups.front())
-      copy.from ? std::memcpy(copy.to, copy.from, copy.bytes) : std::memset(copy.to, 0, copy.bytes);
-    groups.pop_front();
+  const long long due = host::committed_groups[threadIdx.x] - pending;
+  auto& copies = host::in_flight[threadIdx.x];
+  auto next = copies.begin();
+  for (; next != copies.end() && next->group < due; ++next) {
+    const auto [to, from, bytes, group] = *next;
+    from ? std::memcpy(to, from, bytes) : std::memset(to, 0, bytes);
   }
+  copies.erase(copies.begin(), next);
 }
 
 inline void follow_previous_launch() {}

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <functional>
+#include <utility>
 #include <vector>
 
 #define __global__
@@ -38,29 +38,44 @@ namespace host {
 
 constexpr size_t stack_bytes = 32 * 1024;
 
+using Place = void* [5];  // where to go on, as __builtin_setjmp notes it
+
 struct Fibre {
-  ucontext_t context;
-  std::vector<char> stack = std::vector<char>(stack_bytes);
-  bool finished;
+  char* stack = static_cast<char*>(std::malloc(stack_bytes));
+  ucontext_t start;
+  Place place;
+  bool started = false, finished;
 };
 
-inline ucontext_t scheduler;
+inline Place scheduler;
 inline const void* scheduler_stack;
 inline size_t scheduler_stack_bytes;
 inline Fibre* running;
-inline std::function<void()> kernel;
+inline void (*kernel)();
+
+// swapcontext would make a system call at each of millions of switches. These two are hidden from
+// the sanitizer, which wipes a stack's red zones before any jump that it sees.
+[[gnu::noinline, gnu::no_sanitize_address]] inline void jump(Place to, ucontext_t* start) {
+  if (start) setcontext(start);
+  __builtin_longjmp(to, 1);
+}
+
+[[gnu::noinline, gnu::no_sanitize_address]] inline void swap(Place from, Place to,
+                                                             ucontext_t* start = nullptr) {
+  if (!__builtin_setjmp(from)) jump(to, start);
+}
 
 // The annotations tell AddressSanitizer which stack is in use.
 inline void yield() {
   __sanitizer_start_switch_fiber(nullptr, scheduler_stack, scheduler_stack_bytes);
-  swapcontext(&running->context, &scheduler);
+  swap(running->place, scheduler);
   __sanitizer_finish_switch_fiber(nullptr, nullptr, nullptr);
 }
 
 inline void resume(Fibre& fibre) {
   running = &fibre;
-  __sanitizer_start_switch_fiber(nullptr, fibre.stack.data(), stack_bytes);
-  swapcontext(&scheduler, &fibre.context);
+  __sanitizer_start_switch_fiber(nullptr, fibre.stack, stack_bytes);
+  swap(scheduler, fibre.place, std::exchange(fibre.started, true) ? nullptr : &fibre.start);
   __sanitizer_finish_switch_fiber(nullptr, nullptr, nullptr);
 }
 
@@ -73,14 +88,16 @@ inline void serve_blocks() {
   }
 }
 
-inline void launch(Dim3 grid, Dim3 block, std::function<void()> body) {
-  gridDim = grid, blockDim = block, kernel = body;
+template <class Body>
+void launch(Dim3 grid, Dim3 block, Body body) {
+  static Body* current;
+  current = &body, kernel = [] { (*current)(); };
+  gridDim = grid, blockDim = block;
   std::vector<Fibre> fibres(block.count());
   for (Fibre& fibre : fibres) {
-    getcontext(&fibre.context);
-    fibre.context.uc_stack = {fibre.stack.data(), 0, stack_bytes};
-    makecontext(&fibre.context, serve_blocks, 0);
-    fibre.context.uc_stack = {};  // or the sanitizer wipes the stack's red zones at each switch
+    getcontext(&fibre.start);
+    fibre.start.uc_stack = {fibre.stack, 0, stack_bytes};
+    makecontext(&fibre.start, serve_blocks, 0);
   }
   for (unsigned index = 0; index < grid.count(); ++index) {
     blockIdx = grid.place(index);

@@ -1,6 +1,13 @@
 """Python runs this at start-up in every job of a workflow test: it swaps the card at its seam."""
 
+import atexit
+import gc
+import os
 import sys
+
+# These processes live for seconds, and would spend a third of them looking for garbage.
+gc.disable()
+atexit.register(gc.freeze)
 
 # The other jobs never reach the seam, and start faster without it.
 if any(word in " ".join(sys.orig_argv) for word in ("snakemake", '"seat"')):
@@ -9,3 +16,8 @@ if any(word in " ".join(sys.orig_argv) for word in ("snakemake", '"seat"')):
     from gemm_ladder import gpu
 
     vars(gpu).update(stand_in_gpu.SEAM)
+
+if os.environ.get("STAND_IN_PICTURES"):
+    import stand_in_pictures
+
+    stand_in_pictures.take_over(*sys.orig_argv[2:])
