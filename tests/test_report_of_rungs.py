@@ -135,17 +135,20 @@ def test_without_profiles_or_their_newer_counters_nothing_is_made_up(study):
 
 def test_loads_are_set_against_the_member_that_ran_and_never_against_changed_code(study):
     family = "launcher: cublas.py\nfamily: {narrow: {}, wide: {tile_n: 64}}\n"
-    describe(study, "high", family + "loads_per_result: {l2: k / tile_n}\n", "loads_per_result:")
+    keys = "aims: [l2_loads]\nloads_per_result: {l2: k / tile_n}\n"
+    describe(study, "high", family + keys, instead_of="sketch:")
     store(study, "high", floats_per_result("l2", 17), choice="wide")
     store(study, "low", floats_per_result("l2", 300) | floats_per_result("dram", 2))
     text = read(study)
     assert "as its member `wide`" in text and "| 17 (16) |" in text
-    assert "from L2, 300 in `low` and 17 in `high`." in text
+    assert "from L2, 300 in `low`, against 17 in `high`." in text
+    assert "The tiles differ too: `tile_n` from 16 to 64." in text
     assert "2 of 3 counts are within" in text and "`low` loads 300 from L2, not 96." in text
     with (study.kernels / "low.cu").open("a") as source:
         source.write("// changed")
     text = read(study)
     assert "2 of 2 counts are within" in text and "at 1024 (stale)." in text
+    assert "The tiles differ" not in text
 
 
 def test_counters_that_miss_the_tensor_cores_loads_are_left_out(study):
@@ -159,7 +162,7 @@ def test_counters_that_miss_the_tensor_cores_loads_are_left_out(study):
 def test_a_roof_is_named_only_when_a_kernel_is_near_it(study):
     store(study, "low", {ROOFS["dram"].metric: 400 * HEALTHY[m.DURATION]})  # 400 GB/s
     store_ceilings(study, dram=800)
-    assert "No kernel uses more than 50% of the bandwidth of DRAM." in read(study)
+    assert "No call uses more than 50% of the bandwidth of DRAM." in read(study)
     store(study, "high", {ROOFS["dram"].metric: 700 * HEALTHY[m.DURATION]})
     assert "**At 1024.** `high` uses 70% or more of the bandwidth of DRAM." in read(study)
 

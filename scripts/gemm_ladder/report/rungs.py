@@ -41,7 +41,8 @@ class Showing:
     column: Column | None  # the card's headline, or else the largest that has this kernel
     profiles: list[Profile]  # from small to large
     below: Profile | None  # the nearest lower rung, at the shape of `profile`
-    member: str  # of its family, in `profile`
+    ran: dict[Shape, Kernel | None]  # in each of `profiles`, where that is known
+    ran_below: Kernel | None
 
     @property
     def speed(self) -> Speed | None:
@@ -70,6 +71,18 @@ class Showing:
         found = (each for each in small.diagnosis.findings.values() if each.kind != Kind.STALL)
         new = [each for each in found if (each.kind, each.subject) not in known]
         return [each for each in new if each.kind.is_fault] or new
+
+    @property
+    def retiled(self) -> list[tuple[str, int, int]]:
+        """The tile sizes that differ from the rung below, and so share the credit for a shift."""
+        ran = self.ran[self.profile.shape] if self.profile else None
+        if not ran or not self.ran_below:
+            return []
+        before, after = self.ran_below.description, ran.description
+        expressions = " ".join(after.loads_per_result.values())
+        tiling = set(re.findall(r"\w+", expressions)) & before.parameters.keys()
+        sizes = ((n, before.parameters[n], x) for n, x in after.parameters.items() if n in tiling)
+        return [(name, old, new) for name, old, new in sizes if old != new]
 
     @property
     def shifts(self) -> list[Shift]:
@@ -131,7 +144,7 @@ def _accounts(record: Record) -> Iterator[Account]:
     speeds = {card.card.gpu: (card.headline, card.columns) for card in measured(record)}
 
     def showing(card: Card, kernel: Kernel) -> Showing:
-        name, column, below, member = kernel.name, None, None, ""
+        name, column, below = kernel.name, None, None
         if card.gpu in speeds:
             headline, columns = speeds[card.gpu]
             ranked = [headline, *sorted(columns.values(), key=lambda c: -c.shape.flops)]
@@ -142,8 +155,9 @@ def _accounts(record: Record) -> Iterator[Account]:
             lower = record.rungs[: record.rungs.index(name)] if name in record.rungs else []
             candidates = (calls[card.gpu, rung].get(own[-1].shape) for rung in reversed(lower))
             below = next(filter(None, candidates), None)
-            member = ran.member if (ran := kernel_as_run(record, own[-1])) else ""
-        return Showing(card, kernel, column, own, below, member)
+        ran = {profile.shape: kernel_as_run(record, profile) for profile in own}
+        ran_below = kernel_as_run(record, below) if below else None
+        return Showing(card, kernel, column, own, below, ran, ran_below)
 
     for kernel in filter(is_explained, record.kernels.values()):
         found = [showing(card, kernel) for card in cards_by_evidence(record)]

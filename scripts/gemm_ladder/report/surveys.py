@@ -13,7 +13,7 @@ from gemm_ladder.diagnose import metrics, pipes, warps
 from gemm_ladder.report import gauges
 from gemm_ladder.report.diagnoses import Profile, profiles
 from gemm_ladder.report.record import Card, Record
-from gemm_ladder.report.speed import measured
+from gemm_ladder.report.speed import measured, verdict
 from gemm_ladder.results.rows import Ceiling, Status, Timing
 
 AS_PREDICTED = 1.25  # a factor either way; edges, prologues and epilogues stay inside it
@@ -146,14 +146,17 @@ class Survey:
         return dict(groups)
 
     @property
-    def spans(self) -> list[tuple[Traffic, Traffic]]:
-        """The most and the fewest loads at each level that tiling decides, where they differ."""
-        spans = []
+    def spans(self) -> dict[Level, list[tuple[float, list[Call]]]]:
+        """The most and the fewest loads, and all who tie for each, where the kernels differ."""
+        spans = {}
         for level in TILED_LEVELS:
             found = [call.traffic[level] for call in self.calls if level in call.traffic]
-            used = sorted((t for t in found if t.measured >= 1), key=lambda t: t.measured)
-            if used and used[-1].measured > AS_PREDICTED * used[0].measured:
-                spans.append((used[-1], used[0]))
+            used = {each.call: each.measured for each in found if each.measured >= 1}
+            if used and max(used.values()) > AS_PREDICTED * min(used.values()):
+                spans[level] = [
+                    (end, [call for call, x in used.items() if verdict(x / end) == "level"])
+                    for end in (max(used.values()), min(used.values()))
+                ]
         return spans
 
     @property
