@@ -20,7 +20,8 @@ THROTTLE_REASONS = {
 
 # An idle card shows a few MiB in use, and a CUDA context alone takes more than this.
 IDLE_BYTES = 128 * 2**20
-LEAVING_SECONDS = 2.0  # the job before ours may have ended, and not yet be off the card
+# After a job under ncu, the card can look occupied for some seconds more.
+LEAVING_SECONDS = 10.0
 
 
 def _if_reported(query: Callable[..., Any], *arguments: object) -> Any:
