@@ -95,7 +95,7 @@ AT_ANY_SIZE = [
     (writes_zeros, "is 0"),
     (does_nothing, "is nan"),
     (alters_its_inputs, "changed A or B"),
-    (writes_past_the_end, "wrote outside C"),
+    (writes_past_the_end, "wrote outside C, past its end"),
     (reads_past_the_end, "is nan"),
     (right_only_on_squares, "on integers"),
     (drops_the_tail_of_k, "on integers"),

@@ -38,8 +38,9 @@ class Guarded:
         self.flat = self.bits[start:-GUARD_FLOATS].view(np.float32)
         self.matrix = self.flat.reshape(rows, cols)
 
-    def bands_are_whole(self) -> bool:
-        return all(bool((band == GUARD_BITS).all()) for band in self.bands)
+    def broken_bands(self) -> list[str]:
+        places = zip(("before its start", "past its end"), self.bands, strict=True)
+        return [place for place, band in places if not bool((band == GUARD_BITS).all())]
 
     def checksum(self) -> int:
         return int(self.bits.sum(dtype=np.int64))
@@ -79,8 +80,8 @@ class Operands(NamedTuple):
         before = self.a.checksum(), self.b.checksum()
         multiply(*self.matrices, alpha, beta)
         device.wait()
-        if not self.c.bands_are_whole():
-            raise WrongResultError("it wrote outside C")
+        if places := self.c.broken_bands():
+            raise WrongResultError(f"it wrote outside C, {' and '.join(places)}")
         if (self.a.checksum(), self.b.checksum()) != before:
             raise WrongResultError("it changed A or B")
 
