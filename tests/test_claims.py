@@ -211,9 +211,9 @@ def test_rows_of_other_code_or_of_a_shared_card_decide_nothing(lab):
 
 @pytest.mark.parametrize(
     ("joules_a_second", "watts", "per_joule"),
-    [(500, 480, 24), (None, 480, 25), (9000, 480, 25), (None, None, None)],
+    [(500, 480, 25), (500, None, 24), (500, 9000, 24), (9000, None, None)],
 )
-def test_energy_comes_from_the_counter_unless_it_is_missing_or_implausible(
+def test_power_comes_from_the_sensor_unless_it_is_missing_or_implausible(
     lab, joules_a_second, watts, per_joule
 ):
     lab.long_run(4096, 15_000, 12_000, joules_a_second=joules_a_second, watts=watts)
@@ -251,7 +251,7 @@ def test_the_experiments_are_worded_and_drawn_with_their_failures(lab):
     labels = {
         bandwidth.plot_bandwidth: "1.40",
         sm_shares.plot_sm_shares: "1.10",
-        power.plot_energy: "24 at 500 W",
+        power.plot_energy: "25 at 480 W",
         power.plot_power: "heat",
     }
     with house_style():

@@ -26,7 +26,7 @@ from gemm_ladder.report.style import INK, Look
 from gemm_ladder.results.rows import BandwidthTiming, Ceiling, Status, Timing
 
 LEAST_BANDWIDTH_RATIO = 1.2  # so that half of the difference still lies well outside the noise
-FOLLOWING_SHARE = 0.5  # of the extra bandwidth, that a kernel bound by it turns into speed
+FOLLOWING_SHARE = 0.5  # of the control's gain, or else of the extra bandwidth
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ class Twins:
         return list(dict.fromkeys(speed.kernel for speed in speeds if speed.tuned_apart))
 
     def follows(self, speed: Comparison) -> bool:
-        return speed.factor >= 1 + FOLLOWING_SHARE * (self.ratio - 1)
+        possible = self.control.factor if self.control and not self.is_blind else self.ratio
+        return speed.verdict == "faster" and speed.factor >= 1 + FOLLOWING_SHARE * (possible - 1)
 
     @property
     def judged(self) -> list[Comparison]:
@@ -90,8 +91,8 @@ class Twins:
 
     @property
     def is_blind(self) -> bool:
-        """If not even the control follows the bandwidth, finding no effect proves nothing."""
-        return self.control is not None and not self.follows(self.control)
+        """If not even the control gains, finding no effect proves nothing."""
+        return self.control is not None and self.control.verdict != "faster"
 
     @property
     def supports(self) -> bool | None:

@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.report.figures import by_kernel, label_ratios, legend
+from gemm_ladder.report.figures import label_ratios, legend
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import measured, verdict
 from gemm_ladder.report.style import INK, Look, panels
@@ -62,7 +61,10 @@ def plot_random_shapes(record: Record, look: Look) -> Figure:
     figure, grid = panels(list(points), 4.2)
     for axes, frame in zip(grid, frames, strict=True):
         axes.axhline(1, color=INK, linewidth=0.8, linestyle="--")
-        sns.scatterplot(frame, x="gflop", y="ratio", ax=axes, s=34, **by_kernel(look))
+        # Later kernels are larger and lie behind, so that two with one speed both show.
+        for place, (kernel, rows) in enumerate(frame.groupby("kernel", sort=False)):
+            style = look.line(str(kernel)) | {"s": 24 + 36 * place, "zorder": 3 - place / 100}
+            axes.scatter(rows["gflop"], rows["ratio"], linewidths=0, **style)
         axes.set(xscale="log", xlabel="Work, GFLOP", ylabel="Speed over cuBLAS's (dashed: equal)")
         label_ratios(axes)
     legend(figure, frames, look)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.describe.shapes import HEADLINE, Shape
+from gemm_ladder.diagnose.pipes import FULL_PERCENT
 from gemm_ladder.report.bandwidth import find_twins
 from gemm_ladder.report.claims_by_counters import dram_uses, sortings
 from gemm_ladder.report.comparisons import (
@@ -90,6 +91,7 @@ def findings(record: Record) -> dict[str, Any]:
             _tiling_helps_most_where_bandwidth_is_short(record, mobile, others),
             Claim(5, [best_evidence(profiles=sortings(record, cards))]),
         ],
+        "full_pipe_percent": FULL_PERCENT,
         "stand_ins": STAND_INS,
         "mobile_cards": mobile,
         "mobile_models": [c for c in record.cards.values() if c.is_mobile and not c.label],

@@ -41,7 +41,7 @@ class Sorting:
     kind: ClassVar[str] = "sorting"
 
     card: Card
-    at_the_limit: list[Any]  # no fault, and the FMA pipe is the full unit
+    at_the_limit: list[Any]  # no fault, and a full FMA pipe
     inefficient: list[Any]
 
     @property
@@ -86,8 +86,10 @@ def sortings(record: Record, cards: list[Card]) -> Iterator[Sorting]:
         groups: dict[bool, list[Any]] = {True: [], False: []}
         for profile, launch in _largest(record, card, [*record.plain_rungs, BASELINE]):
             row = rows_at(record, card, profile.shape).get(profile.kernel)
-            if row and row.stale == profile.stale and launch.full_unit is not None:
-                groups[launch.full_unit == "fma" and not launch.diagnosis.faults].append(row)
+            # The pipe itself, since issue slots can also be filled by needless instructions.
+            fma = pipes.percentages(launch.counters).get("fma")
+            if row and row.stale == profile.stale and fma is not None:
+                groups[fma >= pipes.FULL_PERCENT and not launch.diagnosis.faults].append(row)
         if all(groups.values()):
             ranked = (sorted(rows, key=lambda row: row.vs_baseline) for rows in groups.values())
             yield Sorting(card, *ranked)

@@ -49,7 +49,7 @@ def plot_gains(record: Record, look: Look) -> Figure:
 
 
 def plot_speed_by_size(record: Record, look: Look) -> Figure:
-    frames = _timings(_exact(record), is_on_curve)
+    frames = _timings(_exact(record), lambda row: is_on_curve(row) and _is_its_own(record, row))
     figure, grid = panels(list(frames), 4.4)
     for axes, frame in zip(grid, frames.values(), strict=True):
         for kernel, rows in frame.groupby("kernel", sort=False):
@@ -87,7 +87,10 @@ def plot_speed_and_error(record: Record, look: Look) -> Figure:
     cards = measured(record)
     shapes = {card.card.gpu: card.headline.shape for card in cards}
     # An exact result has no place on a logarithmic axis.
-    frames = _timings(cards, lambda row: row.shape == shapes[row.gpu] and row.rel_error > 0)
+    frames = _timings(
+        cards,
+        lambda row: row.shape == shapes[row.gpu] and row.rel_error > 0 and _is_its_own(record, row),
+    )
     frames = {f"{title} at {frame['shape'][0]}": frame for title, frame in frames.items()}
     figure, grid = panels(list(frames), 4.4)
     for axes, frame in zip(grid, frames.values(), strict=True):
@@ -103,6 +106,11 @@ def plot_speed_and_error(record: Record, look: Look) -> Figure:
 def _exact(record: Record) -> list[CardSpeeds]:
     """An inexact kernel is drawn only where its error is."""
     return measured(record, inexact=False)
+
+
+def _is_its_own(record: Record, row: Any) -> bool:
+    """A kernel that only calls another would be drawn right over it."""
+    return not (row.kernel in record.kernels and record.kernels[row.kernel].offered)
 
 
 def mark_equal(axes: Axes) -> None:

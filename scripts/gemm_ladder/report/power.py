@@ -18,8 +18,8 @@ from gemm_ladder.report.style import INK, Look, panels
 from gemm_ladder.results.rows import PowerTiming
 
 SETTLING_SHARE = 1 / 3  # of a run, in which the clock is still finding its level
-LEAST_ENERGY_SECONDS = 1.0  # the energy counter moves only every 100 ms
-SENSORS_AGREE_WITHIN = 0.25  # some cards' energy counters are far off
+SENSOR_SECONDS = 1.0  # that the power sensor averages over, and that the energy counter needs
+PLAUSIBLE_OVER_LIMIT = 1.5  # some cards' sensors are far off
 SENSORS = {"sm_mhz": "SM clock, MHz", "watts": "Power, W", "celsius": "Temperature, °C"}
 
 
@@ -67,16 +67,15 @@ class LongRun:
 
     @property
     def watts(self) -> float | None:
-        """The slope of the energy counter, unless the power sensor belies it."""
-        # Only the last reading is sure to average over the load alone.
-        sensed = next(reversed(_readings(self.settled, "watts")[1]), None)
-        sensed = sensed if self.seconds >= LEAST_ENERGY_SECONDS else None
+        """The sensor comes first: over 2 s, one step of the energy counter is already 5%."""
+        loaded = [window for window in self.settled if window.elapsed_seconds >= SENSOR_SECONDS]
+        sensed = _readings(loaded, "watts")[1]
+        estimates = [statistics.fmean(sensed)] if sensed else []
         times, joules = _readings(self.settled, "joules")
-        if times and times[-1] - times[0] >= LEAST_ENERGY_SECONDS:
-            slope = statistics.linear_regression(times, joules).slope
-            if slope > 0 and (not sensed or abs(slope / sensed - 1) <= SENSORS_AGREE_WITHIN):
-                return slope
-        return sensed or None
+        if times and times[-1] - times[0] >= SENSOR_SECONDS:
+            estimates.append((joules[-1] - joules[0]) / (times[-1] - times[0]))
+        most = PLAUSIBLE_OVER_LIMIT * (self.card.power_watts or math.inf)
+        return next((watts for watts in estimates if 0 < watts <= most), None)
 
     @property
     def gflop_per_joule(self) -> float | None:

@@ -31,6 +31,10 @@ class Confined(Comparison):
         return self.factor / self.fraction
 
     @property
+    def clock_changed(self) -> bool:
+        return verdict(self.row.sm_mhz / self.over.sm_mhz) != "level" if self.over.sm_mhz else False
+
+    @property
     def baseline_per_sm(self) -> float:
         return float(self.per_sm * self.over.vs_baseline / self.row.vs_baseline)
 
@@ -60,6 +64,11 @@ class Part:
     sms: int
     shape: Shape
     kernels: dict[str, Confined]
+
+    @property
+    def changed(self) -> list[Confined]:
+        """Those whose speed per SM is not the whole card's."""
+        return [each for each in self.kernels.values() if verdict(each.per_sm) != "level"]
 
 
 def findings(record: Record) -> dict[str, Any]:
