@@ -194,6 +194,7 @@ def test_profiles_must_sort_the_kernels_as_their_timings_do(lab):
     lab.profile("h100", top="FMA", cublas="FMA")
     text = lab.page()
     assert "Claim 5: holds" in text
+    assert "L1 and shared memory in 1; the FMA pipe in 1. No rung is bound by DRAM." in text
     assert "DRAM as the full unit in none of 4 kernels" in text  # claim 3, with one card
     lab.ladder("h100", 2048, tiled=16_000)
     assert lab.verdict(5) == (FAILS, False)

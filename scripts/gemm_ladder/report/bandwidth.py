@@ -1,6 +1,5 @@
 """The bandwidth experiment: what speed follows from DRAM's, between cards otherwise alike."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -138,15 +137,20 @@ def plot_bandwidth(record: Record, look: Look) -> Figure:
 
 
 def find_twins(record: Record) -> list[Twins]:
-    ceilings, found = _dram_ceilings(record), []
-    for narrow, wide in itertools.permutations(timed_cards(record), 2):
-        is_measured = {narrow.gpu, wide.gpu} <= ceilings.keys()
-        low, high = (ceilings[c.gpu] if is_measured else c.facts.dram_gbps for c in (narrow, wide))
-        if high >= LEAST_BANDWIDTH_RATIO * low > 0 and _otherwise_alike(narrow, wide):
-            conditions = _conditions(record, narrow, wide)
-            pair = Twins(narrow, wide, high / low, is_measured, conditions, study_kernels(record))
-            found += [pair] if conditions else []
-    return found
+    """Each card with its widest twin alone, so that the pairs are never more than the cards."""
+    ceilings, cards = _dram_ceilings(record), timed_cards(record)
+    found = ([pair for wide in cards if (pair := _pair(record, c, wide, ceilings))] for c in cards)
+    return [max(pairs, key=lambda pair: pair.ratio) for pairs in found if pairs]
+
+
+def _pair(record: Record, narrow: Card, wide: Card, ceilings: dict[str, float]) -> Twins | None:
+    is_measured = {narrow.gpu, wide.gpu} <= ceilings.keys()
+    low, high = (ceilings[c.gpu] if is_measured else c.facts.dram_gbps for c in (narrow, wide))
+    if not (high >= LEAST_BANDWIDTH_RATIO * low > 0 and _otherwise_alike(narrow, wide)):
+        return None
+    conditions = _conditions(record, narrow, wide)
+    pair = Twins(narrow, wide, high / low, is_measured, conditions, study_kernels(record))
+    return pair if conditions else None
 
 
 def _otherwise_alike(one: Card, other: Card) -> bool:

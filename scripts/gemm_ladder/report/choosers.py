@@ -63,8 +63,8 @@ def plot_random_shapes(record: Record, look: Look) -> Figure:
         axes.axhline(1, color=INK, linewidth=0.8, linestyle="--")
         # Later kernels are larger and lie behind, so that two with one speed both show.
         for place, (kernel, rows) in enumerate(frame.groupby("kernel", sort=False)):
-            style = look.line(str(kernel)) | {"s": 24 + 36 * place, "zorder": 3 - place / 100}
-            axes.scatter(rows["gflop"], rows["ratio"], linewidths=0, **style)
+            size, depth, style = 24 + 36 * place, 3 - place / 100, look.line(str(kernel))
+            axes.scatter(rows["gflop"], rows["ratio"], size, zorder=depth, linewidths=0, **style)
         axes.set(xscale="log", xlabel="Work, GFLOP", ylabel="Speed over cuBLAS's (dashed: equal)")
         label_ratios(axes)
     legend(figure, frames, look)

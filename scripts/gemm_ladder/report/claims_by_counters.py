@@ -1,15 +1,14 @@
 """The evidence that profiles give on the claims."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, ClassVar
 
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.diagnose import pipes
-from gemm_ladder.report import diagnoses
 from gemm_ladder.report.comparisons import rows_at, study_kernels
-from gemm_ladder.report.diagnoses import DiagnosedLaunch, Profile
+from gemm_ladder.report.diagnoses import Profile, profiles
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import verdict
 
@@ -69,10 +68,21 @@ class Sorting:
         return verdict(widest) == "faster" or None
 
 
+def findings(record: Record) -> dict[str, Any]:
+    return {"rungs_by_limit": {gpu: _rungs_by_limit(record, c) for gpu, c in record.cards.items()}}
+
+
+def _rungs_by_limit(record: Record, card: Card) -> list[tuple[str, int]]:
+    """The title of each unit that some rung fills, and how many do. The commonest comes first."""
+    units = (profile.longest.full_unit for profile in _largest(record, card, record.rungs))
+    return Counter(pipes.UNITS[unit].title for unit in units if unit).most_common()
+
+
 def dram_uses(record: Record, cards: list[Card]) -> Iterator[DramUse]:
     for card in cards:
         percents, bound, stale = {}, [], False
-        for profile, launch in _largest(record, card, study_kernels(record)):
+        for profile in _largest(record, card, study_kernels(record)):
+            launch = profile.longest
             if (percent := pipes.percentages(launch.counters).get("dram")) is not None:
                 percents[profile.kernel], stale = percent, stale or profile.stale
                 bound += [profile.kernel] if launch.full_unit == "dram" else []
@@ -84,7 +94,8 @@ def sortings(record: Record, cards: list[Card]) -> Iterator[Sorting]:
     """Of the plain kernels, since tensor cores have another limit."""
     for card in cards:
         groups: dict[bool, list[Any]] = {True: [], False: []}
-        for profile, launch in _largest(record, card, [*record.plain_rungs, BASELINE]):
+        for profile in _largest(record, card, [*record.plain_rungs, BASELINE]):
+            launch = profile.longest
             row = rows_at(record, card, profile.shape).get(profile.kernel)
             # The pipe itself, since issue slots can also be filled by needless instructions.
             fma = pipes.percentages(launch.counters).get("fma")
@@ -95,24 +106,13 @@ def sortings(record: Record, cards: list[Card]) -> Iterator[Sorting]:
             yield Sorting(card, *ranked)
 
 
-def _largest(
-    record: Record, card: Card, kernels: list[str]
-) -> list[tuple[Profile, DiagnosedLaunch]]:
-    """The longest launch of each kernel, at the largest size that the card has profiled."""
-    profiles = [
+def _largest(record: Record, card: Card, kernels: list[str]) -> list[Profile]:
+    """At the largest size that the card has profiled."""
+    found = [
         profile
-        for profile in _profiles(record)
-        if (profile.card, profile.dtype) == (card.title, "float32") and profile.kernel in kernels
+        for profile in profiles(record)
+        if (profile.gpu, profile.dtype) == (card.gpu, "float32") and profile.kernel in kernels
         if min(profile.shape) >= LEAST_SIZE
     ]
-    shape = max((p.shape for p in profiles), key=lambda shape: shape.flops, default=None)
-    return [
-        (profile, max(profile.launches, key=lambda launch: launch.seconds or 0))
-        for profile in profiles
-        if profile.shape == shape
-    ]
-
-
-@lru_cache(maxsize=2)
-def _profiles(record: Record) -> list[Profile]:
-    return list(diagnoses.findings(record)["diagnosed_profiles"])
+    shape = max((profile.shape for profile in found), key=lambda each: each.flops, default=None)
+    return [profile for profile in found if profile.shape == shape]

@@ -132,7 +132,9 @@ def plot_power(record: Record, look: Look) -> Figure:
             _draw_sensor(row[column], load.largest, column, look)
         if limit := load.card.power_watts:
             row["watts"].axhline(limit, color=INK, linewidth=0.8, linestyle="--")
-            row["watts"].set(ylabel="Power, W (dashed: limit)", ylim=(0, 1.1 * limit))
+            row["watts"].set_ylabel("Power, W (dashed: limit)")
+        for column in ("sm_mhz", "watts"):  # from 0, or a step of 1% would fill the panel
+            row[column].set_ylim(0, 1.1 * max(1, row[column].dataLim.y1))
         _draw_throttling(row["throttling"], load.largest, look)
         for axes in row.values():
             axes.set(xlabel="Time, s", xlim=(0, 1.04 * max(run.seconds for run in load.largest)))
@@ -184,8 +186,6 @@ def _draw_sensor(axes: Axes, runs: list[LongRun], column: str, look: Look) -> No
     axes.set_ylabel(SENSORS[column])
     if not any(_readings(run.windows, column)[0] for run in runs):
         _say(axes, "not reported")
-    elif column == "sm_mhz":  # from 0, or a step of 1% would fill the panel
-        axes.set_ylim(0, 1.1 * axes.dataLim.y1)
 
 
 def _draw_throttling(axes: Axes, runs: list[LongRun], look: Look) -> None:

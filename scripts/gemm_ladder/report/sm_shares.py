@@ -31,6 +31,10 @@ class Confined(Comparison):
         return self.factor / self.fraction
 
     @property
+    def change_per_sm(self) -> Verdict:
+        return verdict(self.per_sm)
+
+    @property
     def clock_changed(self) -> bool:
         return verdict(self.row.sm_mhz / self.over.sm_mhz) != "level" if self.over.sm_mhz else False
 
@@ -68,7 +72,7 @@ class Part:
     @property
     def changed(self) -> list[Confined]:
         """Those whose speed per SM is not the whole card's."""
-        return [each for each in self.kernels.values() if verdict(each.per_sm) != "level"]
+        return [each for each in self.kernels.values() if each.change_per_sm != "level"]
 
 
 def findings(record: Record) -> dict[str, Any]:

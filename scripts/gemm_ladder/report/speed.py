@@ -190,7 +190,6 @@ def findings(record: Record) -> dict[str, Any]:
     return {
         "noise": NOISE,
         "cards": cards,
-        "lead_card": max(cards, key=_fastest_rate, default=None),
         "tables": {model.table: measured(record, model) for model in TIMING_TABLES},
         "published": others,
         "columns": columns,
@@ -242,11 +241,6 @@ def published(record: Record) -> Iterator[Column]:
         yield Column(
             series.card, baseline.shape, speeds, record.rungs, record.plain_rungs, {}, series
         )
-
-
-def _fastest_rate(card: CardSpeeds) -> float:
-    best = card.headline.best
-    return best.gflops if best else 0
 
 
 def _float32(table: pd.DataFrame) -> pd.DataFrame:
