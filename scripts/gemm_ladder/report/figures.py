@@ -26,6 +26,10 @@ class Bar(NamedTuple):
     label: str
     stale: bool
 
+    @property
+    def text(self) -> str:
+        return f"{self.label} (stale)" if self.stale else self.label
+
 
 def plot_ladder(record: Record, look: Look) -> Figure:
     def bars(column: Column) -> list[Bar]:
@@ -124,19 +128,21 @@ def bar_panels(
     reach: float = 0,
     across: int = PANELS_ACROSS,
 ) -> Figure:
-    """All on one scale, which goes as far as `reach` at least."""
+    """On one scale, but for panels whose bars it would dwarf. Each goes as far as `reach`."""
     found = {title: bars for title, bars in bars_by_title.items() if bars}
     most = max(map(len, found.values()), default=0)
     longest = max([reach, *(bar.length for bars in found.values() for bar in bars)])
+    letters = max((len(bar.text) for bars in found.values() for bar in bars), default=0)
+    room = 1.06 + 0.014 * across * letters
     figure, grid = panels(list(found), 1.1 + 0.3 * most, across)
     for axes, bars in zip(grid, found.values(), strict=True):
         names, lengths = [bar.kernel for bar in bars], [bar.length for bar in bars]
         drawn = axes.barh(names, lengths, color=[look.colours[name] for name in names])
-        texts = [f"{bar.label} (stale)" if bar.stale else bar.label for bar in bars]
         backing = {"facecolor": "white", "linewidth": 0, "pad": 0.5}  # hides a line behind a label
-        axes.bar_label(drawn, texts, padding=4, bbox=backing)
-        room = 1.06 + 0.014 * across * max(map(len, texts))
-        axes.set(xlim=(0, longest * room), ylim=(most - 0.4, -0.6), xlabel=label)
+        axes.bar_label(drawn, [bar.text for bar in bars], padding=4, bbox=backing)
+        own = max(reach, *lengths)
+        end = longest if own > longest / 2 else own
+        axes.set(xlim=(0, end * room), ylim=(most - 0.4, -0.6), xlabel=label)
         axes.locator_params(axis="x", nbins=5)
         axes.xaxis.set_major_formatter(_plain_numbers)
         axes.grid(visible=False, axis="y")
