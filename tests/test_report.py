@@ -163,7 +163,10 @@ def test_cards_with_other_sizes_or_only_failures_are_shown_as_they_are(study, re
     publish(study.results / "l4", [Parcel(runs=[RUN], timings=[failed])])
     text = report(figures=True)
     assert "| H100 SXM at 4096 | L4 at 128 | T4 at 1000 |" in text
-    assert "No rung has a time at 128." in text
+    assert "On the H100 SXM at 4096 the fastest rung" in text
+    assert (
+        "|---| | L4 at 128 | \u2013 | \u2013 | No rung has a time at 128. | | T4 at 1000 |" in text
+    )
     assert "| L4 | `first` | 128 | crashed | why |" in text
 
 

@@ -25,7 +25,6 @@ from gemm_ladder.report.style import INK, Look
 from gemm_ladder.results.rows import BandwidthTiming, Ceiling, Status, Timing
 
 LEAST_BANDWIDTH_RATIO = 1.2  # so that half of the difference still lies well outside the noise
-FOLLOWING_SHARE = 0.5  # of the control's gain, or else of the extra bandwidth
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Condition:
     @property
     def title(self) -> str:
         cache = "cold L2" if self.cold else "warm L2"
-        return f"{self.shape}, {cache}{' (control)' if self.is_control else ''}"
+        return f"Control: {self.shape}" if self.is_control else f"{self.shape}, {cache}"
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Twins:
 
     def follows(self, speed: Comparison) -> bool:
         possible = self.control.factor if self.control and not self.is_blind else self.ratio
-        return speed.verdict == "faster" and speed.factor >= 1 + FOLLOWING_SHARE * (possible - 1)
+        return speed.verdict == "faster" and speed.factor >= _half_way_to(possible)
 
     @property
     def judged(self) -> list[Comparison]:
@@ -84,9 +83,15 @@ class Twins:
 
     @property
     def control(self) -> Comparison | None:
-        """The kernel that gains most on the shape that is made to wait for DRAM."""
+        """The best gain on the shape that is made to wait for DRAM, by the same code on both."""
         speeds = (s for each in self.conditions if each.is_control for s in each.speeds.values())
-        return max(speeds, key=lambda speed: speed.factor, default=None)
+        alike = (speed for speed in speeds if not speed.tuned_apart)
+        return max(alike, key=lambda speed: speed.factor, default=None)
+
+    @property
+    def control_is_weak(self) -> bool:
+        """It gains, but too little for bandwidth to be all that holds it back."""
+        return self.control is not None and self.control.factor < _half_way_to(self.ratio)
 
     @property
     def is_blind(self) -> bool:
@@ -128,7 +133,7 @@ def plot_bandwidth(record: Record, look: Look) -> Figure:
                 for s in condition.speeds.values()
             ]
             ratios.append(pair.ratio)
-    label = "Ratio of speeds\n(dashed: equal; dotted: bandwidths)"
+    label = "Ratio of speeds"
     figure = bar_panels(bars, look, label, reach=max(ratios, default=0), across=3)
     for axes, ratio in zip(figure.axes, ratios, strict=True):
         mark_equal(axes)
@@ -151,6 +156,10 @@ def _pair(record: Record, narrow: Card, wide: Card, ceilings: dict[str, float]) 
     conditions = _conditions(record, narrow, wide)
     pair = Twins(narrow, wide, high / low, is_measured, conditions, study_kernels(record))
     return pair if conditions else None
+
+
+def _half_way_to(ratio: float) -> float:
+    return (1 + ratio) / 2
 
 
 def _otherwise_alike(one: Card, other: Card) -> bool:

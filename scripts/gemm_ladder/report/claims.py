@@ -92,6 +92,7 @@ def findings(record: Record) -> dict[str, Any]:
             Claim(5, [best_evidence(profiles=sortings(record, cards))]),
         ],
         "full_pipe_percent": FULL_PERCENT,
+        "dram_uses_of": lambda some: list(dram_uses(record, some)),
         "stand_ins": STAND_INS,
         "mobile_cards": mobile,
         "mobile_models": [c for c in record.cards.values() if c.is_mobile and not c.label],

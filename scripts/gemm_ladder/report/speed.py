@@ -197,10 +197,14 @@ def findings(record: Record) -> dict[str, Any]:
     }
 
 
-@lru_cache(maxsize=64)
 def measured(
     record: Record, model: type[Timing] = Timing, inexact: bool = True
 ) -> list[CardSpeeds]:
+    return _measured(record, model, inexact)  # the cache would tell spellings of a call apart
+
+
+@lru_cache(maxsize=32)
+def _measured(record: Record, model: type[Timing], inexact: bool) -> list[CardSpeeds]:
     left_out = [name for name, k in record.kernels.items() if k.description.inexact and not inexact]
     table, cards = _float32(record.tables[model]), []
     for gpu, frame in table[~table["kernel"].isin(left_out)].groupby("gpu"):
