@@ -138,3 +138,9 @@ def test_the_kernels_on_record_get_the_faults_that_they_were_written_with(gpu):
     assert faults(launches["vectorized", 0]) == [Kind.BANK_CONFLICTS]
     for kernel in ("coalesced", "warptile", "cublas", "cublas_tf32"):
         assert faults(launches[kernel, 0]) == []
+
+
+def test_a_partial_wave_tells_idle_sms_from_half_empty_ones():
+    limits = dict.fromkeys(m.BLOCK_LIMITS.values(), 3)
+    summary = diagnose(IDLE | limits | {m.WAVES: 0.33}).findings["waves"].summary
+    assert summary.endswith("(an SM has room for 3, and gets 1.0).")

@@ -74,6 +74,19 @@ def test_a_winner_lapses_when_its_kernel_is_edited(study, tune):
     assert len(tune().trials) == 2
 
 
+@pytest.mark.parametrize(
+    ("parameters", "says"),
+    [("huge", "no member 'huge'"), ("tile_q=2", "Unknown parameter"), ("", "two rows of mine")],
+)
+def test_a_stored_winner_that_makes_no_sense_names_its_file(study, tune, parameters, says):
+    add_tunable(study, "{permille_faster: [200]}")
+    tune()
+    path = study.results / "rtx3090" / "tuning.csv"
+    path.write_text(path.read_text().replace("permille_faster=200", parameters))
+    with pytest.raises(StudyError, match=f"tuning.csv: .*{says}"):
+        load_tuned(study, "rtx3090")
+
+
 def test_a_fast_setting_that_is_wrong_or_crashes_never_wins(study, tune):
     add_tunable(study, "{fault: [1, 2, 3]}")
     path = study.kernels / "mine.yaml"

@@ -158,7 +158,10 @@ class Kernel:
 
     def with_setting(self, setting: Setting) -> "Kernel":
         if setting.member and setting.member not in self.members:
-            raise unknown(f"member of {self.name}", setting.member, self.members)
+            raise StudyError(f"{self.name} has no member {setting.member!r}.")
+        for name, _ in setting.changes:
+            if name not in self.description.parameters:
+                raise unknown(f"parameter of {self.name}", name, self.description.parameters)
         kernel = self.members[setting.member] if setting.member else self
         return kernel.with_parameters(dict(setting.changes)) if setting.changes else kernel
 

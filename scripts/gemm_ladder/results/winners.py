@@ -6,9 +6,10 @@ from pathlib import Path
 from gemm_ladder.describe.cards import DriverFacts, card_id, load_datasheets, with_label
 from gemm_ladder.describe.kernels import Kernel, load_kernels, with_auto
 from gemm_ladder.describe.settings import load_settings
+from gemm_ladder.errors import StudyError
 from gemm_ladder.results.rows import Finalist
-from gemm_ladder.results.tables import read_table
-from gemm_ladder.study import Study
+from gemm_ladder.results.tables import read_table, table_path
+from gemm_ladder.study import Study, shown
 
 
 def load_tuned(study: Study, gpu: str) -> dict[str, Kernel]:
@@ -17,13 +18,18 @@ def load_tuned(study: Study, gpu: str) -> dict[str, Kernel]:
 
 def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel]:
     finalists = read_table(card_folder, Finalist)
-    return with_auto(_tuned(kernel, winners(kernel, finalists)) for kernel in kernels.values())
+    try:
+        return with_auto(_tuned(kernel, winners(kernel, finalists)) for kernel in kernels.values())
+    except StudyError as error:
+        raise StudyError(f"{shown(table_path(card_folder, Finalist))}: {error}") from None
 
 
 def winners(kernel: Kernel, finalists: list[Finalist]) -> list[Finalist]:
     """Oldest first. Those found for code that has changed since no longer count."""
-    rows = (row for row in finalists if row.won and row.is_of(kernel))
-    return sorted(rows, key=lambda row: row.measured_at)
+    rows = [row for row in finalists if row.is_of(kernel)]
+    if len({(row.shape, row.parameters) for row in rows}) < len(rows):
+        raise StudyError(f"two rows of {kernel.name} at one size have the same `parameters`.")
+    return sorted((row for row in rows if row.won), key=lambda row: row.measured_at)
 
 
 def folder_of(study: Study, card: DriverFacts) -> str:
