@@ -19,7 +19,7 @@ include: "workflow/rules/own.smk"  # and through it, every other file there
 rule all:
     default_target: True
     input:
-        report=[*rules.render_pages.output, *rules.plot_figures.output],
+        report=[*rules.render_pages.output, *rules.plot_figures.output, *rules.render_web_page.output],
         parcels=lambda wildcards: [path for gpu in plan.gpus for path in parcels(gpu)],
     params:
         notice=lambda wildcards: plan.notice,

@@ -145,7 +145,7 @@ class TestAfterAFirstRun:
         report = contents(measured.root / "report")
         (measured.root / "report" / "ANALYSIS.md").write_text("an older report with a newer date")
         redone = jobs(snakemake(measured, *CONFIG, card=RTX3090))
-        assert redone == ["all", "render_pages"]
+        assert redone == ["all", "render_pages", "render_web_page"]
         assert contents(measured.root / "report") == report
 
     def test_the_report_forgets_a_card_whose_folder_is_gone(self, measured):

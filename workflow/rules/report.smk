@@ -46,3 +46,19 @@ rule render_pages:
         "Rendering the report"
     shell:
         "{JOB}.render_pages build/tables report {output.seal:q}"
+
+
+# Joins the pages and figures into one file that works offline, with charts to explore.
+rule render_web_page:
+    input:
+        code("web/*.*"),
+        rules.aggregate_results.output,
+        rules.render_pages.output,
+        rules.plot_figures.output,
+    output:
+        page="report/index.html",
+        seal=SEALS / "web_page.json",
+    message:
+        "Rendering the web page"
+    shell:
+        "{JOB}.render_web_page build/tables {output.page:q} {output.seal:q}"

@@ -1,0 +1,221 @@
+"""report/index.html in a real browser: the committed one, and one of an invented study."""
+
+import json
+import re
+from contextlib import chdir
+from html import escape
+
+import pytest
+from browser import Reader, chromium
+from rows import RUN, timing
+from studies import REPOSITORY, add_kernel, copy_study
+
+from gemm_ladder import load_results
+from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.diagnose import metrics
+from gemm_ladder.jobs import aggregate_results, render_pages, render_web_page
+from gemm_ladder.report.contents import figures
+from gemm_ladder.results.publish import Parcel, publish
+from gemm_ladder.results.rows import Counter, PowerTiming, RandomTiming
+
+pytestmark = pytest.mark.xdist_group("browser")
+
+COMMITTED = REPOSITORY.root / "report" / "index.html"
+HOSTILE = "\"'></script><!--<img src=x class=planted onerror=alert(1)>&amp; [a](b) {{ 1 }} 5% #"
+CARD, TITLE, NOTE, GONE = (f"{kind} {HOSTILE}" for kind in ("Card", "Title", "Note", "gone"))
+
+
+def render(study):
+    """With a drawing of one line in place of each figure."""
+    tables, report = study.root / "tables", study.root / "report"
+    drawing = f'<svg xmlns="http://www.w3.org/2000/svg"><text>{escape(CARD)} \'</text></svg>'
+    for folder in (tables, report / "figures"):
+        folder.mkdir(exist_ok=True)
+    for name in figures():
+        (report / "figures" / f"{name}.svg").write_text(drawing)
+    with chdir(study.root):
+        aggregate_results.main(tables)
+        render_pages.main(tables, report, tables / "seal")
+        render_web_page.main(tables, report / "index.html", tables / "seal")
+    return report / "index.html"
+
+
+def invented_parcel(study):
+    hashes = {name: kernel.code_hash for name, kernel in load_kernels(study).items()}
+    run = RUN.model_copy(update={"card": RUN.card.model_copy(update={"name": CARD})})
+
+    def row(kernel, size, gflops, **more):
+        stamp = {"run_id": run.run_id, "code_hash": hashes.get(kernel, "old"), "rel_error": 2e-7}
+        return timing(kernel, size, gflops=gflops, **stamp | more)
+
+    def window(second, watts):
+        sensors = {"elapsed_seconds": second, "watts": watts, "joules": 340 * second}
+        sensors |= {"burst_gflops": 700}
+        return PowerTiming(**row("first", 4096, 680).model_dump() | sensors)
+
+    timings = [
+        *(row("first", 4096, 1234.56, choice=NOTE), row("first", 1024, 321), row("first", 99, 77)),
+        *(row("second", 4096, 6000, code_hash="old"), row("second", 1024, 1, status="crashed")),
+        *(row("rough", 4096, 90_000, rel_error=3e-4), row("cublas", 4096, 20_000)),
+        row(GONE, 4096, 9000),
+    ]
+    call = timings[0].model_dump(include=set(Counter.model_fields))
+    stalls = dict.fromkeys(metrics.STALLS, 0) | {"selected": 1, "barrier": 3}
+    counters = {metrics.FMA: 61.25} | {metrics.STALLS[name]: n for name, n in stalls.items()}
+    return Parcel(
+        runs=[run],
+        timings=timings,
+        random_shapes=[RandomTiming(**row("first", 777, 432.1).model_dump())],
+        power=[window(1, 301.5), window(2, 349.25), window(3, 340)],
+        counters=[
+            Counter(**call, launch=0, launch_name="<b>launch", metric=name, value=value)
+            for name, value in counters.items()
+        ],
+    )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def invented_page(browser, tmp_path_factory):
+    study = copy_study(tmp_path_factory.mktemp("web"))
+    add_kernel(study, "first", 1)
+    add_kernel(study, "second", 2)
+    path = study.kernels / "first.yaml"
+    path.write_text(re.sub(r"title:.*", lambda _: f"title: {json.dumps(TITLE)}", path.read_text()))
+    rough = "title: x\nidea: x\ninexact: yes\nlauncher: cublas.py"
+    (study.kernels / "rough.yaml").write_text(rough)
+    publish(study.results / "mine", [invented_parcel(study)])
+    publish(study.results / "t4", [Parcel(runs=[RUN], timings=[timing("first", 4096, gflops=500)])])
+    return render(study)
+
+
+@pytest.fixture
+def visit(browser):
+    """Whatever a test then does, the page must log nothing and ask for nothing."""
+    visited = []
+
+    def open_page(path, **screen):
+        visited.append((Reader(browser, path, **screen), path))
+        return visited[0][0]
+
+    yield open_page
+    ((reader, path),) = visited
+    assert (reader.console(), reader.requests()) == ([], [path.as_uri()])
+
+
+def test_hovering_gives_the_stored_value_in_every_chart(visit, invented_page):
+    reader = visit(invented_page)
+    for chart, kernel, index, line in [
+        ("ladder", "first", 0, "GFLOP/s: 1,234.56"),
+        ("gains", "second", 0, "Speed over the timed rung below: 4.86003"),
+        ("speed_by_size", "first", 0, "GFLOP/s: 321"),
+        ("other_shapes", "first", 0, "Speed over cuBLAS's: 0.00385"),
+        ("random_shapes", "first", 0, "M x N x K: 777"),
+        ("speed_and_error", "rough", 0, "Relative error: 3e-4"),
+        ("power", "first", 1, "Power, W: 349.25"),
+        ("energy", "first", 0, "GFLOP per joule: 2"),
+        ("unit_use", "first", 0, "% of the unit's own peak: 61.25"),
+        ("stalls", "first", 1, "% of a warp's time: 75"),
+    ]:
+        assert line in reader.hover(chart, kernel, index=index), chart
+
+
+def test_the_controls_change_the_charts(visit, invented_page):
+    reader = visit(invented_page)
+    assert list(reader.panels("ladder")) == [f"{CARD} at 4096", "T4 at 4096"]
+    reader.find("[name=card][value=mine]").click()
+    assert list(reader.panels("ladder")) == ["T4 at 4096"]
+    assert "GFLOP/s: 500" in reader.hover("ladder", "first")
+    assert "Nothing on record" in reader.find("#chart-power").text
+
+    reader.find("[name=card][value=mine]").click()
+    reader.find("#none").click()
+    reader.find("[name=kernel][value=second]").click()
+    for chart in ("ladder", "speed_by_size"):
+        assert [list(kernels) for kernels in reader.panels(chart).values()] == [["second"]]
+
+    reader.find("#all").click()
+    reader.choose("ladder", "Size", "1024")
+    assert "GFLOP/s: 321" in reader.hover("ladder", "first")
+    reader.choose("power", "Quantity", "Power, W")
+    drawn = (
+        "return Chart.getChart(document.querySelector('#chart-power canvas')).data.datasets[0].data"
+    )
+    assert reader.run(drawn) == [{"x": 1, "y": 301.5}, {"x": 2, "y": 349.25}, {"x": 3, "y": 340}]
+
+
+def test_stale_rows_are_marked_and_inexact_failed_and_published_ones_left_out(visit, invented_page):
+    reader = visit(invented_page)
+    assert reader.hover("ladder", "second")[-1].startswith("Stale")
+    assert not reader.hover("ladder", "first")[-1].startswith("Stale")
+    assert reader.hover("speed_and_error", "rough")[0].startswith("rough (inexact)")
+    charts = [name.removeprefix("chart-") for name in reader.each("figure", "id")]
+    with_rough = [c for c in charts if any("rough" in each for each in reader.panels(c).values())]
+    assert with_rough == ["speed_and_error"]
+    assert "Published, not ours" in reader.find("article").text
+    assert reader.each("[name=card]", "value") == ["mine", "t4"]
+    reader.choose("ladder", "Size", "1024")
+    assert [list(kernels) for kernels in reader.panels("ladder").values()] == [["first"]]
+
+
+def test_users_text_stays_text(visit, invented_page):
+    reader = visit(invented_page)
+    assert CARD in reader.find("article").text
+    assert reader.hover("ladder", GONE)[0].startswith(GONE)
+    lines = reader.hover("ladder", "first")
+    assert (lines[0], f"Chose: {NOTE}" in lines) == (f"first: {TITLE}", True)
+    assert {CARD, GONE} <= {text.strip() for text in reader.each("#picker label", "textContent")}
+    assert TITLE in reader.each("#picker label", "title")
+    assert reader.each(".planted", "outerHTML") == []
+    assert min(reader.each("img", "naturalWidth")) > 0
+
+
+def test_a_chart_with_no_data_is_absent(visit, study):
+    publish(study.results / "t4", [Parcel(runs=[RUN], timings=[timing("cublas", 4096)])])
+    reader = visit(render(study))
+    assert reader.each("figure", "id") == ["chart-ladder", "chart-speed_by_size"]
+
+
+def test_a_study_with_no_results_has_its_article_and_no_controls(visit, study):
+    reader = visit(render(study))
+    assert "No card has been timed" in reader.find("article").text
+    assert reader.each("figure, input, script", "outerHTML") == []
+
+
+def test_the_committed_page_has_the_stored_values_in_the_figures_colours(visit):
+    reader = visit(COMMITTED)
+    gpu = reader.each("[name=card]", "value")[0]
+    title, colours = next(iter(reader.panels("ladder").items()))
+    rows = load_results(REPOSITORY.root).query("status == 'ok' and dtype == 'float32'").itertuples()
+    stored = {(row.gpu, row.kernel, str(Shape(row.m, row.n, row.k))): row.gflops for row in rows}
+    for kernel in list(colours)[-3:]:
+        gflops = stored[gpu, kernel, title.split()[-1]]
+        assert f"GFLOP/s: {gflops:,g}" in reader.hover("ladder", kernel)
+    assert reader.each("#more-charts figure", "id") == [], "a chart has lost its figure"
+    # The figure's first panel: a bar for each kernel, in the ladder's order.
+    figure = (COMMITTED.parent / "figures" / "ladder.svg").read_text().partition("axes_2")[0]
+    bars = re.findall(r'clip-path="[^"]+" style="fill: (#\w+)', figure)
+    assert [colour.lower() for colour in colours.values()] == bars
+    assert min(reader.each("img", "naturalWidth")) > 0
+
+
+def test_on_a_narrow_dark_screen_each_page_fits_and_is_reached_by_its_link(visit):
+    reader = visit(COMMITTED, width=360, theme="dark")
+    paper, ink = (
+        reader.find("body").value_of_css_property(p) for p in ("background-color", "color")
+    )
+    assert int(re.findall(r"\d+", paper)[0]) < 40 and int(re.findall(r"\d+", ink)[0]) > 200
+    for anchor in reader.each("article", "id"):
+        reader.find("#contents summary").click()
+        reader.find(f'nav [href="#{anchor}"]').click()
+        heights = zip(
+            reader.each("article", "id"), reader.each("article", "offsetHeight"), strict=True
+        )
+        assert [name for name, height in heights if height] == [anchor]
+        assert reader.each("html", "scrollWidth") <= reader.each("html", "clientWidth")
