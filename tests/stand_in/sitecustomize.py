@@ -4,10 +4,16 @@ import atexit
 import gc
 import os
 import sys
+from types import SimpleNamespace
 
 # These processes live for seconds, and would spend a third of them looking for garbage.
 gc.disable()
 atexit.register(gc.freeze)
+
+# Snakemake loads the Slurm plugin in every call, and that loads pandas for a report that we never
+# ask for.
+UNUSED = "snakemake_executor_plugin_slurm.efficiency_report"
+sys.modules[UNUSED] = SimpleNamespace(create_efficiency_report=None)
 
 # The other jobs never reach the seam, and start faster without it.
 if any(word in " ".join(sys.orig_argv) for word in ("snakemake", '"seat"')):
