@@ -67,7 +67,7 @@ def invented_parcel(study):
         runs=[run],
         timings=timings,
         random_shapes=[RandomTiming(**row("first", 777, 432.1).model_dump())],
-        power=[window(1, 301.5), window(2, 349.25), window(3, 340)],
+        power=[window(1, 301.5), window(2, 349.25), window(3, 369.25)],
         counters=[
             Counter(**call, launch=0, launch_name="<b>launch", metric=name, value=value)
             for name, value in counters.items()
@@ -147,7 +147,7 @@ def test_the_controls_change_the_charts(visit, invented_page):
     drawn = (
         "return Chart.getChart(document.querySelector('#chart-power canvas')).data.datasets[0].data"
     )
-    assert reader.run(drawn) == [{"x": 1, "y": 301.5}, {"x": 2, "y": 349.25}, {"x": 3, "y": 340}]
+    assert reader.run(drawn) == [{"x": 1, "y": 301.5}, {"x": 2, "y": 349.25}, {"x": 3, "y": 369.25}]
 
 
 def test_stale_rows_are_marked_and_inexact_failed_and_published_ones_left_out(visit, invented_page):
