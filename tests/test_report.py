@@ -199,8 +199,8 @@ def test_sections_stand_by_their_numbers_and_an_empty_one_leaves_no_trace(study,
         (sections / f"{name}.md.j2").write_text(f"## {name}", "utf-8-sig")
     report()
     titles = re.findall(r"\n\n## (.+)", page.read_text())
-    assert titles[:2] + titles[-3:] == [
-        *("9_early", "Findings", "mine", "Method and limits", "100_late")
+    assert titles[:2] + titles[-4:] == [
+        *("9_early", "Findings", "mine", "What is on record", "Method and limits", "100_late")
     ]
 
 
