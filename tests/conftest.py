@@ -9,6 +9,7 @@ from hypothesis import settings
 from jinja2 import Environment
 from stand_in_gpu import SEAM
 from studies import RTX3090, copy_study
+from template_cache import compile_template
 
 from gemm_ladder import gpu
 from gemm_ladder.gpu.interface import NoCardError
@@ -40,22 +41,6 @@ def cache_of_our_own(tmp_path_factory, worker_id):
     base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str((base if worker_id == "master" else base.parent) / "c"))
-        yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def templates_are_translated_once():
-    """Each test's study has a copy of the same templates, and translating is most of rendering."""
-    translate, python = Environment.compile, {}
-
-    def compile_template(environment, source, name=None, filename=None):
-        if filename is None:  # an expression of a kernel's description
-            return translate(environment, source)
-        if (name, source) not in python:
-            python[name, source] = translate(environment, source, name, filename, raw=True)
-        return compile(python[name, source], filename, "exec")
-
-    with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Environment, "compile", compile_template)
         yield
 

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from stand_in_pictures import PICTURES
+
 from gemm_ladder import load_results
 from gemm_ladder.study import Study
 
@@ -44,12 +46,13 @@ def command(*words, cores=1):
     return [sys.executable, "-m", "snakemake", "--cores", str(cores), *words]
 
 
-def environment(card=None, ncu=True, pictures=False, **stand_in):
-    """Without `pictures`, the figures and the web page are those of stand_in_pictures.py."""
+def environment(card=None, ncu=True, draws=(), **stand_in):
+    """Of the two jobs that draw, only those in `draws` are the real ones."""
     folders = [f for f in os.environ["PATH"].split(os.pathsep) if not Path(f, "ncu").exists()]
     return os.environ | {
         "PYTHONDONTWRITEBYTECODE": "",  # or each of dozens of jobs compiles the package again
-        "STAND_IN_PICTURES": "" if pictures else "1",
+        "PYDANTIC_DISABLE_PLUGINS": "1",  # or each searches every package for them
+        "STAND_IN_FOR": " ".join(PICTURES.difference(draws)),
         "PYTHONPATH": os.pathsep.join([str(STAND_IN), os.environ.get("PYTHONPATH", "")]),
         "PATH": os.pathsep.join([str(STAND_IN), *folders] if ncu else folders),
         "STAND_IN_CARD": card or "",

@@ -16,6 +16,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from stand_in_pictures import WEB_PAGE
 from studies import REPOSITORY, RTX3090, contents, environment
 
 from gemm_ladder import load_results
@@ -106,9 +107,9 @@ def test_the_main_job_runs_in_a_new_study(way, installs, tmp_path):
     run(installs[way] / "gemm-ladder", "init", ".", cwd=tmp_path)
     run(installs[way] / "gemm-ladder", "new", "mine", cwd=tmp_path)
     job = ("--cores", "2", "--config", "gpu=rtx3090", "kernels=mine", "sizes=64", "profile=false")
-    # One measures on the stand-in and draws, and the other finds no card.
+    # One measures on the stand-in, and the other finds no card.
     card = RTX3090 if way == "wheel" else None
-    machine = {"card": card, "pictures": bool(card)}
+    machine = {"card": card, "draws": [WEB_PAGE] if card else []}  # whose files must be packaged
     said = run(installs[way] / "python", "-m", "snakemake", *job, cwd=tmp_path, **machine)
     timed = load_results(tmp_path).query("kernel == 'mine' and status == 'ok'")
     assert (len(timed), "Nothing was timed" in said) == ((1, False) if card else (0, True))

@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
+from stand_in_pictures import PICTURES
 from studies import (
     REPOSITORY,
     RTX3090,
@@ -193,7 +194,7 @@ def wait_until_gone(process):
 
 def test_the_run_goes_on_past_a_broken_kernel_and_without_ncu(study):
     add_kernel(study, "typo", extra="this is not C++")
-    output = snakemake(study, "--config", "sizes=64", card=RTX3090, ncu=False, pictures=True)
+    output = snakemake(study, "--config", "sizes=64", card=RTX3090, ncu=False, draws=PICTURES)
     expected = {"typo": "compile_error", "cublas": "ok"}
     assert statuses(study) == {(name, 64): status for name, status in expected.items()}
     assert "typo.cu(" in output
@@ -253,8 +254,9 @@ def test_the_report_waits_for_every_card_that_is_compiled_for(study):
     for path in study.cards.glob("[!h]*"):
         path.unlink()
     snakemake(study, "report/hardware.md", "compile_all")
-    row = re.search(r"\| `mine` \|.*", Path("report/hardware.md").read_text())[0]
-    assert row.count("%") == 2
+    # Cards share a column when they have the same figures.
+    table = r"\| H100 SXM, H200 \|\n.*\n\| `mine` \| \d+, \d+% \|\n"
+    assert re.search(table, Path("report/hardware.md").read_text())
 
 
 @pytest.mark.parametrize("setting", ["sizse=1", "measure=required"])
@@ -266,7 +268,7 @@ def test_a_refused_call_prints_one_line_and_changes_nothing(study, setting):
 
 def test_a_fresh_clone_without_a_gpu_renders_the_committed_report(tmp_path):
     clone = copy_study(tmp_path, "kernels", "results")
-    snakemake(clone, "--config", "gpu=rtx3090", cores=2, pictures=True)
+    snakemake(clone, "--config", "gpu=rtx3090", cores=2, draws=PICTURES)
     for folder in ("results", "report"):
         ours, committed = contents(tmp_path / folder), contents(REPOSITORY.root / folder)
         changed = {name for name in ours | committed if ours.get(name) != committed.get(name)}

@@ -4,16 +4,10 @@ import atexit
 import gc
 import os
 import sys
-from types import SimpleNamespace
 
 # These processes live for seconds, and would spend a third of them looking for garbage.
 gc.disable()
 atexit.register(gc.freeze)
-
-# Snakemake loads the Slurm plugin in every call, and that loads pandas for a report that we never
-# ask for.
-UNUSED = "snakemake_executor_plugin_slurm.efficiency_report"
-sys.modules[UNUSED] = SimpleNamespace(create_efficiency_report=None)
 
 # The other jobs never reach the seam, and start faster without it.
 if any(word in " ".join(sys.orig_argv) for word in ("snakemake", '"seat"')):
@@ -23,7 +17,12 @@ if any(word in " ".join(sys.orig_argv) for word in ("snakemake", '"seat"')):
 
     vars(gpu).update(stand_in_gpu.SEAM)
 
-if os.environ.get("STAND_IN_PICTURES"):
+if "gemm_ladder.jobs.render_pages" in sys.orig_argv:
+    import template_cache
+
+    template_cache.Environment.compile = template_cache.compile_template
+
+if not_drawn := os.environ.get("STAND_IN_FOR"):
     import stand_in_pictures
 
-    stand_in_pictures.take_over(*sys.orig_argv[2:])
+    stand_in_pictures.take_over(not_drawn.split(), *sys.orig_argv[2:])

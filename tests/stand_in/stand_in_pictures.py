@@ -8,11 +8,12 @@ import os
 from pathlib import Path
 
 FIGURES, WEB_PAGE = "gemm_ladder.jobs.plot_figures", "gemm_ladder.jobs.render_web_page"
+PICTURES = frozenset({FIGURES, WEB_PAGE})
 
 
-def take_over(module="", *words):
-    """Does the job and ends the process, if the job is one of the two."""
-    if module not in (FIGURES, WEB_PAGE):
+def take_over(jobs, module="", *words):
+    """Does the job and ends the process, if the job is among `jobs`."""
+    if module not in jobs:
         return
     from gemm_ladder.files import write_atomically
     from gemm_ladder.report.contents import figures
