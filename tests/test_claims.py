@@ -63,8 +63,9 @@ class Lab:
         for kernel, full in full_units.items():
             row = timing(kernel, 2048, code_hash=self.kernels[kernel].code_hash)
             call = row.model_dump(include=set(Counter.model_fields))
-            for unit in units:
-                reading = {"metric": getattr(metrics, unit), "value": 90 if unit == full else 10}
+            percents = dict.fromkeys(units, 10) | ({full: 90} if isinstance(full, str) else full)
+            for unit, percent in percents.items():
+                reading = {"metric": getattr(metrics, unit), "value": percent}
                 self.keep(gpu, Counter(**call, **reading, launch=0, launch_name=kernel))
 
     def run(self, gpu, in_use=False, **facts):
@@ -199,8 +200,16 @@ def test_profiles_must_sort_the_kernels_as_their_timings_do(lab):
     assert "Claim 5: holds" in text
     assert "L1 and shared memory in 1; the FMA pipe in 1. No rung is bound by DRAM." in text
     assert "DRAM as the full unit in none of 4 kernels" in text  # claim 3, with one card
+    assert "depends on where that line is drawn" not in text
     lab.ladder("h100", 2048, tiled=16_000)
     assert lab.verdict(5) == (FAILS, False)
+
+
+def test_a_verdict_on_profiling_that_another_sorting_would_overturn_says_so(lab):
+    lab.ladder("h100", 2048)
+    lab.profile("h100", plain={"ISSUE": 80, "FMA": 65}, tiled="L1", top="FMA", cublas="FMA")
+    assert lab.verdict(5) == (HOLDS, False)
+    assert "the claim fails: - On the H100 SXM, `plain` would be at the limit" in lab.page()
 
 
 def test_rows_of_other_code_or_of_a_shared_card_decide_nothing(lab):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from gemm_ladder.describe.kernels import BASELINE
@@ -42,6 +42,7 @@ class Sorting:
     card: Card
     at_the_limit: list[Any]  # no fault, and a full FMA pipe
     inefficient: list[Any]
+    lenient: "Sorting | None" = None  # with full issue slots as a limit too, as in the diagnoses
 
     @property
     def margin(self) -> float:
@@ -55,6 +56,11 @@ class Sorting:
     @property
     def has_headroom(self) -> bool:
         return verdict(self.headroom) == "faster"
+
+    @property
+    def is_fragile(self) -> bool:
+        """Whether the other way to sort would have refuted what this one supports."""
+        return bool(self.supports and self.lenient and self.lenient.supports is False)
 
     @property
     def stale(self) -> bool:
@@ -93,17 +99,23 @@ def dram_uses(record: Record, cards: list[Card]) -> Iterator[DramUse]:
 def sortings(record: Record, cards: list[Card]) -> Iterator[Sorting]:
     """Of the plain kernels, since tensor cores have another limit."""
     for card in cards:
-        groups: dict[bool, list[Any]] = {True: [], False: []}
+        strict, lenient = [], []
         for profile in _largest(record, card, [*record.plain_rungs, BASELINE]):
             launch = profile.longest
             row = rows_at(record, card, profile.shape).get(profile.kernel)
-            # The pipe itself, since issue slots can also be filled by needless instructions.
-            fma = pipes.percentages(launch.counters).get("fma")
+            fma, sound = pipes.percentages(launch.counters).get("fma"), not launch.diagnosis.faults
             if row and row.stale == profile.stale and fma is not None:
-                groups[fma >= pipes.FULL_PERCENT and not launch.diagnosis.faults].append(row)
-        if all(groups.values()):
-            ranked = (sorted(rows, key=lambda row: row.vs_baseline) for rows in groups.values())
-            yield Sorting(card, *ranked)
+                # The pipe itself, since issue slots can also be filled by needless instructions.
+                strict.append((row, sound and fma >= pipes.FULL_PERCENT))
+                lenient.append((row, sound and launch.full_unit == "fma"))
+        if sorting := _sorted(card, strict):
+            yield replace(sorting, lenient=_sorted(card, lenient))
+
+
+def _sorted(card: Card, at_the_limit: list[tuple[Any, bool]]) -> Sorting | None:
+    ranked = sorted(at_the_limit, key=lambda pair: pair[0].vs_baseline)
+    limited, inefficient = ([row for row, at in ranked if at == side] for side in (True, False))
+    return Sorting(card, limited, inefficient) if limited and inefficient else None
 
 
 def _largest(record: Record, card: Card, kernels: list[str]) -> list[Profile]:

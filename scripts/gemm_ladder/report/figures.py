@@ -53,11 +53,14 @@ def plot_gains(record: Record, look: Look) -> Figure:
 
 
 def plot_speed_by_size(record: Record, look: Look) -> Figure:
-    frames = _timings(_exact(record), lambda row: is_on_curve(row) and _is_its_own(record, row))
+    frames = _timings(_exact(record), is_on_curve)
     figure, grid = panels(list(frames), 4.4)
     for axes, frame in zip(grid, frames.values(), strict=True):
         for kernel, rows in frame.groupby("kernel", sort=False):
-            axes.plot(rows["m"], rows["gflops"], markersize=5, **look.line(str(kernel)))
+            # `auto` repeats other lines, so it is a broad band behind them.
+            own = _is_its_own(record, rows.iloc[0])
+            band = {"markersize": 5} if own else {"linewidth": 6, "alpha": 0.6, "zorder": 1.5}
+            axes.plot(rows["m"], rows["gflops"], **look.line(str(kernel)) | band)
         axes.set_xscale("log", base=2)
         axes.set(yscale="log", xlabel="M = N = K", ylabel="GFLOP/s", xticks=sorted(set(frame["m"])))
         _label_plainly(axes)
