@@ -9,6 +9,7 @@ from studies import REPOSITORY, RTX3090
 
 from gemm_ladder.describe.cards import card_id, load_datasheets, resolve_card
 from gemm_ladder.errors import StudyError
+from gemm_ladder.gpu import sensors
 from gemm_ladder.gpu.sensors import Sensors
 from gemm_ladder.jobs.plan import make_plan
 from gemm_ladder.results.publish import Parcel, publish
@@ -170,4 +171,11 @@ def test_a_card_is_in_use_if_nvml_shows_a_process_or_its_memory(
     }
     for name, value in answers.items():
         monkeypatch.setattr(pynvml, name, answering(value))
+    monkeypatch.setattr(sensors, "LEAVING_SECONDS", 0)
     assert Sensors("0000:01:00.0").in_use() == in_use
+
+
+def test_a_job_that_is_only_just_leaving_the_card_is_not_another_process(monkeypatch):
+    sightings = iter([True, True, False])
+    monkeypatch.setattr(Sensors, "_is_occupied", lambda self: next(sightings))
+    assert not Sensors("0000:01:00.0").in_use()

@@ -114,6 +114,9 @@ class HostDevice(HostArrays):
 
 class StandInDevice(HostDevice):
     def __init__(self):
+        from gemm_ladder.measure import benchmark  # only the jobs that open the card need it
+
+        benchmark.PILOT = Shape(128, 128, 128)  # invented times scale, and NumPy's do not
         if os.environ.get("STAND_IN_BUSY"):
             raise RuntimeError("cudaErrorDevicesUnavailable: the device is busy or unavailable")
         self.facts = facts(os.environ.get("STAND_IN_OPENS") or find_card().name)
