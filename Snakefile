@@ -22,7 +22,7 @@ rule all:
         report=[*rules.render_pages.output, *rules.plot_figures.output, *rules.render_web_page.output],
         parcels=lambda wildcards: [path for gpu in plan.gpus for path in parcels(gpu)],
     params:
-        notice=lambda wildcards: plan.notice,
+        notice=lambda wildcards: plan.notice_for(goals()),
     message:
         "Summary"
     shell:

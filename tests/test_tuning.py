@@ -65,6 +65,29 @@ def test_the_fastest_setting_wins_and_only_on_its_own_card(study, tune):
     assert parameter(study, "permille_faster", "rtx3090@lab") == 0
 
 
+def test_a_winner_lapses_when_its_value_is_no_longer_listed(study, tune):
+    add_tunable(study, "{permille_faster: [30, 200]}")
+    tune()
+    add_tunable(study, "{permille_faster: [30]}")
+    assert parameter(study, "permille_faster") == 0
+    tune()
+    assert parameter(study, "permille_faster") == 30
+
+
+def test_tuning_says_when_it_had_nothing_to_try(study, tune):
+    add_tunable(study, "{tile_m: [0]}")
+    assert "no other setting could run" in tune().notices[0]
+    plan = make_plan(study, {"kernels": "cublas"})
+    assert (plan.notice_for(["all"]), plan.notice_for(["tune"])[:17]) == ("", "Nothing was tuned")
+
+
+def test_only_a_tunable_kernel_keeps_its_launchers_parameters_from_its_source(study):
+    """Another's hash must stay what stored rows have."""
+    for tuning, in_the_source in (("{}", True), ("{fault: [1]}", False)):
+        add_tunable(study, tuning, "launcher: cublas.py\n")
+        assert ("fault" in load_kernels(study)["mine"].sources["parameters.cuh"]) == in_the_source
+
+
 def test_a_winner_lapses_when_its_kernel_is_edited(study, tune):
     add_tunable(study, "{permille_faster: [200]}")
     tune()
@@ -179,7 +202,10 @@ def test_the_report_has_the_gain_and_the_loss_with_another_cards_winner(study, t
     add_tunable(study, "{card_likes: [1, 2]}")
     path = study.kernels / "mine.yaml"
     monkeypatch.setenv("STAND_IN_LIKES", "0.25")
+    tune(tune_seconds=1e-9)
+    assert "The search is unfinished" in report("ANALYSIS.md")
     tune()
+    assert "The search is unfinished" not in report("ANALYSIS.md")
     assert "| card\\_likes=2 | 1.50 \u00d7 at 64 |" in report()
     assert "`mine` gains 1.50 \u00d7 at 64." in report("ANALYSIS.md")
     assert "another card's winners" not in report()

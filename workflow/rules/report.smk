@@ -1,7 +1,7 @@
 from gemm_ladder.report import contents
 from gemm_ladder.results.fingerprint import SEALS
 
-REPORTING_CODE = code("report/*.py", "results/*.py", "describe/*.py", "diagnose/*.py", "importing/*.py")
+REPORTING_CODE = code("report/*.py", "results/*.py", "describe/*.py", "diagnose/*.py", "importing/*.py", "tune/search.py")
 
 
 # Joins the tables of every card on record, and marks the rows whose kernel has changed since.

@@ -25,7 +25,7 @@ def as_text(comparison: Comparison, before: Path, after: Path) -> str:
         "\n".join(_only_in(before, comparison.only_before)),
         "\n".join(_only_in(after, comparison.only_after)),
         *(f"These are different cards: {old} and {new}." for old, new in comparison.other_cards),
-        f"Rows in both: {tally}. A change of up to {NOISE:.0%} is noise.\n"
+        f"Rows in both: {tally}. Times within {NOISE:.0%} of each other are noise.\n"
         + (f"Regressions: {regressions}." if regressions else "No regression."),
     ]
     return "\n\n".join(filter(None, blocks))

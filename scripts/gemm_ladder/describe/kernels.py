@@ -165,6 +165,11 @@ class Kernel:
         kernel = self.members[setting.member] if setting.member else self
         return kernel.with_parameters(dict(setting.changes)) if setting.changes else kernel
 
+    def may_try(self, setting: Setting) -> bool:
+        """Whether the description still lists each of its values."""
+        listed = self.description.tuning
+        return all(value in listed.get(name, ()) for name, value in setting.changes)
+
     @cached_property
     def members(self) -> dict[str, "Kernel"]:
         """The kernel's family, each as a kernel of its own."""
@@ -233,12 +238,12 @@ class Kernel:
                 if path and name not in found:
                     found[name] = read_text(path)
                     unread.append(found[name])
-        # Without those that only a launcher reads, so that changing one compiles nothing again.
+        # Without those that only a launcher reads, so that tuning one compiles nothing again.
         words = set(re.findall(r"\w+", " ".join(found.values())))
         found["parameters.cuh"] = "#pragma once\n" + "".join(
             f"constexpr int {name} = {value};\n"
             for name, value in self.description.parameters.items()
-            if name in words or not self.description.launcher
+            if name in words or not (self.description.launcher and self.description.tuning)
         )
         return found
 

@@ -68,6 +68,11 @@ class Plan:
         shapes = (settings.profile_small_size, settings.profile_size)
         return {shape for shape in shapes if not kernel.refusal(shape)}
 
+    def notice_for(self, goals: Collection[str]) -> str:
+        if "tune" in goals and self.seats and not self.tunable:
+            return f"Nothing was tuned: no chosen kernel lists values under `tuning`. {self.notice}"
+        return self.notice
+
     def cards(self, goals: Collection[str]) -> list[str]:
         """Those that this call stores rows for."""
         if "compile_all" in goals:

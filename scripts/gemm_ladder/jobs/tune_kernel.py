@@ -80,6 +80,11 @@ class Job:
 
     def _outcome(self, ended: Ended) -> str:
         found = ", ".join(_gains(self.ledger.final_at(ended.shape))) or "no winner"
+        speeds = self.ledger.progress(ended.shape).speeds
+        if ended.complete and sum(map(bool, speeds.values())) < 2:
+            found += (
+                " (no other setting could run: see `tuning` in its description, and trials.csv)"
+            )
         more = "" if ended.complete else " (out of time: run tune again to go on)"
         return f"{self._at(ended.shape)} {found}{more}"
 

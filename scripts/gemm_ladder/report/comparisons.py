@@ -40,14 +40,19 @@ class Comparison:
         return bool(self.row.stale or self.over.stale)
 
     @property
+    def same_code(self) -> bool:
+        return bool(self.row.code_hash == self.over.code_hash)
+
+    @property
     def tuned_apart(self) -> bool:
-        return bool(self.row.code_hash != self.over.code_hash)
+        """The hash of a kernel that chooses covers every shape, so its choice must differ too."""
+        return not self.same_code and not (self.row.choice and self.row.choice == self.over.choice)
 
 
 def compare(rows: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Comparison]:
     """By kernel. A stale row is compared only with the same code, or an edit would count too."""
     pairs = (Comparison(row, over[kernel]) for kernel, row in rows.items() if kernel in over)
-    return {pair.kernel: pair for pair in pairs if not (pair.stale and pair.tuned_apart)}
+    return {pair.kernel: pair for pair in pairs if pair.same_code or not pair.stale}
 
 
 @lru_cache(maxsize=16)

@@ -79,11 +79,14 @@ class Column:
 
     @property
     def gains(self) -> dict[str, Gain]:
-        """Each timed rung over the timed one below. Shares are compared, so that drift cancels."""
+        """Each timed rung over the timed one below.
+
+        Not by their shares, since the baseline runs slower beside a kernel that draws much power.
+        """
         pairs = itertools.pairwise(self.speeds[rung] for rung in self.rungs if rung in self.speeds)
         return {
             high.kernel: Gain(
-                high.kernel, low.kernel, high.vs_baseline / low.vs_baseline, low.stale or high.stale
+                high.kernel, low.kernel, high.gflops / low.gflops, low.stale or high.stale
             )
             for low, high in pairs
         }

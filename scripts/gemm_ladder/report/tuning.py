@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tuning import parse_setting
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import measured, verdict
 from gemm_ladder.results.rows import Finalist, Status, Trial
+from gemm_ladder.tune.search import next_batch
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Tuning:
     seconds: dict[Shape, dict[str, float]]  # of each finalist, by its parameters
     winners: dict[Shape, str]
     trials: list[Any]
+    searched: bool  # to the end, and more than one setting ran
 
     @property
     def gains(self) -> Ratios:
@@ -96,6 +100,7 @@ def _tunings(record: Record) -> Iterator[Tuning]:
         for name, kernel in record.kernels.items():
             rows = [r for r in speeds.rows if r.kernel == name and r.status == Status.OK]
             won = [row for row in rows if row.won and not row.stale]
+            won = [row for row in won if kernel.may_try(parse_setting(row.parameters))]
             if not kernel.members:  # its one winner is the newest
                 won = sorted(won, key=lambda row: row.measured_at)[-1:]
             seconds = {
@@ -103,6 +108,18 @@ def _tunings(record: Record) -> Iterator[Tuning]:
                 for winner in won
             }
             tried = [r for r in trials.get(speeds.card.gpu, []) if r.kernel == name and not r.stale]
-            tuning = Tuning(speeds.card, name, seconds, {r.shape: r.parameters for r in won}, tried)
+            winners = {row.shape: row.parameters for row in won}
+            searched = all(_was_searched(kernel, tried, shape) for shape in winners)
+            tuning = Tuning(speeds.card, name, seconds, winners, tried, searched)
             if tuning.gains.by_shape:
                 yield tuning
+
+
+def _was_searched(kernel: Kernel, trials: list[Any], shape: Shape) -> bool:
+    tried = {parse_setting(row.parameters): row for row in trials if row.shape == shape}
+    speeds = {
+        setting: row.vs_baseline if row.status == Status.OK else None
+        for setting, row in tried.items()
+        if kernel.may_try(setting)
+    }
+    return sum(map(bool, speeds.values())) > 1 and not next_batch(kernel, [], speeds)

@@ -25,11 +25,15 @@ def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel
 
 
 def winners(kernel: Kernel, finalists: list[Finalist]) -> list[Finalist]:
-    """Oldest first. Those found for code that has changed since no longer count."""
+    """Oldest first. They lapse when the code changes, or when their values are no longer listed."""
     rows = [row for row in finalists if row.is_of(kernel)]
     if len({(row.shape, row.parameters) for row in rows}) < len(rows):
         raise StudyError(f"two rows of {kernel.name} at one size have the same `parameters`.")
-    return sorted((row for row in rows if row.won), key=lambda row: row.measured_at)
+    won = [row for row in rows if row.won]
+    for row in won:
+        kernel.with_setting(row.setting)  # one that names nothing of the kernel's is an error
+    listed = (row for row in won if kernel.may_try(row.setting))
+    return sorted(listed, key=lambda row: row.measured_at)
 
 
 def folder_of(study: Study, card: DriverFacts) -> str:

@@ -30,10 +30,11 @@ class Ledger:
 
     def progress(self, shape: Shape) -> Progress:
         trials = self._at(shape, merge(self._stored_trials, self.trials))
+        final = self.final_at(shape)  # one whose winner has lapsed must be held again
         return Progress(
             rivals=list(dict.fromkeys(row.setting for row in self._at(shape, self._rivals))),
             speeds={row.setting: row.vs_baseline for row in trials},
-            raced={row.setting for row in self.final_at(shape)},
+            raced={row.setting for row in final if any(each.won for each in final)},
         )
 
     def final_at(self, shape: Shape) -> list[Finalist]:
@@ -54,4 +55,5 @@ class Ledger:
             self.finalists = merge(self.finalists, final)
 
     def _at(self, shape: Shape, rows: Iterable[Any]) -> list[Any]:
-        return [row for row in rows if row.shape == shape and row.is_of(self.kernel)]
+        ours = (row for row in rows if row.shape == shape and row.is_of(self.kernel))
+        return [row for row in ours if self.kernel.may_try(row.setting)]
