@@ -209,6 +209,7 @@ def test_a_verdict_on_profiling_that_another_sorting_would_overturn_says_so(lab)
     lab.ladder("h100", 2048)
     lab.profile("h100", plain={"ISSUE": 80, "FMA": 65}, tiled="L1", top="FMA", cublas="FMA")
     assert lab.verdict(5) == (HOLDS, False)
+    assert "**Holds**, by one of two fair rules" in lab.page()
     assert "the claim fails: - On the H100 SXM, `plain` would be at the limit" in lab.page()
 
 

@@ -73,6 +73,12 @@ class Claim:
         return any(len(part.votes) > 1 for part in self.parts)
 
     @property
+    def is_fragile(self) -> bool:
+        """Whether another fair rule would have given the opposite answer."""
+        witnesses = (each for part in self.parts for each in part.witnesses)
+        return any(getattr(each, "is_fragile", False) for each in witnesses)
+
+    @property
     def lacks_rows(self) -> bool:
         return not all(part.witnesses for part in self.parts)
 
