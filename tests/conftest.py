@@ -17,9 +17,13 @@ from gemm_ladder.gpu.interface import NoCardError
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# These go first, so that the workers end together. The later ones use what test_compile has cached.
+LONG = ("code_quality", "compile", "own_kernel", "own_rule", "pipelined", "tuning", "workflow")
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONG)
     marks = [pytest.mark.xdist_group("gpu")]  # one at a time on the card
     try:
         gpu.find_card()

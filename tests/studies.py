@@ -1,10 +1,15 @@
 """Small studies on disk, and the real Snakemake command run in them."""
 
+import atexit
 import os
 import re
 import shutil
+import signal
+import socket
 import subprocess
 import sys
+import tempfile
+from functools import cache
 from pathlib import Path
 
 from stand_in_pictures import PICTURES
@@ -60,12 +65,32 @@ def environment(card=None, ncu=True, draws=(), **stand_in):
     }
 
 
-def snakemake(study, *words, cores=1, fails=False, **machine):
+@cache
+def warm_start():
+    """The setting that has processes start with their libraries loaded: see warm_start.py."""
+    folder = tempfile.mkdtemp()  # pytest's are too long for a socket's name
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address := f"{folder}/server")
+        listener.listen()
+        serve = [sys.executable, "-m", "warm_start"]
+        env = environment(draws=PICTURES)
+        server = subprocess.Popen(serve, stdin=listener, env=env, start_new_session=True)
+
+    @atexit.register
+    def stop():
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+        shutil.rmtree(folder)
+
+    return {"WARM_START": address}
+
+
+def snakemake(study, *words, cores=1, fails=False, warm=True, **machine):
     """Runs the workflow, and returns all that it printed."""
     done = subprocess.run(
         command(*words, cores=cores),
         cwd=study.root,
-        env=environment(**machine),
+        env=environment(**machine) | (warm_start() if warm else {}),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

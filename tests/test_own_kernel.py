@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from host_runner import build_for_host
 from stand_in_gpu import HostDevice
-from studies import REPOSITORY, RTX3090, contents, environment, statuses
+from studies import REPOSITORY, RTX3090, contents, environment, statuses, warm_start
 from test_kernels_on_host import check_contract
 
 from gemm_ladder.compile.resources import compile_resources
@@ -35,7 +35,7 @@ def type_in(study, line):
     done = subprocess.run(
         [Path(sys.executable).with_name(program), *words],
         cwd=study.root,
-        env=environment(card=RTX3090),
+        env=environment(card=RTX3090) | warm_start(),
         capture_output=True,
         text=True,
     )

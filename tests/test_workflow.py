@@ -102,7 +102,8 @@ class TestAfterAFirstRun:
 
     def test_a_second_run_redoes_only_what_changed(self, measured):
         snakemake(measured, "--dry-run", *QUICK, card=RTX3090)  # must not count as a change
-        assert jobs(snakemake(measured, *CONFIG, card=RTX3090)) == ["all"]
+        # Forks of one server hash alike, which would hide a set in a job's order.
+        assert jobs(snakemake(measured, *CONFIG, card=RTX3090, warm=False)) == ["all"]
         before = load_results(measured.root).set_index("kernel")["measured_at"]
         add_kernel(measured, "fast", rung=4, extra="// edited")
         redone = jobs(snakemake(measured, PUBLISHED, *CONFIG, card=RTX3090))
@@ -163,6 +164,8 @@ class TestAfterAFirstRun:
             env=environment(RTX3090, fast="hang"),
             stderr=subprocess.DEVNULL,
             start_new_session=True,
+            # A shell's background job ignores Ctrl-C, and would hand that down.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         while not (hung.exists() and hung.read_text()):
             assert run.poll() is None

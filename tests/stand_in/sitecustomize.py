@@ -9,20 +9,29 @@ import sys
 gc.disable()
 atexit.register(gc.freeze)
 
-# The other jobs never reach the seam, and start faster without it.
-if any(word in " ".join(sys.orig_argv) for word in ("snakemake", '"seat"')):
-    import stand_in_gpu
 
-    from gemm_ladder import gpu
+def put_in_stand_ins():
+    # The other jobs never reach the seam, and start faster without it.
+    if any(word in " ".join(sys.orig_argv) for word in ("snakemake", '"seat"')):
+        import stand_in_gpu
 
-    vars(gpu).update(stand_in_gpu.SEAM)
+        from gemm_ladder import gpu
 
-if "gemm_ladder.jobs.render_pages" in sys.orig_argv:
-    import template_cache
+        vars(gpu).update(stand_in_gpu.SEAM)
 
-    template_cache.Environment.compile = template_cache.compile_template
+    if "gemm_ladder.jobs.render_pages" in sys.orig_argv:
+        import template_cache
 
-if not_drawn := os.environ.get("STAND_IN_FOR"):
-    import stand_in_pictures
+        template_cache.Environment.compile = template_cache.compile_template
 
-    stand_in_pictures.take_over(not_drawn.split(), *sys.orig_argv[2:])
+    if not_drawn := os.environ.get("STAND_IN_FOR"):
+        import stand_in_pictures
+
+        stand_in_pictures.take_over(not_drawn.split(), *sys.orig_argv[2:])
+
+
+if sys.orig_argv[1:2] == ["-m"] and (address := os.environ.get("WARM_START")):
+    import warm_start
+
+    warm_start.hand_over(address)
+put_in_stand_ins()

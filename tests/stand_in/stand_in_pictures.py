@@ -5,34 +5,14 @@ Each file holds a digest of what the real one is made from, so it changes when t
 
 import hashlib
 import os
-import sys
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 
 FIGURES, WEB_PAGE = "gemm_ladder.jobs.plot_figures", "gemm_ladder.jobs.render_web_page"
 PICTURES = frozenset({FIGURES, WEB_PAGE})
-PAGES = "gemm_ladder.jobs.render_pages"
-
-
-class NoPlotting:
-    def find_spec(self, name, *_):
-        if name.partition(".")[0] in ("matplotlib", "seaborn"):
-            return ModuleSpec(name, self, is_package=True)
-        return None
-
-    def create_module(self, spec):
-        from unittest.mock import MagicMock
-
-        return MagicMock(__spec__=spec, __path__=[])
-
-    def exec_module(self, module):
-        pass
 
 
 def take_over(jobs, module="", *words):
     """Does the job and ends the process, if the job is among `jobs`."""
-    if module == PAGES and FIGURES in jobs:  # it would only load the plotting libraries, not draw
-        sys.meta_path.insert(0, NoPlotting())
     if module not in jobs:
         return
     from gemm_ladder.files import write_atomically
