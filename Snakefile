@@ -34,11 +34,19 @@ use rule all as bandwidth with:
     default_target: False
 
 
+use rule all as cpu with:
+    default_target: False
+
+
 use rule all as host_cost with:
     default_target: False
 
 
 use rule all as input_families with:
+    default_target: False
+
+
+use rule all as launch_shapes with:
     default_target: False
 
 

@@ -22,6 +22,9 @@ sizes:
   - 64x4096x4096    # thin
   - 256x256x16384   # few tiles and a long K
 
+# Of the vectors for add, subtract and minimum.
+lengths: [2^12, 2^16, 2^20, 2^24, 100000007, 2^28]
+
 cold_l2: false
 sample_seconds: 1
 max_call_seconds: 3
@@ -43,3 +46,4 @@ random_seed: 0
 
 sm_shares: [0.25]
 power_seconds: 3
+cpu_seconds: 1

@@ -8,12 +8,14 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from gemm_ladder.describe.launch_shapes import block_count
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.gpu.choice import run_launcher
 from gemm_ladder.gpu.operands import multiply_into
 
 HOST = Path(__file__).parent / "host"
 DYNAMIC_SHARED = r"extern __shared__ __align__\(16\) float (\w+)\[\];"
+NUMBERS = {"float32": "float", "float64": "double", "int32": "int"}
 FLAGS = (
     *("-std=c++17", "-O1", "-g1", "-w", "-fno-strict-aliasing"),
     *("-fsanitize=address,alignment,bounds,signed-integer-overflow", "-fno-sanitize-recover=all"),
@@ -31,7 +33,9 @@ def compile_for_host(kernel, folder, edit, main):
         (folder / name).write_text(re.sub(DYNAMIC_SHARED, r"float* \1 = dynamic_shared;", text))
     names = (
         f'-DKERNEL_SOURCE="{kernel.name}.cu"',
-        f"-DKERNEL_ENTRIES={','.join(kernel.description.entries)}",
+        f"-DKERNEL_ENTRIES={','.join(kernel.typed_entries)}",
+        f"-DNUMBER={NUMBERS[kernel.task.dtype]}",
+        f"-D{kernel.task.operation.upper()}",
     )
     program = folder / "program"
     subprocess.run(["c++", *FLAGS, *names, f"-I{folder}", HOST / main, "-o", program], check=True)
@@ -43,20 +47,32 @@ def run_into(c, command, data):
     done = subprocess.run(command, input=data, capture_output=True, env=options)
     if done.returncode:
         raise SanitizerError(done.stderr.decode())
-    c[...] = np.frombuffer(done.stdout, np.float32).reshape(c.shape)
+    c[...] = np.frombuffer(done.stdout, c.dtype).reshape(c.shape)
 
 
 def build_for_host(kernel, folder, edit=lambda text: text):
     program = compile_for_host(kernel, folder, edit, "main.cpp")
-    (entry,) = kernel.description.entries
+    (entry,) = kernel.typed_entries
 
     def multiply(a, b, c, alpha, beta):
         shape = Shape(*c.shape, a.shape[1])
         sizes = [(*s, 1, 1)[:3] for s in (kernel.grid(entry, shape), kernel.launch(entry).block)]
-        words = (*shape, alpha, beta, c.ctypes.data % 16 // 4, *sizes[0], *sizes[1])
+        words = (*shape, alpha, beta, c.ctypes.data % 16 // c.itemsize, *sizes[0], *sizes[1])
         run_into(c, [program, *map(str, words)], a.tobytes() + b.tobytes() + c.tobytes())
 
     return partial(multiply_into, np, multiply)
+
+
+def build_vectors_for_host(kernel, folder, edit=lambda text: text, skipped_blocks=0):
+    program = compile_for_host(kernel, folder, edit, "vectors.cpp")
+
+    def compute(*arrays):
+        length = arrays[0].size + skipped_blocks * kernel.description.parameters["threads_x"]
+        words = [length, block_count(kernel, Shape(length, 1, 1)), skipped_blocks]
+        words += [array.ctypes.data % 16 // 4 for array in arrays]
+        run_into(arrays[-1], [program, *map(str, words)], b"".join(a.tobytes() for a in arrays))
+
+    return compute
 
 
 class HostProgram:

@@ -7,8 +7,8 @@ from studies import RTX3090, add_kernel
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.settings import Method
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.measure.accuracy import WrongResultError
 from gemm_ladder.measure.benchmark import Benchmark
+from gemm_ladder.measure.comparison import WrongResultError
 
 SHAPE = Shape(96, 64, 128)
 
@@ -47,7 +47,7 @@ def test_a_cold_l2_means_turns_through_twice_its_size(benchmark_of):
     def watching(a, *rest):
         if benchmark.device.timing:
             seen.add(a.ctypes.data)
-        ours.multiply(a, *rest)
+        ours.compute(a, *rest)
 
     benchmark.contenders[0] = type(ours)(benchmark.device, watching)
     benchmark.contenders.pop()

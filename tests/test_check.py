@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from judging import judge
 from numpy.lib.stride_tricks import as_strided
 from stand_in_gpu import HostDevice, right, to_tf32
 
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.gpu.operands import multiply_into
 from gemm_ladder.measure import accuracy
-from gemm_ladder.measure.accuracy import HOST, Product, U, WrongResultError, judge
-from gemm_ladder.measure.check import Checker, Operands
+from gemm_ladder.measure.accuracy import Product, U
+from gemm_ladder.measure.buffers import Operands
+from gemm_ladder.measure.check import Checker
+from gemm_ladder.measure.comparison import WrongResultError
 
 
 def check_cases(multiply, inexact=False):
@@ -146,6 +149,7 @@ def test_one_lost_product_in_a_long_sum_is_caught_and_located():
 def test_work_that_the_stream_does_not_wait_for_is_caught():
     class TwoStreams(HostDevice):
         def __init__(self):
+            super().__init__()
             self.elsewhere = []
 
         def wait(self):
@@ -161,7 +165,7 @@ def test_work_that_the_stream_does_not_wait_for_is_caught():
 def test_the_bound_is_the_contracts(error_in_u, passes):
     one = np.ones((1, 1), np.float32)  # K = 1, so the bound is 2 (1 + 16) u
     try:
-        judge(HOST, Product(one, one), one + error_in_u * U)
+        judge(Product(one, one), one + error_in_u * U)
     except WrongResultError:
         assert not passes
     else:
@@ -174,10 +178,10 @@ def test_a_sliced_reference_sees_every_element(shape, data):
     a, b = rng.random((shape.m, shape.k), np.float32), rng.random((shape.k, shape.n), np.float32)
     c = a @ b
     i, j = data.draw(st.integers(0, shape.m - 1)), data.draw(st.integers(0, shape.n - 1))
-    whole = judge(HOST, Product(a, b), c)
+    whole = judge(Product(a, b), c)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(accuracy, "SLICE_ELEMENTS", 64)
-        assert judge(HOST, Product(a, b), c) == pytest.approx(whole, rel=1e-5)
+        assert judge(Product(a, b), c) == pytest.approx(whole, rel=1e-5)
         c[i, j] += 1
         with pytest.raises(WrongResultError, match=rf"^1 of .* C\[{i}, {j}\]"):
-            judge(HOST, Product(a, b), c)
+            judge(Product(a, b), c)

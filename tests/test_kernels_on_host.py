@@ -6,25 +6,33 @@ from stand_in_gpu import HostDevice
 from studies import REPOSITORY
 
 from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.measure.accuracy import WrongResultError
+from gemm_ladder.describe.tasks import SGEMM
 from gemm_ladder.measure.cases import LONGEST_EXACT, contract_cases
 from gemm_ladder.measure.check import Checker
+from gemm_ladder.measure.comparison import WrongResultError
 
 KERNELS = load_kernels(REPOSITORY)
-PLAIN = [name for name, kernel in KERNELS.items() if kernel.sources and not kernel.launcher_path]
+PLAIN = {
+    f"{name} {task.dtype}": kernel.for_task(task)
+    for name, kernel in KERNELS.items()
+    for task in kernel.description.tasks
+    if kernel.sources and not kernel.launcher_path and not task.on_vectors
+}
 
 
-def check_contract(multiply):
+def check_contract(multiply, task=SGEMM):
     # The longest K would be millions of switches between fibres. Cards run it before each timing.
-    cases = [case for case in contract_cases() if case.product.shape != LONGEST_EXACT]
+    cases = [
+        case for case in contract_cases(dtype=task.dtype) if case.product.shape != LONGEST_EXACT
+    ]
     for case in cases:
-        Checker(HostDevice(), multiply).check_case(case)
+        Checker(HostDevice(), multiply, task=task).check_case(case)
     return len(cases)
 
 
 @pytest.mark.parametrize("name", PLAIN)
 def test_a_kernel_keeps_the_contract_and_stays_in_bounds(name, tmp_path):
-    assert check_contract(build_for_host(KERNELS[name], tmp_path)) > 10
+    assert check_contract(build_for_host(PLAIN[name], tmp_path), PLAIN[name].task) >= 10
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ from layouts import LAYOUTS, integers
 import gemm_ladder
 from gemm_ladder.gpu.operands import multiply_into, on_aligned_copies
 
+DOUBLES, INT32S = ({"a": np.ones((2, 3), t), "b": np.ones((3, 4), t)} for t in ("f8", "i4"))
+
 
 def strict_kernel(a, b, c, alpha, beta):
     assert c.size
@@ -40,6 +42,11 @@ def test_the_output_may_be_an_input():
     [
         ({"a": [[1.0]]}, TypeError, "a must be a CuPy array"),
         ({"b": np.ones((3, 4))}, TypeError, "b is float64"),
+        ({"a": np.ones((2, 3), "f2")}, TypeError, "a is float16"),
+        ({**DOUBLES, "kernel": "warptile"}, TypeError, "warptile takes float32, not float64"),
+        ({**INT32S, "alpha": 0.5}, ValueError, "it must be an int32 too"),
+        ({**INT32S, "alpha": 2**31}, ValueError, "it must be an int32 too"),
+        ({"kernel": "add"}, ValueError, "add computes add, not matmul"),
         ({"alpha": "2"}, TypeError, "alpha must be a real number"),
         ({"out": integers(2, 4)}, TypeError, "host memory"),
         ({"a": integers(2, 3)[0]}, ValueError, "takes matrices"),
@@ -52,6 +59,21 @@ def test_the_output_may_be_an_input():
 def test_a_wrong_argument_is_refused_before_the_card_is_needed(arguments, error, says):
     with pytest.raises(error, match=says):
         gemm_ladder.matmul(**({"a": integers(2, 3), "b": integers(3, 4)} | arguments))
+
+
+@pytest.mark.parametrize(
+    ("function", "vectors", "error", "says"),
+    [
+        (gemm_ladder.add, ([1], np.ones(1, "i4")), TypeError, "x must be a CuPy array"),
+        (gemm_ladder.add, (np.ones(2, "i4"), np.ones(2, "i8")), TypeError, "y is int64"),
+        (gemm_ladder.subtract, (np.ones(2, "i4"), np.ones(3, "i4")), ValueError, "must match"),
+        (gemm_ladder.minimum, (np.ones(2, "f4"),), TypeError, "minimum takes int32"),
+        (gemm_ladder.minimum, (np.ones((3, 0), "i4"),), ValueError, "no minimum of nothing"),
+    ],
+)
+def test_a_wrong_vector_is_refused_before_the_card_is_needed(function, vectors, error, says):
+    with pytest.raises(error, match=says):
+        function(*vectors)
 
 
 def test_a_kernel_for_aligned_sizes_gets_aligned_matrices():

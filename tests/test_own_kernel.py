@@ -16,8 +16,9 @@ from gemm_ladder.compile.resources import compile_resources
 from gemm_ladder.describe.cards import load_datasheets
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.measure.accuracy import WrongResultError
-from gemm_ladder.measure.check import Checker, Operands
+from gemm_ladder.measure.buffers import Operands
+from gemm_ladder.measure.check import Checker
+from gemm_ladder.measure.comparison import WrongResultError
 
 PAGE = (REPOSITORY.root / "docs" / "own_kernel.md").read_text()
 

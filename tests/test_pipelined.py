@@ -14,9 +14,10 @@ from gemm_ladder.describe.cards import load_datasheets
 from gemm_ladder.describe.kernels import cdiv, load_kernels
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.gpu.choice import Card, choose, run_launcher
-from gemm_ladder.measure.accuracy import Product, WrongResultError
+from gemm_ladder.measure.accuracy import Product
 from gemm_ladder.measure.cases import LONGEST_EXACT, Case, contract_cases
 from gemm_ladder.measure.check import Checker
+from gemm_ladder.measure.comparison import WrongResultError
 
 KERNELS = load_kernels(REPOSITORY)
 PIPELINED = KERNELS["pipelined"]

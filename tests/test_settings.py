@@ -18,7 +18,8 @@ def test_the_defaults_are_the_twelve_standard_shapes(study):
 
 
 def test_a_key_left_out_of_the_file_means_what_the_file_says(study):
-    assert load_settings(study, {"sizes": 1}) == Settings(sizes=1)
+    assert load_settings(study, {"sizes": 1}) == Settings(sizes=1, lengths=1)
+    assert load_settings(study, {}).lengths == Settings(sizes=1).lengths
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from judging import judge
 from split_model import LOSSY_BELOW, ORDERS, constant, pack, split_product
 from studies import REPOSITORY
 
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.measure.accuracy import HOST, Product, U, WrongResultError, judge
+from gemm_ladder.measure.accuracy import Product, U
+from gemm_ladder.measure.comparison import WrongResultError
 from gemm_ladder.measure.families import FAMILIES, family_product
 
 plan_call = runpy.run_path(str(REPOSITORY.kernels / "tensor_split.py"))["plan_call"]
@@ -21,7 +23,7 @@ SHAPE = Shape(24, 24, 512)
 def judge_guarded(product, **model):
     c, trusted = split_product(product.a, product.b, **model)
     with np.errstate(all="ignore"):
-        judge(HOST, product, np.where(trusted, c, product.a @ product.b))
+        judge(product, np.where(trusted, c, product.a @ product.b))
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -55,7 +57,7 @@ def test_so_it_does_where_the_lossy_entries_meet_the_largest(exponent):
 def test_without_the_guard_the_contract_breaks(family):
     product = family_product(family, SHAPE)
     with pytest.raises(WrongResultError):
-        judge(HOST, product, split_product(product.a, product.b)[0])
+        judge(product, split_product(product.a, product.b)[0])
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,7 @@ def test_integers_are_exact_and_normal_values_within_a_few_roundings(path):
     assert trusted.all()
     np.testing.assert_array_equal(c, a @ b.T)
     product = family_product("normal", SHAPE)
-    assert judge(HOST, product, split_product(product.a, product.b, path)[0]) < 8 * U
+    assert judge(product, split_product(product.a, product.b, path)[0]) < 8 * U
 
 
 def test_the_split_loses_no_more_than_the_guard_assumes():

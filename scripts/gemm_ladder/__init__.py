@@ -13,19 +13,38 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["load_results", "matmul"]
+__all__ = ["add", "load_results", "matmul", "minimum", "subtract"]
 
 
 def matmul(
     a: Any, b: Any, kernel: str = "auto", out: Any = None, alpha: float = 1.0, beta: float = 0.0
 ) -> Any:
-    """Return `alpha * a @ b + beta * out` for float32 matrices, computed by `kernel`.
+    """Return `alpha * a @ b + beta * out` as computed by `kernel`.
 
-    The matrices are CuPy arrays or anything with DLPack. The work goes on CuPy's current stream,
-    and the call does not wait for it. `out`, if given, is overwritten and returned.
+    The matrices are CuPy arrays or anything with DLPack: all float32, all float64 or all int32.
+    The work goes on CuPy's current stream, and the call does not wait for it. `out`, if given, is
+    overwritten and returned.
     A wrong type raises TypeError, and a wrong shape or kernel name ValueError.
     """
     return _api().matmul(a, b, kernel, out, alpha, beta)
+
+
+def add(x: Any, y: Any) -> Any:
+    """Return `x + y` for int32 arrays of one shape, wrapping on overflow as NumPy does."""
+    return _api().on_int32("add", x, y)
+
+
+def subtract(x: Any, y: Any) -> Any:
+    """Return `x - y` for int32 arrays of one shape, wrapping on overflow as NumPy does."""
+    return _api().on_int32("subtract", x, y)
+
+
+def minimum(x: Any) -> Any:
+    """Return the least element of an int32 array, as a CuPy array of no dimensions.
+
+    The call does not wait for the GPU, and `int(...)` does. An empty array raises ValueError.
+    """
+    return _api().on_int32("minimum", x)
 
 
 def load_results(path: str | PathLike[str] | None = None) -> pd.DataFrame:

@@ -10,6 +10,10 @@ class StudyError(ValueError):
     """Something is wrong with a setting or a file, and the message says what in one sentence."""
 
 
+class WrongTypeError(StudyError, TypeError):
+    """A kernel was asked for a type of element that it does not have."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> StudyError:
     choices = sorted(known)
     nearest = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.5)

@@ -22,9 +22,16 @@
 using std::max;
 using std::min;
 
-struct alignas(16) float4 {
-  float x, y, z, w;
+template <class Number>
+struct alignas(16) Quad {
+  Number x, y, z, w;
 };
+using float4 = Quad<float>;
+using int4 = Quad<int>;
+using uint4 = Quad<unsigned>;
+
+inline unsigned __float_as_uint(float bits) { return __builtin_bit_cast(unsigned, bits); }
+inline void atomicMin(int* place, int value) { *place = min(*place, value); }
 
 struct Dim3 {
   unsigned x = 1, y = 1, z = 1;
@@ -89,7 +96,7 @@ inline void serve_blocks() {
 }
 
 template <class Body>
-void launch(Dim3 grid, Dim3 block, Body body) {
+void launch(Dim3 grid, Dim3 block, Body body, unsigned first_block = 0) {
   static Body* current;
   current = &body, kernel = [] { (*current)(); };
   gridDim = grid, blockDim = block;
@@ -99,7 +106,7 @@ void launch(Dim3 grid, Dim3 block, Body body) {
     fibre.start.uc_stack = {fibre.stack, 0, stack_bytes};
     makecontext(&fibre.start, serve_blocks, 0);
   }
-  for (unsigned index = 0; index < grid.count(); ++index) {
+  for (unsigned index = first_block; index < grid.count(); ++index) {
     blockIdx = grid.place(index);
     for (unsigned finished = 0; finished < block.count();) {
       for (unsigned thread = 0; thread < block.count(); ++thread) {

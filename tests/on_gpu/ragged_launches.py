@@ -1,5 +1,6 @@
 """The program that compute-sanitizer watches: the named kernels, on shapes with every edge."""
 
+import itertools
 import sys
 
 import cupy
@@ -7,8 +8,11 @@ import numpy as np
 
 from gemm_ladder import gpu
 from gemm_ladder.describe.kernels import load_kernels, with_variants
+from gemm_ladder.describe.launch_shapes import LaunchShape
 from gemm_ladder.gpu import api
 from gemm_ladder.gpu.choice import card_in
+from gemm_ladder.measure.cases import whole_range
+from gemm_ladder.measure.cpu import numpy_function
 from gemm_ladder.study import find_study
 
 SHAPES = [(1, 1, 1), (1, 257, 3), (257, 1, 37), (131, 263, 67), (260, 136, 72), (129, 132, 523)]
@@ -17,12 +21,30 @@ cupy.cuda.set_allocator(None)  # the pool would hide an access just outside a ma
 rng = np.random.default_rng(0)
 study = find_study()
 named = [with_variants(load_kernels(study))[name] for name in sys.argv[1:]]
-for kernel in (member for each in named for member in each.members.values() or [each]):
-    prepared = api.prepare(kernel, card_in(study, gpu.find_card()))
+
+
+def multiply(kernel, prepared):
+    dtype = kernel.task.dtype
     # Only tensor_split has paths that need many tiles, or a value that its guard distrusts.
     for m, n, k in SHAPES + [(1153, 1790, 65)] * (kernel.name == "tensor_split"):
-        a, b, c = (rng.integers(-8, 9, size).astype("f4") for size in ((m, k), (k, n), (m, n)))
-        a[-1, -1] = np.nan if m > 1 else 1
+        a, b, c = (rng.integers(-8, 9, size).astype(dtype) for size in ((m, k), (k, n), (m, n)))
+        a[-1, -1] = np.nan if m > 1 and dtype != "int32" else 1
         out = api.matmul(cupy.asarray(a), cupy.asarray(b), prepared, cupy.asarray(c), 2, 1)
         np.testing.assert_array_equal(out.get(), 2 * a @ b + c)
+
+
+def on_vectors(kernel, prepared):
+    task = kernel.task
+    for length, offset in itertools.product((1, 2, 7, 1025, 20_003), (0, 1)):
+        inputs = whole_range(rng, 1 if task.operation == "minimum" else 2, offset + length)
+        result = api.on_vectors(task, [cupy.asarray(x)[offset:] for x in inputs], prepared)
+        np.testing.assert_array_equal(result.get(), numpy_function(task)(*inputs[:, offset:]))
+
+
+members = [member for each in named for member in each.members.values() or [each]]
+kernels = [member.for_task(task) for member in members for task in member.description.tasks]
+kernels += [LaunchShape(100, one_each=True).given_to(k) for k in kernels if k.task.on_vectors]
+for kernel in kernels:
+    prepared = api.prepare(kernel, card_in(study, gpu.find_card()))
+    (on_vectors if kernel.task.on_vectors else multiply)(kernel, prepared)
 print("all launches done")

@@ -1,11 +1,11 @@
 import cupy
 import numpy as np
 import pytest
+from judging import judge
 from layouts import integers
 
 from gemm_ladder import gpu, matmul
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.measure.accuracy import HOST, judge
 from gemm_ladder.measure.families import FAMILIES, family_product
 
 pytestmark = pytest.mark.gpu
@@ -34,14 +34,14 @@ def test_every_family_keeps_the_contract_and_repeats_exactly(kernel, family):
             c0=integers(shape.m, shape.n), alpha=-0.75, beta=0.5 if shape.k > 64 else 0.0
         )
         c = run(kernel, product)
-        judge(HOST, product, c)
+        judge(product, c)
         assert c.tobytes() == run(kernel, product).tobytes()
 
 
 @pytest.mark.parametrize("shape", [Shape(1024, 1024, 1024), Shape(1024, 1031, 8192)], ids=str)
 def test_the_error_on_normal_input_is_below_cublass(kernel, shape):
     product = family_product("normal", shape)
-    ours, theirs = (judge(HOST, product, run(name, product)) for name in (kernel, "cublas"))
+    ours, theirs = (judge(product, run(name, product)) for name in (kernel, "cublas"))
     assert ours < theirs
 
 

@@ -32,7 +32,8 @@ import sys
 from gemm_ladder import gpu
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.measure.check import Checker, Operands
+from gemm_ladder.measure.buffers import Operands
+from gemm_ladder.measure.check import Checker
 from gemm_ladder.study import find_study
 
 device, kernels = gpu.open_device(), load_kernels(find_study())
@@ -41,7 +42,7 @@ for name in sys.argv[1:]:
     multiply = device.multiplier(kernels[name])
     Checker(device, multiply).check_shape(operands)
     with device.profiled():
-        multiply(*operands.matrices, 1.0, 0.0)
+        multiply(*operands.arrays, 1.0, 0.0)
 """
 
 

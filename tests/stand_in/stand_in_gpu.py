@@ -66,9 +66,19 @@ def card_in_use():
 
 
 def right(a, b, c, alpha, beta):
+    if a.dtype == np.int32:
+        c[...] = np.int32(alpha) * (a @ b) + np.int32(beta) * c
+        return
     with np.errstate(all="ignore"):
         product = alpha * (a.astype(float) @ b.astype(float))
         c[...] = product + beta * c if beta else product
+
+
+RIGHT_ON_VECTORS = {
+    "add": lambda x, y, z: np.copyto(z, x + y),
+    "subtract": lambda x, y, z: np.copyto(z, x - y),
+    "minimum": lambda x, result: np.copyto(result, x.min()),
+}
 
 
 def to_tf32(matrix):
@@ -100,9 +110,6 @@ FAULTS = ("", "wrong", "crash", "wrong_with_beta")
 class HostDevice(HostArrays):
     """Enough of a device for the checker."""
 
-    def to_host(self, array):
-        return array.copy()
-
     def wait(self):
         pass
 
@@ -116,7 +123,10 @@ class StandInDevice(HostDevice):
     def __init__(self):
         from gemm_ladder.measure import benchmark  # only the jobs that open the card need it
 
+        super().__init__()
         benchmark.PILOT = Shape(128, 128, 128)  # invented times scale, and NumPy's do not
+        benchmark.VECTOR_PILOT = Shape(4096, 1, 1)
+        find_card()
         if os.environ.get("STAND_IN_BUSY"):
             raise RuntimeError("cudaErrorDevicesUnavailable: the device is busy or unavailable")
         self.facts = facts(os.environ.get("STAND_IN_OPENS") or find_card().name)
@@ -136,8 +146,12 @@ class StandInDevice(HostDevice):
             a, b, c, *scalars
         )
 
+    def library(self, task):
+        return self._compute(task, BASELINE_GFLOPS, "")
+
     def _build(self, kernel):
-        if kernel.sources:
+        # A sweep would compile dozens, and nothing here reads what they compile to.
+        if kernel.sources and "threads_x" not in kernel.description.parameters:
             compile_kernel(kernel, self.facts.sm)
         marks = re.findall(r"stand-in: (\w+)", "".join(kernel.sources.values()))
         fault = marks[0] if marks else os.environ.get(f"STAND_IN_{kernel.name.upper()}", "")
@@ -148,6 +162,15 @@ class StandInDevice(HostDevice):
         gflops *= 1 + parameters.get("card_likes", 0) * float(os.environ.get("STAND_IN_LIKES", 0))
         fault = FAULTS[parameters["fault"]] if "fault" in parameters else fault
         gflops *= 1 + parameters.get("faults_are_fast", 0) * bool(fault)
+        gflops /= 1 + abs(parameters.get("threads_x", 64) - 64) / 64
+        return self._compute(kernel.task, gflops, fault)
+
+    def _compute(self, task, gflops, fault):
+        def on_vectors(x, *others):
+            self.elapsed += x.size / gflops / 1e9 * 100
+            if not self.timing:
+                RIGHT_ON_VECTORS[task.operation](x, *others)
+                others[-1].reshape(-1)[-1:] += fault == "wrong"
 
         def multiply(a, b, c, alpha, beta):
             self.elapsed += 2 * c.size * a.shape[1] / gflops / 1e9 / self.share
@@ -161,7 +184,7 @@ class StandInDevice(HostDevice):
             if strike == "wrong" or (strike == "wrong_with_beta" and beta):
                 c[-1, -1] += 1
 
-        return multiply
+        return on_vectors if task.on_vectors else multiply
 
     def under_load(self, call, count, seconds):
         """The card throttles to half its speed after a second."""
@@ -203,5 +226,6 @@ SEAM = {
     "count_cards": count_cards,
     "find_card": find_card,
     "card_in_use": card_in_use,
+    "cublas_version": lambda: "13.1",
     "open_device": StandInDevice,
 }

@@ -1,7 +1,7 @@
 from gemm_ladder.jobs.orders import ceilings_order, profile_order, time_order
 from gemm_ladder.measure.experiments import EXPERIMENTS
 
-MEASURING_CODE = code("gpu/*.py", "gpu/*.cu", "measure/*.py", "jobs/visit.py")
+MEASURING_CODE = code("gpu/*.py", "gpu/*.cu", "measure/*.py", "measure/*.cpp", "jobs/visit.py")
 
 
 def compiled(gpu, kernel):

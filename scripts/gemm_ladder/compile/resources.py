@@ -7,10 +7,10 @@ from typing import NamedTuple
 from gemm_ladder.compile.nvrtc import CompileError, compile_kernel, nvrtc_version
 from gemm_ladder.describe.cards import Multiprocessor
 from gemm_ladder.describe.kernels import Kernel, cdiv
+from gemm_ladder.describe.launch_shapes import MOST_THREADS_PER_BLOCK
 from gemm_ladder.results.rows import Resources, Status
 
 WARP = 32
-MOST_THREADS_PER_BLOCK = 1024
 SCHEDULERS = 4
 REGISTERS_PER_SCHEDULER = 16_384
 REGISTER_UNIT = 256  # a warp's registers are allocated in units of this many

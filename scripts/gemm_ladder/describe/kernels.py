@@ -18,8 +18,9 @@ from pydantic import Field, PositiveInt, model_validator
 from gemm_ladder.describe.cards import ComputeCapability, Datasheet, sm_version
 from gemm_ladder.describe.documents import Document, Title, read_document
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tasks import SGEMM, DType, Operation, Task
 from gemm_ladder.describe.tuning import Setting
-from gemm_ladder.errors import StudyError, unknown
+from gemm_ladder.errors import StudyError, WrongTypeError, unknown
 from gemm_ladder.files import read_text
 from gemm_ladder.study import Study, shown
 
@@ -34,8 +35,17 @@ PTXAS_LEVEL = "ptxas_level"  # the one parameter that the compiler itself heeds
 WORTHWHILE_TENSOR_CEILING = 2.0
 
 LongExperiment = Literal[
-    "bandwidth", "host_cost", "input_families", "power", "random_shapes", "sm_shares", "sustained"
+    "bandwidth",
+    "cpu",
+    "host_cost",
+    "input_families",
+    "launch_shapes",
+    "power",
+    "random_shapes",
+    "sm_shares",
+    "sustained",
 ]
+FOR_ANY_TASK = ("cpu", "launch_shapes")  # the other experiments are about float32 products
 # What a kernel can mean to improve. report/gauges.py reads each from a profile.
 Aim = Literal[
     "bank_conflicts",
@@ -65,6 +75,7 @@ class Entry(Document):
     block: Dimensions
     grid: Dimensions | None = None  # may also use m, n and k; a launcher works out its own
     shared_bytes: str = "0"
+    dtype: DType = "float32"
 
 
 class Variant(Document):
@@ -77,8 +88,11 @@ class Variant(Document):
 class Description(Document):
     title: Title
     idea: str
+    operation: Operation = "matmul"
     rung: int | None = None
+    first_course: bool = False
     auto: bool = False
+    auto_for: tuple[Literal["float64", "int32"], ...] = ()
     inexact: bool = False
     tensor_products: PositiveInt | None = None  # FP16 products that stand for one in FP32
     min_compute_capability: ComputeCapability = "7.5"
@@ -95,15 +109,37 @@ class Description(Document):
     aims: tuple[Aim, ...] = ()
     loads_per_result: dict[Level, str] = Field(default_factory=dict)
 
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        dtypes = [entry.dtype for entry in self.entries.values()] or [SGEMM.dtype]
+        return tuple(Task(self.operation, dtype) for dtype in dict.fromkeys(dtypes))
+
     @model_validator(mode="after")
     def _can_be_launched(self) -> Self:
         grids = [entry.grid for entry in self.entries.values()]
-        if not self.launcher and (len(grids) != 1 or grids[0] is None):
-            raise ValueError("a kernel needs either one entry with a grid, or a launcher.")
+        if not self.launcher and (len(grids) != len(self.tasks) or None in grids):
+            raise ValueError(
+                "a kernel needs one entry with a grid, or a launcher. Each type has its own entry."
+            )
         if self.inexact and (self.auto or self.rung is not None):
             raise ValueError("an inexact kernel is only a reference: it is no rung, and not auto.")
         if self.family and not self.launcher:
             raise ValueError("a family needs a launcher, whose estimates choose among its members.")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_its_tasks(self) -> Self:
+        if any(task.on_vectors and task.dtype != "int32" for task in self.tasks):
+            raise ValueError(f"the entries of an {self.operation!r} kernel need `dtype: int32`.")
+        if any(Task("matmul", dtype) not in self.tasks for dtype in self.auto_for):
+            raise ValueError("auto_for names a type that the kernel has no matmul entry for.")
+        if "launch_shapes" in self.experiments and {"threads_x", "blocks"} - self.parameters.keys():
+            raise ValueError("launch_shapes needs the parameters threads_x and blocks.")
+        keys = "rung auto inexact tensor_products multiple_of family tuning variants"
+        for_sgemm = [key for key in keys.split() if getattr(self, key)]
+        for_sgemm += [name for name in self.experiments if name not in FOR_ANY_TASK]
+        if for_sgemm and (self.first_course or self.tasks != (SGEMM,)):
+            raise ValueError(f"{for_sgemm[0]} is only for float32 matmul outside the first course.")
         return self
 
     @model_validator(mode="after")
@@ -138,6 +174,8 @@ class Kernel:
     member: str = ""  # of its family, if it is one
     offered: tuple["Kernel", ...] = ()  # what `auto` chooses from, highest rung first
     winners: Mapping[Shape, "Kernel"] = field(default_factory=dict)  # a tuned family's
+    dtype: DType | None = None  # one of several that it has, if not the first
+    by_type: Mapping[str, "Kernel"] = field(default_factory=dict)  # `auto`, beyond float32
 
     @property
     def name(self) -> str:
@@ -146,6 +184,34 @@ class Kernel:
     @property
     def full_name(self) -> str:
         return f"{self.name}.{self.variant}" if self.variant else self.name
+
+    @cached_property
+    def task(self) -> Task:
+        first = self.description.tasks[0]
+        return first._replace(dtype=self.dtype) if self.dtype else first
+
+    @property
+    def is_first_course(self) -> bool:
+        """Such a kernel has its own part of the report, and is not profiled."""
+        return self.description.first_course or self.description.tasks != (SGEMM,)
+
+    @property
+    def typed_entries(self) -> list[str]:
+        return [
+            k for k, entry in self.description.entries.items() if entry.dtype == self.task.dtype
+        ]
+
+    def for_task(self, task: Task) -> "Kernel":
+        if task == self.task:
+            return self
+        if task.operation != self.task.operation:
+            raise StudyError(f"{self.name} computes {self.task.operation}, not {task.operation}.")
+        if task.dtype in self.by_type:
+            return self.by_type[task.dtype].for_task(task)
+        if task not in self.description.tasks:
+            known = " and ".join([*(each.dtype for each in self.description.tasks), *self.by_type])
+            raise WrongTypeError(f"{self.name} takes {known}, not {task.dtype}.")
+        return replace(self, dtype=task.dtype)
 
     def variants(self, sm: int | None = None) -> Iterator["Kernel"]:
         """All of them, or those that are meant for one architecture."""
@@ -251,7 +317,10 @@ class Kernel:
     def code_hash(self) -> str:
         """Changes with whatever decides the code that runs, and not with a title."""
         launch = self.description.model_dump(
-            include={"parameters", "family", "entries", "min_compute_capability", "multiple_of"},
+            include={
+                *("operation", "parameters", "family", "entries"),
+                *("min_compute_capability", "multiple_of"),
+            },
             exclude_defaults=True,
         )
         launch |= {f"at {shape}": winner.code_hash for shape, winner in self.winners.items()}
@@ -316,7 +385,7 @@ def load_kernel(path: Path, study: Study) -> Kernel:
 
 
 def load_kernels(study: Study) -> dict[str, Kernel]:
-    """Every kernel of the study: the rungs in order, then the others, then the baseline."""
+    """Every kernel of the study: the rungs in order, the others, the baseline, the first course."""
     for source in study.kernels.glob("[!.]*.cu"):
         if not source.with_suffix(".yaml").is_file():
             raise StudyError(f"{shown(source)} needs a description, {source.stem}.yaml, beside it.")
@@ -339,11 +408,18 @@ def with_auto(kernels: Iterable[Kernel]) -> dict[str, Kernel]:
             ),
         )
         path = offered[0].description_path.with_stem(AUTO)
-        found.append(Kernel(path, description, offered[0].include, offered=tuple(offered)))
-    found.sort(
-        key=lambda k: (k.name == BASELINE, k.description.rung is None, k.description.rung, k.name)
-    )
+        found.sort(key=lambda kernel: kernel.name, reverse=True)  # the first by name stands
+        by_type: dict[str, Kernel] = {t: k for k in found for t in k.description.auto_for}
+        auto = Kernel(path, description, offered[0].include, offered=tuple(offered))
+        found.append(replace(auto, by_type=by_type))
+    found.sort(key=_place)
     return {kernel.name: kernel for kernel in found}
+
+
+def _place(kernel: Kernel) -> tuple[Any, ...]:
+    rung = kernel.description.rung
+    aside = (kernel.is_first_course, kernel.task.on_vectors, kernel.task.dtype)
+    return *aside, kernel.name == BASELINE, rung is None, rung, kernel.name
 
 
 def with_variants(kernels: Mapping[str, Kernel]) -> dict[str, Kernel]:

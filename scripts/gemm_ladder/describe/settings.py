@@ -8,9 +8,11 @@ from pydantic import BeforeValidator, Field, NonNegativeInt
 
 from gemm_ladder.describe.cards import split_label, with_label
 from gemm_ladder.describe.documents import Document, read_yaml, validated
-from gemm_ladder.describe.shapes import HEADLINE, Shape, parse_shape
+from gemm_ladder.describe.shapes import HEADLINE, Shape, parse_length, parse_shape
 from gemm_ladder.errors import StudyError
 from gemm_ladder.study import Study
+
+USUAL_LENGTHS = "2^12, 2^16, 2^20, 2^24, 100000007, 2^28"
 
 
 def _items(value: object) -> list[str]:
@@ -25,6 +27,13 @@ def _shapes(value: object) -> tuple[Shape, ...]:
     if not shapes:
         raise StudyError("sizes is empty: name at least one, as in sizes=1024,4096.")
     return shapes
+
+
+def _lengths(value: object) -> tuple[Shape, ...]:
+    lengths = tuple(dict.fromkeys(map(parse_length, _items(value))))
+    if not lengths:
+        raise StudyError("lengths is empty: name at least one, as in lengths=1000000,2^28.")
+    return lengths
 
 
 def _kernel_names(value: object) -> tuple[str, ...] | None:
@@ -75,6 +84,7 @@ class Method(Document):
     max_call_seconds: Seconds = 3.0
     hang_seconds: Seconds = 60.0
     power_seconds: Annotated[float, Field(ge=2, le=3600)] = 3.0
+    cpu_seconds: Seconds = 1.0
 
 
 class Settings(Method):
@@ -88,6 +98,7 @@ class Settings(Method):
     measure: Annotated[Literal["auto", "required", "never"], BeforeValidator(_word)] = "auto"
     kernels: Annotated[tuple[str, ...] | None, BeforeValidator(_kernel_names)] = None
     sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)]
+    lengths: Annotated[tuple[Shape, ...], BeforeValidator(_lengths)] = _lengths(USUAL_LENGTHS)
     cold_l2: bool = False
     profile: bool = True
     profile_size: Size = Shape(2048, 2048, 2048)
@@ -106,4 +117,7 @@ class Settings(Method):
 
 def load_settings(study: Study, overrides: Mapping[str, Any]) -> Settings:
     pairs = [*read_yaml(study.config_file).items(), *overrides.items()]
-    return validated(Settings, {_word(key): value for key, value in pairs}, "config")
+    settings = validated(Settings, {_word(key): value for key, value in pairs}, "config")
+    if {"sizes", "lengths"} & set(map(_word, overrides)) == {"sizes"}:  # it narrows every kernel
+        return settings.model_copy(update={"lengths": _lengths([s.m for s in settings.sizes])})
+    return settings

@@ -44,6 +44,18 @@ def random_shapes(count: int, seed: int) -> list[Shape]:
     return list(dict.fromkeys(shapes))
 
 
+def parse_length(text: str) -> Shape:
+    """A vector's, as the shape length x 1 x 1."""
+    if power := re.fullmatch(r"2\s*(?:\^|\*\*)\s*([0-9]{1,3})", text.strip()):
+        text = str(2 ** int(power[1]))
+    if not re.fullmatch(r"[1-9][0-9]*", text.strip()):
+        raise StudyError(
+            f"{text[:60]!r} is not a length: write a whole number from 1 up with no digit "
+            "grouping, as 1000000 or as 2^28."
+        )
+    return Shape(parse_shape(text).m, 1, 1)
+
+
 def parse_shape(text: str) -> Shape:
     parts = re.split(r"\s*[xX*\N{MULTIPLICATION SIGN}]\s*", text.strip())
     # No leading zeros: they are what is left of 1,024 once a list is split at its commas.

@@ -4,6 +4,8 @@ The workflow reaches it through these functions alone, so it imports none of tho
 needs a card, and the tests have one place to put a stand-in.
 """
 
+import os
+
 from gemm_ladder.describe.cards import DriverFacts
 from gemm_ladder.gpu.interface import Device
 
@@ -30,7 +32,15 @@ def card_in_use() -> bool:
     return Sensors(pci_bus_id(0)).in_use()
 
 
+def cublas_version() -> str:
+    """Loads the library, which needs no card."""
+    from gemm_ladder.gpu import cublas
+
+    return cublas.cublas_version()
+
+
 def open_device() -> Device:
+    os.environ.pop("CUPY_ACCELERATORS", None)  # so that CuPy's minimum, a baseline, is CUB's
     from gemm_ladder.gpu.device import CudaDevice
 
     return CudaDevice()

@@ -1,7 +1,7 @@
-"""`gemm_ladder.matmul`: finds the kernel, and hands it the user's arrays."""
+"""Behind the public functions: finds the kernel, and hands it the user's arrays."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -10,10 +10,11 @@ import numpy as np
 
 from gemm_ladder.describe.kernels import Kernel, kernel_named, load_kernels, with_variants
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tasks import SGEMM, Operation, Task
 from gemm_ladder.gpu.choice import Card, card_in, choose
 from gemm_ladder.gpu.driver import describe_card
-from gemm_ladder.gpu.interface import Array, Multiply, NoCardError
-from gemm_ladder.gpu.operands import check_operands, multiply_into, on_aligned_copies
+from gemm_ladder.gpu.interface import Array, Compute, NoCardError
+from gemm_ladder.gpu.operands import check_operands, check_vectors, multiply_into, on_aligned_copies
 from gemm_ladder.gpu.program import Program
 from gemm_ladder.results.winners import folder_of, load_tuned
 from gemm_ladder.study import find_study
@@ -21,8 +22,8 @@ from gemm_ladder.study import find_study
 DLPACK_CPU = 1
 FLOAT32 = np.dtype(np.float32)
 
-# The code for a product of m, n and k.
-Prepared = Callable[[int, int, int], Multiply]
+# The code for a shape of m, n and k.
+Prepared = Callable[[int, int, int], Compute]
 
 
 def matmul(a: Any, b: Any, kernel: str | Prepared, out: Any, alpha: float, beta: float) -> Any:
@@ -30,22 +31,41 @@ def matmul(a: Any, b: Any, kernel: str | Prepared, out: Any, alpha: float, beta:
     if not _are_plain(a, b, out, alpha, beta):
         return _matmul_with_care(a, b, kernel, out, alpha, beta)
     (m, k), n = a.shape, b.shape[1]
-    multiply = _prepared(kernel)(m, n, k)
+    multiply = _prepared(kernel, SGEMM)(m, n, k)
     c = cupy.ndarray((m, n), FLOAT32) if out is None else out
     multiply(a, b, c, alpha, beta)
     return c
+
+
+def on_int32(operation: Operation, *inputs: Any) -> Any:
+    """By the kernel of the operation's name."""
+    return on_vectors(Task(operation, "int32"), inputs, operation)
+
+
+def on_vectors(task: Task, inputs: Sequence[Any], kernel: str | Prepared, out: Array = None) -> Any:
+    """Only the benchmark passes `out`, which it has put between guard bands."""
+    named = {name: _as_array(name, vector) for name, vector in zip("xy", inputs, strict=False)}
+    check_vectors(task, named)
+    prepared = _prepared(kernel, task)
+    _check_device(named)
+    x = named["x"]
+    if out is None:
+        out = cupy.ndarray(() if task.operation == "minimum" else x.shape, task.dtype)
+    if x.size:
+        prepared(x.size, 1, 1)(*(cupy.asarray(each, order="C") for each in named.values()), out)
+    return out
 
 
 def prepare(kernel: Kernel, card: Card) -> Prepared:
     """Each shape's code is chosen, compiled and loaded when that shape first comes."""
 
     @cache
-    def loaded(chosen: Kernel) -> Multiply:
-        multiply: Multiply = Program(chosen, card.facts).prepare()
+    def loaded(chosen: Kernel) -> Compute:
+        multiply: Compute = Program(chosen, card.facts).prepare()
         return on_aligned_copies(multiply) if chosen.description.multiple_of else multiply
 
     @lru_cache(maxsize=4096)
-    def for_shape(m: int, n: int, k: int) -> Multiply:
+    def for_shape(m: int, n: int, k: int) -> Compute:
         if refusal := kernel.refusal(shape := Shape(m, n, k)):
             raise ValueError(f"{kernel.name} {refusal}, and the product is {m}x{n}x{k}")
         return loaded(choose(kernel, card, shape))
@@ -83,48 +103,54 @@ def _matmul_with_care(
     check_operands(a, b, c, alpha, beta)
     if isinstance(c, np.ndarray):
         raise TypeError("out is in host memory, and must be on the GPU")
-    prepared, device = _prepared(kernel), _current_device()
-    for name, matrix in (("a", a), ("b", b), ("out", c)):
-        if isinstance(matrix, cupy.ndarray) and matrix.data.device_id != device:
-            raise ValueError(f"{name} is on GPU {matrix.device.id}, but GPU {device} is current")
+    prepared = _prepared(kernel, Task("matmul", a.dtype.name))
+    _check_device({"a": a, "b": b, "out": c})
 
     def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
         prepared(c.shape[0], c.shape[1], a.shape[1])(a, b, c, alpha, beta)
 
     if c is None:
-        out = c = cupy.ndarray((a.shape[0], b.shape[1]), FLOAT32)
+        out = c = cupy.ndarray((a.shape[0], b.shape[1]), a.dtype)
     multiply_into(cupy, multiply, cupy.asarray(a), cupy.asarray(b), c, float(alpha), float(beta))
     return out
 
 
-def _prepared(kernel: str | Prepared) -> Prepared:
+def _check_device(arrays: Mapping[str, Array]) -> None:
+    device = _current_device()
+    for name, array in arrays.items():
+        if isinstance(array, cupy.ndarray) and array.data.device_id != device:
+            raise ValueError(f"{name} is on GPU {array.device.id}, but GPU {device} is current")
+
+
+def _prepared(kernel: str | Prepared, task: Task) -> Prepared:
     if callable(kernel):
         return kernel
-    on_device = _named(str(kernel), os.getcwd())  # noqa: PTH109 (a Path costs more than a launch)
+    on_device = _named(str(kernel), task, os.getcwd())  # noqa: PTH109 (a Path costs a launch)
     return on_device(_current_device())
 
 
 @cache
-def _named(name: str, working_directory: str) -> Callable[[int], Prepared]:
+def _named(name: str, task: Task, working_directory: str) -> Callable[[int], Prepared]:
     """The kernel of the study that the directory is in, as tuned for each card."""
     study = find_study()
-    kernel_named(name, with_variants(load_kernels(study)))
+    kernel_named(name, with_variants(load_kernels(study))).for_task(task)
 
     @cache
     def on_device(device: int) -> Prepared:
         card = card_in(study, describe_card(device))
-        return prepare(with_variants(load_tuned(study, folder_of(study, card.facts)))[name], card)
+        tuned = with_variants(load_tuned(study, folder_of(study, card.facts)))
+        return prepare(tuned[name].for_task(task), card)
 
     return on_device
 
 
-def _as_array(name: str, matrix: Any) -> Array:
-    if isinstance(matrix, cupy.ndarray | np.ndarray):
-        return matrix
-    if not hasattr(matrix, "__dlpack__"):
-        raise TypeError(f"{name} must be a CuPy array or offer DLPack, not {type(matrix).__name__}")
-    on_host = matrix.__dlpack_device__()[0] == DLPACK_CPU
-    return (np if on_host else cupy).from_dlpack(matrix)
+def _as_array(name: str, array: Any) -> Array:
+    if isinstance(array, cupy.ndarray | np.ndarray):
+        return array
+    if not hasattr(array, "__dlpack__"):
+        raise TypeError(f"{name} must be a CuPy array or offer DLPack, not {type(array).__name__}")
+    on_host = array.__dlpack_device__()[0] == DLPACK_CPU
+    return (np if on_host else cupy).from_dlpack(array)
 
 
 def _current_device() -> int:

@@ -13,12 +13,13 @@ import numpy as np
 import gemm_ladder
 from gemm_ladder.compile.nvrtc import nvrtc_version
 from gemm_ladder.describe.kernels import Kernel
+from gemm_ladder.describe.tasks import Task
 from gemm_ladder.files import read_text
 from gemm_ladder.gpu import api
 from gemm_ladder.gpu.choice import card_in
 from gemm_ladder.gpu.cublas import PRECISION_SWITCHES, cublas_version
 from gemm_ladder.gpu.driver import describe_card
-from gemm_ladder.gpu.interface import END_OF_CALL, Array, Batch, Multiply, Probe, Window
+from gemm_ladder.gpu.interface import END_OF_CALL, Array, Batch, Compute, Probe, Window
 from gemm_ladder.gpu.partition import Partition
 from gemm_ladder.gpu.program import Program, load_module
 from gemm_ladder.gpu.sensors import Sensors
@@ -34,7 +35,7 @@ _widen = cupy.ElementwiseKernel(
 
 
 class CudaDevice:
-    xp = cupy
+    xp, wide = cupy, np.float64
 
     def __init__(self) -> None:
         # Before cuBLAS starts, so that the baseline is the same code in every environment.
@@ -57,7 +58,7 @@ class CudaDevice:
         self._flags = np.frombuffer(cupy.cuda.alloc_pinned_memory(16), np.int64, 2)
         self._flags[:] = 0
 
-    def multiplier(self, kernel: Kernel) -> Multiply:
+    def multiplier(self, kernel: Kernel) -> Compute:
         prepared = api.prepare(kernel, self._card)
         # For good: unloading code waits for the card, and the collector might do so behind a gate.
         self._prepared.append(prepared)
@@ -65,7 +66,20 @@ class CudaDevice:
         def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
             api.matmul(a, b, prepared, c, alpha, beta)
 
-        return multiply
+        def on_vectors(*arrays: Array) -> None:
+            api.on_vectors(kernel.task, arrays[:-1], prepared, arrays[-1])
+
+        return on_vectors if kernel.task.on_vectors else multiply
+
+    def library(self, task: Task) -> Compute:
+        if task.operation == "minimum":
+            return lambda x, result: cupy.min(x)
+        operation = getattr(cupy, task.operation)
+
+        def compute(a: Array, b: Array, c: Array, *scalars: float) -> None:
+            operation(a, b, out=c)
+
+        return compute
 
     def host_seconds(self, name: str, a: Array, b: Array) -> tuple[float, float]:
         calls = (partial(gemm_ladder.matmul, a, b, name), partial(cupy.matmul, a, b))
@@ -89,7 +103,7 @@ class CudaDevice:
         return list(Program(ceilings, self.facts).prepare())
 
     def widen(self, array: Array) -> Array:
-        return _widen(array)
+        return _widen(array) if array.dtype == np.float32 else array.astype(np.float64)
 
     def to_host(self, array: Array) -> Array:
         return cupy.asnumpy(array)

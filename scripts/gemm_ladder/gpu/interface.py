@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from gemm_ladder.describe.cards import DriverFacts
 from gemm_ladder.describe.kernels import Kernel
+from gemm_ladder.describe.tasks import Task
 from gemm_ladder.results.runs import Setup
 
 Array = Any  # CuPy's, or NumPy's where code serves both
@@ -13,6 +14,8 @@ Array = Any  # CuPy's, or NumPy's where code serves both
 # multiply(a, b, c, alpha, beta) queues C = alpha A B + beta C on the current stream. The arrays
 # are row-major with no gaps, C is not empty and overlaps neither input, and K may be 0.
 Multiply = Callable[[Array, Array, Array, float, float], None]
+# compute(*inputs, result) does the same for any task. Vectors have no gaps, and are not empty.
+Compute = Callable[..., Any]
 
 END_OF_CALL = "end_of_call"  # an empty launch that keeps the calls of one profile apart
 
@@ -66,24 +69,28 @@ class Arrays(Protocol):
     """Where arrays live: on the host or on a card."""
 
     xp: Any  # NumPy or CuPy
+    wide: Any  # the type of a reference
 
     def widen(self, array: Array) -> Array:
-        """Convert to float64, subnormals included."""
+        """Convert to that type, subnormals included."""
+
+    def to_host(self, array: Array) -> Array: ...
 
 
 class Device(Arrays, Protocol):
     facts: DriverFacts
     setup: Setup
 
-    def multiplier(self, kernel: Kernel) -> Multiply:
+    def multiplier(self, kernel: Kernel) -> Compute:
         """The path that a user's call takes to the kernel. A shape's first call may compile."""
+
+    def library(self, task: Task) -> Compute:
+        """CuPy's own code. Its minimum returns the result, since storing it would cost a launch."""
 
     def host_seconds(self, name: str, a: Array, b: Array) -> tuple[float, float]:
         """What a call of `gemm_ladder.matmul` costs the host, and one of `cupy.matmul`."""
 
     def probes(self, ceilings: Kernel) -> list[Probe]: ...
-
-    def to_host(self, array: Array) -> Array: ...
 
     def wait(self) -> None:
         """Return once the current stream's work is done."""
@@ -91,10 +98,10 @@ class Device(Arrays, Protocol):
     def held(self) -> AbstractContextManager[None]:
         """What is queued inside this block starts only when the block ends."""
 
-    def time_batch(self, call: Callable[[], None], count: int) -> Batch:
+    def time_batch(self, call: Callable[[], Any], count: int) -> Batch:
         """The GPU's time for `count` calls back to back, with none of the host's in it."""
 
-    def under_load(self, call: Callable[[], None], count: int, seconds: float) -> Iterator[Window]:
+    def under_load(self, call: Callable[[], Any], count: int, seconds: float) -> Iterator[Window]:
         """Windows of `count` calls each, for so many seconds."""
 
     def confined(self, share: float) -> AbstractContextManager[int]:

@@ -1,26 +1,43 @@
-"""Brings any two matrices into the plain form that kernels take. Serves CuPy and NumPy alike."""
+"""Brings a user's arrays into the plain form that kernels take. Serves CuPy and NumPy alike."""
 
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
+from gemm_ladder.describe.tasks import ELEMENT_BYTES, Task
 from gemm_ladder.gpu.interface import Array, Multiply
 
 
 def check_operands(a: Array, b: Array, out: Array | None, alpha: object, beta: object) -> None:
     for name, matrix in (("a", a), ("b", b), ("out", out)):
-        if matrix is not None and matrix.dtype != "float32":
-            raise TypeError(f"{name} is {matrix.dtype}, and matmul takes float32")
+        if matrix is not None and str(matrix.dtype) not in ELEMENT_BYTES:
+            raise TypeError(f"{name} is {matrix.dtype}, and matmul takes float32, float64 or int32")
+        if matrix is not None and matrix.dtype != a.dtype:
+            raise TypeError(f"{name} is {matrix.dtype}, and a is {a.dtype}: convert one of them")
         if matrix is not None and matrix.ndim != 2:
             raise ValueError(f"{name} has shape {matrix.shape}, and matmul takes matrices")
     for name, scalar in (("alpha", alpha), ("beta", beta)):
         if not isinstance(scalar, float | Real):  # float first: the abstract class is slow
             raise TypeError(f"{name} must be a real number, not {type(scalar).__name__}")
+        if a.dtype == "int32" and (float(scalar) % 1 or not -(2**31) <= float(scalar) < 2**31):
+            raise ValueError(f"{name} is {scalar}, and with int32 matrices it must be an int32 too")
     if a.shape[1] != b.shape[0]:
         raise ValueError(f"a is {a.shape} and b is {b.shape}: a's columns must match b's rows")
     if out is None and beta != 0:
         raise ValueError("beta scales the old content of out, so it needs out")
     if out is not None and out.shape != (a.shape[0], b.shape[1]):
         raise ValueError(f"out is {out.shape}, and the product is {(a.shape[0], b.shape[1])}")
+
+
+def check_vectors(task: Task, vectors: Mapping[str, Array]) -> None:
+    for name, vector in vectors.items():
+        if vector.dtype != task.dtype:
+            raise TypeError(f"{name} is {vector.dtype}, and {task.operation} takes {task.dtype}")
+    x, *others = vectors.values()
+    if any(y.shape != x.shape for y in others):
+        raise ValueError(f"x is {x.shape} and y is {others[0].shape}: their shapes must match")
+    if task.operation == "minimum" and not x.size:
+        raise ValueError("x is empty, and there is no minimum of nothing")
 
 
 def multiply_into(

@@ -16,7 +16,7 @@ from gemm_ladder.describe.kernels import Kernel, Launch
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.choice import run_launcher
-from gemm_ladder.gpu.interface import Array, Multiply
+from gemm_ladder.gpu.interface import Array, Compute
 
 # start(grid, *arguments). CuPy checks no argument, so scalars must be NumPy's of the right type.
 Start = Callable[..., None]
@@ -114,7 +114,7 @@ class Program:
         return start_with
 
     def prepare(self) -> Any:
-        """Whatever the kernel's launcher makes of it, or else its one entry as a Multiply."""
+        """Whatever the kernel's launcher makes of it, or else the one entry for its type."""
         if path := self.kernel.launcher_path:
             return run_launcher(path)["prepare"](self)
         return self._single_launch()
@@ -127,13 +127,17 @@ class Program:
             cupy.cuda.driver.funcSetAttribute(function.ptr, attribute, launch.shared_bytes)
         return function, launch
 
-    def _single_launch(self) -> Multiply:
-        (name,) = self.kernel.description.entries
+    def _single_launch(self) -> Compute:
+        (name,) = self.kernel.typed_entries
         start = self.entry(name)
         grid = lru_cache(maxsize=1024)(partial(self.kernel.grid, name))
+        number = np.dtype(self.kernel.task.dtype).type
+
+        def on_vectors(x: Array, *others: Array) -> None:
+            start(grid(Shape(x.size, 1, 1)), np.int64(x.size), x, *others)
 
         def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
             shape = Shape(c.shape[0], c.shape[1], a.shape[1])
-            start(grid(shape), *map(np.int64, shape), np.float32(alpha), a, b, np.float32(beta), c)
+            start(grid(shape), *map(np.int64, shape), number(alpha), a, b, number(beta), c)
 
-        return multiply
+        return on_vectors if self.kernel.task.on_vectors else multiply

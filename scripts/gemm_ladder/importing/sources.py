@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.diagnose.metrics import KNOWN
 from gemm_ladder.errors import StudyError
@@ -16,12 +14,11 @@ from gemm_ladder.importing.ncu_export import Launch, read_launches
 from gemm_ladder.importing.numbers import Mark, Token
 from gemm_ladder.importing.rate_table import find_rate_table, read_rate_table
 from gemm_ladder.importing.rates import Rate, understand
+from gemm_ladder.importing.text import read_any_text
 
 LARGEST_MIB = 32
 MOST_RATES = 10_000
 HOW_TO_EXPORT = "ncu --import REPORT.ncu-rep --csv --page raw"
-# Colours in a log, marks of byte order where files were joined, and what would steer a terminal.
-UNPRINTABLE = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]")
 
 
 @dataclass(frozen=True)
@@ -86,18 +83,5 @@ def _launches(text: str, where: str, mark: Mark | None) -> list[Launch] | None:
 
 
 def _text(path: Path) -> str:
-    limit = LARGEST_MIB * 2**20
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)  # a pipe has no size to ask for
-    except OSError as error:
-        raise StudyError(f"{path} cannot be read: {error.strerror}.") from None
-    if len(data) > limit:
-        raise StudyError(f"{path} is over the limit of {LARGEST_MIB} MiB: export fewer launches.")
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if text is None:
-        raise StudyError(
-            f"{path} is not text. Save a spreadsheet as CSV, and export a profile with: "
-            f"{HOW_TO_EXPORT}"
-        )
-    return UNPRINTABLE.sub("", re.sub(r"\r+\n?", "\n", str(text))).replace("\xa0", " ")
+    if_not_text = f"Save a spreadsheet as CSV, and export a profile with: {HOW_TO_EXPORT}"
+    return read_any_text(path, LARGEST_MIB, "export fewer launches", if_not_text)

@@ -5,7 +5,7 @@ from pathlib import Path
 from gemm_ladder import gpu
 from gemm_ladder.jobs import run_job
 from gemm_ladder.jobs.orders import ProfileOrder
-from gemm_ladder.measure.check import Operands
+from gemm_ladder.measure.buffers import Operands
 from gemm_ladder.results.winners import load_tuned
 from gemm_ladder.study import find_study
 
@@ -18,9 +18,9 @@ def main(order: ProfileOrder, setup: str) -> None:
     for shape in order.shapes:
         operands = Operands.allocate(device, shape)
         operands.fill(device)
-        multiply(*operands.matrices, 1.0, 0.0)
+        multiply(*operands.arrays, 1.0, 0.0)
         with device.profiled():
-            multiply(*operands.matrices, 1.0, 0.0)
+            multiply(*operands.arrays, 1.0, 0.0)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from gemm_ladder.gpu.interface import Device
 from gemm_ladder.jobs import run_job
 from gemm_ladder.jobs.orders import CardOrder
 from gemm_ladder.jobs.visit import Visit
-from gemm_ladder.measure.accuracy import WrongResultError
+from gemm_ladder.measure.comparison import WrongResultError
 from gemm_ladder.measure.isolate import NoTimeError, Send
 from gemm_ladder.measure.timer import time_interleaved
 from gemm_ladder.results.rows import Ceiling

@@ -10,6 +10,7 @@ from gemm_ladder.describe.cards import Multiprocessor, card_id, load_datasheets,
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.describe.settings import Method
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tasks import SGEMM, Task
 from gemm_ladder.errors import StudyError
 from gemm_ladder.jobs.plan import Plan
 from gemm_ladder.jobs.seats import Seat
@@ -43,6 +44,7 @@ class TimeOrder(CardOrder):
     kernel: str
     experiment: str
     baseline_hash: str
+    tasks: tuple[Task, ...] = (SGEMM,)
     shapes: tuple[Shape, ...]
     varies: tuple[dict[str, Any], ...]
 
@@ -81,14 +83,18 @@ def ceilings_order(plan: Plan, gpu: str) -> str:
 
 
 def time_order(plan: Plan, gpu: str, experiment: str, kernel: str) -> str:
-    shapes = EXPERIMENTS[experiment].shapes(plan.settings)
+    timed, how = plan.kernel_on(gpu, kernel), EXPERIMENTS[experiment]
+    shapes = (how.lengths if timed.task.on_vectors else how.shapes)(plan.settings)
+    # A long experiment takes only a kernel's first type.
+    tasks = timed.description.tasks if experiment == plan.main_table else (timed.task,)
     return TimeOrder(
-        **_on_card(plan, gpu, plan.kernel_on(gpu, kernel).code_hash),
+        **_on_card(plan, gpu, timed.code_hash),
+        tasks=tasks,
         experiment=experiment,
         kernel=kernel,
         baseline_hash=plan.kernels[BASELINE].code_hash,
         shapes=_small_first(shapes),
-        varies=tuple(EXPERIMENTS[experiment].varies(plan.settings)),
+        varies=tuple(how.varies(plan.settings)),
     ).model_dump_json()
 
 
@@ -117,7 +123,7 @@ def profile_order(plan: Plan, gpu: str, kernel: str) -> str:
 def own_order(plan: Plan, gpu: str) -> str:
     return OwnOrder(
         **_on_card(plan, gpu, code_hash=""),  # each row gets that of the kernel which it names
-        kernels=tuple(plan.selected),
+        kernels=tuple(name for name in plan.selected if plan.kernels[name].task == SGEMM),
         shapes=plan.settings.sizes,
         main_table=plan.main_table,
     ).model_dump_json()

@@ -63,7 +63,8 @@ class Plan:
 
     def profile_shapes(self, name: str) -> set[Shape]:
         kernel, settings = self.kernels[name], self.settings
-        if kernel.offered or not settings.profile:  # `auto` would only repeat another's profile
+        # `auto` would only repeat another's profile.
+        if kernel.offered or kernel.is_first_course or not settings.profile:
             return set()
         shapes = (settings.profile_small_size, settings.profile_size)
         return {shape for shape in shapes if not kernel.refusal(shape)}

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from gemm_ladder.jobs import run_job
 from gemm_ladder.jobs.orders import ProfileOrder
-from gemm_ladder.jobs.visit import OPENING_SECONDS, Visit
+from gemm_ladder.jobs.visit import Visit
+from gemm_ladder.measure.isolate import OPENING_SECONDS
 from gemm_ladder.measure.ncu import NoProfileError, profile
 from gemm_ladder.results.publish import Parcel
 from gemm_ladder.results.rows import Counter

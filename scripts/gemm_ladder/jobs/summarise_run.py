@@ -1,5 +1,6 @@
 """Ends a run: what was timed, what was not and why, and where the report is."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,27 +8,35 @@ from pathlib import Path
 from tabulate import tabulate
 
 from gemm_ladder.describe.shapes import HEADLINE
+from gemm_ladder.describe.tasks import SGEMM
 from gemm_ladder.jobs import run_job
 from gemm_ladder.results.publish import Parcel
-from gemm_ladder.results.rows import PASSING_TROUBLES, Status, Timing, VariantTiming
+from gemm_ladder.results.rows import PASSING_TROUBLES, LaunchTiming, Status, Timing, VariantTiming
 
 
 def label(row: Timing) -> str:
     if isinstance(row, VariantTiming):
         return f"{row.kernel}.{row.variant}"
-    return row.kernel if type(row) is Timing else f"{row.kernel} ({row.table})"
+    apart = [part for part in (row.dtype, row.table) if part not in (SGEMM.dtype, Timing.table)]
+    return f"{row.kernel} ({', '.join(apart)})" if apart else row.kernel
+
+
+def _prominence(row: Timing) -> tuple[bool, int, float]:
+    """Of a sweep over launch shapes, the best is shown."""
+    rate = row.gflops if isinstance(row, LaunchTiming) else None
+    return row.shape == HEADLINE, row.shape.flops, rate or 0.0
 
 
 def timing_table(kernels: Sequence[Sequence[Timing]]) -> str:
     lines = []
     for rows in kernels:
         timed = [row for row in rows if row.status == Status.OK]
-        shown = max(timed, key=lambda row: (row.shape == HEADLINE, row.shape.flops), default=None)
+        shown = max(timed, key=_prominence, default=None)
         figures = ["", "", "", ""]
         if shown:
             figures = [
-                str(shown.shape),
-                f"{shown.gflops:,.0f}",
+                str(shown.m if shown.gbps else shown.shape),
+                f"{shown.gbps:,.0f} GB/s" if shown.gbps else f"{shown.gflops:,.0f}",
                 f"{shown.vs_baseline:.1%}",
                 f"{shown.rel_error:.1e}",
             ]
@@ -35,7 +44,7 @@ def timing_table(kernels: Sequence[Sequence[Timing]]) -> str:
         lines.append([label(rows[0]), *figures, ", ".join(f"{n} {s}" for s, n in counts.items())])
     table: str = tabulate(
         lines,
-        ["kernel", "size", "GFLOP/s", "of cuBLAS", "error", "rows"],
+        ["kernel", "size", "GFLOP/s", "of baseline", "error", "rows"],
         colalign=["left", "right", "right", "right", "right", "left"],
         disable_numparse=True,
     )
@@ -43,7 +52,8 @@ def timing_table(kernels: Sequence[Sequence[Timing]]) -> str:
 
 
 def paragraphs(parcels: Sequence[Parcel]) -> Iterator[str]:
-    kernels = [rows for parcel in parcels if (rows := parcel.all_timings)]
+    timings = (row for parcel in parcels for row in parcel.all_timings)
+    kernels = [list(rows) for _, rows in itertools.groupby(timings, label)]
     if kernels:
         yield timing_table(kernels)
     failures = [row for rows in kernels for row in rows if row.status != Status.OK]

@@ -11,14 +11,11 @@ from gemm_ladder.errors import StudyError
 from gemm_ladder.files import write_atomically
 from gemm_ladder.gpu.interface import Device, NoCardError
 from gemm_ladder.jobs.orders import CardOrder
-from gemm_ladder.measure.isolate import NoTimeError, Send, isolated
+from gemm_ladder.measure.isolate import OPENING_SECONDS, NoTimeError, Send, isolated
 from gemm_ladder.results.publish import Parcel
 from gemm_ladder.results.rows import Status, now
 from gemm_ladder.results.runs import Run, Setup
 from gemm_ladder.study import Study
-
-# Loading the libraries and opening the card can be slow, and that is no kernel's fault.
-OPENING_SECONDS = 300.0
 
 IN_USE = (
     "Warning: another process was using {gpu}, so its times may be too long. The run's record says "

@@ -1,18 +1,20 @@
-"""The accuracy contract (docs/method.md), judged against float64. Serves CuPy and NumPy alike."""
+"""The accuracy contract for floats (docs/method.md). Serves CuPy and NumPy alike."""
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gemm_ladder.describe.kernels import cdiv
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.gpu.interface import Array, Arrays
+from gemm_ladder.measure.comparison import Comparison, WrongResultError
 
 U = 2.0**-24
 TF32_SLACK = 2 * 2.0**-10  # two factors, each cut to 11 bits; for the inexact reference alone
-FLOAT32_MAX = float(np.finfo(np.float32).max)
+NORMAL_OUTPUTS = 1024  # enough for their relative error to be steady
 
 # The reference is built in slices of this many elements, so that it fits wherever the kernel does.
 SLICE_ELEMENTS = 2**22
@@ -21,15 +23,18 @@ SLICE_ELEMENTS = 2**22
 class HostArrays:
     xp: Any = np
 
+    def __init__(self, wide: type[np.floating[Any]] = np.float64) -> None:
+        self.wide = wide
+
     def widen(self, array: Array) -> Array:
-        return array.astype(np.float64)
+        return array.astype(self.wide)
+
+    def to_host(self, array: Array) -> Array:
+        return array.copy()
 
 
 HOST = HostArrays()
-
-
-class WrongResultError(Exception):
-    """The message says where and how."""
+LONG_DOUBLE = HostArrays(np.longdouble)
 
 
 class Product(NamedTuple):
@@ -46,88 +51,100 @@ class Product(NamedTuple):
         return Shape(self.a.shape[0], self.b.shape[1], self.a.shape[1])
 
 
-class Faults:
-    """The wrong elements of C. Their extent tells a bad edge or tile from a bad sum."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.first = ""
-        self.rows: list[int] = []
-        self.cols: list[int] = []
-
-    def add(self, top: int, left: int, bad: Array, got: Array, reference: Array) -> None:
-        """Take in a slice of C, whose first element is C[top, left]."""
-        if not (count := int(bad.sum())):
-            return
-        self.count += count
-        i, j = divmod(int(bad.argmax()), bad.shape[1])
-        self.first = self.first or (
-            f"C[{top + i}, {left + j}] is {float(got[i, j]):.9g}, not {float(reference[i, j]):.9g}"
-        )
-        for ends, start, across in ((self.rows, top, 1), (self.cols, left, 0)):
-            (lines,) = bad.any(axis=across).nonzero()
-            ends += start + int(lines[0]), start + int(lines[-1])
-
-    def describe(self, elements: int) -> str:
-        text = f"{self.count} of {elements} elements are wrong; {self.first}"
-        if 1 < self.count < elements:
-            text += f"; they lie in {_span('row', self.rows)} and {_span('column', self.cols)}"
-        return text
+def unit_roundoff(dtype: Any) -> float:
+    return float(np.finfo(dtype).eps) / 2
 
 
-def _span(noun: str, places: list[int]) -> str:
-    low, high = min(places), max(places)
-    return f"{noun} {low}" if low == high else f"{noun}s {low} to {high}"
-
-
-def judge(
+def compare_floats(
     arrays: Arrays,
     product: Product,
     c: Array,
     exact: bool = False,
     slack: float = 0.0,
     alive: Callable[[], None] = lambda: None,
-) -> float:
-    """Hold every element of C to the contract, and return the relative error of the whole."""
-    xp = arrays.xp
-    k = product.shape.k
-    underflow = (abs(product.alpha) * k + 1) * 2.0**-148
-    faults, error_squares, reference_squares = Faults(), 0.0, 0.0
-    with np.errstate(invalid="ignore", over="ignore"):
-        for rows, cols, reference, scale in _reference(arrays, product, exact, alive):
-            got = arrays.widen(c[rows, cols])
-            error = abs(got - reference)
-            bound = 0.0 if exact else (2 * (k + 16) * U + slack) * scale + underflow
-            finite = xp.isfinite(reference)
-            # Each test says what is right, because every comparison with NaN is false.
-            same_special = (got == reference) | (xp.isnan(got) & xp.isnan(reference))
-            bad = ~xp.where(finite, (error <= bound) | (scale > FLOAT32_MAX), same_special)
-            faults.add(rows.start, cols.start, bad, got, reference)
-            error_squares += float((xp.where(finite, error, 0.0) ** 2).sum())
-            reference_squares += float((xp.where(finite, reference, 0.0) ** 2).sum())
-    if faults.count:
-        raise WrongResultError(faults.describe(c.size))
-    return math.sqrt(error_squares / reference_squares) if reference_squares else 0.0
+) -> Comparison:
+    """Holds every element of C to the contract, against float64."""
+    whole = _compare(arrays, product, c, tuple(map(range, c.shape)), exact, slack, alive)
+    if product.a.dtype == np.float32 or exact or whole.wrong:
+        return whole
+    # float64 errs as much as that reference does. A wider one is slow, so it gets a sample.
+    m, n, _ = product.shape
+    rows = _spread(m, max(math.isqrt(NORMAL_OUTPUTS), cdiv(NORMAL_OUTPUTS, n)))
+    cols = _spread(n, cdiv(NORMAL_OUTPUTS, len(rows)))
+
+    def part(matrix: Array, down: Any = rows, across: Any = cols) -> Array:
+        return None if matrix is None else arrays.to_host(matrix[down][:, across])
+
+    a, b, c0, alpha, beta = product
+    every = slice(None)
+    sampled = Product(part(a, across=every), part(b, down=every), part(c0), alpha, beta)
+    sample = _compare(LONG_DOUBLE, sampled, part(c), (rows, cols), exact, slack, alive)
+    whole.rel_error = sample.rel_error
+    return sample if sample.wrong else whole
 
 
-def judge_normal(rel_error: float, shape: Shape, slack: float = 0.0) -> None:
+def judge_normal(rel_error: float, shape: Shape, slack: float = 0.0, u: float = U) -> None:
     """The tighter bound that standard-normal inputs allow. It is what TF32 cannot keep."""
-    limit = (4 + math.sqrt(shape.k)) * U + slack
-    if shape.m * shape.n >= 1024 and not rel_error <= limit:
+    limit = (4 + math.sqrt(shape.k)) * u + slack
+    if shape.m * shape.n >= NORMAL_OUTPUTS and not rel_error <= limit:
         raise WrongResultError(f"the relative error is {rel_error:.3g}, above {limit:.3g}")
 
 
+def tiles(shape: Shape) -> Iterator[tuple[slice, slice, list[slice]]]:
+    """Slices of C, each with those of K: square for square matrices, and long for thin ones."""
+    m, n, k = (max(1, min(size, math.isqrt(SLICE_ELEMENTS))) for size in shape)
+    m = min(shape.m, SLICE_ELEMENTS // max(n, k))
+    n = min(shape.n, SLICE_ELEMENTS // max(m, k))
+    depths = slices(shape.k, SLICE_ELEMENTS // max(m, n))
+    for rows, cols in itertools.product(slices(shape.m, m), slices(shape.n, n)):
+        yield rows, cols, depths
+
+
+def slices(total: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, total)) for start in range(0, total, step)]
+
+
+def _compare(
+    arrays: Arrays,
+    product: Product,
+    c: Array,
+    axes: tuple[Sequence[int], ...],
+    exact: bool,
+    slack: float,
+    alive: Callable[[], None],
+) -> Comparison:
+    xp, k, limits = arrays.xp, product.shape.k, np.finfo(product.a.dtype)
+    rounding = 2 * (k + 16) * unit_roundoff(product.a.dtype) + slack
+    underflow = (abs(product.alpha) * k + 1) * 2 * float(limits.smallest_subnormal)
+    comparison, error_squares, reference_squares = Comparison("C", c.shape), 0.0, 0.0
+    with np.errstate(invalid="ignore", over="ignore"):
+        for rows, cols, reference, scale in _reference(arrays, product, exact):
+            got = arrays.widen(c[rows, cols])
+            finite = xp.isfinite(reference)
+            error = xp.where(finite, abs(got - reference), 0.0)
+            bound = 0.0 if exact else rounding * scale + underflow
+            # Each test says what is right, because every comparison with NaN is false.
+            same_special = (got == reference) | (xp.isnan(got) & xp.isnan(reference))
+            bad = ~xp.where(finite, (error <= bound) | (scale > float(limits.max)), same_special)
+            comparison.add((axes[0][rows], axes[1][cols]), bad, got, reference, error)
+            error_squares += float((error**2).sum())
+            reference_squares += float((xp.where(finite, reference, 0.0) ** 2).sum())
+            alive()
+    if reference_squares:
+        comparison.rel_error = math.sqrt(error_squares / reference_squares)
+    return comparison
+
+
 def _reference(
-    arrays: Arrays, product: Product, exact: bool, alive: Callable[[], None]
+    arrays: Arrays, product: Product, exact: bool
 ) -> Iterator[tuple[slice, slice, Array, Array]]:
-    """Slices of the float64 result, each with the magnitude that its rounding scales with."""
+    """Slices of the wide result, each with the magnitude that its rounding scales with."""
     xp, widen = arrays.xp, arrays.widen
     a, b, c0, alpha, beta = product
-    shape, step = product.shape, _slice_shape(product.shape)
-    for rows, cols in itertools.product(_slices(shape.m, step.m), _slices(shape.n, step.n)):
+    for rows, cols, depths in tiles(product.shape):
         size = (rows.stop - rows.start, cols.stop - cols.start)
-        reference, magnitude = xp.zeros(size), xp.zeros(size)
-        for depth in _slices(shape.k if alpha else 0, step.k):
+        reference, magnitude = xp.zeros(size, arrays.wide), xp.zeros(size, arrays.wide)
+        for depth in depths if alpha else ():
             left, right = widen(a[rows, depth]), widen(b[depth, cols])
             reference += left @ right
             if not exact:
@@ -138,18 +155,11 @@ def _reference(
             old = beta * widen(c0[rows, cols])
             reference += old
             scale += abs(old)
-        alive()
-        # The contract is silent where FP32 may overflow on the way.
-        yield rows, cols, reference, xp.where(magnitude > FLOAT32_MAX, np.inf, scale)
+        # The contract is silent where the type may overflow on the way.
+        overflows = magnitude > float(np.finfo(a.dtype).max)
+        yield rows, cols, reference, xp.where(overflows, np.inf, scale)
 
 
-def _slice_shape(shape: Shape) -> Shape:
-    """Square slices for square matrices, and long ones for thin matrices."""
-    m, n, k = (max(1, min(size, math.isqrt(SLICE_ELEMENTS))) for size in shape)
-    m = min(shape.m, SLICE_ELEMENTS // max(n, k))
-    n = min(shape.n, SLICE_ELEMENTS // max(m, k))
-    return Shape(m, n, SLICE_ELEMENTS // max(m, n))
-
-
-def _slices(total: int, step: int) -> list[slice]:
-    return [slice(start, min(start + step, total)) for start in range(0, total, step)]
+def _spread(total: int, count: int) -> list[int]:
+    """Places from the first to the last."""
+    return [round(place) for place in np.linspace(0, total - 1, min(count, total))]

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +10,11 @@ from gemm_ladder.compile.resources import unsupported_reason
 from gemm_ladder.describe.kernels import Kernel, cdiv
 from gemm_ladder.describe.settings import Method
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.gpu.interface import Device, Multiply, Window
-from gemm_ladder.measure.check import Checker, Matrices, Operands
+from gemm_ladder.describe.tasks import SGEMM
+from gemm_ladder.gpu.interface import Array, Compute, Device, Window
+from gemm_ladder.measure.buffers import Operands
+from gemm_ladder.measure.check import Checker
+from gemm_ladder.measure.check_vectors import VectorChecker
 from gemm_ladder.measure.families import family_product
 from gemm_ladder.measure.isolate import NoTimeError, explain
 from gemm_ladder.measure.timer import (
@@ -24,10 +27,12 @@ from gemm_ladder.measure.timer import (
 from gemm_ladder.results.rows import PASSING_TROUBLES, Status
 
 PILOT = Shape(1024, 1024, 1024)  # large enough to tell a slow kernel from a fast one
+VECTOR_PILOT = Shape(2**22, 1, 1)
 WINDOW_SECONDS = 0.2
 MOST_COLD_COPIES = 4096
 
 Columns = dict[str, Any]
+Buffers = Iterable[Sequence[Array]]  # the arrays of a call, in turn
 
 
 class Benchmark:
@@ -40,60 +45,61 @@ class Benchmark:
         baseline: Kernel,
         method: Method,
         log: Callable[..., None],
+        whole_contract: bool = True,
     ) -> None:
-        """Passes the checks that do not depend on the size.
+        """Passes the checks that do not depend on the size. `baseline` serves float32 products.
 
         `log(text)` writes a line of the kernel's log, and `log()` only shows a sign of life.
         """
         if not kernel.runs_on(device.facts.sm):
             raise NoTimeError(Status.UNSUPPORTED, unsupported_reason(kernel))
         self.device, self.method, self.log = device, method, log
-        self.kernel, ours = kernel, self.checker(kernel)
-        ours.check_contract()
+        self.kernel, self.task = kernel, kernel.task
+        ours = self.checker(kernel)
+        if whole_contract:
+            ours.check_contract()
 
-        pilot_shape = PILOT.rounded_up(kernel.multiples)
-        pilot = Operands.allocate(device, pilot_shape)
+        pilot_shape = VECTOR_PILOT if self.task.on_vectors else PILOT.rounded_up(kernel.multiples)
+        pilot = Operands.allocate(device, pilot_shape, self.task)
         self.contenders = [ours]
         if baseline is not kernel:
             self.contenders.append(self._checked_baseline(baseline, pilot))
         pilot.fill(device)
-        pilot.run(device, ours.multiply)
-        seconds = device.time_batch(lambda: ours.multiply(*pilot.matrices, 1.0, 0.0), 1).seconds
-        self.best_flops_per_second = pilot_shape.flops / seconds
+        pilot.run(device, ours.queue)
+        seconds = device.time_batch(lambda: ours.queue(*pilot.arrays), 1).seconds
+        self.best_rate = self.task.operations(pilot_shape) / seconds
 
     def checker(self, kernel: Kernel) -> Checker:
-        multiply, inexact = self.device.multiplier(kernel), kernel.description.inexact
-        return Checker(self.device, multiply, inexact, self.log, kernel.multiples)
+        checker = self._checker(self.device.multiplier(kernel), self.log)
+        return replace(checker, inexact=kernel.description.inexact, multiples=kernel.multiples)
 
     def in_bursts(self, shape: Shape) -> Columns:
-        operands = self._allocate(shape)
+        operands = self.allocate(shape)
         rel_error = self.contenders[0].check_shape(operands)
-        return self._bursts(shape, [operands.matrices], rel_error)
+        return self.bursts(shape, [operands.arrays], rel_error)
 
     def with_cold_l2(self, shape: Shape) -> Columns:
         """Rotates through so many copies that each has left the cache before its next turn."""
-        copies = cdiv(2 * self.device.facts.l2_bytes, shape.float32_bytes)
+        copies = cdiv(2 * self.device.facts.l2_bytes, self.task.bytes(shape))
         if copies > MOST_COLD_COPIES:
             raise NoTimeError(Status.UNSUPPORTED, "too small to keep out of L2 by rotation")
-        operands = self._allocate(shape)
+        operands = self.allocate(shape)
         rel_error = self.contenders[0].check_shape(operands)
-        a, b, c = operands.matrices
-        return self._bursts(
-            shape, [(a.copy(), b.copy(), c.copy()) for _ in range(copies)], rel_error
-        )
+        buffers = [[array.copy() for array in operands.arrays] for _ in range(copies)]
+        return self.bursts(shape, buffers, rel_error)
 
     def on_family(self, shape: Shape, family: str) -> Columns:
-        operands, product = self._allocate(shape), family_product(family, shape)
-        operands.load(self.device, product)
+        operands, product = self.allocate(shape), family_product(family, shape)
+        operands.load(self.device, product[:2])
         errors = [checker.check_loaded(operands, family) for checker in self.contenders]
-        columns = self._bursts(shape, [operands.matrices], errors[0])
+        columns = self.bursts(shape, [operands.arrays], errors[0])
         return columns | {"baseline_rel_error": errors[-1]}
 
     def sustained(self, shape: Shape) -> Columns:
         """Each contender has the card to itself for long enough to meet its power limit."""
-        operands = self._allocate(shape)
+        operands = self.allocate(shape)
         rel_error = self.contenders[0].check_shape(operands)
-        calls = self._calls([operands.matrices], self.contenders)
+        calls = self._calls([operands.arrays], self.contenders)
         timed = [time_sustained(self.device, call, self.log) for call in calls]
         return self._columns(shape, timed, rel_error)
 
@@ -105,10 +111,10 @@ class Benchmark:
 
     def over_time(self, shape: Shape) -> list[Columns]:
         """A row for each window of a long run. All are against the baseline's time in bursts."""
-        operands = self._allocate(shape)
+        operands = self.allocate(shape)
         rel_error = self.contenders[0].check_shape(operands)
-        burst = self._bursts(shape, [operands.matrices], rel_error)
-        (call,) = self._calls([operands.matrices], self.contenders[:1])
+        burst = self.bursts(shape, [operands.arrays], rel_error)
+        (call,) = self._calls([operands.arrays], self.contenders[:1])
         count = math.ceil(WINDOW_SECONDS / burst["seconds"])
         windows = []
         for window in self.device.under_load(call, count, self.method.power_seconds):
@@ -117,34 +123,34 @@ class Benchmark:
         return [_window_columns(shape, burst, count, window, windows[0]) for window in windows]
 
     def host_cost(self, shape: Shape) -> Columns:
-        operands = self._allocate(shape)
+        operands = self.allocate(shape)
         rel_error = self.contenders[0].check_shape(operands)
-        ours, cupys = self.device.host_seconds(self.kernel.full_name, *operands.matrices[:2])
-        columns = self._bursts(shape, [operands.matrices], rel_error)
+        ours, cupys = self.device.host_seconds(self.kernel.full_name, *operands.arrays[:2])
+        columns = self.bursts(shape, [operands.arrays], rel_error)
         return columns | {"host_seconds": ours, "cupy_host_seconds": cupys}
 
     def race(self, shape: Shape, rivals: list[Checker], quick: bool = False) -> list[Columns]:
         """Other builds of the kernel, in turns with the baseline. `quick` barely samples."""
-        operands = self._allocate(shape)
+        operands = self.allocate(shape)
         errors = [checker.check_shape(operands) for checker in rivals]
-        calls = self._calls([operands.matrices], [*rivals, self.contenders[-1]])
+        calls = self._calls([operands.arrays], [*rivals, self.contenders[-1]])
         sample, warm_up = (0.0, 0.0) if quick else (self.method.sample_seconds, WARM_UP_SECONDS)
         *timed, baseline = time_interleaved(self.device, calls, sample, self.log, warm_up)
         pairs = zip(timed, errors, strict=True)
         return [self._columns(shape, [samples, baseline], error) for samples, error in pairs]
 
-    def _bursts(self, shape: Shape, buffers: Iterable[Matrices], rel_error: float) -> Columns:
+    def bursts(self, shape: Shape, buffers: Buffers, rel_error: float) -> Columns:
         calls = self._calls(buffers, self.contenders)
         timed = time_interleaved(self.device, calls, self.method.sample_seconds, self.log)
         return self._columns(shape, timed, rel_error)
 
-    def _calls(self, buffers: Iterable[Matrices], whose: list[Checker]) -> list[Callable[[], None]]:
+    def _calls(self, buffers: Buffers, whose: list[Checker]) -> list[Callable[[], Any]]:
         turns = itertools.cycle(buffers)
 
-        def caller(multiply: Multiply) -> Callable[[], None]:
-            return lambda: multiply(*next(turns), 1.0, 0.0)
+        def caller(checker: Checker) -> Callable[[], Any]:
+            return lambda: checker.queue(*next(turns))
 
-        calls = [caller(checker.multiply) for checker in whose]
+        calls = list(map(caller, whose))
         calls[-1]()  # cuBLAS loads its code for a shape at the first call
         return calls
 
@@ -153,11 +159,13 @@ class Benchmark:
             times = " ".join(f"{seconds * 1e6:.5g}" for seconds in samples.seconds)
             self.log(f"  {whose}, us a call in batches of {samples.calls_per_batch}: {times}")
         ours, baseline = timed[0], timed[-1]
-        self.best_flops_per_second = max(self.best_flops_per_second, shape.flops / ours.median)
+        rate = self.task.operations(shape) / ours.median
+        self.best_rate = max(self.best_rate, rate)
         low, high = median_interval(ours.seconds)
         return {
             "seconds": ours.median,
-            "gflops": shape.flops / ours.median / 1e9,
+            "gflops": rate / 1e9,
+            "gbps": self.task.bytes(shape) / ours.median / 1e9 if self.task.on_vectors else None,
             "vs_baseline": baseline.median / ours.median,
             "rel_error": rel_error,
             "seconds_low": low,
@@ -167,39 +175,46 @@ class Benchmark:
             "calls_per_sample": ours.calls_per_batch,
         } | ours.clock_columns()
 
+    def _checker(self, compute: Compute, log: Callable[..., None]) -> Checker:
+        kind = VectorChecker if self.task.on_vectors else Checker
+        return kind(self.device, compute, log=log, task=self.task)
+
     def _checked_baseline(self, baseline: Kernel, pilot: Operands) -> Checker:
         """A baseline that had slipped into TF32 would make every ratio false."""
 
         def log(line: str = "") -> None:
             self.log(line and f"the baseline {line}")
 
+        device, task = self.device, self.task
         try:
-            checker = Checker(self.device, self.device.multiplier(baseline), log=log)
+            compute = device.multiplier(baseline) if task == SGEMM else device.library(task)
+            checker = self._checker(compute, log)
             checker.check_shape(pilot)
         except Exception as error:
             reason = explain(error)
             if reason.status in PASSING_TROUBLES:
                 raise
-            raise NoTimeError(Status.NO_BASELINE, f"{baseline.name}: {reason.detail}") from None
+            raise NoTimeError(Status.NO_BASELINE, f"{task.baseline}: {reason.detail}") from None
         return checker
 
-    def _allocate(self, shape: Shape) -> Operands:
+    def allocate(self, shape: Shape) -> Operands:
         if refusal := self.kernel.refusal(shape):
             raise NoTimeError(Status.UNSUPPORTED, refusal)
-        needed, memory = shape.float32_bytes, self.device.facts.memory_bytes
+        needed, memory = self.task.bytes(shape), self.device.facts.memory_bytes
         if needed > memory:
             raise NoTimeError(
                 Status.OUT_OF_MEMORY,
-                f"the matrices take {needed / 1e9:.3g} GB, and the card has {memory / 1e9:.3g}",
+                f"the arrays take {needed / 1e9:.3g} GB, and the card has {memory / 1e9:.3g}",
             )
-        seconds, limit = shape.flops / self.best_flops_per_second, self.method.max_call_seconds
+        seconds = self.task.operations(shape) / self.best_rate
+        limit = self.method.max_call_seconds
         if seconds > limit:
             raise NoTimeError(
                 Status.OVER_BUDGET,
                 f"a call would take about {seconds:.2g} s, and max_call_seconds is {limit:g}",
             )
         self.device.release_memory()
-        return Operands.allocate(self.device, shape)
+        return Operands.allocate(self.device, shape, self.task)
 
 
 def _window_columns(

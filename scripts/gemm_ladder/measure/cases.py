@@ -1,11 +1,12 @@
 """The small, awkward products that a kernel must get right before it is timed at any size."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tasks import DType
 from gemm_ladder.gpu.interface import Array
 from gemm_ladder.measure.accuracy import Product
 
@@ -14,6 +15,7 @@ PRIMES = Shape(131, 263, 67)
 # Rows are whole quads, so that fast paths are taken, beside an edge that is not a whole tile.
 QUADS = Shape(260, 136, 72)
 LONGEST_EXACT = Shape(2, 3, 2**18)
+THIN = (Shape(1, 1, 1), Shape(1, 257, 3), Shape(257, 1, 37), Shape(37, 5, 1))
 ANY_SIZE = Shape(1, 1, 1)  # as the multiples that a kernel asks for
 
 Values = Literal["integers", "normal", "other"]  # the first two have tighter bounds
@@ -23,25 +25,44 @@ class Case(NamedTuple):
     name: str
     product: Product
     values: Values = "other"
-    offset: int = 0  # floats by which the matrices miss 16-byte alignment
+    offset: int = 0  # elements by which the matrices miss 16-byte alignment
 
 
-def contract_cases(multiples: Shape = ANY_SIZE) -> Iterator[Case]:
+def whole_range(rng: np.random.Generator, *size: int) -> Array:
+    return rng.integers(-(2**31), 2**31, size, np.int32)
+
+
+def contract_cases(multiples: Shape = ANY_SIZE, dtype: DType = "float32") -> Iterator[Case]:
     """Made on the host, because CuPy's conversions would flush the subnormals to zero.
 
     A kernel that takes only `multiples` gets each case at the next size that it takes.
     """
     rng = np.random.default_rng(0)
+    return _int32_cases(rng) if dtype == "int32" else _float_cases(rng, multiples, np.dtype(dtype))
+
+
+def _int32_cases(rng: np.random.Generator) -> Iterator[Case]:
+    for m, n, k in (*THIN, LONGEST_EXACT, QUADS, PRIMES):
+        a, b, c = (whole_range(rng, *size) for size in ((m, k), (k, n), (m, n)))
+        yield Case("integers", Product(a, b))
+        if (m, n, k) == QUADS:
+            yield Case("unaligned matrices", Product(a, b), offset=1)
+    yield Case("alpha and beta", Product(a, b, c, -3, 2**31 - 1))
+    yield Case("alpha = 0", Product(a, b, c, 0, 5))
+    yield Case("the least value", Product(np.full_like(a, -(2**31)), b))
+
+
+def _float_cases(rng: np.random.Generator, multiples: Shape, dtype: Any) -> Iterator[Case]:
+    lowest = np.finfo(dtype).minexp  # of a number that is not subnormal
 
     def normal(shape: Shape) -> tuple[Array, Array, Array]:
         m, n, k = shape.rounded_up(multiples)
-        a, b, c = (rng.standard_normal(size, np.float32) for size in ((m, k), (k, n), (m, n)))
+        a, b, c = (rng.standard_normal(size, dtype) for size in ((m, k), (k, n), (m, n)))
         return a, b, c
 
-    thin = (Shape(1, 1, 1), Shape(1, 257, 3), Shape(257, 1, 37), Shape(37, 5, 1))
-    for shape in (*thin, PRIMES, QUADS, LONGEST_EXACT):
+    for shape in (*THIN, PRIMES, QUADS, LONGEST_EXACT):
         m, n, k = shape.rounded_up(multiples)
-        a, b = (rng.integers(-8, 9, size).astype(np.float32) for size in ((m, k), (k, n)))
+        a, b = (rng.integers(-8, 9, size).astype(dtype) for size in ((m, k), (k, n)))
         yield Case("integers", Product(a, b), "integers")
 
     a, b, c = normal(QUADS)
@@ -53,8 +74,8 @@ def contract_cases(multiples: Shape = ANY_SIZE) -> Iterator[Case]:
     yield Case("alpha and beta", Product(a, b, c, 0.25, -2.0))
     yield Case("alpha = 0", Product(a * np.nan, b * np.nan, c, 0.0, 0.5))
     yield Case("alpha = beta = 0", Product(a * np.nan, b * np.nan, None, 0.0, 0.0))
-    yield Case("subnormal inputs", Product(np.ldexp(a, -135), np.ldexp(b, 60)))
-    yield Case("subnormal results", Product(np.ldexp(a, -70), np.ldexp(b, -70)))
+    yield Case("subnormal inputs", Product(np.ldexp(a, lowest - 9), np.ldexp(b, 60)))
+    yield Case("subnormal results", Product(*(np.ldexp(x, lowest // 2 - 7) for x in (a, b))))
     wide_a, wide_b = (np.ldexp(x, rng.integers(-40, 41, x.shape, np.int32)) for x in (a, b))
     yield Case("values from 2^-40 to 2^40", Product(wide_a, wide_b))
 

@@ -7,6 +7,7 @@ from gemm_ladder.describe.settings import Settings
 from gemm_ladder.describe.shapes import HEADLINE, Shape, random_shapes
 from gemm_ladder.measure.benchmark import Benchmark, Columns
 from gemm_ladder.measure.families import FAMILIES
+from gemm_ladder.measure.first_course import against_the_cpu, over_launch_shapes
 from gemm_ladder.results import rows
 
 # The published study's mobile card peaks at the first, and drops at the second.
@@ -21,6 +22,8 @@ class Experiment(NamedTuple):
     shapes: Callable[[Settings], Sequence[Shape]] = lambda settings: settings.sizes
     # Arguments of `measure`, and columns of the row.
     varies: Callable[[Settings], Sequence[dict[str, Any]]] = lambda _: [{}]
+    # In place of `shapes`, for a vector operation.
+    lengths: Callable[[Settings], Sequence[Shape]] = lambda settings: settings.lengths
 
 
 EXPERIMENTS = {
@@ -56,5 +59,17 @@ EXPERIMENTS = {
             lambda settings: [{"sm_share": share} for share in settings.sm_shares],
         ),
         Experiment(rows.PowerTiming, Benchmark.over_time, lambda _: TWO_CUBES),
+        Experiment(
+            rows.LaunchTiming,
+            over_launch_shapes,
+            lambda _: TWO_CUBES[:1],
+            lengths=lambda _: [Shape(2**26, 1, 1)],  # several times any L2
+        ),
+        Experiment(
+            rows.CpuTiming,
+            against_the_cpu,
+            lambda _: [Shape(*[2**power] * 3) for power in range(3, 12)],
+            lengths=lambda _: [Shape(2**power, 1, 1) for power in range(8, 27, 2)],
+        ),
     )
 }

@@ -10,10 +10,13 @@ from multiprocessing.connection import Connection
 from gemm_ladder.compile.nvrtc import CompileError
 from gemm_ladder.compile.resources import first_error
 from gemm_ladder.gpu.interface import UnsupportedError
-from gemm_ladder.measure.accuracy import WrongResultError
+from gemm_ladder.measure.comparison import WrongResultError
 from gemm_ladder.results.rows import Status
 
 Send = Callable[[object], None]
+
+# Loading the libraries and opening the card can be slow, and that is no kernel's fault.
+OPENING_SECONDS = 300.0
 
 # As the runtime, the driver and cuBLAS spell them.
 TROUBLE_TOKENS = {

@@ -94,7 +94,8 @@ class Card:
 @dataclass(frozen=True, eq=False)  # hashed by identity, so that an analysis can be cached
 class Record:
     tables: dict[type[Row], pd.DataFrame]
-    kernels: dict[str, Kernel]  # as described
+    kernels: dict[str, Kernel]  # as described, without the first course
+    first_course: dict[str, Kernel]
     tuned: dict[str, dict[str, Kernel]]  # as they run on each card that has a folder
     cards: dict[str, Card]
     published: dict[str, Series]
@@ -129,9 +130,8 @@ class Record:
     def in_order(self, names: Iterable[str]) -> list[str]:
         """Kernel names in the ladder's order, and then those that have left the study."""
         present = set(names)
-        return [name for name in self.kernels if name in present] + sorted(
-            present - self.kernels.keys()
-        )
+        known = self.kernels | self.first_course
+        return [name for name in known if name in present] + sorted(present - known.keys())
 
 
 def _is_stale(cells: Mapping[str, str], kernels: Mapping[str, Kernel]) -> bool:
@@ -175,7 +175,8 @@ def load_record(study: Study, folder: Path) -> Record:
     sources = study.results / PUBLISHED / "sources.yaml"
     return Record(
         tables={model: _read(folder, model) for model in TABLES},
-        kernels=kernels,
+        kernels={name: each for name, each in kernels.items() if not each.is_first_course},
+        first_course={name: each for name, each in kernels.items() if each.is_first_course},
         tuned={gpu: tuned_for(study.results / gpu, kernels) for gpu in runs},
         cards={c.gpu: replace(c, has_namesake=titles.count(c.title) > 1) for c in cards},
         published=read_document(Publications, sources).series if sources.exists() else {},

@@ -209,6 +209,7 @@ def measured(
 @lru_cache(maxsize=32)
 def _measured(record: Record, model: type[Timing], inexact: bool) -> list[CardSpeeds]:
     left_out = [name for name, k in record.kernels.items() if k.description.inexact and not inexact]
+    left_out += record.first_course
     table, cards = _float32(record.tables[model]), []
     for gpu, frame in table[~table["kernel"].isin(left_out)].groupby("gpu"):
         card, order = record.cards[str(gpu)], record.in_order(frame["kernel"])

@@ -20,9 +20,11 @@ from gemm_ladder.results.rows import (
     Ceiling,
     ColdTiming,
     Counter,
+    CpuTiming,
     FamilyTiming,
     Finalist,
     HostTiming,
+    LaunchTiming,
     PowerTiming,
     RandomTiming,
     Resources,
@@ -57,6 +59,8 @@ class Parcel(BaseModel):
     bandwidth: list[BandwidthTiming] = Field(default_factory=list)
     sm_shares: list[ShareTiming] = Field(default_factory=list)
     power: list[PowerTiming] = Field(default_factory=list)
+    launch_shapes: list[LaunchTiming] = Field(default_factory=list)
+    cpu: list[CpuTiming] = Field(default_factory=list)
     trials: list[Trial] = Field(default_factory=list)
     tuning: list[Finalist] = Field(default_factory=list)
     counters: list[Counter] = Field(default_factory=list)

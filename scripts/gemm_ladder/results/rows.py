@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    NonNegativeInt,
     PositiveInt,
     model_validator,
 )
@@ -98,6 +99,7 @@ class _Clocks(Row):
 class _Time(Row):
     seconds: Rate | None = None
     gflops: Rate | None = None
+    gbps: Rate | None = None  # a vector operation's
     vs_baseline: Rate | None = None
     rel_error: Figure | None = None
     seconds_low: Rate | None = None
@@ -123,7 +125,7 @@ class Timing(_Measured, _Clocks, _Time, _Product):
     def _rate_agrees_with_time(self) -> Self:
         """Catches an edit, and a spreadsheet that wrote 1000 as 1.000."""
         if self.seconds and self.gflops:
-            implied = self.shape.flops / self.seconds / 1e9
+            implied = (self.m if self.gbps else self.shape.flops) / self.seconds / 1e9
             if not math.isclose(self.gflops, implied, rel_tol=0.01):
                 raise ValueError(
                     f"gflops is {self.gflops:g}, but the size and seconds give {implied:g}."
@@ -188,6 +190,30 @@ class PowerTiming(Timing):
 
 class RandomTiming(Timing):
     table = "random_shapes"
+
+
+class LaunchTiming(Timing):
+    """One launch shape of a sweep."""
+
+    table = "launch_shapes"
+    one_row_a_key = False
+
+    threads_x: PositiveInt | None = None
+    threads_y: PositiveInt | None = None
+    blocks: NonNegativeInt | None = None  # 0 for as many as cover the data
+    one_each: Annotated[int, Field(ge=0, le=1)] | None = None
+
+
+class CpuTiming(Timing):
+    """A time on the CPU is missing where a call would have outlasted its budget."""
+
+    table = "cpu"
+
+    with_copies_seconds: Rate | None = None
+    loop_seconds: Rate | None = None
+    numpy_seconds: Rate | None = None
+    processor: str = ""
+    blas: str = ""
 
 
 class _Tuning(Timing):
@@ -282,6 +308,8 @@ TIMING_TABLES = (
     BandwidthTiming,
     ShareTiming,
     PowerTiming,
+    LaunchTiming,
+    CpuTiming,
 )
 TUNING_TABLES = (Trial, Finalist)
 CARD_TABLES: tuple[type[Row], ...] = (*TIMING_TABLES, *TUNING_TABLES, Counter, Ceiling, Resources)

@@ -1,0 +1,16 @@
+title: Minimum
+idea: The least of an int32 vector, by a fold that is right for a block of any size.
+operation: minimum
+launcher: minimum.py
+parameters:
+  threads_x: 256
+  blocks: 0     # as many as cover the data in one pass
+  one_each: 0
+  in_flight: 8  # quads that a thread loads before it waits for any
+entries:
+  start: {dtype: int32, block: [1]}
+  minimum:
+    dtype: int32
+    block: [threads_x]
+    grid: ["blocks or cdiv(m, threads_x * (1 if one_each else 4 * in_flight))"]
+experiments: [cpu, launch_shapes]

@@ -1,0 +1,92 @@
+"""What `gemm-ladder try` prints and saves."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from tabulate import tabulate
+
+from gemm_ladder.cli.try_request import Request
+from gemm_ladder.describe.launch_shapes import LaunchShape, block_count, takes_launch_shape
+from gemm_ladder.gpu.interface import Array
+from gemm_ladder.measure import cpu
+from gemm_ladder.measure.one_off import Outcome
+
+FILLS = {"normal": "normal values", "integers": "integers", "sincos": "sines and cosines"}
+# Enough digits to read back the same bits.
+FORMATS = {"float32": "%.9g", "float64": "%.17g", "int32": "%d"}
+
+
+def as_text(request: Request, outcome: Outcome) -> str:
+    facts: str = tabulate(list(_facts(request, outcome)), tablefmt="plain", disable_numparse=True)
+    return "\n\n".join([facts, *_times(request, outcome)])
+
+
+def save(files: Sequence[Path], arrays: Sequence[Array]) -> None:
+    files[0].parent.mkdir(parents=True, exist_ok=True)
+    for path, array in zip(files, arrays, strict=True):
+        np.savetxt(path, np.atleast_1d(array), FORMATS[array.dtype.name], delimiter="\t")
+    print(f"\nWrote {', '.join(path.name for path in files)} to {files[0].parent}.")
+
+
+def _facts(request: Request, outcome: Outcome) -> Iterator[tuple[str, str]]:
+    kernel, task, comparison = request.kernel, request.kernel.task, outcome.comparison
+    values = FILLS[request.inputs] if isinstance(request.inputs, str) else "your values"
+    yield "Kernel", f"{request.name}, {task.dtype}, {task.size_text(request.shape)}, on {values}"
+    yield "GPU", outcome.card
+    yield "CPU", cpu.processor()
+    if takes_launch_shape(kernel):
+        launch = request.launch or LaunchShape.of(kernel)
+        blocks = block_count(launch.given_to(kernel), request.shape)
+        threads = launch.threads if task.on_vectors else f"{launch.threads_x} x {launch.threads_y}"
+        form = "one element a thread" if launch.one_each else "striding"
+        yield "Launch", f"{blocks:,} blocks of {threads} threads, {form}"
+    yield "Result", f"WRONG: {outcome.fault}" if outcome.fault else "right"
+    relative = f" (relative error {comparison.rel_error:.2g})" if task.dtype != "int32" else ""
+    yield "Largest error", f"{comparison.largest_error:.3g}{relative}"
+    yield "Wrong elements", f"{comparison.wrong:,} of {comparison.elements:,}"
+    yield from (("", place) for place in comparison.first_wrong)
+
+
+def _times(request: Request, outcome: Outcome) -> Iterator[str]:
+    if not (outcome.gpu and outcome.host):
+        yield "A wrong result gets no time."
+        return
+    task, host = request.kernel.task, outcome.host
+    on_gpu = (outcome.gpu["seconds"], host.with_copies_seconds)
+
+    def line(name: str, seconds: float, rivals: Sequence[float] = ()) -> list[str]:
+        work = (task.operations(request.shape), task.bytes(request.shape))
+        rate = task.rate_text(*(amount / seconds / 1e9 for amount in work))
+        return [name, _duration(seconds), rate, *(_factor(seconds / each) for each in rivals)]
+
+    lines = [
+        line("GPU, kernel alone", on_gpu[0]),
+        line("GPU, with copies", on_gpu[1]),
+        line(f"GPU, {task.baseline}", outcome.gpu["baseline_seconds"], on_gpu[:1]),
+    ]
+    notes = [] if host.loop else [cpu.NO_COMPILER]
+    for name, run in (("CPU, plain loop", host.loop), ("CPU, NumPy", host.numpy)):
+        if run:
+            lines.append(line(name + ("" if run.finished else " *"), run.seconds, on_gpu))
+    if any(run and not run.finished for run in (host.loop, host.numpy)):
+        notes.append(
+            "* Estimated from a part, since the whole would take over "
+            f"{request.method.cpu_seconds:g} s. --cpu-seconds allows more."
+        )
+    yield tabulate(
+        lines,
+        ["", "time", "rate", "kernel's speed-up", "with copies"],
+        colalign=["left", *["right"] * 4],
+        disable_numparse=True,
+    )
+    yield from notes
+
+
+def _duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
+    return f"{seconds * scale:.4g} {unit}"
+
+
+def _factor(ratio: float) -> str:
+    return f"{ratio:,.0f} x" if ratio >= 100 else f"{ratio:.3g} x"

@@ -1,0 +1,27 @@
+"""A user's file as text, in whichever encoding their tools saved it."""
+
+import re
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from gemm_ladder.errors import StudyError
+
+# Colours in a log, marks of byte order where files were joined, and what would steer a terminal.
+UNPRINTABLE = re.compile(r"\x1b\[[0-9;]{0,20}m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]")
+
+
+def read_any_text(path: Path, largest_mib: int, if_too_large: str, if_not_text: str) -> str:
+    """The last two are the remedies that an error offers."""
+    limit = largest_mib * 2**20
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)  # a pipe has no size to ask for
+    except OSError as error:
+        raise StudyError(f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > limit:
+        raise StudyError(f"{path} is over the limit of {largest_mib} MiB: {if_too_large}.")
+    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None:
+        raise StudyError(f"{path} is not text. {if_not_text}")
+    return UNPRINTABLE.sub("", re.sub(r"\r+\n?", "\n", str(text))).replace("\xa0", " ")

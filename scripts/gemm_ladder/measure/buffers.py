@@ -1,0 +1,100 @@
+"""A kernel's inputs and result, laid out so that a stray access shows."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tasks import SGEMM, DType, Task
+from gemm_ladder.gpu.interface import Array, Compute, Device
+from gemm_ladder.measure.accuracy import SLICE_ELEMENTS, slices
+from gemm_ladder.measure.comparison import WrongResultError
+
+Fill = Literal["normal", "integers", "sincos"]
+
+GUARD_ELEMENTS = 4096
+# A signalling NaN spoils a sum that reads it, and no arithmetic writes it back. The least int32
+# spoils a minimum.
+POISON: dict[str, Any] = {
+    "float32": np.int32(0x7FA5A5A5),
+    "float64": np.int64(0x7FF4A5A5A5A5A5A5),
+    "int32": np.int32(-(2**31)),
+}
+
+
+class Guarded:
+    """An array full of poison, with a band of it before and after."""
+
+    def __init__(self, device: Device, shape: tuple[int, ...], dtype: DType, offset: int) -> None:
+        start, self.poison = GUARD_ELEMENTS + offset, POISON[dtype]
+        length = start + math.prod(shape) + GUARD_ELEMENTS
+        self.bits = device.xp.full(length + length % 2, self.poison, self.poison.dtype)
+        self.bands = (self.bits[:start], self.bits[length - GUARD_ELEMENTS :])
+        self.flat = self.bits[start : length - GUARD_ELEMENTS].view(dtype)
+        self.array = self.flat.reshape(shape)
+
+    def spoil(self) -> None:
+        self.bits.fill(self.poison)
+
+    def broken_bands(self) -> list[str]:
+        places = zip(("before its start", "past its end"), self.bands, strict=True)
+        return [place for place, band in places if not bool((band == self.poison).all())]
+
+    def checksum(self) -> int:
+        return int(self.bits.view(np.int64).sum())  # CuPy sums fast only within one type
+
+
+class Operands(NamedTuple):
+    task: Task
+    shape: Shape
+    inputs: tuple[Guarded, ...]
+    result: Guarded
+
+    @classmethod
+    def allocate(
+        cls, device: Device, shape: Shape, task: Task = SGEMM, offsets: Sequence[int] = (0, 0, 0)
+    ) -> "Operands":
+        """`offsets` are the elements by which each array misses 16-byte alignment."""
+        pairs = zip(task.array_shapes(shape), offsets, strict=False)
+        *inputs, result = (Guarded(device, size, task.dtype, offset) for size, offset in pairs)
+        return cls(task, shape, tuple(inputs), result)
+
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        return tuple(each.array for each in (*self.inputs, self.result))
+
+    def fill(self, device: Device, fill: Fill = "normal") -> None:
+        """Seeded, and in slices so as to need no second copy. int32 gets its whole range."""
+        xp, dtype = device.xp, self.task.dtype
+        rng = xp.random.default_rng(0)
+        for operand, wave in zip(self.inputs, (xp.sin, xp.cos), strict=False):
+            for part in slices(operand.flat.size, SLICE_ELEMENTS):
+                count = part.stop - part.start
+                if dtype == "int32":
+                    values = rng.integers(0, 2**32, count, np.int64).astype(np.int32)
+                elif fill == "integers":
+                    values = rng.integers(0, 17, count, np.int32) - 8
+                elif fill == "sincos":
+                    values = wave(xp.arange(part.start, part.stop, dtype=np.float64))
+                else:
+                    values = rng.standard_normal(count, np.dtype(dtype))
+                operand.flat[part] = values
+
+    def load(self, device: Device, values: Sequence[Array | None]) -> None:
+        for array, content in zip(self.arrays, values, strict=False):
+            if content is not None:
+                array[...] = device.xp.asarray(content)
+
+    def run(self, device: Device, compute: Compute) -> None:
+        before = [each.checksum() for each in self.inputs]
+        returned = compute(*self.arrays)
+        if returned is not None:
+            self.result.array[...] = returned
+        device.wait()
+        inputs, result = ("its input", "its result") if self.task.on_vectors else ("A or B", "C")
+        if places := self.result.broken_bands():
+            raise WrongResultError(f"it wrote outside {result}, {' and '.join(places)}")
+        if [each.checksum() for each in self.inputs] != before:
+            raise WrongResultError(f"it changed {inputs}")

@@ -1,0 +1,69 @@
+"""One check and one timing of a kernel on inputs of the user's choice. Nothing is stored."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tasks import Task
+from gemm_ladder.gpu.interface import Array
+from gemm_ladder.measure.accuracy import Product
+from gemm_ladder.measure.benchmark import Benchmark, Columns
+from gemm_ladder.measure.buffers import Fill
+from gemm_ladder.measure.cases import LONGEST_EXACT, Values
+from gemm_ladder.measure.comparison import Comparison, WrongResultError
+from gemm_ladder.measure.cpu import numpy_function
+from gemm_ladder.measure.first_course import HostSide, time_host_side
+from gemm_ladder.measure.integers import wrapped_product
+
+
+class Outcome(NamedTuple):
+    card: str
+    comparison: Comparison
+    fault: str  # empty if the result is right
+    gpu: Columns | None  # a wrong result gets no time
+    host: HostSide | None
+    arrays: list[Array]  # if asked for: the inputs, the GPU's result and the CPU's
+
+
+def try_once(
+    benchmark: Benchmark, shape: Shape, inputs: Fill | list[Array], keep_arrays: bool
+) -> Outcome:
+    device, ours, operands = benchmark.device, benchmark.contenders[0], benchmark.allocate(shape)
+    values: Values = "other"
+    if isinstance(inputs, list):
+        operands.load(device, inputs)
+    else:
+        operands.fill(device, inputs)
+        if inputs == "normal" or (inputs == "integers" and shape.k <= LONGEST_EXACT.k):
+            values = inputs
+    operands.run(device, ours.queue)
+    comparison = ours.compare(operands, values)
+    arrays = [device.to_host(array) for array in operands.arrays] if keep_arrays else []
+
+    fault, gpu, host = "", None, None
+    try:
+        rel_error = ours.judge("the given values", shape, comparison, values)
+    except WrongResultError as error:
+        fault = str(error)
+    else:
+        gpu = benchmark.bursts(shape, [operands.arrays], rel_error)
+        host = time_host_side(benchmark, operands)
+    if keep_arrays:
+        arrays.append(_cpu_result(benchmark.task, arrays[:-1], host))
+    return Outcome(device.facts.name, comparison, fault, gpu, host, arrays)
+
+
+def _cpu_result(task: Task, inputs: Sequence[Array], host: HostSide | None) -> Array:
+    """The plain loop's, if that was run to its end."""
+    if host and host.loop and host.loop.finished:
+        return host.loop.result
+    if task != Task("matmul", "int32"):
+        with np.errstate(all="ignore"):
+            return numpy_function(task)(*inputs)
+    a, b = inputs  # NumPy would take minutes over a large product of integers
+    c = np.empty((len(a), b.shape[1]), np.int32)
+    for rows, cols, part in wrapped_product(np, Product(a, b)):
+        c[rows, cols] = part
+    return c
