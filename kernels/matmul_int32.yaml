@@ -3,11 +3,11 @@ idea: Register tiles and 128-bit loads, with int32 products that wrap on overflo
 auto_for: [int32]
 parameters:
   tile_m: 64
-  tile_n: 128
+  tile_n: 64
   tile_k: 32
   thread_m: 8
-  thread_n: 8
-  blocks_per_sm: 3
+  thread_n: 4
+  blocks_per_sm: 4
 entries:
   matmul_int32:
     dtype: int32

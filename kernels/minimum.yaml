@@ -6,7 +6,7 @@ parameters:
   threads_x: 256
   blocks: 0     # as many as cover the data in one pass
   one_each: 0
-  in_flight: 8  # quads that a thread loads before it waits for any
+  in_flight: 2  # quads that a thread loads before it waits for any
 entries:
   start: {dtype: int32, block: [1]}
   minimum:
