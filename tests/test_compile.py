@@ -25,6 +25,11 @@ def test_every_kernel_compiles_for_every_card_and_fits_without_spills(kernel, sm
     ("old", "new", "says"),
     [
         ("float acc = 0.0f;", "float acc = zero;", 'mine.cu(24): error: identifier "zero"'),
+        (
+            "float acc = 0.0f;",
+            "unsigned error = -1; float acc = zero;",  # the warning that comes first quotes this
+            'mine.cu(24): error: identifier "zero"',
+        ),
         ('extern "C" ', "", 'has no extern "C" __global__ mine'),
     ],
 )
@@ -45,6 +50,13 @@ def test_a_block_that_cannot_fit_is_not_called_ok(study, launch, says):
     path.write_text(path.read_text().replace("block:", launch))
     (row,), _ = compile_resources(load_kernels(study)["mine"], CARDS["h100"])
     assert (row.status, says in row.detail) == ("unsupported", True)
+
+
+def test_a_cache_that_is_out_of_reach_only_costs_time(study, monkeypatch):
+    add_kernel(study, "mine")
+    monkeypatch.setenv("XDG_CACHE_HOME", "/" + "x" * 300)  # which even root cannot look into
+    (row,), _ = compile_resources(load_kernels(study)["mine"], CARDS["t4"])
+    assert row.status == "ok"
 
 
 def test_spills_are_reported(study):

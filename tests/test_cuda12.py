@@ -45,8 +45,8 @@ def run(tmp_path):
     """Calls a copy of ./run under a driver of some version. Returns the locks that it installed."""
     for name in ("run", "pyproject.toml", *LOCKS.values()):
         shutil.copy(REPOSITORY.root / name, tmp_path)
-    (tmp_path / "python").write_text(PYTHON)
-    (tmp_path / "python").chmod(0o755)
+    (python := tmp_path / "a stand-in").write_text(PYTHON)
+    python.chmod(0o755)
 
     def call(driver, cuda=""):
         # Without a version the library has no such function, which fails as no library does.
@@ -54,7 +54,7 @@ def run(tmp_path):
         build = ["c++", "-shared", "-fPIC", "-xc++", "-", "-o", tmp_path / "libcuda.so.1"]
         subprocess.run(build, input=source, text=True, check=True)
         (tmp_path / "installs").write_text("")
-        machine = {"PYTHON": "./python", "LD_LIBRARY_PATH": str(tmp_path), "GEMM_LADDER_CUDA": cuda}
+        machine = {"PYTHON": python, "LD_LIBRARY_PATH": str(tmp_path), "GEMM_LADDER_CUDA": cuda}
         done = subprocess.run(
             ["./run", "true"], cwd=tmp_path, env=os.environ | machine, capture_output=True
         )

@@ -124,6 +124,11 @@ def test_every_rule_answers_whatever_the_counters(counters):
     assert sorted([*found.findings, *found.passed, *found.not_judged]) == sorted(RULES)
 
 
+def test_a_launch_that_did_nothing_fills_no_unit():
+    counters = dict.fromkeys((m.SM_HEADLINE, m.MEMORY_HEADLINE, m.ISSUE), 0)
+    assert diagnose(counters).findings["pipe use"].kind == Kind.NO_UNIT_FULL
+
+
 def test_the_profiling_job_asks_for_all_that_the_rules_need():
     assert not diagnose(dict.fromkeys(METRICS, 8.0) | {m.LOAD_REQUESTS: 0.5}).not_judged
 

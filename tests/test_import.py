@@ -9,6 +9,7 @@ from studies import contents
 
 from gemm_ladder import load_results
 from gemm_ladder.errors import StudyError
+from gemm_ladder.importing.intake import import_files
 from gemm_ladder.importing.store import stored_imports
 from gemm_ladder.results.publish import Parcel, publish
 
@@ -79,6 +80,13 @@ def test_a_size_can_be_given_for_a_table_without_one(study, bring):
     assert rates(study) == [("naive", "64x32x16", 12.125)]
 
 
+@pytest.mark.parametrize(("name", "kernel"), [("caf\udce9.txt", "caf"), (" .txt", "unnamed")])
+def test_a_kernel_that_is_called_after_its_file_gets_a_name_that_can_be_stored(study, name, kernel):
+    Path(name).write_text(LINE)
+    import_files([Path(name)], "t4", [], None, None)
+    assert rates(study) == [(kernel, "1024", 200)]
+
+
 def test_importing_again_renames_and_another_file_of_that_name_replaces_nothing(study, bring):
     bring(LOG)
     bring(LOG, "--name", "2=tiled", name="copy.txt")
@@ -141,6 +149,7 @@ def test_a_series_is_a_copy_only_of_another_cards(study, bring):
         (LOG, ("--name", "7=x"), "Unknown kernel in --name '7'"),
         (HEAD + "a,1,1\nb,1,2\n", ("--name", "a=b"), "would both be called b"),
         (LOG, ("--gpu", "../h100"), "not the name of a card"),
+        (LOG, ("--gpu", "t4\udce9"), "not the name of a card"),
     ],
 )
 def test_one_bad_file_is_named_and_nothing_changes(study, text, options, says):

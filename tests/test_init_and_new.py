@@ -33,6 +33,11 @@ def test_init_leaves_a_users_files_alone_and_finishes_an_interrupted_call(tmp_pa
     assert contents(tmp_path) == whole
 
 
+def test_init_takes_a_tilde_that_names_no_user_as_the_shell_does(tmp_path):
+    gemm_ladder("init", "~no-such-user", cwd=tmp_path)
+    assert (tmp_path / "~no-such-user" / "Snakefile").is_file()
+
+
 @pytest.mark.parametrize("name", ["new/kernels/naive.cu", "new/results", "new"])
 def test_init_writes_nothing_if_a_file_is_in_the_way(name, tmp_path):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

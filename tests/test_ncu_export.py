@@ -137,6 +137,7 @@ def test_joined_exports_and_sorted_rows_keep_every_launch(read):
         (details(["Duration", "us", "-3"]), "line 2: Duration is '-3'"),
         (details(["Duration", "", "3"]), "line 2: Duration cannot be read in the unit ''"),
         (details(LABELLED[1])[:-5], "line 2: a quote is never closed"),
+        ('ID,Kernel Name,"Metric Name\n0,"k",x\n', "line 1: a quote in the header"),
         (details(["Duration", "ms"]), "line 2: has 5 cells"),
         (details(["Duration", "ms", "1", "", "5"]), "line 2: has 8 cells"),
         (details(), "no launch with a metric"),

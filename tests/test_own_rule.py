@@ -78,6 +78,11 @@ def test_a_row_that_could_not_be_stored_is_refused(rows, says):
         parcel(0, *rows)
 
 
+def test_a_table_made_by_hand_may_have_a_column_that_only_resembles_run_id(tmp_path):
+    (tmp_path / "mine.csv").write_text("size,my_run_id\n128,7\n")
+    assert read_own_table(tmp_path, "mine") == [{"size": "128", "my_run_id": "7"}]
+
+
 @pytest.mark.parametrize("name", ["timings", "../x", "My table"])
 def test_a_table_cannot_take_a_name_that_is_not_its_to_take(name):
     with pytest.raises(StudyError, match="needs another name"):

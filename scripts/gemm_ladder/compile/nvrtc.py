@@ -45,7 +45,7 @@ def compile_sources(sources: Mapping[str, str], sm: int, extra: Sequence[str] = 
     options = [*COMPILE_OPTIONS, *extra, f"-arch={target}", "--ptxas-options=-v", "--no-cache"]
     key = hashlib.sha256(json.dumps([sources, options, nvrtc_version()]).encode()).hexdigest()
     cached = user_cache_path("gemm-ladder") / key
-    if cached.is_file():
+    with suppress(OSError):  # it is not there, or out of reach
         log, _, cubin = cached.read_bytes().partition(b"\0")
         return Compiled(cubin, log.decode())
     compiled = _compile(sources, options)

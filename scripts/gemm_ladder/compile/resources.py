@@ -14,6 +14,8 @@ WARP = 32
 SCHEDULERS = 4
 REGISTERS_PER_SCHEDULER = 16_384
 REGISTER_UNIT = 256  # a warp's registers are allocated in units of this many
+# As in "a.cu(3): catastrophic error:" and "ptxas error   :". Quoted source is indented.
+ERROR = re.compile(r"\S.*\berror( #\S+)? *:")
 
 
 class Usage(NamedTuple):
@@ -22,7 +24,7 @@ class Usage(NamedTuple):
     spill_bytes: int
 
 
-def parse_usage(log: str) -> dict[str, Usage]:
+def _parse_usage(log: str) -> dict[str, Usage]:
     """Each entry point's figures, from the log of `ptxas -v`."""
 
     def number(pattern: str, text: str) -> int:
@@ -90,7 +92,7 @@ def _compile_one(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], s
     except CompileError as error:
         return failure(Status.COMPILE_ERROR, str(error))
 
-    usages = parse_usage(log)
+    usages = _parse_usage(log)
     # An entry may be compiled for some architectures only, but a kernel needs at least one.
     entries = [entry for entry in kernel.description.entries if entry in usages]
     if not entries:
@@ -129,5 +131,6 @@ def unsupported_reason(kernel: Kernel) -> str:
 
 
 def first_error(log: str) -> str:
+    """The word alone is not enough: a warning may quote source that has it."""
     lines = log.splitlines()
-    return next((line for line in lines if "error" in line), lines[0]).strip()
+    return next(filter(ERROR.match, lines), lines[0]).strip()

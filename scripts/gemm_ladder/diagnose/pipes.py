@@ -122,7 +122,7 @@ def pipe_use(counters: Counters) -> Outcome:
 
     name = next(name for name, percent in busy.items() if percent >= top - TIE_POINTS)
     figure = f"{UNITS[name].title}, at {busy[name]:.1f}% of its peak"
-    if name == "issue" and busy.get("fma", 0) >= MOSTLY_FMA * top:
+    if name == "issue" and "fma" in busy and busy["fma"] >= MOSTLY_FMA * top:
         name = "fma"
         figure = f"arithmetic: issue is at {top:.1f}% and the FMA pipe at {busy[name]:.1f}%"
     dram = f" DRAM is at {busy['dram']:.3g}%." if "dram" in busy and name != "dram" else ""

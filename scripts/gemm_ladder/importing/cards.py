@@ -8,6 +8,8 @@ from gemm_ladder.errors import StudyError
 from gemm_ladder.results.runs import card_folders
 from gemm_ladder.study import Study
 
+LONGEST_TITLE = 60  # characters
+
 
 class NamedCard(NamedTuple):
     gpu: str
@@ -17,8 +19,11 @@ class NamedCard(NamedTuple):
 
 def checked_title(typed: str) -> str:
     title = " ".join(typed.split())
-    if not re.search(r"[A-Za-z0-9]", title) or re.search(r"[/\\]", title) or len(title) > 60:
-        raise StudyError(f"{typed[:60]!r} is not the name of a card: write one such as RTX 3090.")
+    is_plain = title.isprintable() and not re.search(r"[/\\]", title)
+    if not (is_plain and re.search(r"[A-Za-z0-9]", title)) or len(title) > LONGEST_TITLE:
+        raise StudyError(
+            f"{typed[:LONGEST_TITLE]!r} is not the name of a card: write one such as RTX 3090."
+        )
     return title
 
 

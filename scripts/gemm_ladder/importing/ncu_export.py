@@ -133,12 +133,14 @@ def _split_unit(title: str) -> tuple[str, str]:
 
 def _cells(lines: Iterable[Line], where: str, launches: _Launches) -> Iterator[_Cell]:
     """Exports that were joined into one file each start with a header of their own."""
-    layout: _Rows | _Columns
+    layout: _Rows | _Columns | None = None
     for line in lines:
         if _is_row_of_ids(line.cells):
             layout = _Columns(line, where, launches)
         elif _is_header(line.cells):
             layout = _Rows(line, where, launches)
+        elif layout is None:  # it was a header until its last cell ran on into the next line
+            raise StudyError(f"{where}, line {line.number}: a quote in the header is never closed.")
         else:
             yield from layout.read(line)
 

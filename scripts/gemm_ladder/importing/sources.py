@@ -37,10 +37,11 @@ def read_source(path: Path, mark: Mark | None = None, size: Shape | None = None)
     if launches := _launches(text, where, mark):
         return Source(path, launches=launches, devices=frozenset(x.device for x in launches) - {""})
     given = [Token(str(length), 0, "--size") for length in size or ()]
+    unnamed = "".join(filter(str.isprintable, path.stem)).strip() or "unnamed"
     if table := find_rate_table(text, where):
-        found = read_rate_table(table, where, path.stem, given)
+        found = read_rate_table(table, where, unnamed, given)
     else:
-        found = rate_log.read_log(text, where, path.stem, given)
+        found = rate_log.read_log(text, where, unnamed, given)
     written = list(itertools.islice(found, MOST_RATES + 1))
     if len(written) > MOST_RATES:
         raise StudyError(f"{where} is over the limit of {MOST_RATES:,} rates: split it.")

@@ -31,7 +31,7 @@ class Arrival(NamedTuple):
     setup: Setup = Setup()
 
 
-def look() -> Arrival:
+def _look() -> Arrival:
     return Arrival(gpu.find_card(), gpu.card_in_use())
 
 
@@ -50,7 +50,7 @@ class Visit:
 
         def on_the_card(send: Send) -> None:
             try:
-                arrival = look()
+                arrival = _look()
                 try:
                     device = gpu.open_device()
                     arrival = arrival._replace(card=device.facts, setup=device.setup)
@@ -78,7 +78,7 @@ class Visit:
     def look_here(self) -> Arrival:
         """Starts CUDA in this process, after which `isolated` cannot be used."""
         try:
-            arrival = look()
+            arrival = _look()
         except NoCardError as error:
             raise self._no_card(str(error)) from None
         self.arrive(arrival)

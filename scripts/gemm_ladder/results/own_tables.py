@@ -38,7 +38,7 @@ class OwnTable(BaseModel):
         if missing := [column for column in self.key if column not in columns]:
             raise StudyError(f"A row of {self.name} lacks {missing[0]!r}, which is in its key.")
         cells = {column: _cell(value) for column, value in columns.items()}
-        if any(_key(row, self.key) == _key(cells, self.key) for row in self.rows):
+        if _key(cells, self.key) in (_key(row, self.key) for row in self.rows):
             raise StudyError(
                 f"Two rows of {self.name} agree in their key ({', '.join(self.key)}): "
                 "add the column that tells them apart."
@@ -88,8 +88,9 @@ def read_own_table(folder: Path, name: str) -> list[Cells]:
     if not first_cell:
         return []
     # A table made by hand may have no run_id.
-    model = own_model(name, landmark="run_id" if "run_id" in text else first_cell[0].strip())
-    return [{k: _unguarded(cell) for k, cell in row} for row in read_table(folder, model)]
+    landmark = "run_id" if re.search(r"\brun_id\b", text) else first_cell[0].strip()
+    rows = read_table(folder, own_model(name, landmark=landmark))
+    return [{k: _unguarded(cell) for k, cell in row} for row in rows]
 
 
 def _key(cells: Cells, columns: Sequence[str]) -> tuple[tuple[float, str], ...]:

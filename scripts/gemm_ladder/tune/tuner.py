@@ -114,9 +114,9 @@ class Tuner:
                     yield Trying(shape, setting)
                     yield self._trial(shape, setting, reason)
 
-    def _trial(self, shape: Shape, setting: Setting, objection: str) -> Tried:
-        if objection:
-            return Tried(shape, setting, {}, NoTimeError(Status.UNSUPPORTED, objection))
+    def _trial(self, shape: Shape, setting: Setting, ruled_out_by: str) -> Tried:
+        if ruled_out_by:
+            return Tried(shape, setting, {}, NoTimeError(Status.UNSUPPORTED, ruled_out_by))
         checker = self.benchmark.checker(self.kernel.with_setting(setting))
         (columns,) = self.benchmark.race(shape, [checker], quick=True)
         return Tried(shape, setting, columns)

@@ -27,13 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    folder, source = arguments.folder.expanduser(), bundled_study().root
+    folder = Path(os.path.expanduser(arguments.folder))  # noqa: PTH111 (Path's own raises at ~typo)
+    source = bundled_study().root
     files = {
         folder / path.relative_to(source): path.read_bytes()
         for part in PARTS
         for path in files_under(source / part)
     }
-    if taken := sorted({str(found) for item in files.items() for found in obstacles(*item)}):
+    if taken := sorted({str(found) for item in files.items() for found in _obstacles(*item)}):
         more = f", and so are {len(taken) - 1} more" if taken[1:] else ""
         raise StudyError(
             f"{taken[0]} is in the way{more}. Nothing was written: name a new or empty folder."
@@ -56,7 +57,7 @@ def files_under(path: Path) -> Iterator[Path]:
             yield from files_under(child)
 
 
-def obstacles(path: Path, content: bytes) -> Iterator[Path]:
+def _obstacles(path: Path, content: bytes) -> Iterator[Path]:
     """A file with the same content is none, so an interrupted call can be repeated."""
     if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
         yield path

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     name, study = arguments.name, enclosing_study()
-    check_name(name)
+    _check_name(name)
     if study is None:
         raise StudyError("This folder is in no study. Lay one out with: gemm-ladder init DIR")
     source, description = (study.kernels / f"{name}.{suffix}" for suffix in ("cu", "yaml"))
@@ -39,7 +39,7 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def check_name(name: str) -> None:
+def _check_name(name: str) -> None:
     if name in ("all", "auto"):
         raise StudyError(f"The name {name} is taken by a setting: choose another.")
     if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or len(name) > LONGEST_NAME:
