@@ -18,6 +18,11 @@ with exit_without_traceback():
         drop_broken_seals(study)
         os.environ["GEMM_LADDER_STARTED"] = now().replace(microsecond=0).isoformat()
 
+
+envvars:
+    "GEMM_LADDER_STARTED",
+
+
 JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.jobs"
 # Names this call's rows. It is no rule's parameter, or every call would redo everything.
 # A job that reads the Snakefile again inherits it.

@@ -41,4 +41,4 @@ for rules_file in sorted(Path(workflow.basedir, "workflow/rules").glob("[!.]*.sm
 with exit_without_traceback():
     for each in workflow.rules:
         if own_parcels(each.output) and not needs_the_card(each):
-            raise StudyError(f"The rule {each.name} needs `resources: **ON_THE_CARD`.")
+            raise StudyError(f"{each.name} needs `resources: **ON_THE_CARD`, as it opens the card.")
