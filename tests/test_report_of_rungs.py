@@ -11,7 +11,7 @@ from gemm_ladder.errors import StudyError
 from gemm_ladder.report import pages, survey_figures
 from gemm_ladder.report.gauges import LEVEL_BYTES
 from gemm_ladder.report.record import aggregate, load_record
-from gemm_ladder.report.style import house_style, kernel_look, to_svg
+from gemm_ladder.report.style import INK, house_style, kernel_look, to_svg
 from gemm_ladder.report.surveys import ROOFS
 from gemm_ladder.results.publish import Parcel, publish
 from gemm_ladder.results.rows import Ceiling, Counter, Resources
@@ -183,7 +183,7 @@ def test_the_figures_place_each_kernel_by_its_counters_in_its_own_colour(study):
         first, again = (to_svg(survey_figures.plot_stalls(record, look)) for _ in range(2))
     assert (look.colours["high"], 8, 2 * SIZE**3 / HEALTHY[m.DURATION]) in roofline
     assert [y for *_, y in roofline[1:3]] == pytest.approx([30_000, 71_000 / 2])
-    assert loads == [(survey_figures.INK, 96, 0), (look.colours["high"], 64, 0)]
+    assert loads == [(INK, 96, 0), (look.colours["high"], 64, 0)]
     assert first == again and look.colours["high"].lower() in first.decode()
 
 

@@ -1,4 +1,5 @@
 from gemm_ladder.report import contents
+from gemm_ladder.report.readme import around_the_table
 from gemm_ladder.results.fingerprint import SEALS
 
 REPORTING_CODE = code("report/*.py", "results/*.py", "describe/*.py", "diagnose/*.py", "importing/*.py", "tune/search.py")
@@ -62,3 +63,18 @@ rule render_web_page:
         "Rendering the web page"
     shell:
         "{JOB}.render_web_page build/tables {output.page:q} {output.seal:q}"
+
+
+# Rewrites the headline table of README.md. That file is no output, or Snakemake could delete it.
+rule readme:
+    message:
+        "Rewriting the README's table"
+    shell:
+        "{JOB}.readme"
+
+
+# Inside the job, Snakemake would bury this error under its own.
+onstart:
+    if "readme" in goals():
+        with exit_without_traceback():
+            around_the_table(study.root)

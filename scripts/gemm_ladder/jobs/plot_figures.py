@@ -1,22 +1,20 @@
 """Draws the report's figures."""
 
+import gc
 from pathlib import Path
 
 from gemm_ladder.files import write_atomically
 from gemm_ladder.jobs import run_job
 from gemm_ladder.report.contents import figures
 from gemm_ladder.report.record import load_record
-from gemm_ladder.report.style import house_style, kernel_look, to_svg
+from gemm_ladder.report.style import house_style, look_of, to_svg
 from gemm_ladder.results.fingerprint import seal
 from gemm_ladder.study import find_study
 
 
 def main(tables: str, folder: str, seal_path: str) -> None:
     record = load_record(find_study(), Path(tables))
-    on_record = sorted(
-        {name for table in record.tables.values() for name in table.get("kernel", ())}
-    )
-    look = kernel_look(dict.fromkeys([*record.kernels, *on_record]))
+    look = look_of(record)
     plots = {Path(folder, f"{name}.svg"): plot.load() for name, plot in figures().items()}
     with house_style():
         for path, plot in plots.items():
@@ -25,4 +23,6 @@ def main(tables: str, folder: str, seal_path: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # looking for garbage among the artists would take a tenth of the job
     run_job(main)
+    gc.freeze()  # or Python looks once more as it ends

@@ -18,10 +18,10 @@ from gemm_ladder.report.comparisons import (
     study_kernels,
     timed_cards,
 )
-from gemm_ladder.report.figures import TIMES, Bar, bar_panels, mark_equal
+from gemm_ladder.report.figures import Bar, bar_panels, mark_equal
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import verdict
-from gemm_ladder.report.style import INK, Look
+from gemm_ladder.report.style import INK, TIMES, Look
 from gemm_ladder.results.rows import BandwidthTiming, Ceiling, Status, Timing
 
 LEAST_BANDWIDTH_RATIO = 1.2  # so that half of the difference still lies well outside the noise

@@ -14,10 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.report.record import Record
 from gemm_ladder.report.speed import CardSpeeds, Column, is_on_curve, measured
-from gemm_ladder.report.style import INK, PANELS_ACROSS, Look, panels
-
-TIMES = "\N{MULTIPLICATION SIGN}"
-_plain_numbers = FuncFormatter(lambda value, _: f"{value:,.10g}")
+from gemm_ladder.report.style import INK, PANELS_ACROSS, PLAIN_NUMBERS, TIMES, Look, panels
 
 
 class Bar(NamedTuple):
@@ -84,7 +81,7 @@ def plot_other_shapes(record: Record, look: Look) -> Figure:
         for band in range(0, len(names), 2):
             axes.axhspan(band - 0.5, band + 0.5, color="#F4F4F4", zorder=0)
         axes.set(xscale="log", xlabel="Speed over cuBLAS's (dashed: equal)", ylabel="M x N x K")
-        axes.xaxis.set_major_formatter(_plain_numbers)
+        axes.xaxis.set_major_formatter(PLAIN_NUMBERS)
         axes.xaxis.set_minor_locator(NullLocator())
     legend(figure, list(frames.values()), look)
     return figure
@@ -147,7 +144,7 @@ def bar_panels(
         end = longest if own > longest / 2 else own
         axes.set(xlim=(0, end * room), ylim=(most - 0.4, -0.6), xlabel=label)
         axes.locator_params(axis="x", nbins=5)
-        axes.xaxis.set_major_formatter(_plain_numbers)
+        axes.xaxis.set_major_formatter(PLAIN_NUMBERS)
         axes.grid(visible=False, axis="y")
         sns.despine(ax=axes, left=True)
     return figure
@@ -181,12 +178,12 @@ def label_ratios(axes: Axes) -> None:
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 7)))
     axes.yaxis.set_minor_locator(NullLocator())
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(_plain_numbers)
+        axis.set_major_formatter(PLAIN_NUMBERS)
 
 
 def _label_plainly(axes: Axes) -> None:
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(_plain_numbers)
+        axis.set_major_formatter(PLAIN_NUMBERS)
         axis.set_minor_locator(NullLocator())
     low, high = axes.get_ylim()
     if high < 100 * low:  # or there might be only one labelled tick

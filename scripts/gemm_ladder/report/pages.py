@@ -52,14 +52,18 @@ FILTERS: dict[str, Callable[..., str]] = {
 }
 
 
-def gather_findings(record: Record) -> dict[str, Any]:
-    """All the names that a template can use."""
-    names: dict[str, Any] = {
+def common_names(record: Record) -> dict[str, Any]:
+    return {
         "baseline": BASELINE,
         "kernels": record.kernels,
         "rungs": record.rungs,
         "table": lambda name: record.table(name).to_dict("records"),
     }
+
+
+def gather_findings(record: Record) -> dict[str, Any]:
+    """All the names that a template can use."""
+    names = common_names(record)
     for analysis in contents.analyses():
         found = analysis.load()(record)
         if taken := sorted(found.keys() & names.keys()):

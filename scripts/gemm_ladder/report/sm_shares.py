@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.report.comparisons import Comparison, compare, rows_at, sound_rows, timed_cards
-from gemm_ladder.report.figures import TIMES, Bar, bar_panels, mark_equal
+from gemm_ladder.report.figures import Bar, bar_panels, mark_equal
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import Verdict, verdict
-from gemm_ladder.report.style import Look
+from gemm_ladder.report.style import TIMES, Look
 from gemm_ladder.results.rows import ShareTiming
 
 

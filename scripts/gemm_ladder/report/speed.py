@@ -1,6 +1,7 @@
 """Findings about speed. Templates and figures only word and draw these."""
 
 import itertools
+import math
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -197,7 +198,17 @@ def findings(record: Record) -> dict[str, Any]:
         "published": others,
         "columns": columns,
         "column_kernels": record.in_order(names),
+        "worst_errors": _worst_errors(cards),
     }
+
+
+def _worst_errors(cards: list[CardSpeeds]) -> dict[str, float]:
+    """Each kernel's largest at the headline size of any card."""
+    worst: dict[str, float] = {}
+    for speed in (speed for card in cards for speed in card.headline.speeds.values()):
+        if speed.rel_error is not None and not math.isnan(speed.rel_error):
+            worst[speed.kernel] = max(speed.rel_error, worst.get(speed.kernel, 0))
+    return worst
 
 
 def measured(

@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 import matplotlib.style
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
 
 from gemm_ladder.describe.kernels import BASELINE, cdiv
+from gemm_ladder.report.record import Record
 
 # Paul Tol's "muted" scheme, which colour-blind readers can tell apart, and then three more that
 # stay apart from it. Markers say it again, and their other count keeps later pairs distinct.
@@ -22,9 +25,12 @@ COLOURS = (
 )
 MARKERS = ("v", "^", "<", ">", "s", "D", "o", "P", "p", "h", "d", "8", "*")
 INK = "#222222"
+TIMES = "\N{MULTIPLICATION SIGN}"
+PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 PANEL_INCHES = 5.2
 PANELS_ACROSS = 2
+SVG_DPI = 72
 
 
 class Look(NamedTuple):
@@ -43,6 +49,12 @@ def kernel_look(names: Iterable[str]) -> Look:
     )
 
 
+def look_of(record: Record) -> Look:
+    """Kernels that have left the study come last, so that they shift no other's colour."""
+    on_record = {name for table in record.tables.values() for name in table.get("kernel", ())}
+    return kernel_look(dict.fromkeys([*record.kernels, *sorted(on_record)]))
+
+
 @contextmanager
 def house_style() -> Iterator[None]:
     """Starts from the defaults, so that a user's matplotlibrc changes nothing."""
@@ -52,6 +64,7 @@ def house_style() -> Iterator[None]:
         "axes.titleweight": "bold",
         "axes.titlelocation": "left",
         "axes.titlesize": 11,
+        "axes.titley": 1,  # or every drawing measures the ticks to find the title's place
         "text.parse_math": False,  # a $ in a card's name stays a $
         "svg.hashsalt": "gemm-ladder",
     }
@@ -83,5 +96,10 @@ def panels(
 def to_svg(figure: Figure) -> bytes:
     """On white, so that it reads on a dark page too."""
     svg = io.BytesIO()
+    if layout := figure.get_layout_engine():  # left to savefig, it would draw everything twice
+        FigureCanvasSVG(figure)
+        figure.set_dpi(SVG_DPI)
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(svg, format="svg", facecolor="white", metadata={"Date": None, "Creator": None})
     return svg.getvalue()

@@ -6,17 +6,17 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from gemm_ladder.report import gauges
 from gemm_ladder.report.record import Record
-from gemm_ladder.report.style import PANEL_INCHES, PANELS_ACROSS, Look, panels
+from gemm_ladder.report.style import INK, PANEL_INCHES, PANELS_ACROSS, PLAIN_NUMBERS, Look, panels
 from gemm_ladder.report.surveys import ROOFS, Call, CardSurveys, Survey, surveyed
 
 WIDTH_INCHES = PANEL_INCHES * PANELS_ACROSS
 ROW_INCHES = 0.25
 CELL_PERCENT = 130  # a column's width: a full bar, and room for the next one's figure
-INK, TRACK = "#222222", "#EEEEEE"
+TRACK = "#EEEEEE"
 UNIT_HEADS = {
     **{"tensor": "Tensor\npipe", "fma": "FMA\npipe", "fp64": "FP64\npipe", "alu": "Integer\npipe"},
     **{"lsu": "Load/store\npipe", "l1": "L1 and\nshared", "l2": "L2", "dram": "DRAM"},
@@ -194,4 +194,4 @@ def _in_decades(axes: Axes, sides: str) -> None:
         axis = axes.xaxis if side == "x" else axes.yaxis
         axis.set_major_locator(LogLocator(numticks=6))
         axis.set_minor_locator(NullLocator())
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+        axis.set_major_formatter(PLAIN_NUMBERS)

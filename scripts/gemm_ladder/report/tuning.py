@@ -11,6 +11,8 @@ from gemm_ladder.describe.tuning import parse_setting
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import measured, verdict
 from gemm_ladder.results.rows import Finalist, Status, Trial
+from gemm_ladder.results.tables import read_table
+from gemm_ladder.results.winners import in_force
 from gemm_ladder.tune.search import next_batch
 
 
@@ -97,18 +99,16 @@ def _tunings(record: Record) -> Iterator[Tuning]:
     """Stale rows are left out, since they no longer decide anything."""
     trials = {speeds.card.gpu: speeds.rows for speeds in measured(record, Trial)}
     for speeds in measured(record, Finalist):
+        finalists = read_table(record.results / speeds.card.gpu, Finalist)
         for name, kernel in record.kernels.items():
-            rows = [r for r in speeds.rows if r.kernel == name and r.status == Status.OK]
-            won = [row for row in rows if row.won and not row.stale]
-            won = [row for row in won if kernel.may_try(parse_setting(row.parameters))]
-            if not kernel.members:  # its one winner is the newest
-                won = sorted(won, key=lambda row: row.measured_at)[-1:]
+            winners = {row.shape: row.parameters for row in in_force(kernel, finalists)}
+            rows = [row for row in speeds.timed if row.kernel == name]
             seconds = {
-                winner.shape: {r.parameters: r.seconds for r in rows if r.shape == winner.shape}
-                for winner in won
+                shape: {row.parameters: row.seconds for row in rows if row.shape == shape}
+                for shape in speeds.columns
+                if shape in winners
             }
             tried = [r for r in trials.get(speeds.card.gpu, []) if r.kernel == name and not r.stale]
-            winners = {row.shape: row.parameters for row in won}
             searched = all(_was_searched(kernel, tried, shape) for shape in winners)
             tuning = Tuning(speeds.card, name, seconds, winners, tried, searched)
             if tuning.gains.by_shape:

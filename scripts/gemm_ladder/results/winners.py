@@ -19,7 +19,7 @@ def load_tuned(study: Study, gpu: str) -> dict[str, Kernel]:
 def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel]:
     finalists = read_table(card_folder, Finalist)
     try:
-        return with_auto(_tuned(kernel, winners(kernel, finalists)) for kernel in kernels.values())
+        return with_auto(_tuned(kernel, in_force(kernel, finalists)) for kernel in kernels.values())
     except StudyError as error:
         raise StudyError(f"{shown(table_path(card_folder, Finalist))}: {error}") from None
 
@@ -36,6 +36,12 @@ def winners(kernel: Kernel, finalists: list[Finalist]) -> list[Finalist]:
     return sorted(listed, key=lambda row: row.measured_at)
 
 
+def in_force(kernel: Kernel, finalists: list[Finalist]) -> list[Finalist]:
+    """A family has a winner for each tuned shape. Another kernel has its newest for all shapes."""
+    won = winners(kernel, finalists)
+    return won if kernel.members else won[-1:]
+
+
 def folder_of(study: Study, card: DriverFacts) -> str:
     """The folder of results/ that the study's own config gives this card."""
     label = load_settings(study, {}).label if study.config_file.is_file() else ""
@@ -43,8 +49,7 @@ def folder_of(study: Study, card: DriverFacts) -> str:
 
 
 def _tuned(kernel: Kernel, won: list[Finalist]) -> Kernel:
-    """A family has a winner for each tuned shape. Another kernel has one for all shapes."""
     if not kernel.members:
-        return kernel.with_setting(won[-1].setting) if won else kernel
+        return kernel.with_setting(won[0].setting) if won else kernel
     by_shape = {row.shape: kernel.with_setting(row.setting) for row in won if row.parameters}
     return replace(kernel, winners=by_shape)

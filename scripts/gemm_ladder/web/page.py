@@ -13,7 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gemm_ladder.files import read_text
 from gemm_ladder.report.record import Record
-from gemm_ladder.report.style import kernel_look
+from gemm_ladder.report.style import look_of
 from gemm_ladder.web.article import read_article
 from gemm_ladder.web.chart import Chart
 from gemm_ladder.web.profile_charts import profile_charts
@@ -51,8 +51,7 @@ def web_page(record: Record, folder: Path, pages: Sequence[str]) -> str:
 def _kernels(record: Record, charts: list[Chart]) -> list[dict[str, Any]]:
     """Those in any chart, each with the look that it has in the figures."""
     shown = record.in_order(series.kernel for chart in charts for series in chart.series)
-    on_record = {name for table in record.tables.values() for name in table.get("kernel", ())}
-    look = kernel_look(dict.fromkeys([*record.kernels, *sorted(on_record)]))
+    look = look_of(record)
     described = {name: kernel.description for name, kernel in record.kernels.items()}
     return [
         {

@@ -1,0 +1,34 @@
+"""Rewrites the headline table of README.md, and leaves every other byte as it is."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gemm_ladder.files import write_atomically
+from gemm_ladder.jobs import run_job
+from gemm_ladder.report import speed
+from gemm_ladder.report.pages import common_names, render
+from gemm_ladder.report.readme import README, around_the_table
+from gemm_ladder.report.record import aggregate, load_record
+from gemm_ladder.study import Study, find_study
+
+
+def main() -> None:
+    study = find_study()
+    before, after = around_the_table(study.root)
+    table = f"\n\n{headline_table(study).strip()}\n\n".encode()
+    if b"\r\n" in before + after:
+        table = table.replace(b"\n", b"\r\n")
+    write_atomically((study.root / README).resolve(), before + table + after)
+
+
+def headline_table(study: Study) -> str:
+    # Not from build/tables, whose rule waits for this machine's card to be measured.
+    with TemporaryDirectory() as tables:
+        aggregate(study, Path(tables))
+        record = load_record(study, Path(tables))
+    names = common_names(record) | speed.findings(record)
+    return render(study.templates, "parts/readme_table.md", names)
+
+
+if __name__ == "__main__":
+    run_job(main)

@@ -1,0 +1,58 @@
+"""The README's headline table follows the results, and nothing else in the file is touched."""
+
+import pytest
+from rows import RUN, timing
+from studies import REPOSITORY, RTX3090, add_kernel, contents, snakemake
+
+from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.errors import StudyError
+from gemm_ladder.jobs import readme
+from gemm_ladder.report.readme import END, START
+from gemm_ladder.results.publish import Parcel, publish
+
+
+def store(study, gpu, name, **columns):
+    row = timing(name, 4096, code_hash=load_kernels(study)[name].code_hash, **columns)
+    publish(study.results / gpu, [Parcel(runs=[RUN], timings=[row])])
+
+
+def test_the_committed_table_is_current():
+    text = (REPOSITORY.root / "README.md").read_text()
+    table = text.partition(START)[2].partition(END)[0]
+    assert table.strip() == readme.headline_table(REPOSITORY).strip(), "run: snakemake readme"
+
+
+def test_the_table_follows_the_data_and_the_rest_keeps_its_bytes(study):
+    path, before, after = study.root / "README.md", f"\ufeffMine\r\n{START}", f"{END}\r\nend "
+    path.write_bytes(f"{before}old{after}".encode())
+    add_kernel(study, "low", 1)
+    add_kernel(study, "high", 2)
+    store(study, "l4", "low", gflops=1000, rel_error=1e-6)
+    store(study, "t4", "low", gflops=500, rel_error=2e-6)
+    store(study, "l4", "high", gflops=3000)
+    store(study, "t4", "high", status="crashed")
+    add_kernel(study, "high", 2, extra="// changed")
+    readme.main()
+    text = path.read_bytes().decode()
+    assert text.startswith(before) and text.endswith(after) and "old" not in text
+    assert "| 1 | [`low`](kernels/low.cu) | 1,000 | 5.0% | 500 | 2.5% | 2.0e-06 |\r\n" in text
+    assert "(kernels/high.cu) | 3,000 (stale) | 15.0% | crashed | \u2013 | \u2013 |" in text
+
+
+@pytest.mark.parametrize("text", [None, "Mine", START, END + START, START + END + START + END])
+def test_without_one_pair_of_markers_nothing_is_written(study, text):
+    if text is not None:
+        (study.root / "README.md").write_text(text)
+    before = contents(study.root)
+    with pytest.raises(StudyError, match=rf"^.*README\.md.* {START} .*\.$"):
+        readme.main()
+    assert contents(study.root) == before
+
+
+def test_the_target_does_nothing_else_even_with_a_card(study):
+    refusal = snakemake(study, "readme", fails=True)
+    assert "Error: There is no README.md" in refusal and "Exception" not in refusal
+    (study.root / "README.md").write_text(f"{START}\n{END}\n")
+    output = snakemake(study, "readme", card=RTX3090)
+    assert "1 of 1 steps" in output
+    assert "No card has been timed yet." in (study.root / "README.md").read_text()
