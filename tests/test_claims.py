@@ -13,7 +13,15 @@ from gemm_ladder.report.record import Card, aggregate, load_record
 from gemm_ladder.report.style import house_style, kernel_look, to_svg
 from gemm_ladder.report.verdicts import Answer
 from gemm_ladder.results.frames import column_types, to_frame
-from gemm_ladder.results.rows import BandwidthTiming, Counter, PowerTiming, ShareTiming, Timing
+from gemm_ladder.results.rows import (
+    BandwidthTiming,
+    Ceiling,
+    Counter,
+    PowerTiming,
+    RandomTiming,
+    ShareTiming,
+    Timing,
+)
 
 HOLDS, FAILS, UNKNOWN = Answer
 LADDER = {"plain": 2000, "tiled": 10_000, "top": 14_000, "cublas": 20_000}
@@ -80,7 +88,7 @@ class Lab:
             sheet = cards.get(gpu.partition("@")[0], Card(gpu, None, {})).datasheet
             cards[gpu] = Card(gpu, sheet, self.runs.get(gpu, {}))
             for row in rows.values():
-                stale = row.code_hash != self.kernels[row.kernel].code_hash
+                stale = model is not Ceiling and row.code_hash != self.kernels[row.kernel].code_hash
                 known = row.model_dump(mode="json") | {"gpu": gpu, "stale": stale}
                 cells.setdefault(model, []).append(known)
         tables = {model: to_frame(rows, column_types(model)) for model, rows in cells.items()}
@@ -162,6 +170,25 @@ def test_bandwidth_is_judged_on_twins_until_a_mobile_card_is_profiled(lab):
     assert lab.verdict(3) == (FAILS, False)
 
 
+def test_the_dram_probe_is_a_control_where_the_thin_product_gains_nothing(lab):
+    stamp = timing().model_dump(include={"status", "run_id", "code_hash", "measured_at"})
+    for gpu, gbps in (("h100", 3000), ("h200", 4500)):
+        lab.ladder(gpu)
+        lab.keep(gpu, Ceiling(ceiling="dram", value=gbps, unit="GB/s", **stamp))
+    lab.control(gain=1.02)
+    assert lab.verdict(3) == lab.verdict(4) == (FAILS, True)
+    text = lab.page()
+    assert "only reads DRAM gains that 1.50" in text and "No kernel clearly gains even" in text
+
+
+def test_the_findings_own_up_to_random_shapes_that_are_slower(lab):
+    lab.ladder("h100")
+    for size, gflops in ((100, 30_000), (200, 20_000), (300, 16_000)):
+        lab.add("h100", RandomTiming, "top", size, gflops)
+    says = "Of 3 random shapes, `top` is faster than cuBLAS at 1 and slower at 1, down to 80.0%."
+    assert says in lab.page()
+
+
 def test_twins_are_found_by_their_figures_and_not_their_names(lab):
     lab.run("narrow")
     lab.ladder("narrow")
@@ -200,7 +227,7 @@ def test_profiles_must_sort_the_kernels_as_their_timings_do(lab):
     assert "Claim 5: holds" in text
     assert "L1 and shared memory in 1; the FMA pipe in 1. No rung is bound by DRAM." in text
     assert "DRAM as the full unit in none of 4 kernels" in text  # claim 3, with one card
-    assert "depends on where that line is drawn" not in text
+    assert "by one rule" not in text and "By the other rule" not in text
     lab.ladder("h100", 2048, tiled=16_000)
     assert lab.verdict(5) == (FAILS, False)
 
@@ -209,8 +236,9 @@ def test_a_verdict_on_profiling_that_another_sorting_would_overturn_says_so(lab)
     lab.ladder("h100", 2048)
     lab.profile("h100", plain={"ISSUE": 80, "FMA": 65}, tiled="L1", top="FMA", cublas="FMA")
     assert lab.verdict(5) == (HOLDS, False)
-    assert "**Holds**, by one of two fair rules" in lab.page()
-    assert "the claim fails: - On the H100 SXM, `plain` would be at the limit" in lab.page()
+    assert "**Holds** by one rule, fails by another" in (text := lab.page())
+    assert "| `plain`, `top` and `cublas` | 0.20 \u00d7 `tiled`: slower |" in text
+    assert "instruction issue in 1" in text  # and not the FMA pipe, at 65%
 
 
 def test_rows_of_other_code_or_of_a_shared_card_decide_nothing(lab):
@@ -258,7 +286,7 @@ def test_the_experiments_are_worded_and_drawn_with_their_failures(lab):
     analysis, timings = (
         render(lab.study.templates, f"{n}.md", found) for n in ("ANALYSIS", "timings")
     )
-    assert "`top` settles at 80.0% of its speed in bursts, throttled by heat." in analysis
+    assert "`top` settles at 80.0% of its speed in bursts, throttled by `heat`." in analysis
     assert "| H200 | `cublas` in sm\\_shares | 4096 | unsupported | why |" in analysis
     assert "on 33 SMs" in timings
     assert "heat" not in timings

@@ -67,17 +67,20 @@ def test_no_headline_hides_that_the_top_rung_uses_tensor_cores(study, report):
     with (study.kernels / "third.yaml").open("a") as description:
         description.write("tensor_products: 3\n")
     store(study, first=1000, second=18_000, third=60_000, cublas=20_000)
-    hard = timing("third", 4096, gflops=12_000).model_dump()
+    hard = timing("third", 4096, gflops=12_000, rel_error=2e-7).model_dump()
     rows = [
-        FamilyTiming(**hard | {"vs_baseline": ratio}, family=name)
-        for name, ratio in [("easy", 3), ("hard", 0.6)]
+        FamilyTiming(**hard | {"vs_baseline": ratio}, family=name, baseline_rel_error=error)
+        for name, ratio, error in [("easy", 3, 1e-7), ("hard", 0.6, 3e-7)]
     ]
     publish(study.results / "rtx3090", [Parcel(input_families=rows)])
     text = report(figures=True)
     assert "It uses tensor cores, which the FP32 baseline does not, and" in text
-    assert "Like for like, the fastest is `second`, at 90.0%." in text
-    assert "It cannot win on the RTX 4090, RTX 3090, RTX 4050 Laptop." in text
+    assert "in plain FP32, the fastest is `second`, at 90.0% of cuBLAS." in text
+    assert "nothing to gain, on the RTX 4090, RTX 3090 and RTX 4050 Laptop." in text
     assert "`hard` takes 1.50 \u00d7 the time of `second` on normal input." in text
+    assert "Of 2 families of input, 1 can make it slower than cuBLAS." in text
+    assert "On `easy` its error is up to 2.00 \u00d7" in text and "On `hard`" not in text
+    assert "<!-- 300% * -->" in (study.root / "report/figures/ladder.svg").read_text()
     assert (
         "| RTX 3090 | 71 | 35.6 | 0.66 \u00d7 | none |"
         in (study.root / "report/tensor.md").read_text()
@@ -102,7 +105,7 @@ def test_an_inexact_kernel_is_never_shown_without_its_error(study, report):
 
 def test_a_gain_across_an_untimed_rung_says_what_it_is_over(study, report):
     store(study, first=1000, third=3000)
-    assert "| `third` | 3.00 \u00d7 over `first` |" in report()
+    assert "| `third` | 3.00 \u00d7 over `first` |" in report("experiments.md")
 
 
 def test_a_baseline_that_ran_slower_beside_the_best_rung_is_not_hidden(study, report):
@@ -136,12 +139,13 @@ def test_a_fault_in_a_template_is_named_with_its_line(study, report, fault):
         report()
 
 
-def test_published_figures_are_marked_and_their_ratios_computed(report):
+def test_published_figures_are_marked_and_their_ratios_computed(study, report):
     text = report(figures=True)
     assert "No card has been timed yet" in text
     assert "| `coalesced` | *1,986 (8.5%)* | *671 (11.4%)* |" in text
-    tables = text.count('*Published, not ours:* "RTX 3090" \u2020')
-    assert tables == text.count("gives its card as an RTX A6000") > 0
+    for page in (text, (study.root / "report/experiments.md").read_text()):
+        tables = page.count('*Published, not ours:* "RTX 3090" \u2020')
+        assert tables == page.count("gives its card as an RTX A6000") > 0
 
 
 def test_a_row_is_stale_once_its_kernel_changes_or_goes(study, report):
@@ -151,8 +155,8 @@ def test_a_row_is_stale_once_its_kernel_changes_or_goes(study, report):
     for path in study.kernels.glob("third.*"):
         path.unlink()
     text = report(figures=True)
-    assert "| `first` | 1,000 (5.0%) |" in text
-    assert "| `second` | 3,000 (15.0%) stale |" in text
+    assert "first.cu) | 1,000 (5.0%) |" in text
+    assert "second.cu) | 3,000 (15.0%) stale |" in text
     assert "| `third` | 6,000 (30.0%) stale |" in text
 
 

@@ -104,8 +104,8 @@ def test_the_limit_the_advice_and_the_small_size_follow_the_counters(study):
     assert "**Try next.** Trim the instructions" in low and "At 128" not in low
     assert "**Try next.** Keep fewer values" in high and "**At 128**: The grid makes 0.20" in high
     assert "1024** the limit is the FMA pipe in `low`; L1 and shared memory in `high`." in high
-    assert "128** the limit is the FMA pipe in `low`; no one unit in `high`." in high
-    assert "run in `low`; waiting for other warps at a barrier (`barrier`) in `high`." in high
+    assert "128** the limit is the FMA pipe in `low`. No unit is full in `high`." in high
+    assert "run in `low`; - waiting for other warps at a barrier (`barrier`) in `high`." in high
 
 
 def test_a_kernel_with_no_rung_and_none_of_the_keys_leads_on_the_card_that_ran_it(study):
@@ -118,7 +118,7 @@ def test_a_kernel_with_no_rung_and_none_of_the_keys_leads_on_the_card_that_ran_i
     _, high, mine = read(study, "sections/32_rungs.md").split("### ")[1:]
     assert "No card has timed or profiled it." in high
     assert "Speed on the T4" in mine and "Registers spill" in mine and "Try next" in mine
-    assert "```" not in mine and "means to move" not in mine
+    assert "```" not in mine and "Its aim" not in mine
 
 
 def test_without_profiles_or_their_newer_counters_nothing_is_made_up(study):
@@ -164,7 +164,7 @@ def test_a_roof_is_named_only_when_a_kernel_is_near_it(study):
     store_ceilings(study, dram=800)
     assert "No call uses more than 50% of the bandwidth of DRAM." in read(study)
     store(study, "high", {ROOFS["dram"].metric: 700 * HEALTHY[m.DURATION]})
-    assert "**At 1024.** `high` uses 70% or more of the bandwidth of DRAM." in read(study)
+    assert "At 1024: - `high` uses 70% or more of the bandwidth of DRAM." in read(study)
 
 
 def test_the_figures_place_each_kernel_by_its_counters_in_its_own_colour(study):

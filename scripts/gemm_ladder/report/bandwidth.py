@@ -18,13 +18,14 @@ from gemm_ladder.report.comparisons import (
     study_kernels,
     timed_cards,
 )
-from gemm_ladder.report.figures import Bar, bar_panels, mark_equal
+from gemm_ladder.report.figures import ratio_bar, ratio_panels
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import verdict
-from gemm_ladder.report.style import INK, TIMES, Look
+from gemm_ladder.report.style import Look
 from gemm_ladder.results.rows import BandwidthTiming, Ceiling, Status, Timing
 
 LEAST_BANDWIDTH_RATIO = 1.2  # so that half of the difference still lies well outside the noise
+PROBED, SPECIFIED = "DRAM probe", "DRAM, specified"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Condition:
     @property
     def title(self) -> str:
         cache = "cold L2" if self.cold else "warm L2"
-        return f"Control: {self.shape}" if self.is_control else f"{self.shape}, {cache}"
+        return f"Thin: {self.shape}" if self.is_control else f"{self.shape}, {cache}"
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Twins:
     narrow: Card
     wide: Card
     ratio: float
-    ratio_is_measured: bool
+    is_probed: bool  # the ratio is that of the DRAM probe's rates, and not of specifications
     conditions: list[Condition]
     judged_kernels: list[str]
 
@@ -69,7 +70,7 @@ class Twins:
         return list(dict.fromkeys(speed.kernel for speed in speeds if speed.tuned_apart))
 
     def follows(self, speed: Comparison) -> bool:
-        possible = self.control.factor if self.control and not self.is_blind else self.ratio
+        possible = self.control.factor if self.control and self.control_gains else self.ratio
         return speed.verdict == "faster" and speed.factor >= _half_way_to(possible)
 
     @property
@@ -89,14 +90,18 @@ class Twins:
         return max(alike, key=lambda speed: speed.factor, default=None)
 
     @property
+    def control_gains(self) -> bool:
+        return self.control is not None and self.control.verdict == "faster"
+
+    @property
     def control_is_weak(self) -> bool:
         """It gains, but too little for bandwidth to be all that holds it back."""
         return self.control is not None and self.control.factor < _half_way_to(self.ratio)
 
     @property
     def is_blind(self) -> bool:
-        """If not even the control gains, finding no effect proves nothing."""
-        return self.control is not None and self.control.verdict != "faster"
+        """If the control gains nothing and no probe did, finding no effect proves nothing."""
+        return self.control is not None and not (self.control_gains or self.is_probed)
 
     @property
     def supports(self) -> bool | None:
@@ -125,20 +130,15 @@ def findings(record: Record) -> dict[str, Any]:
 
 
 def plot_bandwidth(record: Record, look: Look) -> Figure:
-    bars, ratios = {}, []
+    """Each panel opens with the ratio of the bandwidths, which is the most that could be gained."""
+    bars = {}
     for pair in find_twins(record):
+        most = ratio_bar(PROBED if pair.is_probed else SPECIFIED, pair.ratio, stale=False)
         for condition in pair.conditions:
-            bars[f"{pair.wide.title} over {pair.narrow.title}\n{condition.title}"] = [
-                Bar(s.kernel, s.factor, f"{s.factor:.2f} {TIMES}", s.stale)
-                for s in condition.speeds.values()
-            ]
-            ratios.append(pair.ratio)
-    label = "Ratio of speeds"
-    figure = bar_panels(bars, look, label, reach=max(ratios, default=0), across=3)
-    for axes, ratio in zip(figure.axes, ratios, strict=True):
-        mark_equal(axes)
-        axes.axvline(ratio, color=INK, linewidth=1.2, linestyle=":")
-    return figure
+            speeds = (ratio_bar(s.kernel, s.factor, s.stale) for s in condition.speeds.values())
+            bars[f"{pair.wide.title} over {pair.narrow.title}\n{condition.title}"] = [most, *speeds]
+    look = look._replace(colours=look.colours | dict.fromkeys((PROBED, SPECIFIED), "#999999"))
+    return ratio_panels(bars, look, "Ratio (dashed: equal)", across=3)
 
 
 def find_twins(record: Record) -> list[Twins]:
@@ -149,12 +149,12 @@ def find_twins(record: Record) -> list[Twins]:
 
 
 def _pair(record: Record, narrow: Card, wide: Card, ceilings: dict[str, float]) -> Twins | None:
-    is_measured = {narrow.gpu, wide.gpu} <= ceilings.keys()
-    low, high = (ceilings[c.gpu] if is_measured else c.facts.dram_gbps for c in (narrow, wide))
+    is_probed = {narrow.gpu, wide.gpu} <= ceilings.keys()
+    low, high = (ceilings[c.gpu] if is_probed else c.facts.dram_gbps for c in (narrow, wide))
     if not (high >= LEAST_BANDWIDTH_RATIO * low > 0 and _otherwise_alike(narrow, wide)):
         return None
     conditions = _conditions(record, narrow, wide)
-    pair = Twins(narrow, wide, high / low, is_measured, conditions, study_kernels(record))
+    pair = Twins(narrow, wide, high / low, is_probed, conditions, study_kernels(record))
     return pair if conditions else None
 
 
@@ -193,6 +193,8 @@ def _cold_caches(record: Record) -> Iterator[ColdCache]:
 
 
 def _dram_ceilings(record: Record) -> dict[str, float]:
+    """The probe's rate on each card that it had to itself."""
     table = record.tables[Ceiling]
     rows = table[(table["ceiling"] == "dram") & (table["status"] == Status.OK)]
-    return dict(zip(rows["gpu"], rows["value"], strict=True))
+    found = zip(rows["gpu"], rows["run_id"], rows["value"], strict=True)
+    return {gpu: gbps for gpu, run, gbps in found if not record.cards[gpu].was_in_use(run)}

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.report.figures import label_ratios, legend
 from gemm_ladder.report.record import Card, Record
-from gemm_ladder.report.speed import measured, verdict
+from gemm_ladder.report.speed import Verdict, measured, verdict
 from gemm_ladder.report.style import INK, Look, panels
 from gemm_ladder.results.rows import RandomTiming, Status, Timing
 
@@ -34,8 +34,12 @@ class Sweep:
     def geometric_mean(self) -> float:
         return statistics.geometric_mean(row.vs_baseline for row in self.timed)
 
-    def count(self, wanted: str) -> int:
-        return sum(verdict(row.vs_baseline) == wanted for row in self.timed)
+    def shapes(self, wanted: Verdict) -> list[Shape]:
+        found = {row.shape for row in self.timed if verdict(row.vs_baseline) == wanted}
+        return [shape for shape in self.rows if shape in found]
+
+    def count(self, wanted: Verdict) -> int:
+        return len(self.shapes(wanted))
 
     @property
     def stale(self) -> bool:

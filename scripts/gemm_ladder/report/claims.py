@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.describe.shapes import HEADLINE, Shape
-from gemm_ladder.diagnose.pipes import FULL_PERCENT
 from gemm_ladder.report.bandwidth import find_twins
 from gemm_ladder.report.claims_by_counters import dram_uses, sortings
 from gemm_ladder.report.comparisons import (
@@ -23,7 +22,7 @@ from gemm_ladder.report.power import CardUnderLoad, under_load
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.sm_shares import smallest_parts
 from gemm_ladder.report.speed import Verdict, verdict
-from gemm_ladder.report.verdicts import STAND_INS, Claim, best_evidence
+from gemm_ladder.report.verdicts import Claim, best_evidence
 
 UNTILED_RUNG = 2
 TILED_RUNGS = (5, 4, 3)  # in registers, and in shared memory alone
@@ -91,9 +90,7 @@ def findings(record: Record) -> dict[str, Any]:
             _tiling_helps_most_where_bandwidth_is_short(record, mobile, others),
             Claim(5, [best_evidence(profiles=sortings(record, cards))]),
         ],
-        "full_pipe_percent": FULL_PERCENT,
         "dram_uses_of": lambda some: list(dram_uses(record, some)),
-        "stand_ins": STAND_INS,
         "mobile_cards": mobile,
         "mobile_models": [c for c in record.cards.values() if c.is_mobile and not c.label],
     }
@@ -191,11 +188,11 @@ def _contrast(
 ) -> Contrast | None:
     for shape in STUDY_SIZES:
         pairs = compare(rows_at(record, lesser, shape), rows_at(record, greater, shape))
-        # Shares of the baseline are compared, so that drift cancels. Its own needs no row.
+        # The baseline needs no row: it was timed in turns with the kernel.
         if kernel in pairs and (below in pairs or below == BASELINE):
             high, low = pairs[kernel], None if below == BASELINE else pairs[below]
-            on_lesser = high.row.vs_baseline / (low.row.vs_baseline if low else 1)
-            on_greater = high.over.vs_baseline / (low.over.vs_baseline if low else 1)
+            on_lesser = high.row.gflops / low.row.gflops if low else high.row.vs_baseline
+            on_greater = high.over.gflops / low.over.gflops if low else high.over.vs_baseline
             stale = high.stale or bool(low and low.stale)
             figures = (on_lesser, on_greater, stale, high.tuned_apart)
             return Contrast(lesser, greater, shape, kernel, below, *figures)

@@ -6,13 +6,20 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from gemm_ladder.describe.kernels import BASELINE
+from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.diagnose import pipes
 from gemm_ladder.report.comparisons import rows_at, study_kernels
 from gemm_ladder.report.diagnoses import Profile, profiles
 from gemm_ladder.report.record import Card, Record
-from gemm_ladder.report.speed import verdict
+from gemm_ladder.report.speed import Verdict, verdict
 
 LEAST_SIZE = 1024  # below it a launch is too short to fill any unit
+
+
+@dataclass(frozen=True)
+class Limits:
+    shape: Shape
+    rungs: dict[str, int]  # how many fill each unit, under its title; the commonest first
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,7 @@ class DramUse:
     kind: ClassVar[str] = "dram_use"
 
     card: Card
+    shape: Shape
     percents: dict[str, float]  # of DRAM's peak, by kernel
     bound: list[str]  # the kernels whose full unit is DRAM
     stale: bool
@@ -49,13 +57,8 @@ class Sorting:
         return float(self.at_the_limit[0].vs_baseline / self.inefficient[-1].vs_baseline)
 
     @property
-    def headroom(self) -> float:
-        """What the counters do not show: how far apart the kernels at the limit still are."""
-        return float(self.at_the_limit[-1].vs_baseline / self.at_the_limit[0].vs_baseline)
-
-    @property
-    def has_headroom(self) -> bool:
-        return verdict(self.headroom) == "faster"
+    def verdict(self) -> Verdict:
+        return verdict(self.margin)
 
     @property
     def is_fragile(self) -> bool:
@@ -68,20 +71,20 @@ class Sorting:
 
     @property
     def supports(self) -> bool | None:
-        if verdict(self.margin) == "slower":
+        if self.verdict == "slower":
             return False
         widest = self.at_the_limit[-1].vs_baseline / self.inefficient[0].vs_baseline
         return verdict(widest) == "faster" or None
 
 
 def findings(record: Record) -> dict[str, Any]:
-    return {"rungs_by_limit": {gpu: _rungs_by_limit(record, c) for gpu, c in record.cards.items()}}
+    return {"limits_by_card": {gpu: _limits(record, c) for gpu, c in record.cards.items()}}
 
 
-def _rungs_by_limit(record: Record, card: Card) -> list[tuple[str, int]]:
-    """The title of each unit that some rung fills, and how many do. The commonest comes first."""
-    units = (profile.longest.full_unit for profile in _largest(record, card, record.rungs))
-    return Counter(pipes.UNITS[unit].title for unit in units if unit).most_common()
+def _limits(record: Record, card: Card) -> Limits | None:
+    found = _largest(record, card, record.rungs)
+    counts = Counter(filter(None, (profile.longest.limit for profile in found)))
+    return Limits(found[0].shape, dict(counts.most_common())) if counts else None
 
 
 def dram_uses(record: Record, cards: list[Card]) -> Iterator[DramUse]:
@@ -93,7 +96,7 @@ def dram_uses(record: Record, cards: list[Card]) -> Iterator[DramUse]:
                 percents[profile.kernel], stale = percent, stale or profile.stale
                 bound += [profile.kernel] if launch.full_unit == "dram" else []
         if percents:
-            yield DramUse(card, percents, bound, stale)
+            yield DramUse(card, profile.shape, percents, bound, stale)
 
 
 def sortings(record: Record, cards: list[Card]) -> Iterator[Sorting]:

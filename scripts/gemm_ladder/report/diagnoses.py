@@ -53,6 +53,14 @@ class DiagnosedLaunch:
                 return finding.subject
         return None
 
+    @property
+    def limit(self) -> str | None:
+        """The title of `full_unit`. Where only the issue slots are full, it names those."""
+        unit, busy = self.full_unit, pipes.percentages(self.counters)
+        if unit == "fma" and busy["fma"] < pipes.FULL_PERCENT <= busy.get("issue", 0):
+            unit = "issue"
+        return unit and pipes.UNITS[unit].title
+
 
 @dataclass(frozen=True)
 class Profile:

@@ -28,25 +28,32 @@ class Bar(NamedTuple):
         return f"{self.label} (stale)" if self.stale else self.label
 
 
+def ratio_bar(kernel: str, factor: float, stale: bool) -> Bar:
+    return Bar(kernel, factor, f"{factor:.2f} {TIMES}", stale)
+
+
 def plot_ladder(record: Record, look: Look) -> Figure:
     def bars(column: Column) -> list[Bar]:
-        speeds = column.speeds.values()
-        return [Bar(s.kernel, s.gflops, f"{s.vs_baseline:.0%}", s.stale) for s in speeds]
+        speeds = (s for s in column.speeds.values() if is_its_own(record, s.kernel))
+        return [Bar(s.kernel, s.gflops, share_label(record, s), s.stale) for s in speeds]
 
-    return bar_panels(_at_the_headline(record, bars), look, "GFLOP/s (labels: share of cuBLAS)")
+    found = _at_the_headline(record, bars)
+    starred = any(bar.label.endswith("*") for each in found.values() for bar in each)
+    note = "\n* on tensor cores, which cuBLAS in FP32 does not use" if starred else ""
+    return bar_panels(found, look, f"GFLOP/s (labels: share of cuBLAS){note}")
+
+
+def share_label(record: Record, row: Any) -> str:
+    kernel = record.kernels.get(row.kernel)
+    return f"{row.vs_baseline:.0%}{' *' if kernel and kernel.description.tensor_products else ''}"
 
 
 def plot_gains(record: Record, look: Look) -> Figure:
     def bars(column: Column) -> list[Bar]:
-        steps = column.gains.values()
-        return [Bar(g.kernel, g.factor, f"{g.factor:.2f} {TIMES}", g.stale) for g in steps]
+        return [ratio_bar(gain.kernel, gain.factor, gain.stale) for gain in column.gains.values()]
 
-    figure = bar_panels(
-        _at_the_headline(record, bars), look, "Speed over the timed rung below (dashed: no gain)"
-    )
-    for axes in figure.axes:
-        mark_equal(axes)
-    return figure
+    label = "Speed over the timed rung below (dashed: no gain)"
+    return ratio_panels(_at_the_headline(record, bars), look, label)
 
 
 def plot_speed_by_size(record: Record, look: Look) -> Figure:
@@ -55,7 +62,7 @@ def plot_speed_by_size(record: Record, look: Look) -> Figure:
     for axes, frame in zip(grid, frames.values(), strict=True):
         for kernel, rows in frame.groupby("kernel", sort=False):
             # `auto` repeats other lines, so it is a broad band behind them.
-            own = _is_its_own(record, rows.iloc[0])
+            own = is_its_own(record, str(kernel))
             band = {"markersize": 5} if own else {"linewidth": 6, "alpha": 0.6, "zorder": 1.5}
             axes.plot(rows["m"], rows["gflops"], **look.line(str(kernel)) | band)
         axes.set_xscale("log", base=2)
@@ -70,11 +77,11 @@ def plot_other_shapes(record: Record, look: Look) -> Figure:
     shapes = max((frame["shape"].nunique() for frame in frames.values()), default=0)
     figure, grid = panels(list(frames), 1.9 + 0.6 * shapes)
     for axes, frame in zip(grid, frames.values(), strict=True):
-        mark_equal(axes)
+        _mark_equal(axes)
         # Each kernel has its own height within a shape's band, or equal speeds would hide.
         (bands, names), (steps, kernels) = frame["shape"].factorize(), frame["kernel"].factorize()
         frame["height"] = bands + 0.8 * ((steps + 0.5) / len(kernels) - 0.5)
-        sns.scatterplot(frame, x="vs_baseline", y="height", ax=axes, s=50, **by_kernel(look))
+        sns.scatterplot(frame, x="vs_baseline", y="height", ax=axes, s=50, **_by_kernel(look))
         axes.set_yticks(range(len(names)), list(names))
         axes.set_ylim(len(names) - 0.5, -0.5)
         axes.grid(visible=False, axis="y")
@@ -93,12 +100,14 @@ def plot_speed_and_error(record: Record, look: Look) -> Figure:
     # An exact result has no place on a logarithmic axis.
     frames = _timings(
         cards,
-        lambda row: row.shape == shapes[row.gpu] and row.rel_error > 0 and _is_its_own(record, row),
+        lambda row: (
+            row.shape == shapes[row.gpu] and row.rel_error > 0 and is_its_own(record, row.kernel)
+        ),
     )
     frames = {f"{title} at {frame['shape'][0]}": frame for title, frame in frames.items()}
     figure, grid = panels(list(frames), 4.4)
     for axes, frame in zip(grid, frames.values(), strict=True):
-        sns.scatterplot(frame, x="rel_error", y="gflops", ax=axes, s=70, **by_kernel(look))
+        sns.scatterplot(frame, x="rel_error", y="gflops", ax=axes, s=70, **_by_kernel(look))
         axes.set(xscale="log", yscale="log", xlabel="Relative error", ylabel="GFLOP/s")
         _label_plainly(axes)
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.0e}"))
@@ -112,13 +121,22 @@ def _exact(record: Record) -> list[CardSpeeds]:
     return measured(record, inexact=False)
 
 
-def _is_its_own(record: Record, row: Any) -> bool:
-    """A kernel that only calls another would be drawn right over it."""
-    return not (row.kernel in record.kernels and record.kernels[row.kernel].offered)
+def is_its_own(record: Record, name: str) -> bool:
+    """A kernel that only calls another would repeat its mark."""
+    return not (name in record.kernels and record.kernels[name].offered)
 
 
-def mark_equal(axes: Axes) -> None:
+def _mark_equal(axes: Axes) -> None:
     axes.axvline(1, color=INK, linewidth=0.8, linestyle="--")
+
+
+def ratio_panels(
+    bars_by_title: Mapping[str, list[Bar]], look: Look, label: str, across: int = PANELS_ACROSS
+) -> Figure:
+    figure = bar_panels(bars_by_title, look, label, reach=1, across=across)
+    for axes in figure.axes:
+        _mark_equal(axes)
+    return figure
 
 
 def bar_panels(
@@ -167,7 +185,7 @@ def _timings(cards: Sequence[CardSpeeds], wanted: Callable[[Any], bool]) -> dict
     return frames
 
 
-def by_kernel(look: Look) -> dict[str, object]:
+def _by_kernel(look: Look) -> dict[str, object]:
     style = {"palette": look.colours, "markers": look.markers, "legend": False}
     return {"hue": "kernel", "style": "kernel", **style}
 

@@ -3,7 +3,7 @@
 import math
 import re
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -33,6 +33,12 @@ def code(name: str) -> str:
     return Markdown(f"`{name}`") if re.fullmatch(r"[\w.-]+", name) else name
 
 
+def listed(items: Iterable[object]) -> Markdown:
+    """As in a sentence: a, b and c."""
+    words = [escape(item) for item in items]
+    return Markdown(" and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]])))
+
+
 def _number(formatter: Callable[[float], str]) -> Callable[[float | None], str]:
     return lambda value: MISSING if value is None or math.isnan(value) else formatter(value)
 
@@ -43,6 +49,7 @@ def _three_digits(value: float) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     "code": code,
+    "listed": listed,
     "link": lambda url: Markdown(quote(url, safe="/:?=&#%")),
     "figure": _number(_three_digits),
     "percent": _number(lambda share: f"{share:.1%}"),

@@ -133,7 +133,7 @@ def plot_power(record: Record, look: Look) -> Figure:
         if limit := load.card.power_watts:
             row["watts"].axhline(limit, color=INK, linewidth=0.8, linestyle="--")
             row["watts"].set_ylabel("Power, W (dashed: limit)")
-        for column in ("sm_mhz", "watts"):  # from 0, or a step of 1% would fill the panel
+        for column in SENSORS:  # from 0, or a step of 1% would fill the panel
             row[column].set_ylim(0, 1.1 * max(1, row[column].dataLim.y1))
         _draw_throttling(row["throttling"], load.largest, look)
         for axes in row.values():

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.report.comparisons import Comparison, compare, rows_at, sound_rows, timed_cards
-from gemm_ladder.report.figures import Bar, bar_panels, mark_equal
+from gemm_ladder.report.figures import ratio_bar, ratio_panels
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import Verdict, verdict
-from gemm_ladder.report.style import TIMES, Look
+from gemm_ladder.report.style import Look
 from gemm_ladder.results.rows import ShareTiming
 
 
@@ -82,15 +82,11 @@ def findings(record: Record) -> dict[str, Any]:
 def plot_sm_shares(record: Record, look: Look) -> Figure:
     bars = {
         f"{part.card.title} at {part.shape}, {part.sms} of {part.card.facts.sm_count} SMs": [
-            Bar(each.kernel, each.per_sm, f"{each.per_sm:.2f} {TIMES}", each.stale)
-            for each in part.kernels.values()
+            ratio_bar(each.kernel, each.per_sm, each.stale) for each in part.kernels.values()
         ]
         for part in smallest_parts(record)
     }
-    figure = bar_panels(bars, look, "Speed per SM over the whole card's (dashed: equal)", reach=1)
-    for axes in figure.axes:
-        mark_equal(axes)
-    return figure
+    return ratio_panels(bars, look, "Speed per SM over the whole card's (dashed: equal)")
 
 
 def parts(record: Record) -> list[Part]:

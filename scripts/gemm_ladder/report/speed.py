@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -107,6 +106,17 @@ class Column:
         }
 
     @property
+    def errors(self) -> dict[str, float]:
+        found = ((name, speed.rel_error) for name, speed in self.speeds.items())
+        return {name: error for name, error in found if error is not None and not math.isnan(error)}
+
+    @property
+    def plain_errors(self) -> list[float]:
+        """Over the baseline's, from the least."""
+        errors, baseline = self.errors, self.errors.get(BASELINE)
+        return sorted(errors[k] / baseline for k in self.plain_rungs if k in errors and baseline)
+
+    @property
     def largest_gain(self) -> Gain | None:
         gains = (gain for gain in self.gains.values() if gain.verdict == "faster")
         return max(gains, key=lambda gain: gain.factor, default=None)
@@ -114,17 +124,6 @@ class Column:
     @property
     def unhelpful(self) -> list[Gain]:
         return [gain for gain in self.gains.values() if gain.verdict != "faster"]
-
-
-@dataclass(frozen=True)
-class Spread:
-    """How the best rung at each shape fares against the baseline."""
-
-    shapes: int
-    faster: int
-    geometric_mean: float
-    weakest: Speed
-    strongest: Speed
 
 
 @dataclass(frozen=True)
@@ -140,16 +139,6 @@ class CardSpeeds:
             self.columns.values(),
             key=lambda c: (c.shape == HEADLINE and bool(c.speeds), len(c.speeds), c.shape.flops),
         )
-
-    @property
-    def spread(self) -> Spread | None:
-        bests = [column.best for column in self.columns.values() if column.best]
-        if len(bests) < 2:
-            return None
-        bests.sort(key=lambda speed: speed.vs_baseline)
-        mean = statistics.geometric_mean(speed.vs_baseline for speed in bests)
-        faster = sum(speed.verdict == "faster" for speed in bests)
-        return Spread(len(bests), faster, mean, bests[0], bests[-1])
 
     @property
     def timed(self) -> list[Any]:
@@ -205,9 +194,8 @@ def findings(record: Record) -> dict[str, Any]:
 def _worst_errors(cards: list[CardSpeeds]) -> dict[str, float]:
     """Each kernel's largest at the headline size of any card."""
     worst: dict[str, float] = {}
-    for speed in (speed for card in cards for speed in card.headline.speeds.values()):
-        if speed.rel_error is not None and not math.isnan(speed.rel_error):
-            worst[speed.kernel] = max(speed.rel_error, worst.get(speed.kernel, 0))
+    for kernel, error in (pair for card in cards for pair in card.headline.errors.items()):
+        worst[kernel] = max(error, worst.get(kernel, 0))
     return worst
 
 

@@ -133,8 +133,8 @@ class Survey:
         """Under the unit's title, or under "" where none is full."""
         groups = defaultdict(list)
         for call in self.calls:
-            if (unit := call.profile.longest.full_unit) is not None:
-                groups[unit and pipes.UNITS[unit].title].append(call)
+            if (limit := call.profile.longest.limit) is not None:
+                groups[limit].append(call)
         return dict(groups)
 
     @property

@@ -8,8 +8,8 @@ from gemm_ladder.describe.kernels import WORTHWHILE_TENSOR_CEILING, Kernel
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.report.choosers import Sweep, sweeps_of
 from gemm_ladder.report.record import Card, Record
-from gemm_ladder.report.speed import Speed, measured
-from gemm_ladder.results.rows import FamilyTiming, SustainedTiming, Timing, VariantTiming
+from gemm_ladder.report.speed import NOISE, Speed, measured, verdict
+from gemm_ladder.results.rows import FamilyTiming, Status, SustainedTiming, Timing, VariantTiming
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,27 @@ class TensorFindings:
     def cards_with(self, prospect: str) -> list[str]:
         return [ceiling.card.title for ceiling in self.ceilings if ceiling.prospect == prospect]
 
+    @property
+    def slower_families(self) -> list[str]:
+        """Than the baseline, on any card at any size."""
+        slower = (row for row in self._timed_inputs if verdict(row.vs_baseline) == "slower")
+        return list(dict.fromkeys(row.family for row in slower))
+
+    @property
+    def less_accurate_families(self) -> dict[str, float]:
+        """Where its error is above the baseline's, and by how much at most."""
+        found: dict[str, float] = {}
+        for row in self._timed_inputs:
+            if row.rel_error > (1 + NOISE) * row.baseline_rel_error > 0:
+                factor = row.rel_error / row.baseline_rel_error
+                found[row.family] = max(factor, found.get(row.family, 0))
+        return found
+
+    @property
+    def _timed_inputs(self) -> list[Any]:
+        rows = (row for by_title in self.families.values() for row in by_title.values())
+        return [row for row in rows if row.status == Status.OK]
+
 
 def findings(record: Record) -> dict[str, Any]:
     kernels = (kernel for kernel in record.kernels.values() if kernel.description.tensor_products)
@@ -91,7 +112,7 @@ def _findings(record: Record, kernel: Kernel) -> TensorFindings:
     for card, row in rows(FamilyTiming):
         title, column = f"{card.title} at {row.shape}", burst_column(card, row.shape)
         families.setdefault(row.family, {})[title] = row
-        if row.status == "ok" and column and column.best_plain:
+        if row.status == Status.OK and column and column.best_plain:
             found = WorstInput(card, row, column.best_plain)
             worst[title] = max(worst.get(title, found), found, key=lambda each: each.cost)
 

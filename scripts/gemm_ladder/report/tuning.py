@@ -34,6 +34,10 @@ class Ratios:
     def lowest(self) -> tuple[Shape, float]:
         return min(self.by_shape.items(), key=lambda pair: pair[1])
 
+    @property
+    def loses_somewhere(self) -> bool:
+        return verdict(self.lowest[1]) == "slower"
+
 
 @dataclass(frozen=True)
 class Tuning:

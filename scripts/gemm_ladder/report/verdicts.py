@@ -74,9 +74,10 @@ class Claim:
 
     @property
     def is_fragile(self) -> bool:
-        """Whether another fair rule would have given the opposite answer."""
+        """Whether it holds, but would not by another fair rule."""
         witnesses = (each for part in self.parts for each in part.witnesses)
-        return any(getattr(each, "is_fragile", False) for each in witnesses)
+        fragile = any(getattr(each, "is_fragile", False) for each in witnesses)
+        return fragile and self.answer == Answer.HOLDS
 
     @property
     def lacks_rows(self) -> bool:

@@ -5,9 +5,11 @@ from typing import Any
 
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.report.figures import is_its_own, share_label
 from gemm_ladder.report.power import SENSORS, LongRun, under_load
 from gemm_ladder.report.record import Record
 from gemm_ladder.report.speed import CardSpeeds, is_on_curve, measured
+from gemm_ladder.report.style import TIMES
 from gemm_ladder.results.rows import RandomTiming, Timing
 from gemm_ladder.web.chart import Axis, Chart, Point
 
@@ -22,7 +24,7 @@ MAIN_SIZE = "The main size"
 def speed_charts(record: Record) -> list[Chart]:
     exact = measured(record, Timing, inexact=False)
     return [
-        _ladder(exact),
+        _ladder(record, exact),
         _gains(exact),
         _speed_by_size(exact),
         _other_shapes(exact),
@@ -33,15 +35,15 @@ def speed_charts(record: Record) -> list[Chart]:
     ]
 
 
-def _ladder(cards: list[CardSpeeds]) -> Chart:
-    title = "Speed of each kernel, and its share of cuBLAS"
+def _ladder(record: Record, cards: list[CardSpeeds]) -> Chart:
+    title = "Speed of each kernel, and its share of cuBLAS (* on tensor cores)"
     chart = Chart("ladder", title, "bars", Axis(RATE), [Axis(KERNEL, "category")])
     for card in cards:
         views = _views(card)
-        for row in card.timed:
+        for row in filter(lambda row: is_its_own(record, row.kernel), card.timed):
             points = [({KERNEL: row.kernel, **_timing(row)}, row.stale)]
             for view in views[row.shape]:
-                chart.add(card.card, row.kernel, points, view, row.shape, f"{row.vs_baseline:.0%}")
+                chart.add(card.card, row.kernel, points, view, row.shape, share_label(record, row))
     return _main_size_first(chart)
 
 
@@ -53,7 +55,7 @@ def _gains(cards: list[CardSpeeds]) -> Chart:
         for shape, column in card.columns.items():
             for gain in column.gains.values():
                 point: Point = {KERNEL: gain.kernel, GAIN: gain.factor, "That rung": gain.below}
-                label = f"{gain.factor:.2f} \N{MULTIPLICATION SIGN}"
+                label = f"{gain.factor:.2f} {TIMES}"
                 for view in views[shape]:
                     chart.add(card.card, gain.kernel, [(point, gain.stale)], view, shape, label)
     return _main_size_first(chart)
