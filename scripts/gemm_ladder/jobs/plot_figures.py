@@ -1,10 +1,9 @@
 """Draws the report's figures."""
 
-import gc
 from pathlib import Path
 
 from gemm_ladder.files import write_atomically
-from gemm_ladder.jobs import run_job
+from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report.contents import figures
 from gemm_ladder.report.record import load_record
 from gemm_ladder.report.style import house_style, look_of, to_svg
@@ -23,6 +22,4 @@ def main(tables: str, folder: str, seal_path: str) -> None:
 
 
 if __name__ == "__main__":
-    gc.disable()  # looking for garbage among the artists would take a tenth of the job
-    run_job(main)
-    gc.freeze()  # or Python looks once more as it ends
+    run_rendering(main)

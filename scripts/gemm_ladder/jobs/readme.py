@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gemm_ladder.files import write_atomically
-from gemm_ladder.jobs import run_job
+from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report import speed
 from gemm_ladder.report.pages import common_names, render
 from gemm_ladder.report.readme import README, around_the_table
@@ -31,4 +31,4 @@ def headline_table(study: Study) -> str:
 
 
 if __name__ == "__main__":
-    run_job(main)
+    run_rendering(main)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gemm_ladder.files import write_atomically
-from gemm_ladder.jobs import run_job
+from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report.contents import pages
 from gemm_ladder.report.pages import gather_findings, render
 from gemm_ladder.report.record import load_record
@@ -21,4 +21,4 @@ def main(tables: str, folder: str, seal_path: str) -> None:
 
 
 if __name__ == "__main__":
-    run_job(main)
+    run_rendering(main)

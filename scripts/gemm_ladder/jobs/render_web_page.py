@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gemm_ladder.files import write_atomically
-from gemm_ladder.jobs import run_job
+from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report.contents import pages
 from gemm_ladder.report.record import load_record
 from gemm_ladder.results.fingerprint import seal
@@ -19,4 +19,4 @@ def main(tables: str, page_path: str, seal_path: str) -> None:
 
 
 if __name__ == "__main__":
-    run_job(main)
+    run_rendering(main)
