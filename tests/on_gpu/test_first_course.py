@@ -8,7 +8,7 @@ import cupy
 import numpy as np
 import pytest
 from layouts import LAYOUTS
-from studies import REPOSITORY
+from studies import REPOSITORY, copy_study
 
 import gemm_ladder
 from gemm_ladder import gpu
@@ -121,6 +121,20 @@ def test_the_command_try_saves_results_that_read_back(tmp_path):
     np.testing.assert_allclose([ours, cpus], [a @ b] * 2, atol=1e-4)
     again = command("try", "basic", "--inputs", tmp_path / "a.txt", tmp_path / "b.txt")
     assert (again.returncode, "0 of 1,500" in again.stdout) == (0, True), again.stderr
+
+
+def test_the_command_try_locates_a_real_fault(study):
+    copy_study(study.root, "kernels/add.cu", "kernels/add.yaml")
+    header = study.kernels / "include/elementwise.cuh"
+    header.write_text(
+        header.read_text()
+        .replace("0 : n / 4;", "0 : n / 4 - 1;")
+        .replace("= 4 * quads +", "= 4 * quads + 4 +")
+    )
+    done = command("try", "add", 1002)
+    assert done.returncode == 1, done.stderr
+    assert "4 of 1002 elements are wrong; z[996] is -2147483648" in done.stdout
+    assert "places 996 to 999" in done.stdout
 
 
 def test_the_command_info_finds_the_card_and_its_libraries():

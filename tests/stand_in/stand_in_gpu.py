@@ -181,7 +181,7 @@ class StandInDevice(HostDevice):
             if strike == "tf32":
                 a, b = to_tf32(a), to_tf32(b)
             multiply_into(np, right, a, b, c, alpha, beta)
-            if strike == "wrong" or (strike == "wrong_with_beta" and beta):
+            if strike in ("wrong", f"wrong_in_{c.dtype}") or (strike == "wrong_with_beta" and beta):
                 c[-1, -1] += 1
 
         return on_vectors if task.on_vectors else multiply

@@ -70,6 +70,12 @@ def needs_the_card(rule):
     return "gpu" in rule.resources
 
 
+def compiled(gpu, kernel):
+    """A library's kernel has nothing to compile, and a variant is compiled by its own job."""
+    has_source = kernel in plan.kernels and plan.kernels[kernel].sources
+    return expand(rules.compile_kernel.output, gpu=gpu, kernel=[kernel] if has_source else [])
+
+
 def parcels(gpu):
     """All that this call finds out about a card."""
     return [f"build/{gpu}/{stage}.json" for stage in plan.stages(gpu, goals(), OWN_TABLES)]

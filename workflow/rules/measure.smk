@@ -4,12 +4,6 @@ from gemm_ladder.measure.experiments import EXPERIMENTS
 MEASURING_CODE = code("gpu/*.py", "gpu/*.cu", "measure/*.py", "measure/*.cpp", "jobs/visit.py")
 
 
-def compiled(gpu, kernel):
-    """A library's kernel has nothing to compile, and a variant is compiled by its own job."""
-    has_source = kernel in plan.kernels and plan.kernels[kernel].sources
-    return expand(rules.compile_kernel.output, gpu=gpu, kernel=[kernel] if has_source else [])
-
-
 # Checks a kernel and times it at each size, in turns with the baseline.
 rule time_kernel:
     input:

@@ -1,6 +1,7 @@
 """Reads a user's matrix or vector, from .npy or from text as people and spreadsheets save it."""
 
 import csv
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +16,8 @@ from gemm_ladder.importing.numbers import Mark, Token, decide_mark, readings, va
 from gemm_ladder.importing.text import read_any_text
 
 LARGEST_TEXT_MIB = 128
+NO_DATA = re.compile(r"\s*(#+(\s|$)|sep=|```)")  # a comment, and not a spreadsheet's #DIV/0!
+MAY_BE_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
 SIGNED = re.compile(r"([-+\N{MINUS SIGN}]?)(.*)", re.DOTALL)
 SPECIAL = ("inf", "infinity", "nan")
 
@@ -50,13 +53,17 @@ def _from_text(path: Path, mark: Mark | None) -> Array:
     lines = [
         (number, line)
         for number, line in enumerate(text.split("\n"), start=1)
-        if line.strip(' \t,;|"') and not line.lstrip().startswith(("#", "sep="))
+        if line.strip(' \t,;|"') and not NO_DATA.match(line)
     ]
     if not lines:
         raise StudyError(f"{path} holds no numbers.")
-    separator = _separator(lines[-1][1], mark)
+    plain = (line for _, line in lines if not re.search("[a-df-zA-DF-Z]", line))  # no title
+    separators = (_separator(line, mark) for line in (lines[-1][1], *itertools.islice(plain, 9)))
+    separator = next(filter(None, separators), None)
     rows = _without_headings([Line(n, _cells(line, separator)) for n, line in lines], path)
-    if mark != "comma":
+    dotted = (cell for row in rows for cell in row.cells if "." in cell)
+    in_doubt = {bool(MAY_BE_THOUSANDS.fullmatch(cell)) for cell in itertools.islice(dotted, 999)}
+    if mark == "point" or (not mark and (separator == "," or in_doubt != {True})):
         with suppress(ValueError):  # most files have only numbers that Python reads
             return np.array([row.cells for row in rows], np.float64)
     return np.array(list(_localised(rows, str(path), mark))).reshape(len(rows), -1)

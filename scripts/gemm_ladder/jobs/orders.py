@@ -14,8 +14,6 @@ from gemm_ladder.describe.tasks import SGEMM, Task
 from gemm_ladder.errors import StudyError
 from gemm_ladder.jobs.plan import Plan
 from gemm_ladder.jobs.seats import Seat
-from gemm_ladder.measure.experiments import EXPERIMENTS
-from gemm_ladder.measure.ncu import find_ncu
 from gemm_ladder.study import find_study
 
 
@@ -83,6 +81,8 @@ def ceilings_order(plan: Plan, gpu: str) -> str:
 
 
 def time_order(plan: Plan, gpu: str, experiment: str, kernel: str) -> str:
+    from gemm_ladder.measure.experiments import EXPERIMENTS  # NumPy would slow every compile job
+
     timed, how = plan.kernel_on(gpu, kernel), EXPERIMENTS[experiment]
     shapes = (how.lengths if timed.task.on_vectors else how.shapes)(plan.settings)
     # A long experiment takes only a kernel's first type.
@@ -111,6 +111,8 @@ def tune_order(plan: Plan, gpu: str, kernel: str) -> str:
 
 
 def profile_order(plan: Plan, gpu: str, kernel: str) -> str:
+    from gemm_ladder.measure.ncu import find_ncu
+
     return ProfileOrder(
         **_on_card(plan, gpu, plan.kernel_on(gpu, kernel).code_hash),
         kernel=kernel,

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tasks import SGEMM
 from gemm_ladder.report.record import Card, Record
-from gemm_ladder.report.speed import measured
-from gemm_ladder.results.rows import TIMING_TABLES
+from gemm_ladder.report.speed import rows_of
+from gemm_ladder.results.rows import TIMING_TABLES, Status
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Gap:
     card: Card
     table: str
     kernels: list[str]
-    shapes: tuple[Shape, ...]
+    shapes: tuple[str, ...]
     status: str
     detail: str
 
@@ -24,10 +24,16 @@ class Gap:
 def findings(record: Record) -> dict[str, Any]:
     gaps: dict[object, Gap] = {}
     for model in TIMING_TABLES:
-        for speeds in measured(record, model):
-            for (kernel, status, detail), repeated in speeds.gaps.items():
-                shapes = tuple(dict.fromkeys(repeated))
-                gap = Gap(speeds.card, model.table, [], shapes, status, detail)
-                key = (speeds.card.gpu, model, shapes, status, detail)
-                gaps.setdefault(key, gap).kernels.append(kernel)
+        table = record.tables[model]
+        failed = table[table["status"] != Status.OK]
+        order = record.in_order(failed["kernel"])
+        groups: Any = failed.groupby(["gpu", "kernel", "dtype", "status", "detail"])
+        for key, rows in sorted(groups, key=lambda each: (each[0][0], order.index(each[0][1]))):
+            gpu, name, dtype, status, detail = key
+            task = record.first_course[name].task if name in record.first_course else SGEMM
+            sizes = {row.shape for row in rows_of(rows)}
+            shapes = tuple(map(task.size_text, sorted(sizes, key=lambda s: (s.flops, s))))
+            detail = detail if dtype == task.dtype else f"{dtype}: {detail}"
+            gap = Gap(record.cards[gpu], model.table, [], shapes, status, detail)
+            gaps.setdefault((gpu, model, shapes, status, detail), gap).kernels.append(name)
     return {"untimed_rows": list(gaps.values())}

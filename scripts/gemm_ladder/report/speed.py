@@ -161,15 +161,6 @@ class CardSpeeds:
     def stale_kernels(self) -> list[str]:
         return list(dict.fromkeys(row.kernel for row in self.rows if row.stale))
 
-    @property
-    def gaps(self) -> dict[tuple[str, str, str], list[Shape]]:
-        """The shapes with no time, by kernel, status and reason."""
-        gaps: dict[tuple[str, str, str], list[Shape]] = {}
-        for row in self.rows:
-            if row.status != Status.OK:
-                gaps.setdefault((row.kernel, row.status, row.detail), []).append(row.shape)
-        return gaps
-
 
 def is_on_curve(row: Any) -> bool:
     """Cubes of whole tiles. A ragged one among them would put a kink in every line."""
@@ -212,7 +203,7 @@ def _measured(record: Record, model: type[Timing], inexact: bool) -> list[CardSp
     table, cards = _float32(record.tables[model]), []
     for gpu, frame in table[~table["kernel"].isin(left_out)].groupby("gpu"):
         card, order = record.cards[str(gpu)], record.in_order(frame["kernel"])
-        rows = sorted(_rows(frame), key=lambda row: (order.index(row.kernel), _by_size(row)))
+        rows = sorted(rows_of(frame), key=lambda row: (order.index(row.kernel), _by_size(row)))
         columns = {}
         for shape, at_shape in itertools.groupby(sorted(rows, key=_by_size), lambda r: r.shape):
             speeds, statuses = {}, {}
@@ -234,7 +225,7 @@ def published(record: Record) -> Iterator[Column]:
     """Shares are computed from the published rates, never copied."""
     table = _float32(record.tables[PublishedRate])
     for (name, *_), frame in table.groupby(["series", "m", "n", "k"]):
-        rows = {row.kernel: row for row in _rows(frame)}
+        rows = {row.kernel: row for row in rows_of(frame)}
         if name not in record.published or BASELINE not in rows:
             raise StudyError(
                 f"The published series {name!r} needs an entry in sources.yaml, "
@@ -254,7 +245,7 @@ def _float32(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["dtype"] == "float32"]
 
 
-def _rows(frame: pd.DataFrame) -> Iterator[Any]:
+def rows_of(frame: pd.DataFrame) -> Iterator[Any]:
     shapes = [Shape(*map(int, sizes)) for sizes in frame[["m", "n", "k"]].to_numpy()]
     yield from frame.assign(shape=pd.Series(shapes, frame.index, object)).itertuples(index=False)
 

@@ -1,0 +1,170 @@
+"""Findings of the first course: typed products, vector operations, launch shapes and the CPU."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from gemm_ladder.describe.launch_shapes import LaunchShape, takes_launch_shape
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.tasks import Task
+from gemm_ladder.report.record import Card, Record
+from gemm_ladder.report.speed import rows_of, verdict
+from gemm_ladder.results.rows import CpuTiming, LaunchTiming, Status, Timing
+
+LEADING_SHAPE = Shape(4096, 2048, 1024)  # that of the program which `basic` takes over
+RIVALS = {"loop_seconds": "a plain loop", "numpy_seconds": "NumPy"}
+
+
+@dataclass(frozen=True)
+class Series:
+    """The timed rows of one kernel and type on one card, smallest first."""
+
+    card: Card
+    kernel: str
+    task: Task
+    rows: list[Any]  # each with `shape`, and `rate` in the task's unit
+
+    @property
+    def stale(self) -> bool:
+        return any(row.stale for row in self.rows)
+
+    def at(self, shape: Shape) -> Any:
+        return next((row for row in self.rows if row.shape == shape), None)
+
+    def dram_share(self, row: Any) -> float | None:
+        """Of the specification. Data that fits in L2 need not come from DRAM at all."""
+        l2_bytes = self.card.driver.l2_bytes if self.card.driver else math.inf
+        if not self.task.on_vectors or self.task.bytes(row.shape) < 4 * l2_bytes:
+            return None
+        return float(row.rate / self.card.facts.dram_gbps)
+
+
+@dataclass(frozen=True)
+class Line:
+    """One kernel and type, on every card that has it."""
+
+    kernel: str
+    task: Task
+    by_card: dict[str, Series]
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return sorted({row.shape for s in self.by_card.values() for row in s.rows}, key=_size)
+
+    @property
+    def leading_shape(self) -> Shape:
+        return LEADING_SHAPE if LEADING_SHAPE in self.shapes else self.shapes[-1]
+
+
+@dataclass(frozen=True)
+class Sweep(Series):
+    own: LaunchShape | None  # the description's
+
+    @property
+    def best(self) -> Any:
+        return max(self.rows, key=lambda row: row.rate)
+
+    @property
+    def worst(self) -> Any:
+        return min(self.rows, key=lambda row: row.rate)
+
+    @property
+    def described(self) -> Any:
+        return next((row for row in self.rows if self.launch(row) == self.own), None)
+
+    @property
+    def level_with_best(self) -> int:
+        return sum(verdict(row.rate / self.best.rate) == "level" for row in self.rows)
+
+    @staticmethod
+    def launch(row: Any) -> LaunchShape:
+        threads = int(row.threads_x), int(row.threads_y)
+        return LaunchShape(*threads, int(row.blocks), bool(row.one_each))
+
+
+class Duel(NamedTuple):
+    """The GPU against one way of using the CPU, at the sizes which that finished."""
+
+    rival: str
+    with_copies: bool
+    speed_ups: dict[Shape, float]
+
+    @property
+    def largest(self) -> Shape:
+        return list(self.speed_ups)[-1]
+
+    @property
+    def wins_from(self) -> Shape | None:
+        """The size from which the GPU is faster at every larger one too."""
+        downwards = reversed(self.speed_ups.items())
+        won = list(itertools.takewhile(lambda pair: verdict(pair[1]) == "faster", downwards))
+        return won[-1][0] if won else None
+
+    @property
+    def wins_everywhere(self) -> bool:
+        return self.wins_from == next(iter(self.speed_ups))
+
+
+@dataclass(frozen=True)
+class Race(Series):
+    def duel(self, rival: str, with_copies: bool) -> Duel:
+        ours = "with_copies_seconds" if with_copies else "seconds"
+        ratios = {row.shape: getattr(row, rival) / getattr(row, ours) for row in self.rows}
+        known = {shape: ratio for shape, ratio in ratios.items() if not math.isnan(ratio)}
+        return Duel(rival, with_copies, known)
+
+    @property
+    def duels(self) -> list[Duel]:
+        return [self.duel(*pair) for pair in itertools.product(RIVALS, (False, True))]
+
+
+def findings(record: Record) -> dict[str, Any]:
+    lines: dict[tuple[str, Task], Line] = {}
+    timed = list(series(record, Timing))
+    for each in timed:
+        line = lines.setdefault((each.kernel, each.task), Line(each.kernel, each.task, {}))
+        line.by_card[each.card.gpu] = each
+    found = races(record)
+    machines = ((race.card.title, r.processor, r.blas) for race in found for r in race.rows)
+    return {
+        "course_kernels": record.first_course,
+        "course_cards": [record.cards[gpu] for gpu in sorted({s.card.gpu for s in timed})],
+        "course_lines": list(lines.values()),
+        "launch_sweeps": sweeps(record),
+        "cpu_races": found,
+        "cpu_machines": list(dict.fromkeys(machines)),
+    }
+
+
+def sweeps(record: Record) -> list[Sweep]:
+    found = []
+    for each in series(record, LaunchTiming):
+        kernel = record.first_course.get(each.kernel) or record.kernels[each.kernel]
+        own = LaunchShape.of(kernel) if takes_launch_shape(kernel) else None
+        rows = [row for row in each.rows if row.shape == each.rows[-1].shape]
+        found.append(Sweep(each.card, each.kernel, each.task, rows, own))
+    return found
+
+
+def races(record: Record) -> list[Race]:
+    return [Race(**vars(each)) for each in series(record, CpuTiming)]
+
+
+def series(record: Record, model: type[Timing]) -> Iterator[Series]:
+    """By kernel, then type, then card. Any kernel may join one of the two experiments."""
+    table = record.tables[model]
+    table = table[table["status"] == Status.OK]
+    kernels = record.first_course if model is Timing else record.first_course | record.kernels
+    for name, kernel in kernels.items():
+        for task in kernel.description.tasks:
+            ours = table[(table["kernel"] == name) & (table["dtype"] == task.dtype)]
+            for gpu, frame in ours.groupby("gpu"):
+                rows = rows_of(frame.assign(rate=frame["gbps" if task.on_vectors else "gflops"]))
+                ordered = sorted(rows, key=lambda row: _size(row.shape))
+                yield Series(record.cards[str(gpu)], name, task, ordered)
+
+
+def _size(shape: Shape) -> tuple[int, Shape]:
+    return shape.flops, shape

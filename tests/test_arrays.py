@@ -1,0 +1,71 @@
+"""A user's matrices, as they are really saved."""
+
+import numpy as np
+import pytest
+
+from gemm_ladder.errors import StudyError
+from gemm_ladder.importing.arrays import read_array
+
+MATRIX = [[1.5, -2, 3000], [0.25, 5, -6.5]]
+
+
+def read(tmp_path, content, dtype="float32", mark=None):
+    path = tmp_path / "a.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_array(path, dtype, mark).tolist()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1.5,-2,3000\n0.25,5,-6.5",
+        "  1.5  -2  3e3\r\n  .25  +5  -6.5\r\n",
+        "1.5\t-2\t3000\t\n\n0.25\t5\t-6.5\t\n",
+        "1,5;-2;3.000\n;;\n0,25;5;-6,5\n",
+        "1,5 -2 3000\n0,25 5 -6,5\n",
+        '"1,5","-2","3000"\n"0,25","5","-6,5"\n',
+        '1.5,\N{MINUS SIGN}2,"3,000"\n0.25,5,-6.5\n',
+        "sep=;\nMatrix A\n\nx;y;z\n1.5;-2;3000\n0.25;5;-6.5\n",
+        "Matrix A, 2 x 3\n# saved today\n,1.5,-2,3000\n,0.25,5,-6.5\n",
+        "| 1.5 | -2 | 3000 |\n| 0.25 | 5 | -6.5 |\n",
+        "1.5\t-2\t3000\n0.25\t5\t-6.5\n".encode("utf-16"),
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, content):
+    assert read(tmp_path, content) == MATRIX
+
+
+@pytest.mark.parametrize(
+    ("content", "dtype", "says"),
+    [
+        ("", "float32", "holds no numbers"),
+        ("a,b\nc,d", "float32", "no row of numbers"),
+        ("1,2\n3", "float32", "line 2: has 1 cells, but line 1 has 2"),
+        ("1,,3\n4,5,6", "float32", "line 1: cell 2 is ''"),
+        ("l,2\n3,4", "float32", "line 1: cell 1 is 'l'"),
+        (",0,1\n0,5,6\n1,7,8", "float32", "no gaps or row labels"),
+        ("1,234;2\n3;4", "float32", "--decimal point or --decimal comma"),
+        ("1\t30.000", "float32", "30.000 may mean 30.000 or 30000"),
+        ("#DIV/0!,2\n3,4", "float32", "cell 1 is '#DIV/0!'"),
+        ("1 2.5", "int32", r"element \[0, 1\] is 2.5"),
+        ("2147483648", "int32", "int32 cannot hold"),
+        ("1e39", "float32", "float32 cannot hold"),
+    ],
+)
+def test_a_file_that_is_wrong_or_unclear_is_refused_with_the_cause(tmp_path, content, dtype, says):
+    with pytest.raises(StudyError, match=says):
+        read(tmp_path, content, dtype)
+
+
+def test_the_decimal_mark_can_be_given(tmp_path):
+    assert read(tmp_path, "1,5\n2,5") == [[1, 5], [2, 5]]
+    assert read(tmp_path, "1,5\n2,5", mark="comma") == [[1.5], [2.5]]
+
+
+def test_npy_of_any_order_and_type_is_read_and_a_pickle_is_not(tmp_path):
+    np.save(path := tmp_path / "a.npy", np.asfortranarray(MATRIX, ">f8"))
+    assert read_array(path, "float32").tolist() == MATRIX
+    for content in (np.array([{}]), np.ones(2, complex), np.ones((0, 3))):
+        np.save(path, content)
+        with pytest.raises(StudyError, match="numbers"):
+            read_array(path, "float32")
