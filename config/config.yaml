@@ -1,5 +1,5 @@
 # The experiment. Any key can be overridden for one run: --config sizes=1024,4096 kernels=warptile
-# docs/running.md explains each.
+# docs/config.md explains each.
 
 gpu: auto        # the card in this machine, or names from config/gpus
 label: ""        # keeps two cards of one model apart: results/<gpu>@<label>
