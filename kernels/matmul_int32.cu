@@ -1,9 +1,9 @@
 // matmul_int32: the tiles of rungs 6 and 7, with products that wrap as NumPy's int32 does.
 //
 //   tile   t0 t1 | t0 t1    A thread's results are 4 x 4 patches, spread over the tile so that
-//          t2 t3 | t2 t3    neighbours read neighbouring quads. An SM multiplies integers at half
-//          ------+------    its FP32 rate or less, so loads hide behind the products here with no
-//          t0 t1 | t0 t1    pipeline.
+//          t2 t3 | t2 t3    neighbours read neighbouring quads. An SM multiplies only 64
+//          ------+------    integers a cycle, so small tiles with no pipeline come near that
+//          t0 t1 | t0 t1    limit.
 //
 // Loads per result: K / tile_m + K / tile_n from global memory.
 #include "quads.cuh"
