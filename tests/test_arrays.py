@@ -9,10 +9,10 @@ from gemm_ladder.importing.arrays import read_array
 MATRIX = [[1.5, -2, 3000], [0.25, 5, -6.5]]
 
 
-def read(tmp_path, content, dtype="float32", mark=None):
+def read(tmp_path, content, dtype="float32", mark=None, warn=print):
     path = tmp_path / "a.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_array(path, dtype, mark).tolist()
+    return read_array(path, dtype, mark, warn).tolist()
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,14 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, content):
         ("1,234;2\n3;4", "float32", "--decimal point or --decimal comma"),
         ("1\t30.000", "float32", "30.000 may mean 30.000 or 30000"),
         ("#DIV/0!,2\n3,4", "float32", "cell 1 is '#DIV/0!'"),
+        (",a,b\n0,5,6\n1,7,8", "float32", "it holds row labels"),
+        ("NA,NA\n1,2", "float32", "cell 1 is 'NA'"),
+        ("1O\n2", "float32", "cell 1 is '1O'"),
+        ("1,000\n12,050", "float32", "the comma before 000"),
+        ("1e400", "float64", "not a number that a float can hold"),
+        ("1,2\n" * 60 + "3,x", "float32", "line 61: cell 2 is 'x'"),
+        ("1,5;2\n" * 60 + "1.5;2", "float32", "line 61: cell 1 is '1.5'"),
+        pytest.param(f'1,"{"2" * 200_000}"', "float32", "not a readable row", id="a long cell"),
         ("1 2.5", "int32", r"element \[0, 1\] is 2.5"),
         ("2147483648", "int32", "int32 cannot hold"),
         ("1e39", "float32", "float32 cannot hold"),
@@ -57,6 +65,16 @@ def test_a_file_that_is_wrong_or_unclear_is_refused_with_the_cause(tmp_path, con
         read(tmp_path, content, dtype)
 
 
+@pytest.mark.parametrize(
+    ("content", "rows", "warnings"),
+    [("a,b\n5,6", 1, "passed over as a heading"), ("0,1\n5,6", 2, "may be pandas' column names")],
+)
+def test_a_line_that_may_be_a_heading_is_pointed_out(tmp_path, content, rows, warnings):
+    said = []
+    assert len(read(tmp_path, content, warn=said.append)) == rows
+    assert [warnings in each for each in said] == [True]
+
+
 def test_the_decimal_mark_can_be_given(tmp_path):
     assert read(tmp_path, "1,5\n2,5") == [[1, 5], [2, 5]]
     assert read(tmp_path, "1,5\n2,5", mark="comma") == [[1.5], [2.5]]
@@ -64,8 +82,11 @@ def test_the_decimal_mark_can_be_given(tmp_path):
 
 def test_npy_of_any_order_and_type_is_read_and_a_pickle_is_not(tmp_path):
     np.save(path := tmp_path / "a.npy", np.asfortranarray(MATRIX, ">f8"))
-    assert read_array(path, "float32").tolist() == MATRIX
+    assert read_array(path, "float32", None, print).tolist() == MATRIX
+    path.write_bytes(path.read_bytes().replace(b"}", b" "))
+    with pytest.raises(StudyError, match="not a whole"):
+        read_array(path, "float32", None, print)
     for content in (np.array([{}]), np.ones(2, complex), np.ones((0, 3))):
         np.save(path, content)
         with pytest.raises(StudyError, match="numbers"):
-            read_array(path, "float32")
+            read_array(path, "float32", None, print)

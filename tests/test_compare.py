@@ -5,7 +5,7 @@ from exports import gemm_ladder
 from rows import RUN, timing
 
 from gemm_ladder.results.publish import Parcel, publish
-from gemm_ladder.results.rows import VariantTiming
+from gemm_ladder.results.rows import LaunchTiming, VariantTiming
 
 SECONDS = timing().seconds
 
@@ -86,3 +86,12 @@ def test_a_study_or_a_cards_folder_will_do(compare, paths):
 def test_folders_that_cannot_be_compared_are_an_error_and_not_a_pass(compare, paths, says):
     status, said = compare([timing()], [timing(size=256)], *paths)
     assert status == 2 and says in said
+
+
+def test_each_launch_shape_of_a_sweep_is_compared(compare):
+    def sweep(*rates):
+        rows = (timing("basic", gflops=rate).model_dump() for rate in rates)
+        return [LaunchTiming(**row, threads_x=x) for row, x in zip(rows, (32, 64), strict=True)]
+
+    status, said = compare(sweep(1000, 1000), sweep(300, 1000), table="launch_shapes")
+    assert (status, "SLOWER rtx3090 basic (launch_shapes, threads_x=32)" in said) == (1, True)

@@ -72,6 +72,13 @@ def test_a_type_that_fails_its_checks_does_not_stop_the_others(timed, monkeypatc
     assert [row.status for row in rows] == ["ok", "ok", "wrong", "wrong", "ok", "ok"]
 
 
+def test_rows_with_a_cold_l2_are_shown_apart(course, timed):
+    rows = timed("add", "cold_l2", Shape(2**16, 1, 1))
+    publish(course.results / "rtx3090", [Parcel(runs=[RUN], cold_l2=rows)])
+    render(course)
+    assert "`add`, int32, with a cold L2" in (course.root / "report/first_course.md").read_text()
+
+
 def test_an_own_experiment_is_given_only_float32_products(course, stand_in):
     order = OwnOrder.model_validate_json(own_order(make_plan(course, {}), "rtx3090"))
     assert order.kernels == ("cublas", "basic")
@@ -155,7 +162,7 @@ def test_the_cpu_is_timed_and_named(timed, kernel):
 
 def test_a_time_that_is_only_foretold_is_not_stored(course, timed):
     course.config_file.write_text("sizes: 1\ncpu_seconds: 1e-9\n")
-    (row,) = timed("basic", "cpu", Shape(16, 16, 16))
+    (row,) = timed("basic", "cpu", Shape(2 * cpu.BLAS_ROWS, 4, 4))
     assert (row.status, row.loop_seconds, row.numpy_seconds) == ("ok", None, None)
 
 

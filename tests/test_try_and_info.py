@@ -46,6 +46,11 @@ def test_a_wrong_result_has_its_place_a_status_of_1_and_no_time(run, monkeypatch
     assert np.argwhere(ours != cpus).tolist() == [[4, 5]]
 
 
+def test_a_product_that_overflows_is_not_called_right(run):
+    np.save("a.npy", np.full((2, 2), 1e30, "f4"))
+    assert "Result 4 elements may overflow float32" in run("try basic --inputs a.npy a.npy")[1]
+
+
 def test_a_crash_ends_in_a_message(run, monkeypatch):
     monkeypatch.setenv("STAND_IN_TILED16", "crash")
     with pytest.raises(StudyError, match=r"no result \(crashed\): its process died"):
@@ -65,7 +70,7 @@ def test_saved_files_hold_the_inputs_and_both_results(run, tmp_path, words, name
     assert run(f"try {words} --save out")[0] == 0
     dtype = "float32" if "sincos" in words else "int32"
     files = [tmp_path / "out" / f"{name}.txt" for name in (*names, "gpu", "cpu")]
-    *inputs, ours, cpus = (read_array(path, dtype) for path in files)
+    *inputs, ours, cpus = (read_array(path, dtype, None, print) for path in files)
     np.testing.assert_allclose([ours, cpus], [np.atleast_2d(expected(*inputs))] * 2, atol=1e-6)
     if "sincos" in words:
         np.testing.assert_array_equal(inputs[1].ravel(), np.cos(np.arange(20)).astype("f4"))

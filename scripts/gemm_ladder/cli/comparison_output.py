@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from gemm_ladder.cli.changes import Change, Comparison, Pair, Place
 from gemm_ladder.describe.kernels import BASELINE
-from gemm_ladder.report.changes import Change, Comparison, Pair, Place
 from gemm_ladder.report.speed import NOISE
 from gemm_ladder.results.rows import Timing
 
@@ -33,14 +33,15 @@ def as_text(comparison: Comparison, before: Path, after: Path) -> str:
 
 def _row(pair: Pair) -> tuple[str, ...]:
     place, before, after = pair
+    baseline = BASELINE if after.dtype == "float32" else "CuPy"
     notes = {
         after.detail: pair.change == Change.BROKE,
         "its code changed": before.code_hash != after.code_hash,
-        f"{BASELINE} moved with it": pair.baseline_moved_too and after.kernel != BASELINE,
+        f"{baseline} moved with it": pair.baseline_moved_too and after.kernel != BASELINE,
     }
     return (
         pair.change.upper() if pair.is_regression else pair.change,
-        *(place.gpu, _kernel(place, after), str(after.shape), _time(before), _time(after)),
+        *(place.gpu, _kernel(place, after), after.size_text, _time(before), _time(after)),
         f"{pair.speedup - 1:+.1%}" if pair.speedup else "",
         "; ".join(" ".join(note.split()) for note, holds in notes.items() if note and holds),
     )
@@ -48,9 +49,8 @@ def _row(pair: Pair) -> tuple[str, ...]:
 
 def _kernel(place: Place, row: Timing) -> str:
     """With whatever sets the row apart from a plain float32 timing."""
-    varied = [str(getattr(row, key)) for key in row.key_columns if key not in Timing.key_columns]
     apart = [part for part in (row.dtype, place.table) if part not in ("float32", Timing.table)]
-    return f"{row.kernel} ({', '.join(apart + varied)})" if apart else row.kernel
+    return f"{row.kernel} ({', '.join([*apart, *row.varied])})" if apart else row.kernel
 
 
 def _time(row: Timing) -> str:
@@ -61,7 +61,7 @@ def _only_in(folder: Path, rows: Mapping[Place, Timing]) -> Iterator[str]:
     sizes = defaultdict(list)
     for place, row in rows.items():
         status = "" if row.seconds else f" ({row.status})"
-        sizes[f"{place.gpu}, {_kernel(place, row)}"].append(f"{row.shape}{status}")
+        sizes[f"{place.gpu}, {_kernel(place, row)}"].append(f"{row.size_text}{status}")
     if sizes:
         yield f"Only in {folder}:"
     for kernel, listed in sizes.items():

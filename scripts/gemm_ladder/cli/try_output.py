@@ -1,5 +1,7 @@
 """What `gemm-ladder try` prints and saves."""
 
+import io
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from tabulate import tabulate
 
 from gemm_ladder.cli.try_request import Request
 from gemm_ladder.describe.launch_shapes import LaunchShape, block_count, takes_launch_shape
+from gemm_ladder.files import write_atomically
 from gemm_ladder.gpu.interface import Array
 from gemm_ladder.measure import cpu
 from gemm_ladder.measure.one_off import Outcome
@@ -23,9 +26,10 @@ def as_text(request: Request, outcome: Outcome) -> str:
 
 
 def save(files: Sequence[Path], arrays: Sequence[Array]) -> None:
-    files[0].parent.mkdir(parents=True, exist_ok=True)
     for path, array in zip(files, arrays, strict=True):
-        np.savetxt(path, np.atleast_1d(array), FORMATS[array.dtype.name], delimiter="\t")
+        text = io.BytesIO()
+        np.savetxt(text, np.atleast_1d(array), FORMATS[array.dtype.name], delimiter="\t")
+        write_atomically(path, text.getvalue())
     print(f"\nWrote {', '.join(path.name for path in files)} to {files[0].parent}.")
 
 
@@ -40,9 +44,13 @@ def _facts(request: Request, outcome: Outcome) -> Iterator[tuple[str, str]]:
         blocks = block_count(launch.given_to(kernel), request.shape)
         threads = launch.threads if task.on_vectors else f"{launch.threads_x} x {launch.threads_y}"
         form = "one element a thread" if launch.one_each else "striding"
-        yield "Launch", f"{blocks:,} blocks of {threads} threads, {form}"
-    yield "Result", f"WRONG: {outcome.fault}" if outcome.fault else "right"
-    relative = f" (relative error {comparison.rel_error:.2g})" if task.dtype != "int32" else ""
+        yield "Launch", f"{blocks:,} block{'s' * (blocks > 1)} of {threads} threads, {form}"
+    verdict = f"WRONG: {outcome.fault}" if outcome.fault else "right"
+    if comparison.unjudged and not outcome.fault:
+        verdict = f"{comparison.unjudged:,} elements may overflow {task.dtype}, and are not judged"
+    yield "Result", verdict
+    known = task.dtype != "int32" and math.isfinite(comparison.rel_error)
+    relative = f" (relative error {comparison.rel_error:.2g})" if known else ""
     yield "Largest error", f"{comparison.largest_error:.3g}{relative}"
     yield "Wrong elements", f"{comparison.wrong:,} of {comparison.elements:,}"
     yield from (("", place) for place in comparison.first_wrong)

@@ -47,7 +47,7 @@ def read_request(arguments: argparse.Namespace) -> Request:
         raise StudyError(f"{name} {refusal}.")
     launch = _launch(kernel, arguments)
     if launch and (warning := check_launch(kernel, launch, shape)):
-        print(f"Warning: {warning}", file=sys.stderr)
+        _warn(warning)
     budget = {"cpu_seconds": arguments.cpu_seconds} if arguments.cpu_seconds else {}
     method = load_settings(study, budget).method
     files = _files(arguments.save, kernel.task, shape) if arguments.save else []
@@ -81,6 +81,10 @@ def run(request: Request) -> Outcome:
     return outcome
 
 
+def _warn(text: str) -> None:
+    print(f"Warning: {text}", file=sys.stderr)
+
+
 def _inputs(task: Task, arguments: argparse.Namespace) -> tuple[Shape, Fill | list[Array]]:
     typed = arguments.size and (parse_length if task.on_vectors else parse_shape)(arguments.size)
     if not arguments.inputs:
@@ -93,7 +97,7 @@ def _inputs(task: Task, arguments: argparse.Namespace) -> tuple[Shape, Fill | li
     paths, wanted = arguments.inputs, 1 if task.operation == "minimum" else 2
     if len(paths) != wanted:
         raise StudyError(f"--inputs needs {wanted} for {task.operation}, and got {len(paths)}.")
-    arrays = [read_array(path, task.dtype, arguments.decimal) for path in paths]
+    arrays = [read_array(path, task.dtype, arguments.decimal, _warn) for path in paths]
     sizes = " and ".join(
         f"{path} is {' x '.join(map(str, array.shape))}"
         for path, array in zip(paths, arrays, strict=True)
@@ -117,7 +121,9 @@ def _launch(kernel: Kernel, arguments: argparse.Namespace) -> LaunchShape | None
         return None
     launch = LaunchShape.of(kernel)
     if arguments.threads is not None:
-        sides = re.split(r"[xX*\N{MULTIPLICATION SIGN}]", arguments.threads, maxsplit=1)
+        sides = re.split(r"[xX*\N{MULTIPLICATION SIGN}]", arguments.threads)
+        if len(sides) > 2:
+            raise StudyError("--threads takes one number, or two as in 32x8.")
         x, y, *_ = (*(_count("--threads", side) for side in sides), 1)
         launch = launch._replace(threads_x=x, threads_y=y)
     if arguments.blocks is not None:

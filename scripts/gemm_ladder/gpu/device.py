@@ -105,8 +105,8 @@ class CudaDevice:
     def widen(self, array: Array) -> Array:
         return _widen(array) if array.dtype == np.float32 else array.astype(np.float64)
 
-    def to_host(self, array: Array) -> Array:
-        return cupy.asnumpy(array)
+    def to_host(self, array: Array, out: Array | None = None) -> Array:
+        return cupy.asnumpy(array, out=out)
 
     def wait(self) -> None:
         self._stream.synchronize()

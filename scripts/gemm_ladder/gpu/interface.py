@@ -74,7 +74,7 @@ class Arrays(Protocol):
     def widen(self, array: Array) -> Array:
         """Convert to that type, subnormals included."""
 
-    def to_host(self, array: Array) -> Array: ...
+    def to_host(self, array: Array, out: Array | None = None) -> Array: ...
 
 
 class Device(Arrays, Protocol):

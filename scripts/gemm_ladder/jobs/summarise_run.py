@@ -35,7 +35,7 @@ def timing_table(kernels: Sequence[Sequence[Timing]]) -> str:
         figures = ["", "", "", ""]
         if shown:
             figures = [
-                str(shown.m if shown.gbps else shown.shape),
+                shown.size_text,
                 f"{shown.gbps:,.0f} GB/s" if shown.gbps else f"{shown.gflops:,.0f}",
                 f"{shown.vs_baseline:.1%}",
                 f"{shown.rel_error:.1e}",

@@ -29,8 +29,8 @@ class HostArrays:
     def widen(self, array: Array) -> Array:
         return array.astype(self.wide)
 
-    def to_host(self, array: Array) -> Array:
-        return array.copy()
+    def to_host(self, array: Array, out: Array | None = None) -> Array:
+        return array.copy() if out is None else np.positive(array, out=out)
 
 
 HOST = HostArrays()
@@ -125,10 +125,12 @@ def _compare(
             bound = 0.0 if exact else rounding * scale + underflow
             # Each test says what is right, because every comparison with NaN is false.
             same_special = (got == reference) | (xp.isnan(got) & xp.isnan(reference))
-            bad = ~xp.where(finite, (error <= bound) | (scale > float(limits.max)), same_special)
+            unbounded = scale > float(limits.max)
+            bad = ~xp.where(finite, (error <= bound) | unbounded, same_special)
             comparison.add((axes[0][rows], axes[1][cols]), bad, got, reference, error)
             error_squares += float((error**2).sum())
             reference_squares += float((xp.where(finite, reference, 0.0) ** 2).sum())
+            comparison.unjudged += int((finite & unbounded).sum())
             alive()
     if reference_squares:
         comparison.rel_error = math.sqrt(error_squares / reference_squares)

@@ -20,6 +20,7 @@ class Comparison:
     def __init__(self, name: str, shape: tuple[int, ...]) -> None:
         self.name, self.elements = name, math.prod(shape)
         self.wrong = 0
+        self.unjudged = 0  # where the type may overflow, and the contract is silent
         self.first_wrong: list[str] = []
         self.largest_error = 0.0
         self.rel_error = 0.0

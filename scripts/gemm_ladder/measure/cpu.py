@@ -24,6 +24,7 @@ from gemm_ladder.gpu.interface import Array
 BATCH_SECONDS, SAMPLING_SECONDS, MOST_SAMPLES = 0.002, 0.1, 9
 # A part of the work that takes this share of the budget is enough to foretell the whole.
 TELLING_SHARE = 0.05
+BLAS_ROWS = 512  # on fewer, a BLAS spends its time on reading B, and foretells nothing
 
 NO_COMPILER = "The plain loop on the CPU needs a C++ compiler as `c++`, such as Debian's g++."
 
@@ -78,10 +79,12 @@ def numpy_function(task: Task) -> Callable[..., Array]:
 
 
 def time_numpy(task: Task, inputs: Sequence[Array], budget_seconds: float) -> CpuRun:
-    function = numpy_function(task)
+    def bind(*arrays: Array) -> Callable[[], object]:
+        return partial(numpy_function(task), *arrays[:-1], out=arrays[-1])
+
     # Snakemake would hold the BLAS to one thread.
     with threadpool_limits(cores(), "blas"), np.errstate(all="ignore"):
-        return _time(task, lambda *a: partial(function, *a[:-1], out=a[-1]), inputs, budget_seconds)
+        return _time(task, bind, inputs, budget_seconds, 1 if task.dtype == "int32" else BLAS_ROWS)
 
 
 def median_seconds(call: Callable[[], object]) -> float:
@@ -94,12 +97,14 @@ def median_seconds(call: Callable[[], object]) -> float:
     return statistics.median(timeit.repeat(call, number=count, repeat=samples)) / count
 
 
-def _time(task: Task, bind: Bind, inputs: Sequence[Array], budget_seconds: float) -> CpuRun:
+def _time(
+    task: Task, bind: Bind, inputs: Sequence[Array], budget_seconds: float, rows: int = 1
+) -> CpuRun:
+    """Tries more and more of the first rows, so as not to start what would outlast the budget."""
     first, *others = inputs
     shape = () if task.operation == "minimum" else (len(first), *others[0].shape[1:])
     result = np.full(shape, 0, task.dtype)  # written once, so that no call waits for its pages
 
-    rows = 1
     while rows < len(first):
         same_rows = [other[:rows] if task.on_vectors else other for other in others]
         part = bind(first[:rows], *same_rows, result[:rows] if shape else result)

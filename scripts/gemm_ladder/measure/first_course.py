@@ -45,10 +45,11 @@ def time_host_side(benchmark: Benchmark, operands: Operands) -> HostSide:
     """On the values that the operands hold. The CPU's results are checked as the kernel's is."""
     device, ours = benchmark.device, benchmark.contenders[0]
     inputs = [device.to_host(each.array) for each in operands.inputs]
+    result = device.to_host(operands.result.array)  # used again and again, as the CPU's is
 
     def there_and_back() -> None:
         ours.queue(*map(device.xp.asarray, inputs), operands.result.array)
-        device.to_host(operands.result.array)
+        device.to_host(operands.result.array, result)
 
     there_and_back()  # grows the pools
     with_copies_seconds, budget = cpu.median_seconds(there_and_back), benchmark.method.cpu_seconds

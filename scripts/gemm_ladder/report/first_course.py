@@ -11,7 +11,7 @@ from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.describe.tasks import Task
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import rows_of, verdict
-from gemm_ladder.results.rows import CpuTiming, LaunchTiming, Status, Timing
+from gemm_ladder.results.rows import ColdTiming, CpuTiming, LaunchTiming, Status, Timing
 
 LEADING_SHAPE = Shape(4096, 2048, 1024)  # that of the program which `basic` takes over
 RIVALS = {"loop_seconds": "a plain loop", "numpy_seconds": "NumPy"}
@@ -121,17 +121,16 @@ class Race(Series):
 
 
 def findings(record: Record) -> dict[str, Any]:
-    lines: dict[tuple[str, Task], Line] = {}
-    timed = list(series(record, Timing))
-    for each in timed:
-        line = lines.setdefault((each.kernel, each.task), Line(each.kernel, each.task, {}))
-        line.by_card[each.card.gpu] = each
+    warm, cold = _lines(record, Timing), _lines(record, ColdTiming)
     found = races(record)
     machines = ((race.card.title, r.processor, r.blas) for race in found for r in race.rows)
     return {
         "course_kernels": record.first_course,
-        "course_cards": [record.cards[gpu] for gpu in sorted({s.card.gpu for s in timed})],
-        "course_lines": list(lines.values()),
+        "course_cards": [
+            record.cards[gpu] for gpu in sorted({g for x in warm + cold for g in x.by_card})
+        ],
+        "course_lines": warm,
+        "cold_course_lines": cold,
         "launch_sweeps": sweeps(record),
         "cpu_races": found,
         "cpu_machines": list(dict.fromkeys(machines)),
@@ -156,7 +155,7 @@ def series(record: Record, model: type[Timing]) -> Iterator[Series]:
     """By kernel, then type, then card. Any kernel may join one of the two experiments."""
     table = record.tables[model]
     table = table[table["status"] == Status.OK]
-    kernels = record.first_course if model is Timing else record.first_course | record.kernels
+    kernels = record.first_course | (record.kernels if model in (LaunchTiming, CpuTiming) else {})
     for name, kernel in kernels.items():
         for task in kernel.description.tasks:
             ours = table[(table["kernel"] == name) & (table["dtype"] == task.dtype)]
@@ -164,6 +163,14 @@ def series(record: Record, model: type[Timing]) -> Iterator[Series]:
                 rows = rows_of(frame.assign(rate=frame["gbps" if task.on_vectors else "gflops"]))
                 ordered = sorted(rows, key=lambda row: _size(row.shape))
                 yield Series(record.cards[str(gpu)], name, task, ordered)
+
+
+def _lines(record: Record, model: type[Timing]) -> list[Line]:
+    lines: dict[tuple[str, Task], Line] = {}
+    for each in series(record, model):
+        line = lines.setdefault((each.kernel, each.task), Line(each.kernel, each.task, {}))
+        line.by_card[each.card.gpu] = each
+    return list(lines.values())
 
 
 def _size(shape: Shape) -> tuple[int, Shape]:

@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from gemm_ladder.describe.kernels import Kernel
+from gemm_ladder.describe.launch_shapes import LaunchShape
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.describe.tuning import Setting, parse_setting
 
@@ -114,6 +115,15 @@ class _Time(Row):
 class Timing(_Measured, _Clocks, _Time, _Product):
     table = "timings"
 
+    @property
+    def size_text(self) -> str:
+        return str(self.m if self.gbps else self.shape)
+
+    @property
+    def varied(self) -> tuple[str, ...]:
+        """What sets it apart from the other rows of its kernel, type and shape."""
+        return tuple(str(getattr(self, c)) for c in self.key_columns if c not in Timing.key_columns)
+
     @model_validator(mode="after")
     def _has_a_time_only_if_ok(self) -> Self:
         figures = (self.seconds, self.gflops, self.vs_baseline)
@@ -202,6 +212,11 @@ class LaunchTiming(Timing):
     threads_y: PositiveInt | None = None
     blocks: NonNegativeInt | None = None  # 0 for as many as cover the data
     one_each: Annotated[int, Field(ge=0, le=1)] | None = None
+
+    @property
+    def varied(self) -> tuple[str, ...]:
+        cells = self.model_dump(include=set(LaunchShape._fields), exclude_none=True)
+        return tuple(f"{column}={value}" for column, value in cells.items())
 
 
 class CpuTiming(Timing):

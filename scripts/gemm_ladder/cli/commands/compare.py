@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from gemm_ladder.cli.changes import compare
     from gemm_ladder.cli.comparison_output import as_text
-    from gemm_ladder.report.changes import compare
 
     try:
         comparison = compare(arguments.before, arguments.after)

@@ -133,7 +133,7 @@ def _timings(cards: dict[str, Path]) -> dict[Place, Timing]:
     for folder in cards.values():
         read_runs(folder)  # refuses a newer format
     return {
-        Place(gpu, model.table, row.key): row
+        Place(gpu, model.table, (*row.key, *row.varied)): row
         for gpu, folder in cards.items()
         for model in TIMING_TABLES
         for row in read_table(folder, model)
