@@ -3,10 +3,10 @@ idea: The least of an int32 vector, by a fold that is right for a block of any s
 operation: minimum
 launcher: minimum.py
 parameters:
-  threads_x: 256
+  threads_x: 512
   blocks: 0     # as many as cover the data in one pass
   one_each: 0
-  in_flight: 2  # quads that a thread loads before it waits for any
+  in_flight: 4  # quads that a thread loads before it waits for any
 entries:
   start: {dtype: int32, block: [1]}
   minimum:

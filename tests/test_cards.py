@@ -168,11 +168,16 @@ def test_a_card_is_in_use_if_nvml_shows_a_process_or_its_memory(
         "nvmlDeviceGetComputeRunningProcesses": computing,
         "nvmlDeviceGetGraphicsRunningProcesses": drawing,
         "nvmlDeviceGetMemoryInfo": used_mib and SimpleNamespace(used=used_mib * 2**20),
+        "nvmlDeviceGetUtilizationRates": SimpleNamespace(gpu=90),
     }
     for name, value in answers.items():
         monkeypatch.setattr(pynvml, name, answering(value))
     monkeypatch.setattr(sensors, "LEAVING_SECONDS", 0)
     assert Sensors("0000:01:00.0").in_use() == in_use
+
+    # What ncu leaves behind: memory, but no process and no work.
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetUtilizationRates", answering(SimpleNamespace(gpu=0)))
+    assert Sensors("0000:01:00.0").in_use() == bool(computing)
 
 
 def test_a_job_that_is_only_just_leaving_the_card_is_not_another_process(monkeypatch):

@@ -96,6 +96,15 @@ def test_sizes_narrow_the_vectors_too_unless_they_have_lengths(study, config, le
     assert [shape.m for shape in load_settings(study, config).lengths] == lengths
 
 
+def test_the_first_course_has_sizes_of_its_own(course, stand_in):
+    plan = make_plan(course, {"course_sizes": "7,4096x2048x1024"})
+    basic, cublas = (
+        TimeOrder.model_validate_json(time_order(plan, "rtx3090", "timings", name))
+        for name in ("basic", "cublas")
+    )
+    assert (list(map(str, basic.shapes)), len(cublas.shapes)) == (["7", "4096x2048x1024"], 12)
+
+
 @pytest.mark.parametrize("lengths", ["0", "2^41", "4x4x4", "1e6", "2^999", ""])
 def test_a_bad_length_is_refused(study, lengths):
     with pytest.raises(StudyError, match=r"length|too large"):

@@ -31,7 +31,7 @@ def prepare(program: Program) -> Iterator[Probe]:
         def did_its_work() -> bool:
             done.fill(0)
             call()
-            return bool((done == count).all())
+            return float(done.min()) == float(done.max()) == count
 
         return Probe(name, unit, done.size * count * each / GIGA, call, did_its_work)
 

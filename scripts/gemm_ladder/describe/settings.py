@@ -12,6 +12,7 @@ from gemm_ladder.describe.shapes import HEADLINE, Shape, parse_length, parse_sha
 from gemm_ladder.errors import StudyError
 from gemm_ladder.study import Study
 
+COURSE_SIZES = "256, 1000, 2048, 4096x2048x1024, 4096"
 USUAL_LENGTHS = "2^12, 2^16, 2^20, 2^24, 100000007, 2^28"
 
 
@@ -98,6 +99,7 @@ class Settings(Method):
     measure: Annotated[Literal["auto", "required", "never"], BeforeValidator(_word)] = "auto"
     kernels: Annotated[tuple[str, ...] | None, BeforeValidator(_kernel_names)] = None
     sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)]
+    course_sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)] = _shapes(COURSE_SIZES)
     lengths: Annotated[tuple[Shape, ...], BeforeValidator(_lengths)] = _lengths(USUAL_LENGTHS)
     cold_l2: bool = False
     profile: bool = True
@@ -118,6 +120,9 @@ class Settings(Method):
 def load_settings(study: Study, overrides: Mapping[str, Any]) -> Settings:
     pairs = [*read_yaml(study.config_file).items(), *overrides.items()]
     settings = validated(Settings, {_word(key): value for key, value in pairs}, "config")
-    if {"sizes", "lengths"} & set(map(_word, overrides)) == {"sizes"}:  # it narrows every kernel
-        return settings.model_copy(update={"lengths": _lengths([s.m for s in settings.sizes])})
-    return settings
+    given = set(map(_word, overrides))
+    if "sizes" not in given:
+        return settings
+    # In a call, `sizes` narrows every kernel.
+    alike = {"course_sizes": settings.sizes, "lengths": _lengths([s.m for s in settings.sizes])}
+    return settings.model_copy(update={k: value for k, value in alike.items() if k not in given})

@@ -20,8 +20,8 @@ THROTTLE_REASONS = {
 
 # An idle card shows a few MiB in use, and a CUDA context alone takes more than this.
 IDLE_BYTES = 128 * 2**20
-# After a job under ncu, the card can look occupied for some seconds more.
-LEAVING_SECONDS = 10.0
+# NVML's utilisation looks back by up to a second, and so may still show the job before ours.
+LEAVING_SECONDS = 3.0
 
 
 def _if_reported(query: Callable[..., Any], *arguments: object) -> Any:
@@ -71,7 +71,11 @@ class Sensors:
         # Version 1 would count what the driver reserves for itself.
         memory = self._ask(pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlMemory_v2)
         drawing = self._ask(pynvml.nvmlDeviceGetGraphicsRunningProcesses)
-        return bool(memory and not drawing and memory.used > IDLE_BYTES)
+        if not memory or drawing or memory.used <= IDLE_BYTES:
+            return False
+        # Memory alone is no proof: some can stay in use after ncu has ended.
+        utilisation = self._ask(pynvml.nvmlDeviceGetUtilizationRates)
+        return utilisation is None or bool(utilisation.gpu)
 
     def setup(self, versions: dict[str, str]) -> Setup:
         driver = _if_reported(pynvml.nvmlSystemGetDriverVersion)

@@ -84,7 +84,10 @@ def time_order(plan: Plan, gpu: str, experiment: str, kernel: str) -> str:
     from gemm_ladder.measure.experiments import EXPERIMENTS  # NumPy would slow every compile job
 
     timed, how = plan.kernel_on(gpu, kernel), EXPERIMENTS[experiment]
-    shapes = (how.lengths if timed.task.on_vectors else how.shapes)(plan.settings)
+    settings = plan.settings
+    if timed.is_first_course:
+        settings = settings.model_copy(update={"sizes": settings.course_sizes})
+    shapes = (how.lengths if timed.task.on_vectors else how.shapes)(settings)
     # A long experiment takes only a kernel's first type.
     tasks = timed.description.tasks if experiment == plan.main_table else (timed.task,)
     return TimeOrder(
@@ -94,7 +97,7 @@ def time_order(plan: Plan, gpu: str, experiment: str, kernel: str) -> str:
         kernel=kernel,
         baseline_hash=plan.kernels[BASELINE].code_hash,
         shapes=_small_first(shapes),
-        varies=tuple(how.varies(plan.settings)),
+        varies=tuple(how.varies(settings)),
     ).model_dump_json()
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from gemm_ladder.describe.kernels import cdiv
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.gpu.interface import Array, Arrays
-from gemm_ladder.measure.comparison import Comparison, WrongResultError
+from gemm_ladder.measure.comparison import Comparison, WrongResultError, count
 
 U = 2.0**-24
 TF32_SLACK = 2 * 2.0**-10  # two factors, each cut to 11 bits; for the inexact reference alone
@@ -130,7 +130,7 @@ def _compare(
             comparison.add((axes[0][rows], axes[1][cols]), bad, got, reference, error)
             error_squares += float((error**2).sum())
             reference_squares += float((xp.where(finite, reference, 0.0) ** 2).sum())
-            comparison.unjudged += int((finite & unbounded).sum())
+            comparison.unjudged += count(finite & unbounded)
             alive()
     if reference_squares:
         comparison.rel_error = math.sqrt(error_squares / reference_squares)
@@ -162,6 +162,6 @@ def _reference(
         yield rows, cols, reference, xp.where(overflows, np.inf, scale)
 
 
-def _spread(total: int, count: int) -> list[int]:
+def _spread(total: int, places: int) -> list[int]:
     """Places from the first to the last."""
-    return [round(place) for place in np.linspace(0, total - 1, min(count, total))]
+    return [round(place) for place in np.linspace(0, total - 1, min(places, total))]

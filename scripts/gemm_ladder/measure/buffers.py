@@ -10,7 +10,7 @@ from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.describe.tasks import SGEMM, DType, Task
 from gemm_ladder.gpu.interface import Array, Compute, Device
 from gemm_ladder.measure.accuracy import SLICE_ELEMENTS, slices
-from gemm_ladder.measure.comparison import WrongResultError
+from gemm_ladder.measure.comparison import WrongResultError, count
 
 Fill = Literal["normal", "integers", "sincos"]
 
@@ -40,7 +40,7 @@ class Guarded:
 
     def broken_bands(self) -> list[str]:
         places = zip(("before its start", "past its end"), self.bands, strict=True)
-        return [place for place, band in places if not bool((band == self.poison).all())]
+        return [place for place, band in places if count(band != self.poison)]
 
     def checksum(self) -> int:
         return int(self.bits.view(np.int64).sum())  # CuPy sums fast only within one type
@@ -71,15 +71,15 @@ class Operands(NamedTuple):
         rng = xp.random.default_rng(0)
         for operand, wave in zip(self.inputs, (xp.sin, xp.cos), strict=False):
             for part in slices(operand.flat.size, SLICE_ELEMENTS):
-                count = part.stop - part.start
+                size = part.stop - part.start
                 if dtype == "int32":
-                    values = rng.integers(0, 2**32, count, np.int64).astype(np.int32)
+                    values = rng.integers(0, 2**32, size, np.int64).astype(np.int32)
                 elif fill == "integers":
-                    values = rng.integers(0, 17, count, np.int32) - 8
+                    values = rng.integers(0, 17, size, np.int32) - 8
                 elif fill == "sincos":
                     values = wave(xp.arange(part.start, part.stop, dtype=np.float64))
                 else:
-                    values = rng.standard_normal(count, np.dtype(dtype))
+                    values = rng.standard_normal(size, np.dtype(dtype))
                 operand.flat[part] = values
 
     def load(self, device: Device, values: Sequence[Array | None]) -> None:

@@ -14,6 +14,11 @@ class WrongResultError(Exception):
     """The message says where and how."""
 
 
+def count(mask: Array) -> int:
+    """CuPy comes with a sum of int64. For any other way to count, it first compiles for seconds."""
+    return int(mask.astype(np.int64).sum())
+
+
 class Comparison:
     """Taken in a slice at a time. The wrong elements' extent tells a bad edge from a bad sum."""
 
@@ -31,9 +36,9 @@ class Comparison:
     ) -> None:
         """`axes` has the slice's places in the whole, along each dimension."""
         self.largest_error = float(np.maximum(self.largest_error, float(error.max())))  # keeps NaN
-        if not (count := int(bad.sum())):
+        if not (wrong := count(bad)):
             return
-        self.wrong += count
+        self.wrong += wrong
         for flat in bad.ravel().nonzero()[0][: PLACES_KEPT - len(self.first_wrong)].tolist():
             at = tuple(map(int, np.unravel_index(flat, bad.shape)))
             place = [axis[i] for axis, i in zip(axes, at, strict=True)]
