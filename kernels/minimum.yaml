@@ -3,6 +3,7 @@ idea: The least of an int32 vector, by a fold that is right for a block of any s
 operation: minimum
 launcher: minimum.py
 parameters:
+  # A block takes 32 KiB. With 8 KiB, the H200 falls far short of its bandwidth.
   threads_x: 512
   blocks: 0     # as many as cover the data in one pass
   one_each: 0

@@ -200,3 +200,13 @@ def test_the_size_from_which_the_gpu_wins_follows_the_data(course, speed_ups, sa
     text, _ = render(course)
     assert f"| {says} | no win;" in text
     assert r"A \*fine\* chip" in text
+
+
+def test_one_slow_timing_of_the_cpu_does_not_flatter_a_kernel(course):
+    copy_study(course.root, "kernels/tiled16.cu", "kernels/tiled16.yaml")
+    rows = [
+        CpuTiming(**row.model_dump(), numpy_seconds=factor * row.seconds, with_copies_seconds=1)
+        for row, factor in ((timing("basic"), 300), (timing("tiled16"), 10))
+    ]
+    publish(course.results / "rtx3090", [Parcel(runs=[RUN], cpu=rows)])
+    assert render(course)[0].count("always; 10 \u00d7 at 128") == 2

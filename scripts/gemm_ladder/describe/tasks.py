@@ -49,7 +49,10 @@ class Task(NamedTuple):
         return f"{rate:{',.0f' if rate >= 100 else '.3g'}} {self.rate_unit}"
 
     def size_text(self, shape: Shape) -> str:
-        return str(shape.m if self.on_vectors else shape)
+        if not self.on_vectors:
+            return str(shape)
+        is_long_power = shape.m > 1000 and shape.m.bit_count() == 1
+        return f"2^{shape.m.bit_length() - 1}" if is_long_power else str(shape.m)
 
 
 SGEMM = Task()

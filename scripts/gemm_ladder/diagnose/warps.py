@@ -131,8 +131,10 @@ def waves(counters: Counters) -> Outcome:
     count = counters[metrics.WAVES]
     filled = count / max(math.ceil(count), 1)
     evidence = cite(counters, metrics.WAVES, metrics.GRID_SIZE)
-    figure = f"The grid makes {count:,.2f} waves, and fills {filled:.0%} of their places for blocks"
-    if count < 1 and _limiters(counters):  # or a reader would take the empty places for idle SMs
+    figure = (
+        f"The grid makes {count:,.2f} waves, which leaves {1 - filled:.0%} of the block slots empty"
+    )
+    if count < 1 and _limiters(counters):  # or a reader would take the empty slots for idle SMs
         room = min(counters[metric] for metric in metrics.BLOCK_LIMITS.values())
         figure += f" (an SM has room for {room:.0f}, and gets {count * room:.1f})"
     if filled >= WELL_FILLED:

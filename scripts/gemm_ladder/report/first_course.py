@@ -2,9 +2,12 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from gemm_ladder.describe.launch_shapes import LaunchShape, takes_launch_shape
 from gemm_ladder.describe.shapes import Shape
@@ -129,6 +132,9 @@ def findings(record: Record) -> dict[str, Any]:
         "course_cards": [
             record.cards[gpu] for gpu in sorted({g for x in warm + cold for g in x.by_card})
         ],
+        "course_series": {
+            gpu: [line.by_card[gpu] for line in warm if gpu in line.by_card] for gpu in record.cards
+        },
         "course_lines": warm,
         "cold_course_lines": cold,
         "launch_sweeps": sweeps(record),
@@ -148,7 +154,22 @@ def sweeps(record: Record) -> list[Sweep]:
 
 
 def races(record: Record) -> list[Race]:
-    return [Race(**vars(each)) for each in series(record, CpuTiming)]
+    """Kernels of one task time the same work on the CPU. It is given its best of those times."""
+    found = list(series(record, CpuTiming))
+    alike = defaultdict(list)
+
+    def work(each: Series, row: Any) -> object:
+        return each.card.gpu, each.task, row.shape, row.processor, row.blas
+
+    for each in found:
+        for row in each.rows:
+            alike[work(each, row)].append(row)
+
+    def at_its_best(each: Series, row: Any) -> Any:
+        times = {rival: [getattr(r, rival) for r in alike[work(each, row)]] for rival in RIVALS}
+        return row._replace(**{rival: np.fmin.reduce(seconds) for rival, seconds in times.items()})
+
+    return [Race(s.card, s.kernel, s.task, [at_its_best(s, r) for r in s.rows]) for s in found]
 
 
 def series(record: Record, model: type[Timing]) -> Iterator[Series]:

@@ -16,7 +16,8 @@ from gemm_ladder.report.record import Record
 from gemm_ladder.report.style import INK, PLAIN_NUMBERS, Look, kernel_look, panels
 
 BEST, DESCRIBED = {"edgecolor": "#CC3311", "linewidth": 2.5}, {"edgecolor": INK, "linestyle": ":"}
-POWERS_OF_TWO = FuncFormatter(lambda value, _: f"2^{np.log2(value):.0f}")
+RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+POWERS_OF_TWO = FuncFormatter(lambda value, _: "2" + f"{np.log2(value):.0f}".translate(RAISED))
 
 
 def plot_launch_shapes(record: Record, look: Look) -> Figure:
