@@ -41,7 +41,7 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session", autouse=True)
 def cache_of_our_own(tmp_path_factory, worker_id):
-    """Compiles afresh in each session, and leaves the user's cache alone."""
+    """Compiles afresh in each run of the tests, and leaves the user's cache alone."""
     base = tmp_path_factory.getbasetemp()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str((base if worker_id == "master" else base.parent) / "c"))

@@ -1,4 +1,4 @@
-"""Translates each template to Python once a session, for every study and every job.
+"""Translates each template to Python once a run, for every study and every job.
 
 Jinja's own cache goes by a template's path, and each test's study has a copy at another.
 """

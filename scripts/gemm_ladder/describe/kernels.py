@@ -1,7 +1,6 @@
 """Kernels: a source, its description, and the hash of all that decides its code."""
 
 import hashlib
-import itertools
 import json
 import math
 import re
@@ -9,16 +8,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
-from pydantic import Field, PositiveInt, model_validator
 
-from gemm_ladder.describe.cards import ComputeCapability, Datasheet, sm_version
-from gemm_ladder.describe.documents import Document, Title, read_document
+from gemm_ladder.describe.cards import Datasheet, sm_version
+from gemm_ladder.describe.descriptions import Description, Level, Parameters
+from gemm_ladder.describe.documents import read_document
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.tasks import SGEMM, DType, Operation, Task
+from gemm_ladder.describe.tasks import SGEMM, DType, Task
 from gemm_ladder.describe.tuning import Setting
 from gemm_ladder.errors import StudyError, WrongTypeError, unknown
 from gemm_ladder.files import read_text
@@ -33,121 +32,6 @@ PTXAS_LEVEL = "ptxas_level"  # the one parameter that the compiler itself heeds
 
 # Packing, and tensor cores that stay below their peak, use up a lower ceiling than this.
 WORTHWHILE_TENSOR_CEILING = 2.0
-
-LongExperiment = Literal[
-    "bandwidth",
-    "cpu",
-    "host_cost",
-    "input_families",
-    "launch_shapes",
-    "power",
-    "random_shapes",
-    "sm_shares",
-    "sustained",
-]
-FOR_ANY_TASK = ("cpu", "launch_shapes")  # the other experiments are about float32 products
-# What a kernel can mean to improve. report/gauges.py reads each from a profile.
-Aim = Literal[
-    "bank_conflicts",
-    "dram_loads",
-    "fma_pipe",
-    "global_load_instructions",
-    "global_loads",
-    "instructions",
-    "l2_loads",
-    "load_waits",
-    "occupancy",
-    "sectors_per_load",
-    "shared_load_instructions",
-    "shared_loads",
-    "tensor_pipe",
-]
-Level = Literal["shared", "global", "l2", "dram"]
-Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-Label = Annotated[str, Field(pattern=r"^[a-z0-9_]+$")]
-Parameters = dict[Identifier, int]
-Dimensions = Annotated[tuple[str, ...], Field(min_length=1, max_length=3)]
-
-
-class Entry(Document):
-    """How one `__global__` function is launched, in expressions over the kernel's parameters."""
-
-    block: Dimensions
-    grid: Dimensions | None = None  # may also use m, n and k; a launcher works out its own
-    shared_bytes: str = "0"
-    dtype: DType = "float32"
-
-
-class Variant(Document):
-    """A code path that the kernel would not take by itself on cards of this compute capability."""
-
-    compute_capability: ComputeCapability
-    parameters: Parameters
-
-
-class Description(Document):
-    title: Title
-    idea: str
-    operation: Operation = "matmul"
-    rung: int | None = None
-    first_course: bool = False
-    auto: bool = False
-    auto_for: tuple[Literal["float64", "int32"], ...] = ()
-    inexact: bool = False
-    tensor_products: PositiveInt | None = None  # FP16 products that stand for one in FP32
-    min_compute_capability: ComputeCapability = "7.5"
-    multiple_of: dict[Literal["m", "n", "k"], str] = Field(default_factory=dict)
-    parameters: Parameters = Field(default_factory=dict)
-    family: dict[Label, Parameters] = Field(default_factory=dict)
-    tuning: dict[Identifier, tuple[int, ...]] = Field(default_factory=dict)
-    entries: dict[Identifier, Entry] = Field(default_factory=dict)
-    launcher: Annotated[str, Field(pattern=r"^\w+\.py$")] | None = None
-    variants: dict[Label, Variant] = Field(default_factory=dict)
-    experiments: tuple[LongExperiment, ...] = ()
-    # Only the report reads these.
-    sketch: str = ""
-    aims: tuple[Aim, ...] = ()
-    loads_per_result: dict[Level, str] = Field(default_factory=dict)
-
-    @property
-    def tasks(self) -> tuple[Task, ...]:
-        dtypes = [entry.dtype for entry in self.entries.values()] or [SGEMM.dtype]
-        return tuple(Task(self.operation, dtype) for dtype in dict.fromkeys(dtypes))
-
-    @model_validator(mode="after")
-    def _can_be_launched(self) -> Self:
-        grids = [entry.grid for entry in self.entries.values()]
-        if not self.launcher and (len(grids) != len(self.tasks) or None in grids):
-            raise ValueError(
-                "a kernel needs one entry with a grid, or a launcher. Each type has its own entry."
-            )
-        if self.inexact and (self.auto or self.rung is not None):
-            raise ValueError("an inexact kernel is only a reference: it is no rung, and not auto.")
-        if self.family and not self.launcher:
-            raise ValueError("a family needs a launcher, whose estimates choose among its members.")
-        return self
-
-    @model_validator(mode="after")
-    def _suits_its_tasks(self) -> Self:
-        if any(task.on_vectors and task.dtype != "int32" for task in self.tasks):
-            raise ValueError(f"the entries of an {self.operation!r} kernel need `dtype: int32`.")
-        if any(Task("matmul", dtype) not in self.tasks for dtype in self.auto_for):
-            raise ValueError("auto_for names a type that the kernel has no matmul entry for.")
-        if "launch_shapes" in self.experiments and {"threads_x", "blocks"} - self.parameters.keys():
-            raise ValueError("launch_shapes needs the parameters threads_x and blocks.")
-        keys = "rung auto inexact tensor_products multiple_of family tuning variants"
-        for_sgemm = [key for key in keys.split() if getattr(self, key)]
-        for_sgemm += [name for name in self.experiments if name not in FOR_ANY_TASK]
-        if for_sgemm and (self.first_course or self.tasks != (SGEMM,)):
-            raise ValueError(f"{for_sgemm[0]} is only for float32 matmul outside the first course.")
-        return self
-
-    @model_validator(mode="after")
-    def _varies_only_its_parameters(self) -> Self:
-        for name in itertools.chain(self.tuning, *self.family.values()):
-            if name not in self.parameters:
-                raise unknown("parameter", name, self.parameters)
-        return self
 
 
 class Launch(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from gemm_ladder.describe.kernels import Aim, Level
+from gemm_ladder.describe.descriptions import Aim, Level
 from gemm_ladder.diagnose import metrics, pipes, warps
 from gemm_ladder.report.diagnoses import Profile
 from gemm_ladder.report.speed import NOISE

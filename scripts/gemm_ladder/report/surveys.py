@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from gemm_ladder.describe.kernels import Kernel, Level
+from gemm_ladder.describe.descriptions import Level
+from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.diagnose import metrics, pipes, warps
 from gemm_ladder.report import gauges
