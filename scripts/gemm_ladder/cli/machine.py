@@ -14,6 +14,7 @@ from gemm_ladder.describe.cards import DriverFacts, card_id, load_datasheets
 from gemm_ladder.describe.kernels import BASELINE, kernel_named, load_kernels
 from gemm_ladder.describe.launch_shapes import MOST_BLOCKS, MOST_THREADS_PER_BLOCK
 from gemm_ladder.gpu.interface import NoCardError
+from gemm_ladder.jobs.seats import each_card
 from gemm_ladder.measure import cpu, ncu
 from gemm_ladder.measure.buffers import Operands
 from gemm_ladder.measure.cases import QUADS
@@ -36,7 +37,7 @@ Line = tuple[str, str]
 
 
 def as_text() -> str:
-    cards, fault = _attempt(_cards)
+    cards, fault = _attempt(each_card)
     cards = cards or []
     usable = [card for card in cards if isinstance(card, DriverFacts)]
     on_card = bool(cards) and isinstance(cards[0], DriverFacts)  # the tools are tried on the first
@@ -75,17 +76,6 @@ def _verdict(tool: str, found: Any, fault: str, remedy: str = "") -> Iterator[Li
     yield tool, f"NOT USABLE: {fault}" if fault else f"usable: {found}"
     if fault and remedy:
         yield "", remedy
-
-
-def _cards() -> list[DriverFacts | str]:
-    """Each card, or why it cannot be used."""
-    found: list[DriverFacts | str] = []
-    for number in range(gpu.count_cards()):
-        try:
-            found.append(gpu.find_card(number))
-        except NoCardError as error:
-            found.append(str(error))
-    return found
 
 
 def _nvrtc() -> str:

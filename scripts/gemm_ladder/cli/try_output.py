@@ -9,7 +9,7 @@ import numpy as np
 from tabulate import tabulate
 
 from gemm_ladder.cli.try_request import Request
-from gemm_ladder.describe.launch_shapes import LaunchShape, block_count, takes_launch_shape
+from gemm_ladder.describe.launch_shapes import LaunchShape, block_count
 from gemm_ladder.files import write_atomically
 from gemm_ladder.gpu.interface import Array
 from gemm_ladder.measure import cpu
@@ -39,7 +39,7 @@ def _facts(request: Request, outcome: Outcome) -> Iterator[tuple[str, str]]:
     yield "Kernel", f"{request.name}, {task.dtype}, {task.size_text(request.shape)}, on {values}"
     yield "GPU", outcome.card
     yield "CPU", cpu.processor()
-    if takes_launch_shape(kernel):
+    if kernel.description.takes_launch_shape:
         launch = request.launch or LaunchShape.of(kernel)
         blocks = block_count(launch.given_to(kernel), request.shape)
         threads = launch.threads if task.on_vectors else f"{launch.threads_x} x {launch.threads_y}"

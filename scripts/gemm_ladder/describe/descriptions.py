@@ -90,6 +90,10 @@ class Description(Document):
         dtypes = [entry.dtype for entry in self.entries.values()] or [SGEMM.dtype]
         return tuple(Task(self.operation, dtype) for dtype in dict.fromkeys(dtypes))
 
+    @property
+    def takes_launch_shape(self) -> bool:
+        return {"threads_x", "blocks"} <= self.parameters.keys()
+
     @model_validator(mode="after")
     def _can_be_launched(self) -> Self:
         grids = [entry.grid for entry in self.entries.values()]
@@ -109,7 +113,7 @@ class Description(Document):
             raise ValueError(f"the entries of an {self.operation!r} kernel need `dtype: int32`.")
         if any(Task("matmul", dtype) not in self.tasks for dtype in self.auto_for):
             raise ValueError("auto_for names a type that the kernel has no matmul entry for.")
-        if "launch_shapes" in self.experiments and {"threads_x", "blocks"} - self.parameters.keys():
+        if "launch_shapes" in self.experiments and not self.takes_launch_shape:
             raise ValueError("launch_shapes needs the parameters threads_x and blocks.")
         keys = "rung auto inexact tensor_products multiple_of family tuning variants"
         for_sgemm = [key for key in keys.split() if getattr(self, key)]

@@ -25,7 +25,7 @@ class LaunchShape(NamedTuple):
     @classmethod
     def of(cls, kernel: Kernel) -> "LaunchShape":
         parameters = kernel.description.parameters
-        if not takes_launch_shape(kernel):
+        if not kernel.description.takes_launch_shape:
             raise StudyError(
                 f"The tiles of {kernel.name} fix its launch shape. A kernel that takes one has "
                 "the parameters threads_x and blocks, as basic and add do."
@@ -41,10 +41,6 @@ class LaunchShape(NamedTuple):
         parameters = kernel.description.parameters
         changes = {name: int(value) for name, value in self._asdict().items() if name in parameters}
         return kernel.with_parameters(changes)
-
-
-def takes_launch_shape(kernel: Kernel) -> bool:
-    return {"threads_x", "blocks"} <= kernel.description.parameters.keys()
 
 
 def block_count(kernel: Kernel, shape: Shape) -> int:

@@ -37,6 +37,11 @@ class Shape(NamedTuple):
 HEADLINE = Shape(4096, 4096, 4096)
 
 
+def by_work(shape: Shape) -> tuple[int, Shape]:
+    """A key that sorts the smallest product first."""
+    return shape.flops, shape
+
+
 def random_shapes(count: int, seed: int) -> list[Shape]:
     """M, N and K are each log-uniform from 32 to 8192."""
     draw = random.Random(seed).random  # the one method whose sequence Python promises to keep

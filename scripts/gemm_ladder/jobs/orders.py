@@ -9,7 +9,7 @@ from gemm_ladder.compile.nvrtc import nvrtc_version
 from gemm_ladder.describe.cards import Multiprocessor, card_id, load_datasheets, split_label
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.describe.settings import Method
-from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.shapes import Shape, by_work
 from gemm_ladder.describe.tasks import SGEMM, Task
 from gemm_ladder.errors import StudyError
 from gemm_ladder.jobs.plan import Plan
@@ -136,7 +136,7 @@ def own_order(plan: Plan, gpu: str) -> str:
 
 def _small_first(shapes: Iterable[Shape]) -> tuple[Shape, ...]:
     """So that each rate can foretell how long the next call will take."""
-    return tuple(sorted(shapes, key=lambda shape: (shape.flops, shape)))
+    return tuple(sorted(shapes, key=by_work))
 
 
 def _on_card(plan: Plan, gpu: str, code_hash: str) -> dict[str, Any]:

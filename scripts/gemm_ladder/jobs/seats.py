@@ -25,28 +25,37 @@ class Seat(BaseModel):
             os.environ[VISIBLE] = self.visible
 
 
+def each_card() -> list[DriverFacts | str]:
+    """Each card, or why it cannot be used."""
+    found: list[DriverFacts | str] = []
+    for number in range(gpu.count_cards()):
+        try:
+            found.append(gpu.find_card(number))
+        except NoCardError as error:
+            found.append(str(error))
+    return found
+
+
 def visible_cards(
     device: int | None, datasheets: Mapping[str, Datasheet]
 ) -> tuple[dict[int, DriverFacts], str]:
     """The usable cards by number, or only `device`; and what was found, in words."""
     try:
-        count = gpu.count_cards()
+        every = each_card()
     except NoCardError as error:
         return {}, f"no card was found ({error})"
     cards, names = {}, []
-    for number in range(count):
-        try:
-            cards[number] = gpu.find_card(number)
-        except NoCardError as error:
-            names.append(f"not usable ({error})")
+    for number, card in enumerate(every):
+        if isinstance(card, str):
+            names.append(f"not usable ({card})")
         else:
-            name = cards[number].name
-            names.append(f"{name} (gpu={card_id(name, datasheets)})")
+            cards[number] = card
+            names.append(f"{card.name} (gpu={card_id(card.name, datasheets)})")
     listed = ", ".join(f"device={number} is {name}" for number, name in enumerate(names))
-    found = f"the card in this machine is {names[0]}" if count == 1 else listed
+    found = f"the card in this machine is {names[0]}" if len(every) == 1 else listed
     if device is None:
         return cards, found
-    if device >= count:
+    if device >= len(every):
         raise StudyError(f"There is no device={device} among the visible cards: {listed}.")
     return {number: card for number, card in cards.items() if number == device}, found
 

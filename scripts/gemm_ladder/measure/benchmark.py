@@ -36,7 +36,7 @@ Buffers = Iterable[Sequence[Array]]  # the arrays of a call, in turn
 
 
 class Benchmark:
-    """Each public method returns the columns of a row, or raises why there are none."""
+    """Each way of timing returns the columns of a row, or raises why there are none."""
 
     def __init__(
         self,
@@ -73,9 +73,13 @@ class Benchmark:
         checker = self._checker(self.device.multiplier(kernel), self.log)
         return replace(checker, inexact=kernel.description.inexact, multiples=kernel.multiples)
 
-    def in_bursts(self, shape: Shape) -> Columns:
+    def checked(self, shape: Shape) -> tuple[Operands, float]:
+        """Operands on which the kernel has just passed, and its relative error there."""
         operands = self.allocate(shape)
-        rel_error = self.contenders[0].check_shape(operands)
+        return operands, self.contenders[0].check_shape(operands)
+
+    def in_bursts(self, shape: Shape) -> Columns:
+        operands, rel_error = self.checked(shape)
         return self.bursts(shape, [operands.arrays], rel_error)
 
     def with_cold_l2(self, shape: Shape) -> Columns:
@@ -83,8 +87,7 @@ class Benchmark:
         copies = cdiv(2 * self.device.facts.l2_bytes, self.task.bytes(shape))
         if copies > MOST_COLD_COPIES:
             raise NoTimeError(Status.UNSUPPORTED, "too small to keep out of L2 by rotation")
-        operands = self.allocate(shape)
-        rel_error = self.contenders[0].check_shape(operands)
+        operands, rel_error = self.checked(shape)
         buffers = [[array.copy() for array in operands.arrays] for _ in range(copies)]
         return self.bursts(shape, buffers, rel_error)
 
@@ -97,8 +100,7 @@ class Benchmark:
 
     def sustained(self, shape: Shape) -> Columns:
         """Each contender has the card to itself for long enough to meet its power limit."""
-        operands = self.allocate(shape)
-        rel_error = self.contenders[0].check_shape(operands)
+        operands, rel_error = self.checked(shape)
         calls = self._calls([operands.arrays], self.contenders)
         timed = [time_sustained(self.device, call, self.log) for call in calls]
         return self._columns(shape, timed, rel_error)
@@ -111,8 +113,7 @@ class Benchmark:
 
     def over_time(self, shape: Shape) -> list[Columns]:
         """A row for each window of a long run. All are against the baseline's time in bursts."""
-        operands = self.allocate(shape)
-        rel_error = self.contenders[0].check_shape(operands)
+        operands, rel_error = self.checked(shape)
         burst = self.bursts(shape, [operands.arrays], rel_error)
         (call,) = self._calls([operands.arrays], self.contenders[:1])
         count = math.ceil(WINDOW_SECONDS / burst["seconds"])
@@ -123,8 +124,7 @@ class Benchmark:
         return [_window_columns(shape, burst, count, window, windows[0]) for window in windows]
 
     def host_cost(self, shape: Shape) -> Columns:
-        operands = self.allocate(shape)
-        rel_error = self.contenders[0].check_shape(operands)
+        operands, rel_error = self.checked(shape)
         ours, cupys = self.device.host_seconds(self.kernel.full_name, *operands.arrays[:2])
         columns = self.bursts(shape, [operands.arrays], rel_error)
         return columns | {"host_seconds": ours, "cupy_host_seconds": cupys}

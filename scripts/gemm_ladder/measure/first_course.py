@@ -27,8 +27,7 @@ def over_launch_shapes(benchmark: Benchmark, shape: Shape) -> list[Columns]:
 
 
 def against_the_cpu(benchmark: Benchmark, shape: Shape) -> Columns:
-    operands = benchmark.allocate(shape)
-    rel_error = benchmark.contenders[0].check_shape(operands)
+    operands, rel_error = benchmark.checked(shape)
     columns = benchmark.bursts(shape, [operands.arrays], rel_error)
     host = time_host_side(benchmark, operands)
     return columns | {

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gemm_ladder.describe.launch_shapes import LaunchShape, takes_launch_shape
-from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.launch_shapes import LaunchShape
+from gemm_ladder.describe.shapes import Shape, by_work
 from gemm_ladder.describe.tasks import Task
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import rows_of, verdict
@@ -54,7 +54,7 @@ class Line:
 
     @property
     def shapes(self) -> list[Shape]:
-        return sorted({row.shape for s in self.by_card.values() for row in s.rows}, key=_size)
+        return sorted({row.shape for s in self.by_card.values() for row in s.rows}, key=by_work)
 
     @property
     def leading_shape(self) -> Shape:
@@ -147,7 +147,7 @@ def sweeps(record: Record) -> list[Sweep]:
     found = []
     for each in series(record, LaunchTiming):
         kernel = record.first_course.get(each.kernel) or record.kernels[each.kernel]
-        own = LaunchShape.of(kernel) if takes_launch_shape(kernel) else None
+        own = LaunchShape.of(kernel) if kernel.description.takes_launch_shape else None
         rows = [row for row in each.rows if row.shape == each.rows[-1].shape]
         found.append(Sweep(each.card, each.kernel, each.task, rows, own))
     return found
@@ -182,7 +182,7 @@ def series(record: Record, model: type[Timing]) -> Iterator[Series]:
             ours = table[(table["kernel"] == name) & (table["dtype"] == task.dtype)]
             for gpu, frame in ours.groupby("gpu"):
                 rows = rows_of(frame.assign(rate=frame["gbps" if task.on_vectors else "gflops"]))
-                ordered = sorted(rows, key=lambda row: _size(row.shape))
+                ordered = sorted(rows, key=lambda row: by_work(row.shape))
                 yield Series(record.cards[str(gpu)], name, task, ordered)
 
 
@@ -192,7 +192,3 @@ def _lines(record: Record, model: type[Timing]) -> list[Line]:
         line = lines.setdefault((each.kernel, each.task), Line(each.kernel, each.task, {}))
         line.by_card[each.card.gpu] = each
     return list(lines.values())
-
-
-def _size(shape: Shape) -> tuple[int, Shape]:
-    return shape.flops, shape

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gemm_ladder.describe.shapes import by_work
 from gemm_ladder.describe.tasks import SGEMM
 from gemm_ladder.report.record import Card, Record
 from gemm_ladder.report.speed import rows_of
@@ -32,7 +33,7 @@ def findings(record: Record) -> dict[str, Any]:
             gpu, name, dtype, status, detail = key
             task = record.first_course[name].task if name in record.first_course else SGEMM
             sizes = {row.shape for row in rows_of(rows)}
-            shapes = tuple(map(task.size_text, sorted(sizes, key=lambda s: (s.flops, s))))
+            shapes = tuple(map(task.size_text, sorted(sizes, key=by_work)))
             detail = detail if dtype == task.dtype else f"{dtype}: {detail}"
             gap = Gap(record.cards[gpu], model.table, [], shapes, status, detail)
             gaps.setdefault((gpu, model, shapes, status, detail), gap).kernels.append(name)
