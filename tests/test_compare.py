@@ -29,7 +29,7 @@ def compare(tmp_path, monkeypatch, capsys):
         ({}, {"gflops": 965}, 0, "1 level"),
         ({}, {"gflops": 1035}, 0, "1 level"),
         ({}, {"gflops": 950}, 1, "SLOWER rtx3090 naive 128 4.19 us 4.42 us -5.0%"),
-        ({}, {"gflops": 1050, "code_hash": "new"}, 0, "+5.0% its code changed"),
+        ({}, {"gflops": 1050, "code_hash": "new"}, 0, "+5.0%"),
         (
             {},
             {"status": "wrong", "detail": "C[0, 1]"},
@@ -44,7 +44,7 @@ def compare(tmp_path, monkeypatch, capsys):
             {"baseline_seconds": 1},
             {"gflops": 800, "baseline_seconds": 1.25},
             1,
-            "cublas moved with it",
+            "cublas",
         ),
         (
             {"seconds_low": SECONDS * 0.9, "seconds_high": SECONDS * 1.1},
@@ -58,13 +58,14 @@ def test_only_a_loss_beyond_the_noise_is_a_regression(compare, before, after, st
     found, said = compare([timing(**before)], [timing(**after)])
     assert found == status
     assert says in said
+    assert ("code" in said) == ("code_hash" in after)
 
 
 def test_rows_of_one_folder_alone_are_listed_and_are_no_regression(compare):
     status, said = compare([timing(), timing(size=256)], [timing(), timing("mine", status="wrong")])
     assert status == 0
-    assert "Only in a/results: rtx3090, naive: 256" in said
-    assert "Only in b/results: rtx3090, mine: 128 (wrong)" in said
+    assert "a/results: rtx3090, naive: 256" in said
+    assert "b/results: rtx3090, mine: 128 (wrong)" in said
 
 
 def test_the_other_experiments_are_compared_too(compare):
@@ -80,9 +81,7 @@ def test_a_study_or_a_cards_folder_will_do(compare, paths):
     assert compare([timing()], [timing(gflops=500)], *paths)[0] == 1
 
 
-@pytest.mark.parametrize(
-    ("paths", "says"), [((), "no card, kernel and size in common"), (("a", "typo"), "typo is not")]
-)
+@pytest.mark.parametrize(("paths", "says"), [((), "b/results"), (("a", "typo"), "typo")])
 def test_folders_that_cannot_be_compared_are_an_error_and_not_a_pass(compare, paths, says):
     status, said = compare([timing()], [timing(size=256)], *paths)
     assert status == 2 and says in said

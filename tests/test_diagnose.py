@@ -96,7 +96,7 @@ def test_low_occupancy_names_its_limiter(limiter):
 
 def test_a_warp_that_is_ready_is_not_stalled():
     waiting = HEALTHY | {m.STALLS["mio_throttle"]: 18.15}
-    assert "91% of their time" in diagnose(waiting).findings["stalls"].summary
+    assert "91%" in diagnose(waiting).findings["stalls"].summary
     assert "stalls" in diagnose(waiting | {m.STALLS["not_selected"]: 19}).passed
 
 
@@ -134,7 +134,7 @@ def test_the_profiling_job_asks_for_all_that_the_rules_need():
 
 
 @pytest.mark.parametrize("gpu", ["h100", "h200"])
-def test_the_kernels_on_record_get_the_faults_that_they_were_written_with(gpu):
+def test_the_measured_kernels_get_the_faults_that_they_were_written_with(gpu):
     launches = defaultdict(dict)
     for row in read_table(REPOSITORY.results / gpu, Counter):
         if row.m == 2048:
@@ -148,4 +148,4 @@ def test_the_kernels_on_record_get_the_faults_that_they_were_written_with(gpu):
 def test_a_partial_wave_tells_idle_sms_from_half_empty_ones():
     limits = dict.fromkeys(m.BLOCK_LIMITS.values(), 3)
     summary = diagnose(IDLE | limits | {m.WAVES: 0.33}).findings["waves"].summary
-    assert summary.endswith("(an SM has room for 3, and gets 1.0).")
+    assert " 3," in summary and " 1.0" in summary

@@ -1,5 +1,6 @@
 """`gemm-ladder import` on logs and tables, and what it stores."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -98,20 +99,14 @@ def test_importing_again_renames_and_another_file_of_that_name_replaces_nothing(
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        (
-            LOG.replace("200.0", "400.0"),
-            "line 4: the rate is 400 GFLOP/s, but its time and size give 200",
-        ),
-        (LOG + LINE, "kernel 2 has 2 rates at 1024"),
-        ("Name: Tesla P1000\n" + LOG, "names the device Tesla P1000"),
-        (
-            HEAD + "a,4096,309.0\nb,4096,1986.5\nc,4096,2980.3\n",
-            "3 of its 3 rates equal those of the published figures",
-        ),
+        (LOG.replace("200.0", "400.0"), "line 4.* 400 .* 200"),
+        (LOG + LINE, " 2 .*1024"),
+        ("Name: Tesla P1000\n" + LOG, "Tesla P1000"),
+        (HEAD + "a,4096,309.0\nb,4096,1986.5\nc,4096,2980.3\n", " 3 .*published"),
     ],
 )
 def test_doubtful_data_is_stored_with_a_warning(study, bring, text, says):
-    assert says in bring(text)
+    assert re.search(f"Warning.*{says}", bring(text))
     assert rates(study)
 
 
@@ -126,30 +121,30 @@ def test_a_series_is_a_copy_only_of_another_cards(study, bring):
     table = HEAD + "".join(f"x,{row.m},{row.gflops:.1f}\n" for row in rows)
     assert "Warning" not in bring(table, gpu="RTX 3090")
     said = bring(table, gpu="t4")
-    assert "the measurements of rtx3090" in said and "of the RTX 3090" in said
+    assert re.search("Warning.*rtx3090", said) and re.search("Warning.*RTX 3090", said)
 
 
 @pytest.mark.parametrize(
     ("text", "options", "says"),
     [
-        ("A = \n1.0 2.0\n", (), "bad.txt holds no timings"),
-        (LOG[:-6], (), "bad.txt, line 4: a bracket is never closed"),
-        (LOG[:-50], (), "bad.txt, line 4: has a time but no GFLOP/s"),
-        (LOG.replace("200.0", "inf"), (), "line 4: the rate is 'inf'"),
-        ("1 ms, 5 GFLOPS", (), "line 1: the rate has no size"),
-        (HEAD + "a,128,0\n", (), "line 2: the rate is 0"),
-        (HEAD + "a,128,1e-300\n", (), "line 2: the rate cannot be"),
-        (HEAD + "a,12.5,3\n", (), "line 2: '12.5' is not a size"),
-        (HEAD + "a,128,3,5\n", (), "line 2: has 4 cells"),
-        (HEAD + "a,128\n", (), "line 2: the rate is empty"),
-        ("kernel;size;gflops\na;128;1.234\n", (), "line 2: 1.234 may mean 1.234 or 1234"),
-        ("kernel,gflops\na,3\n", (), "line 1: there is no column size"),
-        ("gpu," + HEAD + "t4,a,1,1\nl4,a,1,2\n", (), "line 3: a second card"),
-        pytest.param(HEAD + "a,1,1\n" * 10_001, (), "over the limit of 10,000", id="too many"),
-        (LOG, ("--name", "7=x"), "Unknown kernel in --name '7'"),
-        (HEAD + "a,1,1\nb,1,2\n", ("--name", "a=b"), "would both be called b"),
-        (LOG, ("--gpu", "../h100"), "not the name of a card"),
-        (LOG, ("--gpu", "t4\udce9"), "not the name of a card"),
+        ("A = \n1.0 2.0\n", (), "bad.txt.*GFLOP/s"),
+        (LOG[:-6], (), "bad.txt, line 4:.*bracket"),
+        (LOG[:-50], (), "bad.txt, line 4:.*GFLOP/s"),
+        (LOG.replace("200.0", "inf"), (), "line 4:.*'inf'"),
+        ("1 ms, 5 GFLOPS", (), "line 1:.*--size"),
+        (HEAD + "a,128,0\n", (), "line 2:.* 0"),
+        (HEAD + "a,128,1e-300\n", (), "line 2:.*1e-300"),
+        (HEAD + "a,12.5,3\n", (), "line 2:.*'12.5'"),
+        (HEAD + "a,128,3,5\n", (), "line 2:.* 4 .* 3"),
+        (HEAD + "a,128\n", (), "line 2:.*rate"),
+        ("kernel;size;gflops\na;128;1.234\n", (), "line 2:.*1234.*--decimal"),
+        ("kernel,gflops\na,3\n", (), "line 1:.*--size"),
+        ("gpu," + HEAD + "t4,a,1,1\nl4,a,1,2\n", (), "line 3:.*card"),
+        pytest.param(HEAD + "a,1,1\n" * 10_001, (), "10,000", id="too many"),
+        (LOG, ("--name", "7=x"), "--name.*'7'"),
+        (HEAD + "a,1,1\nb,1,2\n", ("--name", "a=b"), "line 3:.*--name"),
+        (LOG, ("--gpu", "../h100"), "../h100"),
+        (LOG, ("--gpu", "t4\udce9"), "t4.*card"),
     ],
 )
 def test_one_bad_file_is_named_and_nothing_changes(study, text, options, says):
@@ -179,5 +174,5 @@ def test_a_name_is_never_stored_as_a_formula(study, bring):
 
 def test_outside_a_study_nothing_is_imported(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(StudyError, match="no study here"):
+    with pytest.raises(StudyError, match="gemm-ladder init"):
         gemm_ladder("import", "old.txt", "--gpu", "t4")

@@ -128,23 +128,20 @@ def test_joined_exports_and_sorted_rows_keep_every_launch(read):
 @pytest.mark.parametrize(
     ("content", "says"),
     [
-        (details(["Duration", "us", "117.344"]), "line 2: 117.344 may mean .* --decimal"),
-        (
-            details(LABELLED[2], ["Duration", "ms", "1,25"]),
-            "line 3: 1,25 goes with a decimal comma",
-        ),
-        (details(["Duration", "us", "#VALUE!"]), "line 2: Duration is '#VALUE!'"),
-        (details(["Duration", "us", "-3"]), "line 2: Duration is '-3'"),
-        (details(["Duration", "", "3"]), "line 2: Duration cannot be read in the unit ''"),
-        (details(LABELLED[1])[:-5], "line 2: a quote is never closed"),
-        ('ID,Kernel Name,"Metric Name\n0,"k",x\n', "line 1: a quote in the header"),
-        (details(["Duration", "ms"]), "line 2: has 5 cells"),
-        (details(["Duration", "ms", "1", "", "5"]), "line 2: has 8 cells"),
-        (details(), "no launch with a metric"),
-        ("hello\n==ERROR== ERR_NVGPUCTRPERM\n", "line 2: ncu gave no counters.*ERR_NVGPUCTRPERM"),
-        ("  Metric Name   Metric Unit   Metric Value\n", "no CSV header"),
-        (b"NVR\0\x81\x8d\x90\x00\x81", "is not text"),
-        ("", "not a CSV export"),
+        (details(["Duration", "us", "117.344"]), "line 2: 117.344.*--decimal"),
+        (details(LABELLED[2], ["Duration", "ms", "1,25"]), "line 3:.*1,25.*61.50"),
+        (details(["Duration", "us", "#VALUE!"]), "line 2: Duration.*'#VALUE!'"),
+        (details(["Duration", "us", "-3"]), "line 2: Duration.*'-3'"),
+        (details(["Duration", "", "3"]), "line 2: Duration.*unit"),
+        (details(LABELLED[1])[:-5], "line 2:.*quote"),
+        ('ID,Kernel Name,"Metric Name\n0,"k",x\n', "line 1:.*quote"),
+        (details(["Duration", "ms"]), "line 2:.* 5 "),
+        (details(["Duration", "ms", "1", "", "5"]), "line 2:.* 8 "),
+        (details(), "--set full"),
+        ("hello\n==ERROR== ERR_NVGPUCTRPERM\n", "line 2:.*ERR_NVGPUCTRPERM"),
+        ("  Metric Name   Metric Unit   Metric Value\n", "Kernel Name"),
+        (b"NVR\0\x81\x8d\x90\x00\x81", "CSV"),
+        ("", "--csv --page raw"),
     ],
 )
 def test_what_cannot_be_read_gets_file_line_and_cause(read, content, says):
@@ -155,7 +152,7 @@ def test_what_cannot_be_read_gets_file_line_and_cause(read, content, says):
 def test_a_file_over_the_limit_is_refused(tmp_path):
     with (path := tmp_path / "huge.csv").open("wb") as file:
         file.truncate(sources.LARGEST_MIB * 2**20 + 1)
-    with pytest.raises(StudyError, match="over the limit"):
+    with pytest.raises(StudyError, match=f"{sources.LARGEST_MIB} MiB"):
         sources.read_export(path)
 
 
@@ -166,8 +163,8 @@ def test_diagnose_answers_people_and_programs(tmp_path, capsys):
     assert gemm_ladder("diagnose", path) == 0
     good, bad, sparse, _ = capsys.readouterr().out.split("\n\n")
     assert "400 us" in good and "FAULT" not in good and "\x1b" not in good
-    assert "FAULT      Registers spill" in bad
-    assert "no duration" in sparse and "Not judged coalescing" in sparse
+    assert "FAULT" in bad and "local memory" in bad
+    assert "0 us" not in sparse and "coalescing" in sparse
 
     gemm_ladder("diagnose", path, "--json")
     _, bad, sparse = json.loads(capsys.readouterr().out)

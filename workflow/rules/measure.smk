@@ -31,7 +31,7 @@ rule time_kernel:
 rule profile_kernel:
     input:
         on_file(profile_order),
-        code("jobs/profile_kernel.py", "jobs/launch_once.py", "diagnose/metrics.py", "importing/*.py"),
+        code("jobs/profile_kernel.py", "jobs/launch_once.py", "diagnose/metrics.py", "profile/*.py", "parsing/*.py"),
         timed=f"build/{{gpu}}/{plan.main_table}/{{kernel}}.json",
     output:
         "build/{gpu}/profiled/{kernel}.json",

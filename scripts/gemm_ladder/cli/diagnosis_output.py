@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 
 from gemm_ladder.diagnose.rules import Diagnosis, diagnose
-from gemm_ladder.importing.ncu_export import Launch
+from gemm_ladder.profile.ncu_export import Launch
 
 
 def as_json(launches: Iterable[Launch]) -> str:

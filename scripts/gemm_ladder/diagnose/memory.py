@@ -76,7 +76,7 @@ def _coalescing_by_request(counters: Counters) -> Outcome:
 def _loads_clog_l1(counters: Counters) -> bool:
     busy = percentages(counters)
     l1 = busy.get("l1", 0)
-    # L1 spends a cycle on each line that a load touches, and the pipe one on the whole load.
+    # L1 spends a cycle on each cache line of a load, and the pipe one on the whole load.
     is_scattered = l1 > L1_CYCLES_FOR_FLOAT4 * busy.get("lsu", 0)
     top_stall = next(iter(stall_cycles(counters)), None)
     return l1 >= FULL_PERCENT and is_scattered and top_stall == "lg_throttle"

@@ -142,7 +142,7 @@ def waves(counters: Counters) -> Outcome:
     if has_a_full_unit(counters):
         return Passed(f"{figure}: enough, since a unit is full.", evidence)
     advice = (
-        "Make more blocks: smaller tiles, or K split among several."
+        "Make more blocks: smaller tiles, or split-K."
         if count < 1
         else "Choose tiles that make nearly whole waves, or let each block loop over tiles."
     )

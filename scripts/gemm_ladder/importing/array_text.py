@@ -12,8 +12,8 @@ import numpy as np
 
 from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.interface import Array
-from gemm_ladder.importing.delimited import Line
-from gemm_ladder.importing.numbers import Mark, Token, decide_mark, readings, value
+from gemm_ladder.parsing.delimited import Line
+from gemm_ladder.parsing.numbers import Mark, Token, decide_mark, readings, value
 
 FIRST_LINES, FIRST_CELLS = 50, 1000
 # An empty row, or a comment. A spreadsheet's #DIV/0! is neither.

@@ -9,8 +9,8 @@ import numpy as np
 from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.interface import Array
 from gemm_ladder.importing.array_text import parse_numbers
-from gemm_ladder.importing.numbers import Mark
 from gemm_ladder.importing.text import read_any_text
+from gemm_ladder.parsing.numbers import Mark
 
 LARGEST_TEXT_MIB = 64
 

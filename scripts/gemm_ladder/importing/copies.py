@@ -34,7 +34,7 @@ def _imported(one: Import) -> Series:
     return _series(one.gpu, title, ((row.shape, row.gflops) for row in one.rates))
 
 
-def _on_record(cards: Catalogue) -> Iterator[Series]:
+def _in_results(cards: Catalogue) -> Iterator[Series]:
     results = cards.study.results
     for folder in card_folders(results):
         rates = ((row.shape, row.gflops) for row in read_table(folder, Timing) if row.gflops)
@@ -54,7 +54,7 @@ class Originals:
 
     def __init__(self, cards: Catalogue, imports: Iterable[Import]) -> None:
         self._holders: dict[Point, list[Series]] = defaultdict(list)
-        for each in dict.fromkeys([*_on_record(cards), *map(_imported, imports)]):
+        for each in dict.fromkeys([*_in_results(cards), *map(_imported, imports)]):
             for point in each.points:
                 self._holders[point].append(each)
 

@@ -9,8 +9,8 @@ from gemm_ladder.errors import StudyError, unknown
 from gemm_ladder.importing import store
 from gemm_ladder.importing.cards import Catalogue, NamedCard, checked_title
 from gemm_ladder.importing.copies import Originals
-from gemm_ladder.importing.numbers import Mark
 from gemm_ladder.importing.sources import Source, read_source
+from gemm_ladder.parsing.numbers import Mark
 from gemm_ladder.study import enclosing_study, shown
 
 MOST_LISTED = 20  # kernels or warnings of one file

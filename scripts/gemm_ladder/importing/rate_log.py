@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 
 from gemm_ladder.errors import StudyError
-from gemm_ladder.importing import units
-from gemm_ladder.importing.numbers import Token
 from gemm_ladder.importing.rates import BY, Quantity, WrittenRate
+from gemm_ladder.parsing import units
+from gemm_ladder.parsing.numbers import Token
 
 LONGEST_LINE = 500  # characters of a line that are looked at
 
@@ -68,9 +68,7 @@ def read_log(text: str, where: str, unnamed: str, size: list[Token]) -> Iterator
         rate = "flop" in line and _quantity(line, number, "the rate", RATE_FIRST, RATE_LAST)
         if not rate:
             if TIMING_WORDS.search(line):
-                raise StudyError(
-                    f"{where}, line {number}: has a time but no GFLOP/s to go with it."
-                )
+                raise StudyError(f"{where}, line {number}: has a time but no GFLOP/s.")
             if ANNOUNCES_SIZE.match(line):
                 announced_size = _dimensions(line, number) or announced_size
             continue

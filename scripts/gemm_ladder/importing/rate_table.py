@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from gemm_ladder.errors import StudyError
-from gemm_ladder.importing import units
-from gemm_ladder.importing.delimited import Line, Table, find_table, plain
-from gemm_ladder.importing.numbers import Token
 from gemm_ladder.importing.rates import BY, Quantity, WrittenRate
+from gemm_ladder.parsing import units
+from gemm_ladder.parsing.delimited import Line, Table, find_table, plain
+from gemm_ladder.parsing.numbers import Token
 
 # What each column may be called, once `plain` has been at its title. A group is its unit.
 TITLES = {

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from gemm_ladder.describe.shapes import Shape, parse_shape
 from gemm_ladder.errors import StudyError
-from gemm_ladder.importing import units
-from gemm_ladder.importing.numbers import Mark, Token, decide_mark, value
+from gemm_ladder.parsing import units
+from gemm_ladder.parsing.numbers import Mark, Token, decide_mark, value
 
 BY = r" ?[xX*\N{MULTIPLICATION SIGN}] ?"  # between the dimensions of a size
 TOLERANCE = Decimal("0.02")  # beyond what rounding explains

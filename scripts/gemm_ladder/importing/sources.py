@@ -10,11 +10,11 @@ from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.diagnose.metrics import KNOWN
 from gemm_ladder.errors import StudyError
 from gemm_ladder.importing import rate_log
-from gemm_ladder.importing.ncu_export import Launch, read_launches
-from gemm_ladder.importing.numbers import Mark, Token
 from gemm_ladder.importing.rate_table import find_rate_table, read_rate_table
 from gemm_ladder.importing.rates import Rate, understand
 from gemm_ladder.importing.text import read_any_text
+from gemm_ladder.parsing.numbers import Mark, Token
+from gemm_ladder.profile.ncu_export import Launch, read_launches
 
 LARGEST_MIB = 32
 MOST_RATES = 10_000

@@ -12,7 +12,7 @@ from pathlib import Path
 from gemm_ladder.diagnose import metrics
 from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.interface import END_OF_CALL
-from gemm_ladder.importing.ncu_export import Launch, read_launches
+from gemm_ladder.profile.ncu_export import Launch, read_launches
 
 # Only names that every chip in config/gpus knows. `--set full` would take several times as long.
 METRICS = (

@@ -1,4 +1,4 @@
-"""Reads every form of CSV that Nsight Compute writes. The profiling job uses this too.
+"""Reads every form of CSV that Nsight Compute writes.
 
 details page, summary   a row per launch and metric
 raw page                a row per launch, under a row of units
@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from gemm_ladder.diagnose.metrics import DURATION
 from gemm_ladder.errors import StudyError
-from gemm_ladder.importing.delimited import Line, find_table, plain
-from gemm_ladder.importing.ncu_labels import figures_in_remark, metric_name
-from gemm_ladder.importing.numbers import Mark, Token, decide_mark, readings, value
-from gemm_ladder.importing.units import in_base_unit
+from gemm_ladder.parsing.delimited import Line, find_table, plain
+from gemm_ladder.parsing.numbers import Mark, Token, decide_mark, readings, value
+from gemm_ladder.parsing.units import in_base_unit
+from gemm_ladder.profile.ncu_labels import figures_in_remark, metric_name
 
 NAMES = ("kernel name", "function name", "demangled name")
 DEVICES = ("device name", "device attribute display name")

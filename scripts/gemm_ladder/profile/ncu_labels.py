@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from gemm_ladder.diagnose import metrics
-from gemm_ladder.importing.delimited import plain
+from gemm_ladder.parsing.delimited import plain
 
 # By what a section, the GUI's summary or an older ncu calls them.
 LABELS = {

@@ -1,0 +1,1 @@
+"""Tables, numbers and units as other programs write them."""

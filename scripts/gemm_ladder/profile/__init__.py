@@ -1,0 +1,1 @@
+"""Nsight Compute: running it on a kernel, and reading its exports."""
