@@ -1,0 +1,35 @@
+"""A study as the release left it on a user's disk. make_study.sh says what is in it."""
+
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+from studies import environment
+
+from gemm_ladder.study import Study
+
+OWN_KERNELS = ("mine", "launched", "cublaslt", "my_vectorized", "my_pipelined")
+
+
+def unpack(root):
+    with tarfile.open(Path(__file__).with_name("study.tar.xz")) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (root / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (root / member.name).write_bytes(archive.extractfile(member).read())
+    return Study(root)
+
+
+def gemm_ladder(*words, cwd, fails=False, **machine):
+    """Runs the command, and returns all that it printed."""
+    done = subprocess.run(
+        [sys.executable, "-m", "gemm_ladder.cli", *words],
+        cwd=cwd,
+        env=environment(**machine),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert (done.returncode != 0) == fails, done.stdout
+    assert "Traceback" not in done.stdout, done.stdout
+    return done.stdout

@@ -1,0 +1,212 @@
+"""What was stored with the release, or written against it, keeps working.
+
+The names here are the release's, so a failure is mended in the code, and not in this file.
+"""
+
+import csv
+import inspect
+import json
+import re
+import shlex
+import shutil
+
+import pandas as pd
+import pytest
+import yaml
+from release import OWN_KERNELS, gemm_ladder, unpack
+from studies import RTX3090, contents, snakemake
+
+import gemm_ladder as package
+from gemm_ladder.cli.__main__ import make_parser
+from gemm_ladder.study import Study
+
+pytestmark = pytest.mark.xdist_group("release")
+
+# Kernels whose code has changed since: their released rows are stale, and their winners lapse.
+CHANGED = ()
+
+TABLES = (
+    "timings cold_l2 variants sustained input_families random_shapes host_cost bandwidth sm_shares "
+    "power launch_shapes cpu trials tuning counters ceilings resources beta_cost layouts training"
+)
+TARGETS = (
+    "all tune everything compile_all readme random_shapes host_cost input_families sustained "
+    "launch_shapes cpu bandwidth sm_shares power"
+)
+SETTINGS = (
+    "gpu=rtx3090 label=lab device=0 measure=required kernels=all sizes=64,100x30x70 lengths=2^10 "
+    "course_sizes=64 cold_l2=false sample_seconds=2 max_call_seconds=2 hang_seconds=30 "
+    "profile=true profile_size=128 profile_small_size=64 keep_profiles=true tune_seconds=9 "
+    "tune_size=64 random_count=2 random_seed=1 sm_shares=0.5 power_seconds=2 cpu_seconds=2 "
+    "partitions={a100:gpu} cluster=false"
+)
+SIGNATURES = {
+    "matmul": lambda a, b, kernel="auto", out=None, alpha=1.0, beta=0.0: None,
+    "add": lambda x, y: None,
+    "subtract": lambda x, y: None,
+    "minimum": lambda x: None,
+    "load_results": lambda path=None: None,
+}
+COMMANDS = (
+    "compare a b",
+    "diagnose --json --decimal comma export.csv",
+    "import --gpu t4 --name 2=naive --size 4096 --decimal point a.txt b.txt",
+    "info",
+    "init folder",
+    "new name",
+    "try basic 64x32x16 --type float64 --fill sincos --save out --cpu-seconds 1 --threads 32x8",
+    "try add 2^10 --type int32 --fill integers --threads 256 --blocks 4 --one-each",
+    "try naive --type float32 --inputs a.csv b.csv --decimal comma",
+    "try auto 64 --fill normal",
+)
+# A user's page that prints every row, through the names that the manual gives a template.
+EVERY_ROW = f"""
+{{% for name in {TABLES.split()} %}}{{% for row in table(name) %}}
+{{{{ [name, row] | tojson }}}}
+{{% endfor %}}{{% endfor %}}
+{{{{ 1234.5 | figure }}}} {{{{ 0.5 | percent }}}} {{{{ 2 | times }}}} {{{{ 0.001 | microseconds }}}}
+{{{{ 0.001 | scientific }}}} {{{{ ["a", "b", "c"] | map("code") | listed }}}}
+"""
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    return unpack(tmp_path_factory.mktemp("released"))
+
+
+@pytest.fixture(scope="module")
+def rendered(tmp_path_factory):
+    """The released study after a call that measures nothing."""
+    study = unpack(tmp_path_factory.mktemp("rendered"))
+    (study.templates / "every_row.md.j2").write_text(EVERY_ROW)
+    snakemake(study, "--config", "measure=never")
+    return study
+
+
+@pytest.fixture
+def study(rendered, tmp_path):
+    return Study(shutil.copytree(rendered.root, tmp_path / "my study"))
+
+
+def stored_rows(study, table):
+    return [
+        row | {"gpu": path.parent.name}
+        for path in sorted(study.results.glob(f"*/{table}.csv"))
+        for row in csv.DictReader(path.read_text().splitlines())
+    ]
+
+
+def rows_in_report(study, table):
+    page = re.sub(r"\\(.)", r"\1", (study.root / "report/every_row.md").read_text())
+    printed = (json.loads(line) for line in page.splitlines() if line.startswith("["))
+    return [row for name, row in printed if name == table]
+
+
+def assert_same_values(loaded, stored):
+    def is_same(value, cell):
+        if isinstance(value, str | bool):
+            return str(value) == cell
+        return cell == "" if pd.isna(value) else value == float(cell)
+
+    assert len(loaded) == len(stored) > 0
+    for row, cells in zip(loaded, stored, strict=True):
+        assert not [column for column in cells if not is_same(row[column], cells[column])], row
+
+
+def test_load_results_gives_every_timing_with_its_values(released):
+    loaded = package.load_results(released.root).to_dict("records")
+    assert_same_values(loaded, stored_rows(released, "timings"))
+
+
+@pytest.mark.parametrize("table", TABLES.split())
+def test_every_row_reaches_the_report_with_its_values_and_as_fresh(table, released, rendered):
+    rows = rows_in_report(rendered, table)
+    assert_same_values(rows, stored_rows(released, table))
+    assert [row["stale"] for row in rows] == [row.get("kernel") in CHANGED for row in rows]
+
+
+def test_rendering_changes_no_stored_file(released, rendered):
+    assert contents(rendered.results) == contents(released.results)
+
+
+def test_the_users_section_filters_and_imported_rates_render(rendered):
+    analysis = (rendered.root / "report/ANALYSIS.md").read_text()
+    assert "| RTX 3090 | `mine` | 1024 | 107 | 1.00 \u00d7 |" in analysis
+    assert "| 4096 | 309.0 |" in analysis
+    page = (rendered.root / "report/every_row.md").read_text()
+    assert page.endswith("1,234 50.0% 2.00 \u00d7 1,000\n1.0e-03 `a`, `b` and `c`\n")
+
+
+def test_both_cards_tuning_winners_still_decide_what_is_compiled(released, study):
+    def shared_bytes(study):
+        rows = stored_rows(study, "resources")
+        return {row["gpu"]: row["shared_bytes"] for row in rows if row["kernel"] == "blocktile_2d"}
+
+    before = shared_bytes(released)
+    assert before["h100"] == before["h200"] != before["a100"]  # which has no winner
+    for gpu in ("h100", "h200"):
+        (study.results / gpu / "resources.csv").unlink()
+    targets = ("build/h100/published", "build/h200/published")
+    snakemake(study, *targets, "--config", "gpu=h100,h200", "kernels=blocktile_2d")
+    assert shared_bytes(study) == before
+
+
+def test_the_users_kernels_launcher_winner_and_rules_measure_as_they_did(released, study):
+    kernels = f"kernels={','.join(OWN_KERNELS)}"
+    snakemake(study, "--config", kernels, "sizes=64,100x30x70", "profile=false", card=RTX3090)
+    for table in ("timings", "beta_cost", "layouts"):
+        before, after = (
+            [row for row in stored_rows(each, table) if row["gpu"] == "rtx3090"]
+            for each in (released, study)
+        )
+        assert {row["kernel"] for row in after} == {*OWN_KERNELS}
+        for old, new in zip(before, after, strict=True):
+            assert new["measured_at"] > old["measured_at"]
+            assert (new["seconds"], new.get("choice")) == (old["seconds"], old.get("choice"))
+
+
+def test_every_target_and_setting_is_taken(study):
+    (study.root / "README.md").write_text(
+        "<!-- headline table: start -->\n<!-- headline table: end -->\n"
+    )
+    rules = ("--dry-run", "--forcerun", "time_kernel", "beta_cost")
+    words = (*TARGETS.split(), *rules, "--config")
+    settings = [each.replace(":", ": ") for each in SETTINGS.split()]
+    planned = snakemake(study, *words, *settings, card=RTX3090)
+    for experiment in TARGETS.split()[5:]:
+        assert f"build/rtx3090@lab/{experiment}/" in planned
+
+
+def test_the_slurm_profile_is_taken(study):
+    words = ("--profile", "workflow/profiles/slurm", "--dry-run", "--config", "gpu=a100")
+    assert "slurm_partition=a100" in snakemake(study, *words, "kernels=mine")
+
+
+def test_copies_of_the_released_kernels_load_with_every_key_that_they_use(released, study):
+    """Users were told to copy these, so their keys and launchers stand in users' files too."""
+    shutil.copytree(released.kernels, study.kernels, dirs_exist_ok=True)
+    described = [yaml.safe_load(path.read_text()) for path in released.kernels.glob("*.yaml")]
+    assert {"first_course", "auto_for", "inexact", "variants"} <= set().union(*described)
+    path = study.kernels / "mine.yaml"
+    path.write_text(path.read_text() + "multiple_of: {m: tile_m, n: 2, k: 2}\n")
+    planned = snakemake(study, "--dry-run", card=RTX3090)
+    for path in released.kernels.glob("*.yaml"):
+        assert f"build/rtx3090/timings/{path.stem}.json" in planned
+
+
+@pytest.mark.parametrize("name", SIGNATURES)
+def test_each_function_takes_the_arguments_that_it_took(name):
+    then = inspect.signature(SIGNATURES[name]).parameters.values()
+    now = list(inspect.signature(getattr(package, name)).parameters.values())
+    kept, added = now[: len(then)], now[len(then) :]
+    assert [each.replace(annotation=each.empty) for each in kept] == list(then)
+    assert all(each.default is not each.empty for each in added)
+
+
+@pytest.mark.parametrize("line", COMMANDS)
+def test_each_command_takes_the_flags_that_it_took(line):
+    assert make_parser().parse_args(shlex.split(line)).main
+
+
+def test_compare_reads_released_results(released, rendered):
+    gemm_ladder("compare", released.root, rendered.root, cwd=rendered.root)
