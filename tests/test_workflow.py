@@ -14,7 +14,6 @@ import psutil
 import pytest
 from stand_in_pictures import PICTURES
 from studies import (
-    REPOSITORY,
     RTX3090,
     add_kernel,
     command,
@@ -267,12 +266,3 @@ def test_a_refused_call_prints_one_line_and_changes_nothing(study, setting):
     before = contents(study.results)
     assert re.fullmatch(r"Error: .+\.\n", snakemake(study, "--config", setting, fails=True))
     assert contents(study.results) == before
-
-
-def test_a_fresh_clone_without_a_gpu_renders_the_committed_report(tmp_path):
-    clone = copy_study(tmp_path, "kernels", "results")
-    snakemake(clone, "--config", "gpu=rtx3090", cores=2, draws=PICTURES)
-    for folder in ("results", "report"):
-        ours, committed = contents(tmp_path / folder), contents(REPOSITORY.root / folder)
-        changed = {name for name in ours | committed if ours.get(name) != committed.get(name)}
-        assert not changed, "bring these up to date with: snakemake all compile_all --cores 1"

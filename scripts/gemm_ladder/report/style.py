@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
+from matplotlib.transforms import Bbox
 
 from gemm_ladder.describe.kernels import BASELINE, cdiv
 from gemm_ladder.report.record import Record
@@ -31,6 +33,8 @@ PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:,.10g}")
 PANEL_INCHES = 5.2
 PANELS_ACROSS = 2
 SVG_DPI = 72
+COORDINATES = re.compile(r' (?:d|x|y|width|height)="[-\d\s.MLQCz]*"|"translate\([^)]*\)')
+HASHED_ID = re.compile(r'(?:(?<= id=")|(?<=href="#)|(?<=url\(#))\w+[0-9a-f]{10}(?=[")])')
 
 
 class Look(NamedTuple):
@@ -94,12 +98,24 @@ def panels(
 
 
 def to_svg(figure: Figure) -> bytes:
-    """On white, so that it reads on a dark page too."""
-    svg = io.BytesIO()
+    """On white, so that it reads on a dark page too, and the same on every processor.
+
+    The last bit of a logarithm or a matrix product depends on the SIMD instructions at hand. It
+    would reach the file through the layout, the coordinates and the ids that are hashed from them.
+    """
     if layout := figure.get_layout_engine():  # left to savefig, it would draw everything twice
         FigureCanvasSVG(figure)
         figure.set_dpi(SVG_DPI)
         layout.execute(figure)
         figure.set_layout_engine(None)
+        for axes in figure.axes:
+            axes.set_position(Bbox(axes.get_position(original=True).get_points().round(4)))
+    svg, ids = io.StringIO(), dict[str, str]()
     figure.savefig(svg, format="svg", facecolor="white", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
+    text = COORDINATES.sub(lambda found: re.sub(r"-?[\d.]+", _rounded, found[0]), svg.getvalue())
+    return HASHED_ID.sub(lambda found: ids.setdefault(found[0], f"id{len(ids)}"), text).encode()
+
+
+def _rounded(points: re.Match[str]) -> str:
+    """From matplotlib's six decimals, so a value that lies half way between two of ours is safe."""
+    return f"{float(points[0]):z.2f}".rstrip("0").rstrip(".")
