@@ -2,7 +2,9 @@
 
 import re
 import shlex
+import sys
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -41,6 +43,20 @@ def test_the_walk_through_adds_an_experiment_and_its_section(study):
     results = contents(study.results)
     snakemake(study, "--delete-all-output", *words, **machine)
     assert contents(study.results) == results
+
+
+def test_rules_run_under_an_interpreter_whose_path_has_a_space(study, monkeypatch):
+    (study.root / "my env").symlink_to(sys.prefix)
+    python = study.root / "my env" / Path(sys.executable).relative_to(sys.prefix)
+    monkeypatch.setattr(sys, "executable", str(python))
+    note = "import sys; open({}[0], 'w').write(sys.executable)"
+    (study.root / "workflow/rules/note.py").write_text(note.format("snakemake.output"))
+    (study.root / RULE).write_text(
+        f"rule block:\n    output: 'block'\n    run:\n        {note.format('output')}\n"
+        "rule file:\n    output: 'file'\n    script: 'note.py'\n"
+    )
+    snakemake(study, "block", "file", warm=False)
+    assert [(study.root / name).read_text() for name in ("block", "file")] == [str(python)] * 2
 
 
 def test_a_rule_that_would_share_the_card_is_refused(study):
