@@ -1,17 +1,18 @@
-"""Each verdict, and each experiment's findings, follow the rows on record."""
+"""Each verdict, and each experiment's findings, follow the stored rows."""
 
 from dataclasses import replace
 
 import pytest
+from reports import Report, passages
 from rows import RUN, timing
 from studies import add_kernel, copy_study
 
 from gemm_ladder.diagnose import metrics
-from gemm_ladder.report import across, bandwidth, claims, power, sm_shares
-from gemm_ladder.report.pages import gather_findings, render
-from gemm_ladder.report.record import Card, aggregate, load_record
+from gemm_ladder.report.analysis import across, bandwidth, claims, power
+from gemm_ladder.report.analysis.verdicts import Answer
+from gemm_ladder.report.figures import experiments
+from gemm_ladder.report.results import CardInfo, aggregate, read_results
 from gemm_ladder.report.style import house_style, kernel_look, to_svg
-from gemm_ladder.report.verdicts import Answer
 from gemm_ladder.results.frames import column_types, to_frame
 from gemm_ladder.results.rows import (
     BandwidthTiming,
@@ -28,13 +29,13 @@ LADDER = {"plain": 2000, "tiled": 10_000, "top": 14_000, "cublas": 20_000}
 
 
 class Lab:
-    """Invents a record. A card with no run is described by its datasheet."""
+    """Invents results. A card with no run is described by its datasheet."""
 
     def __init__(self, study):
         for name, rung in (("plain", 2), ("tiled", 5), ("top", 6)):
             add_kernel(study, name, rung)
         aggregate(study, study.root)
-        self.study, self.empty = study, load_record(study, study.root)
+        self.study, self.empty = study, read_results(study, study.root)
         self.kernels, self.rows, self.runs = self.empty.kernels, {}, {}
 
     def add(self, gpu, model, kernel, size, gflops, baseline=20_000, **columns):
@@ -81,12 +82,12 @@ class Lab:
         run = RUN.model_copy(update={"card": card, "card_in_use": in_use})
         self.runs[gpu] = {RUN.run_id: run}
 
-    def record(self):
+    def results(self):
         """In memory, which is many times faster than through the files."""
         cards, cells = dict(self.empty.cards), {}
         for (gpu, model), rows in self.rows.items():
-            sheet = cards.get(gpu.partition("@")[0], Card(gpu, None, {})).datasheet
-            cards[gpu] = Card(gpu, sheet, self.runs.get(gpu, {}))
+            sheet = cards.get(gpu.partition("@")[0], CardInfo(gpu, None, {})).datasheet
+            cards[gpu] = CardInfo(gpu, sheet, self.runs.get(gpu, {}))
             for row in rows.values():
                 stale = model is not Ceiling and row.code_hash != self.kernels[row.kernel].code_hash
                 known = row.model_dump(mode="json") | {"gpu": gpu, "stale": stale}
@@ -95,13 +96,19 @@ class Lab:
         tuned = dict.fromkeys(cards, self.kernels)
         return replace(self.empty, tables=self.empty.tables | tables, cards=cards, tuned=tuned)
 
-    def verdict(self, number):
-        claim = claims.findings(self.record())["claims"][number - 1]
-        return claim.answer, claim.on_stand_in
+    def claim(self, number):
+        return claims.findings(self.results())["claims"][number - 1]
 
-    def page(self, name="ANALYSIS.md"):
-        text = render(self.study.templates, name, gather_findings(self.record()))
-        return " ".join(text.split())
+    def verdict(self, number):
+        claim = self.claim(number)
+        return claim.answer, claim.on_proxy
+
+    def report(self):
+        return Report(self.study, self.results())
+
+    def words(self, number):
+        """The claim's part of the report."""
+        return self.report().section("claims").split("### ")[number]
 
 
 @pytest.fixture(scope="module")
@@ -122,10 +129,10 @@ def test_a_smaller_gpu_narrows_the_gap_only_if_the_rung_gains(lab):
     lab.add("h100", ShareTiming, "top", 4096, 4000, baseline=5000, **quarter)
     assert lab.verdict(1) == (HOLDS, True)
     lab.add("h100", ShareTiming, "top", 4096, 3500, baseline=3600, **quarter)
-    text = lab.page()
-    assert "Claim 1: does not hold, on a stand-in" in text
-    assert "reaches 97.2% of cuBLAS" in text
-    assert "Against cuBLAS at its full speed per SM, the share is 70.0%." in text
+    assert lab.verdict(1) == (FAILS, True)
+    assert passages(lab.words(1), FAILS, "proxy")
+    assert lab.claim(1).parts[0].witnesses[0].fair_share == pytest.approx(0.7)
+    assert passages(lab.words(1), 33, "`top`", "97.2%", "70.0%")
     lab.ladder("t4", scale=0.2, top=18_000)
     assert lab.verdict(1) == (HOLDS, True)
     lab.ladder("rtx4050", scale=0.2, top=18_000)
@@ -158,9 +165,10 @@ def test_bandwidth_is_judged_on_twins_until_a_mobile_card_is_profiled(lab):
     lab.ladder("h200")
     lab.control(gain=1.4)
     assert lab.verdict(3) == (FAILS, True)
-    assert "weak control" not in lab.page()
+    assert not lab.report()["twins"][0].control_is_weak
     lab.control(gain=1.1)
-    assert "weak control" in lab.page()
+    assert lab.report()["twins"][0].control_is_weak
+    assert passages(lab.report().section("bandwidth"), "1.10", "weak")
     lab.control(gain=1.02)
     assert lab.verdict(3) == (UNKNOWN, True)
     lab.ladder("rtx4050")
@@ -177,16 +185,18 @@ def test_the_dram_probe_is_a_control_where_the_thin_product_gains_nothing(lab):
         lab.keep(gpu, Ceiling(ceiling="dram", value=gbps, unit="GB/s", **stamp))
     lab.control(gain=1.02)
     assert lab.verdict(3) == lab.verdict(4) == (FAILS, True)
-    text = lab.page()
-    assert "only reads DRAM gains that 1.50" in text and "No kernel clearly gains even" in text
+    (pair,), text = lab.report()["twins"], lab.report().section("bandwidth")
+    assert (pair.is_probed, pair.ratio, pair.control_gains) == (True, 1.5, False)
+    assert passages(text, "probe", "1.50") and passages(text, "8x8192x8192", "1.02")
 
 
 def test_the_findings_own_up_to_random_shapes_that_are_slower(lab):
     lab.ladder("h100")
     for size, gflops in ((100, 30_000), (200, 20_000), (300, 16_000)):
         lab.add("h100", RandomTiming, "top", size, gflops)
-    says = "Of 3 random shapes, `top` is faster than cuBLAS at 1 and slower at 1, down to 80.0%."
-    assert says in lab.page()
+    (sweep,) = lab.report()["random_sweeps"]
+    assert [sweep.count(each) for each in ("faster", "level", "slower")] == [1, 1, 1]
+    assert passages(lab.report().section("findings"), 3, "`top`", "80.0%")
 
 
 def test_twins_are_found_by_their_figures_and_not_their_names(lab):
@@ -196,7 +206,7 @@ def test_twins_are_found_by_their_figures_and_not_their_names(lab):
 
     def twins(**changes):
         lab.run("wide", **{"memory_bus_bits": 768} | changes)
-        return [(pair.narrow.gpu, pair.ratio) for pair in bandwidth.find_twins(lab.record())]
+        return [(pair.narrow.gpu, pair.ratio) for pair in bandwidth.find_twins(lab.results())]
 
     assert twins() == [("narrow", 2)]
     assert twins(sm_count=84) == twins(boost_mhz=1900) == twins(memory_bus_bits=400) == []
@@ -213,9 +223,8 @@ def test_tiling_must_gain_more_on_the_card_with_less_bandwidth(lab):
     lab.ladder("rtx4050", scale=0.2, plain=1000)
     assert lab.verdict(4) == (HOLDS, False)
     lab.ladder("rtx4050@other", scale=0.2, plain=3000)
-    text = lab.page()
-    assert "Claim 4: cannot be told from the cards on record *Cutting" in text
-    assert "The cards disagree." in text
+    assert lab.verdict(4) == (UNKNOWN, False) and lab.claim(4).is_disputed
+    assert UNKNOWN in lab.words(4) and len(passages(lab.words(4), "`tiled`", "`plain`")) == 2
 
 
 def test_profiles_must_sort_the_kernels_as_their_timings_do(lab):
@@ -223,11 +232,13 @@ def test_profiles_must_sort_the_kernels_as_their_timings_do(lab):
     lab.profile("h100", plain="LSU", tiled="L1")
     assert lab.verdict(5) == (UNKNOWN, False)
     lab.profile("h100", top="FMA", cublas="FMA")
-    text = lab.page()
-    assert "Claim 5: holds" in text
-    assert "L1 and shared memory in 1; the FMA pipe in 1. No rung is bound by DRAM." in text
-    assert "DRAM as the full unit in none of 4 kernels" in text  # claim 3, with one card
-    assert "by one rule" not in text and "By the other rule" not in text
+    assert lab.verdict(5) == (HOLDS, False) and not lab.claim(5).is_fragile
+    report = lab.report()
+    limits = dict.fromkeys((report["unit_titles"][unit] for unit in ("lsu", "l1", "fma")), 1)
+    assert report["limits_by_card"]["h100"].rungs == limits
+    assert passages(report.section("findings"), *limits)
+    (use,) = lab.claim(3).parts[0].witnesses  # with one card, its counters are the evidence
+    assert (use.bound, len(use.percents)) == ([], 4) and passages(lab.words(3), "DRAM", 4, "10%")
     lab.ladder("h100", 2048, tiled=16_000)
     assert lab.verdict(5) == (FAILS, False)
 
@@ -236,9 +247,11 @@ def test_a_verdict_on_profiling_that_another_sorting_would_overturn_says_so(lab)
     lab.ladder("h100", 2048)
     lab.profile("h100", plain={"ISSUE": 80, "FMA": 65}, tiled="L1", top="FMA", cublas="FMA")
     assert lab.verdict(5) == (HOLDS, False)
-    assert "**Holds** by one rule, fails by another" in (text := lab.page())
-    assert "| `plain`, `top` and `cublas` | 0.20 \u00d7 `tiled`: slower |" in text
-    assert "instruction issue in 1" in text  # and not the FMA pipe, at 65%
+    assert lab.claim(5).is_fragile and passages(lab.words(5), HOLDS, "fails")
+    assert passages(lab.words(5), "`plain`", "`top`", "`cublas`", "0.20", "`tiled`", "slower")
+    report = lab.report()
+    # Issue is named, and not the FMA pipe at 65%.
+    assert report["limits_by_card"]["h100"].rungs[report["unit_titles"]["issue"]] == 1
 
 
 def test_rows_of_other_code_or_of_a_shared_card_decide_nothing(lab):
@@ -259,14 +272,14 @@ def test_power_comes_from_the_sensor_unless_it_is_missing_or_implausible(
     lab, joules_a_second, watts, per_joule
 ):
     lab.long_run(4096, 15_000, 12_000, joules_a_second=joules_a_second, watts=watts)
-    (run,) = power.under_load(lab.record())[0].runs
+    (run,) = power.under_load(lab.results())[0].runs
     assert (run.kept, run.gflop_per_joule) == pytest.approx((0.8, per_joule))
 
 
 def test_a_ratio_splits_into_sms_lanes_clock_and_efficiency(lab):
     lab.add("h100", Timing, "cublas", 4096, 52_800, sm_mhz=2000)
     lab.add("t4", Timing, "cublas", 4096, 3000, sm_mhz=1000)
-    (standing,) = across.findings(lab.record())["across_cards"][1].standings
+    (standing,) = across.findings(lab.results())["across_cards"][1].standings
     split = standing.split
     factors = (split.sms, split.lanes, split.clock, split.efficiency)
     assert factors == pytest.approx((40 / 132, 0.5, 0.5, 0.75))
@@ -281,21 +294,19 @@ def test_the_experiments_are_worded_and_drawn_with_their_failures(lab):
     lab.long_run(4096, 15_000, 12_000, reasons="heat")
     failed = timing("cublas", 4096, status="unsupported", detail="why")
     lab.keep("h200", ShareTiming(**failed.model_dump(), sm_share=0.25))
-    record = lab.record()
-    found = gather_findings(record)
-    analysis, timings = (
-        render(lab.study.templates, f"{n}.md", found) for n in ("ANALYSIS", "timings")
-    )
-    assert "`top` settles at 80.0% of its speed in bursts, throttled by `heat`." in analysis
-    assert "| H200 | `cublas` in sm\\_shares | 4096 | unsupported | why |" in analysis
-    assert "on 33 SMs" in timings
+    results = lab.results()
+    report = lab.report()
+    timings = report.page("timings")
+    assert passages(report.section("power"), "`top`", "80.0%", "`heat`")
+    assert passages(report.section("coverage"), "H200", r"sm\_shares", 4096, "unsupported", "why")
+    assert passages(timings, "`top`", "3,850", 33)
     assert "heat" not in timings
     labels = {
-        bandwidth.plot_bandwidth: "1.40",
-        sm_shares.plot_sm_shares: "1.10",
-        power.plot_energy: "25 at 480 W",
-        power.plot_power: "heat",
+        experiments.plot_bandwidth: "1.40",
+        experiments.plot_sm_shares: "1.10",
+        experiments.plot_energy: "25 at 480 W",
+        experiments.plot_power: "heat",
     }
     with house_style():
         for plot, label in labels.items():
-            assert f"<!-- {label}" in to_svg(plot(record, kernel_look(record.kernels))).decode()
+            assert f"<!-- {label}" in to_svg(plot(results, kernel_look(results.kernels))).decode()

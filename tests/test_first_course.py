@@ -15,8 +15,8 @@ from gemm_ladder.jobs import aggregate_results, render_pages, time_kernel
 from gemm_ladder.jobs.orders import OwnOrder, TimeOrder, own_order, time_order
 from gemm_ladder.jobs.plan import make_plan
 from gemm_ladder.measure import cpu
-from gemm_ladder.report import first_course_figures
-from gemm_ladder.report.record import load_record
+from gemm_ladder.report.figures.basics import plot_launch_shapes
+from gemm_ladder.report.results import read_results
 from gemm_ladder.results.publish import Parcel, publish
 from gemm_ladder.results.rows import CpuTiming, LaunchTiming
 
@@ -43,7 +43,7 @@ def render(study):
     (tables := study.root / "tables").mkdir(exist_ok=True)
     aggregate_results.main(tables)
     render_pages.main(tables, study.root / "report", tables / "seal")
-    return (study.root / "report/ANALYSIS.md").read_text(), load_record(study, tables)
+    return (study.root / "report/ANALYSIS.md").read_text(), read_results(study, tables)
 
 
 def test_the_main_job_times_every_type_and_the_vectors(course):
@@ -61,7 +61,7 @@ def test_the_main_job_times_every_type_and_the_vectors(course):
     assert pd.isna(rows.loc["basic", "int32", 24]["gbps"])
     assert "basic (float64)" in said
     ladder, _, course_section = (
-        (course.root / "report/ANALYSIS.md").read_text().partition("## A first")
+        (course.root / "report/ANALYSIS.md").read_text().partition("## The basics")
     )
     assert ("`basic`" in ladder, "`minimum`" in course_section) == (False, True)
 
@@ -76,7 +76,7 @@ def test_rows_with_a_cold_l2_are_shown_apart(course, timed):
     rows = timed("add", "cold_l2", Shape(2**16, 1, 1))
     publish(course.results / "rtx3090", [Parcel(runs=[RUN], cold_l2=rows)])
     render(course)
-    assert "`add`, int32, with a cold L2" in (course.root / "report/first_course.md").read_text()
+    assert "`add`, int32, with a cold L2" in (course.root / "report/basics.md").read_text()
 
 
 def test_an_own_experiment_is_given_only_float32_products(course, stand_in):
@@ -157,7 +157,7 @@ def test_the_heat_map_marks_the_best_shape(course, best):
     publish(course.results / "rtx3090", [Parcel(runs=[RUN], launch_shapes=rows)])
     text, record = render(course)
     assert f"| {best} \u00d7 1: 1,000 GFLOP/s | 0 of 2 |" in text
-    (axes,) = first_course_figures.plot_launch_shapes(record, None).axes
+    (axes,) = plot_launch_shapes(record, None).axes
     (mark,) = axes.patches
     assert axes.get_xticklabels()[round(mark.get_x() + 0.5)].get_text() == str(best)
 

@@ -36,7 +36,7 @@ def test_the_walk_through_adds_an_experiment_and_its_section(study):
     (row,) = pd.read_csv(study.results / "rtx3090@lab" / "beta_cost.csv").itertuples()
     assert {row.run_id} == set(load_results()["run_id"])
     analysis = (study.root / "report" / "ANALYSIS.md").read_text()
-    assert "| RTX 3090 (lab) | `naive` | 1024 | 2,147 | 1.00 \u00d7 |\n\n## What is on" in analysis
+    assert "| RTX 3090 (lab) | `naive` | 1024 | 2,147 | 1.00 \u00d7 |\n\n## " in analysis
     assert output.count("Warning: another process was using rtx3090@lab") == 1
     assert "**Another process was using the card** during 1 of its" in analysis
 

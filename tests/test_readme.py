@@ -7,7 +7,7 @@ from studies import REPOSITORY, RTX3090, add_kernel, contents, snakemake
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.errors import StudyError
 from gemm_ladder.jobs import readme
-from gemm_ladder.report.readme import END, START
+from gemm_ladder.report.pages.readme import END, START
 from gemm_ladder.results.publish import Parcel, publish
 
 
@@ -31,7 +31,7 @@ def test_the_table_follows_the_data_and_the_rest_keeps_its_bytes(study):
     store(study, "t4", "low", gflops=500, rel_error=2e-6)
     store(study, "l4", "high", gflops=3000)
     store(study, "t4", "high", status="crashed")
-    add_kernel(study, "high", 2, extra="// changed")
+    add_kernel(study, "high", 2, extra="#define CHANGED\n")
     readme.main()
     text = path.read_bytes().decode()
     assert text.startswith(before) and text.endswith(after) and "old" not in text
@@ -55,4 +55,4 @@ def test_the_target_does_nothing_else_even_with_a_card(study):
     (study.root / "README.md").write_text(f"{START}\n{END}\n")
     output = snakemake(study, "readme", card=RTX3090)
     assert "1 of 1 steps" in output
-    assert "No card has been timed yet." in (study.root / "README.md").read_text()
+    assert readme.headline_table(study) in (study.root / "README.md").read_text()

@@ -1,8 +1,11 @@
-"""The report's words follow the data."""
+"""The report's findings, names and numbers follow the data."""
 
 import re
+import subprocess
+import sys
 
 import pytest
+from reports import Report, passages
 from rows import RUN, timing
 from studies import add_kernel
 
@@ -27,7 +30,7 @@ def report(study):
         render_pages.main(tables, folder, tables / "seal")
         if figures:
             plot_figures.main(tables, folder / "figures", tables / "seal")
-        return " ".join((folder / page).read_text().split())
+        return (folder / page).read_text()
 
     return render
 
@@ -42,25 +45,21 @@ def store(study, gpu="rtx3090", size=4096, run=RUN, **gflops):
 
 
 @pytest.mark.parametrize(
-    ("third", "says"),
+    ("third", "best", "step", "unhelpful"),
     [
-        (15_000, "fastest rung is `third`, with 15,000 GFLOP/s: 75.0% of cuBLAS."),
-        (
-            15_000,
-            "step is from `second` to `third`, 5.00 \u00d7. Every rung that was compared is",
-        ),
-        (
-            3_100,
-            "step is from `first` to `second`, 3.00 \u00d7. `third` is level with `second`.",
-        ),
-        (2_000, "`third` is slower than `second`."),
-        (2_000, "fastest rung is `second`"),
-        (20_400, "102.0% of cuBLAS, which is level with it."),
+        (15_000, ("`third`", "15,000", "75.0%"), ("`second`", "`third`", "5.00"), {}),
+        (3_100, ("`third`", "3,100", "15.5%"), ("`first`", "`second`", "3.00"), {"third": "level"}),
+        (2_000, ("`second`", "3,000", "15.0%"), ("`first`", "3.00"), {"third": "slower"}),
+        (20_400, ("`third`", "102.0%", "level"), ("`third`", "6.80"), {}),
     ],
 )
-def test_the_findings_change_with_the_data(study, report, third, says):
+def test_the_findings_change_with_the_data(study, report, third, best, step, unhelpful):
     store(study, first=1000, second=3000, third=third, cublas=20_000)
-    assert says in report()
+    found = Report(study)
+    gains = found["lead_card"].headline.unhelpful
+    assert {gain.kernel: gain.verdict for gain in gains} == unhelpful
+    assert passages(found.section("findings"), *best)
+    assert passages(found.section("findings"), *step, *unhelpful, *unhelpful.values())
 
 
 def test_no_headline_hides_that_the_top_rung_uses_tensor_cores(study, report):
@@ -73,18 +72,18 @@ def test_no_headline_hides_that_the_top_rung_uses_tensor_cores(study, report):
         for name, ratio, error in [("easy", 3, 1e-7), ("hard", 0.6, 3e-7)]
     ]
     publish(study.results / "rtx3090", [Parcel(input_families=rows)])
-    text = report(figures=True)
-    assert "It uses tensor cores, which the FP32 baseline does not, and" in text
-    assert "in plain FP32, the fastest is `second`, at 90.0% of cuBLAS." in text
-    assert "nothing to gain, on the RTX 4090, RTX 3090 and RTX 4050 Laptop." in text
-    assert "`hard` takes 1.50 \u00d7 the time of `second` on normal input." in text
-    assert "Of 2 families of input, 1 can make it slower than cuBLAS." in text
-    assert "On `easy` its error is up to 2.00 \u00d7" in text and "On `hard`" not in text
+    report(figures=True)
+    found = Report(study)
+    findings, section = found.section("findings"), found.section("tensor")
+    assert passages(findings, "`third`", "300.0%", "tensor cores")
+    assert passages(findings, "`second`", "90.0%")
+    (tensor,) = found["tensor_kernels"]
+    assert tensor.cards_with("none") == ["RTX 4090", "RTX 3090", "RTX 4050 Laptop"]
+    assert (tensor.slower_families, tensor.less_accurate_families) == (["hard"], {"easy": 2})
+    assert passages(section, *tensor.cards_with("none"))
+    assert passages(section, "`hard`", "1.50", "`second`") and passages(section, "`easy`", "2.00")
     assert "<!-- 300% * -->" in (study.root / "report/figures/ladder.svg").read_text()
-    assert (
-        "| RTX 3090 | 71 | 35.6 | 0.66 \u00d7 | none |"
-        in (study.root / "report/tensor.md").read_text()
-    )
+    assert passages(found.page("tensor"), "RTX 3090", 71, 35.6, 0.66, "none")
 
 
 def test_an_inexact_kernel_is_never_shown_without_its_error(study, report):
@@ -95,8 +94,8 @@ def test_an_inexact_kernel_is_never_shown_without_its_error(study, report):
     row = timing("rough", 4096, gflops=90_000, rel_error=3e-4)
     publish(study.results / "rtx3090", [Parcel(timings=[row])])
     text = report(figures=True)
-    assert "90,000 (450.0%), **inexact: error 3.0e-04**" in text
-    assert "fastest rung is `first`" in text
+    assert passages(text, "90,000", "450.0%", "inexact", "3.0e-04")
+    assert Report(study)["lead_card"].headline.best.kernel == "first"
     drawn = {
         path.stem for path in study.root.glob("report/figures/*") if "rough" in path.read_text()
     }
@@ -105,20 +104,20 @@ def test_an_inexact_kernel_is_never_shown_without_its_error(study, report):
 
 def test_a_gain_across_an_untimed_rung_says_what_it_is_over(study, report):
     store(study, first=1000, third=3000)
-    assert "| `third` | 3.00 \u00d7 over `first` |" in report("experiments.md")
+    assert passages(report("experiments.md"), "`third`", "3.00", "`first`")
 
 
 def test_a_baseline_that_ran_slower_beside_the_best_rung_is_not_hidden(study, report):
     store(study, third=60_000, cublas=20_000)
-    assert "timed alone" not in report()
+    assert Report(study)["lead_card"].headline.shifted_shares == {}
     publish(study.results / "rtx3090", [Parcel(timings=[timing("cublas", 4096, 1, gflops=21_000)])])
-    assert "against cuBLAS timed alone it is 285.7%" in report()
+    assert passages(Report(study).section("findings"), "`third`", "300.0%", "285.7%")
 
 
 def test_two_folders_of_one_model_are_told_apart(study, report):
     store(study, "mine", first=1000)
     store(study, "yours", first=2000)
-    assert "RTX 3090 (mine) at 4096 | NVIDIA GeForce RTX 3090 (yours) at 4096" in report()
+    assert passages(Report(study).section("ladder"), "RTX 3090 (mine)", "RTX 3090 (yours)")
 
 
 def test_a_labelled_card_stands_apart_and_has_its_models_datasheet(study, report):
@@ -127,7 +126,10 @@ def test_a_labelled_card_stands_apart_and_has_its_models_datasheet(study, report
     assert "| SMs | 82 | 82 |" in hardware.partition("### RTX 3090 (lab)")[2]
     assert hardware.count("| Ampere | 8.6 | 82 ") == hardware.count("| 350 | yes |") == 1
     store(study, "rtx3090", first=1000)
-    assert "| RTX 3090 at 4096 | RTX 3090 (lab) at 4096 |" in report()
+    assert [column.title for column in Report(study)["columns"]][:2] == [
+        "RTX 3090",
+        "RTX 3090 (lab)",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -141,23 +143,25 @@ def test_a_fault_in_a_template_is_named_with_its_line(study, report, fault):
 
 def test_published_figures_are_marked_and_their_ratios_computed(study, report):
     text = report(figures=True)
-    assert "No card has been timed yet" in text
-    assert "| `coalesced` | *1,986 (8.5%)* | *671 (11.4%)* |" in text
-    for page in (text, (study.root / "report/experiments.md").read_text()):
-        tables = page.count('*Published, not ours:* "RTX 3090" \u2020')
-        assert tables == page.count("gives its card as an RTX A6000") > 0
+    found = Report(study)
+    assert found["cards"] == [] and not re.search(r"\d%", found.section("findings"))
+    assert passages(text, "`coalesced`", "*1,986 (8.5%)*", "*671 (11.4%)*")
+    for page in (text, found.page("experiments")):
+        heads = passages(page, "Published", "RTX 3090", "\u2020")
+        assert len(heads) == len(passages(page, "\u2020", "RTX A6000")) > 0
 
 
 def test_a_row_is_stale_once_its_kernel_changes_or_goes(study, report):
     store(study, first=1000, second=3000, third=6000)
-    assert "stale |" not in report()
-    add_kernel(study, "second", 2, extra="// changed")
+    assert not passages(Report(study).section("ladder"), "stale")
+    add_kernel(study, "second", 2, extra="#define CHANGED\n")
     for path in study.kernels.glob("third.*"):
         path.unlink()
-    text = report(figures=True)
-    assert "first.cu) | 1,000 (5.0%) |" in text
-    assert "second.cu) | 3,000 (15.0%) stale |" in text
-    assert "| `third` | 6,000 (30.0%) stale |" in text
+    report(figures=True)
+    ladder = Report(study).section("ladder")
+    assert passages(ladder, "first.cu", "1,000") and not passages(ladder, "`first`", "stale")
+    assert passages(ladder, "second.cu", "3,000", "stale")
+    assert passages(ladder, "`third`", "6,000", "stale") and "third.cu" not in ladder
 
 
 def test_cards_with_other_sizes_or_only_failures_are_shown_as_they_are(study, report):
@@ -165,13 +169,16 @@ def test_cards_with_other_sizes_or_only_failures_are_shown_as_they_are(study, re
     store(study, "t4", size=1000, first=500)
     failed = timing("first", status="crashed", detail="why")
     publish(study.results / "l4", [Parcel(runs=[RUN], timings=[failed])])
-    text = report(figures=True)
-    assert "| H100 SXM at 4096 | L4 at 128 | T4 at 1000 |" in text
-    assert "On the H100 SXM at 4096 the fastest rung" in text
-    assert (
-        "|---| | L4 at 128 | \u2013 | \u2013 | No rung has a time at 128. | | T4 at 1000 |" in text
-    )
-    assert "| L4 | `first` | 128 | crashed | why |" in text
+    report(figures=True)
+    found = Report(study)
+    headlines = {card.card.gpu: card.headline for card in found["cards"]}
+    assert {gpu: c.shape.m for gpu, c in headlines.items()} == {"h100": 4096, "l4": 128, "t4": 1000}
+    assert found["lead_card"].card.gpu == "h100" and headlines["l4"].best is None
+    findings = found.section("findings")
+    assert passages(findings, "H100 SXM", 4096, "`first`")
+    assert passages(findings, "T4", 1000, "2.5%")
+    assert passages(findings, "L4", 128) and not passages(findings, "L4", "`first`")
+    assert passages(found.section("coverage"), "L4", "`first`", 128, "crashed", "why")
 
 
 def test_users_text_stays_text(study, report):
@@ -188,7 +195,7 @@ def test_the_hardware_page_sets_datasheet_driver_and_ceiling_side_by_side(study,
     stamp = timing().model_dump(include={"status", "run_id", "code_hash", "measured_at"})
     ceiling = Ceiling(ceiling="dram", value=842.5, unit="GB/s", **stamp)
     publish(study.results / "rtx3090", [Parcel(runs=[RUN], ceilings=[ceiling])])
-    assert "| DRAM bandwidth, GB/s | 936 | 936 | 842 stale | 90.0% |" in report("hardware.md")
+    assert passages(report("hardware.md"), "DRAM", "936 | 936 | 842", "stale", "90.0%")
 
 
 def test_sections_stand_by_their_numbers_and_an_empty_one_leaves_no_trace(study, report):
@@ -203,9 +210,9 @@ def test_sections_stand_by_their_numbers_and_an_empty_one_leaves_no_trace(study,
         (sections / f"{name}.md.j2").write_text(f"## {name}", "utf-8-sig")
     report()
     titles = re.findall(r"\n\n## (.+)", page.read_text())
-    assert titles[:2] + titles[-4:] == [
-        *("9_early", "Findings", "mine", "What is on record", "Method and limits", "100_late")
-    ]
+    ours = re.findall(r"\n\n## (.+)", before)
+    last = len(re.findall(r"^## ", Report(study).section("coverage"), re.MULTILINE))
+    assert titles == ["9_early", *ours[:-last], "mine", *ours[-last:], "100_late"]
 
 
 def test_a_section_reads_any_table_of_every_card(study, report):
@@ -225,13 +232,27 @@ def test_a_section_reads_any_table_of_every_card(study, report):
 
 def test_a_new_module_brings_its_findings_and_figures(study, report, tmp_path, monkeypatch):
     (tmp_path / "newcomer.py").write_text(
+        "from gemm_ladder.report.record import Record\n"
         "from gemm_ladder.report.style import panels\n"
-        "def findings(record): return {'rung_count': len(record.rungs)}\n"
+        "def findings(record: Record):\n"
+        "    return {'rung_count': len(record.kernels) - 1 + len(record.table('timings'))}\n"
         "def plot_blank(record, look): return panels([], 1)[0]\n"
     )
     monkeypatch.setattr(contents, "__file__", str(tmp_path / "contents.py"))
-    monkeypatch.setattr(gemm_ladder.report, "__path__", [str(tmp_path)])
+    monkeypatch.setattr(
+        gemm_ladder.report, "__path__", [*gemm_ladder.report.__path__, str(tmp_path)]
+    )
     for path in study.templates.rglob("*.j2"):
         path.write_text("{{ rung_count }} rungs")
     assert report(figures=True) == "3 rungs"
     assert [path.name for path in study.root.glob("report/figures/*")] == ["blank.svg"]
+
+
+def test_the_analysis_needs_no_library_that_draws():
+    analyses = [name for name in contents.analyses() if ".analysis." in name]
+    program = (
+        "import pkgutil, sys, gemm_ladder.report.analysis.charts\n"
+        f"list(map(pkgutil.resolve_name, {analyses}))\n"
+        "sys.exit('matplotlib' in sys.modules)"
+    )
+    assert analyses and subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -3,22 +3,16 @@
 from pathlib import Path
 
 from exports import HEALTHY, gemm_ladder, raw_page
+from reports import Report, passages
 from rows import RUN, START
 from studies import add_kernel
 
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.diagnose import metrics as m
-from gemm_ladder.jobs import aggregate_results, render_pages
+from gemm_ladder.diagnose.findings import Kind
+from gemm_ladder.report.pages.templates import escape
 from gemm_ladder.results.publish import Parcel, publish
 from gemm_ladder.results.rows import Counter
-
-
-def render(study):
-    tables, folder = study.root / "tables", study.root / "report"
-    tables.mkdir(exist_ok=True)
-    aggregate_results.main(tables)
-    render_pages.main(tables, folder, tables / "seal")
-    return (folder / "ANALYSIS.md").read_text(), (folder / "diagnoses.md").read_text()
 
 
 def profile(study, gpu, counters):
@@ -30,27 +24,33 @@ def profile(study, gpu, counters):
 
 
 def test_without_profiles_or_imports_their_sections_are_absent(study):
-    analysis, diagnoses = render(study)
-    assert "What the counters show" not in analysis and "mported" not in analysis
-    assert "No kernel has been profiled" in diagnoses
+    report = Report(study)
+    assert (report.section("counters") + report.section("imported")).strip() == ""
+    assert "##" not in report.page("diagnoses")
 
 
 def test_a_users_kernel_is_diagnosed_on_every_card(study):
     add_kernel(study, "mine")
     profile(study, "rtx3090", HEALTHY)
     profile(study, "t4", HEALTHY | {m.LOCAL_SECTORS: 40e6, m.L1: 95})
-    healthy, spoiled = render(study)[1].split("**T4**")
-    assert "**Fault.**" not in healthy and "**Fault.** Registers spill" in spoiled
+    report = Report(study)
+    faults = {p.gpu: p.longest.diagnosis.faults for p in report["diagnosed_profiles"]}
+    assert faults["rtx3090"] == [] and [fault.kind for fault in faults["t4"]] == [Kind.SPILLS]
+    healthy, spoiled = report.page("diagnoses").split("T4")
+    assert (summary := escape(faults["t4"][0].summary)) in spoiled and summary not in healthy
 
 
 def test_imported_data_is_marked_stays_text_and_changes_no_other_section(study):
-    before, _ = render(study)
+    before = Report(study).page()
     Path("old.csv").write_text("kernel,size,gflops,seconds\nnaive,4096,99999.5,1\n<b>|x,128,2,\n")
     Path("ncu.csv").write_text(raw_page(("<i>k", HEALTHY | {m.LOAD_SECTORS: 96e6})))
     gemm_ladder("import", "old.csv", "ncu.csv", "--gpu", "rtx3090")
-    start, section = render(study)[0].split("\n## Imported data\n")
-    assert start == before[: len(start)] and "99,999.5" not in start
-    assert "### RTX 3090 (imported)" in section and "| 4096 | 99,999.5 |" in section
-    assert "**Warning:** naive at 4096: the rate is" in section
-    assert "Global loads are uncoalesced" in section
+    report = Report(study)
+    section = report.section("imported").strip()
+    assert report.page().replace(f"\n{section}\n", "") == before
+    assert passages(section, "RTX 3090", "imported") and passages(section, 4096, "99,999.5")
+    profiled, rates = sorted(report["imported_cards"][0].files, key=lambda file: file.rates)
+    assert passages(section, "naive", 4096, escape(rates.warnings[0]))
+    (fault,) = profiled.profiled[0].longest.diagnosis.faults
+    assert fault.kind == Kind.UNCOALESCED and escape(fault.summary) in section
     assert r"\<b\>\|x" in section and "<i>" not in section

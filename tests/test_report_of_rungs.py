@@ -1,18 +1,20 @@
-"""Each rung's account, the figures of counters and the hardware page follow the data."""
+"""Each rung's explanation, the figures of counters and the hardware page follow the data."""
 
 import pytest
 from exports import HEALTHY
+from reports import Report, passages
 from rows import RUN, timing
 from studies import add_kernel
 
 from gemm_ladder.describe.kernels import load_ceilings, load_kernels
 from gemm_ladder.diagnose import metrics as m
+from gemm_ladder.diagnose.findings import Kind
 from gemm_ladder.errors import StudyError
-from gemm_ladder.report import pages, survey_figures
-from gemm_ladder.report.gauges import LEVEL_BYTES
-from gemm_ladder.report.record import aggregate, load_record
+from gemm_ladder.report.analysis.counter_tables import ROOFS
+from gemm_ladder.report.analysis.derived_metrics import LEVEL_BYTES
+from gemm_ladder.report.figures import counters as figures
+from gemm_ladder.report.pages.templates import escape
 from gemm_ladder.report.style import INK, house_style, kernel_look, to_svg
-from gemm_ladder.report.surveys import ROOFS
 from gemm_ladder.results.publish import Parcel, publish
 from gemm_ladder.results.rows import Ceiling, Counter, Resources
 
@@ -54,17 +56,11 @@ def floats_per_result(level, floats):
     return {LEVEL_BYTES[level]: 4 * floats * SIZE**2}
 
 
-def record_of(study):
-    tables = study.root / "tables"
-    tables.mkdir(exist_ok=True)
-    aggregate(study, tables)
-    return load_record(study, tables)
-
-
-def read(study, *names):
-    context = pages.gather_findings(record_of(study))
-    names = names or ("sections/32_rungs.md", "sections/35_counters.md", "counters.md")
-    return " ".join(" ".join(pages.render(study.templates, n, context) for n in names).split())
+def explained(study):
+    """By kernel: its explanation, and the part of the report that words it."""
+    report = Report(study)
+    parts = report.section("rungs").split("### ")[1:]
+    return {e.kernel.name: (e, part) for e, part in zip(report["explanations"], parts, strict=True)}
 
 
 def test_a_rung_is_held_to_its_aim_and_other_cards_appear_only_where_they_differ(study):
@@ -81,18 +77,19 @@ def test_a_rung_is_held_to_its_aim_and_other_cards_appear_only_where_they_differ
             study, "high", more | {m.LOAD_SECTORS: sectors * HEALTHY[m.LOAD_REQUESTS]}, gflops, gpu
         )
     store(study, "high", gpu="rtx4090", status="crashed")
-    low, high = read(study, "sections/32_rungs.md").split("### Rung 2")
-    assert "**On the" not in low and "H100" not in high
-    for words in (
-        "A100 SXM4 80GB.** 2,000 GFLOP/s at 1024, 10.0% of cuBLAS. It is faster than `low`: 2.00",
-        "against `low`. Sectors per global load fell from 4 to 2.5. -",
-        "H200.** It is level with `low`: 1.03 \u00d7. Sectors per global load **did not move**",
-        "L4.** It is slower than `low`: 0.80 \u00d7. Sectors per global load rose from 4 to 4.8, "
-        "which is **the wrong way**.",
-        "RTX 4090.** It has no time at 1024: `crashed`.",
-        "T4.** Profiled at 1024: Registers spill",
-    ):
-        assert words in high
+    (low, _), (high, text) = explained(study).values()
+    assert low.departures == [] and "H100" not in text
+    assert high.lead.card.gpu == "a100" and high.lead.shifts[0].movement == "better"
+    assert passages(text, "A100 SXM4 80GB", "2,000", 1024, "10.0%", "`low`", "2.00")
+    assert passages(text, "`low`", 4, 2.5)
+    others = {each.showing.card.gpu: each for each in high.departures}
+    assert others.keys() == {"h200", "l4", "rtx4090", "t4"}
+    verdicts = [(others[g].gain.verdict, others[g].shifts[0].movement) for g in ("h200", "l4")]
+    assert verdicts == [("level", "unmoved"), ("slower", "worse")]
+    assert passages(text, "H200", 1.03, 4.1) and passages(text, "L4", "0.80", 4.8)
+    assert passages(text, "RTX 4090", 1024, "`crashed`")
+    (fault,) = others["t4"].profile.longest.diagnosis.faults
+    assert fault.kind == Kind.SPILLS and passages(text, "T4", escape(fault.summary))
 
 
 def test_the_limit_the_advice_and_the_small_size_follow_the_counters(study):
@@ -100,12 +97,22 @@ def test_the_limit_the_advice_and_the_small_size_follow_the_counters(study):
     store(study, "low", {}, size=128)
     store(study, "high", SPILLING | {m.L1: 95, m.STALLS["barrier"]: 3})
     store(study, "high", {m.WAVES: 0.2, m.FMA: 9, m.ISSUE: 12, m.SM_HEADLINE: 20}, size=128)
-    low, high = read(study).split("### Rung 2")
-    assert "**Try next.** Trim the instructions" in low and "At 128" not in low
-    assert "**Try next.** Keep fewer values" in high and "**At 128**: The grid makes 0.20" in high
-    assert "1024** the limit is the FMA pipe in `low`; L1 and shared memory in `high`." in high
-    assert "128** the limit is the FMA pipe in `low`. No unit is full in `high`." in high
-    assert "run in `low`; - waiting for other warps at a barrier (`barrier`) in `high`." in high
+    (low, low_text), (high, text) = explained(study).values()
+    advice = [escape(each.lead.profile.longest.diagnosis.advice) for each in (low, high)]
+    assert advice[0] in low_text and advice[1] in text and advice[0] != advice[1]
+    assert not passages(low_text, 128) and passages(text, 128, "0.20")
+    report = Report(study)
+    (card,), section = report["profiled_cards"], report.section("counters")
+
+    def kernels(groups):
+        return {key: [call.kernel for call in calls] for key, calls in groups.items()}
+
+    fma, l1 = (report["unit_titles"][unit] for unit in ("fma", "l1"))
+    assert kernels(card.large.by_full_unit) == {fma: ["low"], l1: ["high"]}
+    assert kernels(card.small.by_full_unit) == {fma: ["low"], "": ["high"]}
+    assert kernels(card.large.by_top_state) == {"ready": ["low"], "barrier": ["high"]}
+    assert passages(section, 1024, fma, "`low`", l1, "`high`")
+    assert passages(section, 128, fma, "`low`") and passages(section, "`barrier`", "`high`")
 
 
 def test_a_kernel_with_no_rung_and_none_of_the_keys_leads_on_the_card_that_ran_it(study):
@@ -115,72 +122,80 @@ def test_a_kernel_with_no_rung_and_none_of_the_keys_leads_on_the_card_that_ran_i
     path.write_text(path.read_text().replace("rung: 1\n", ""))
     store(study, "low", {}, gpu="a100")
     store(study, "mine", SPILLING, gpu="t4")
-    _, high, mine = read(study, "sections/32_rungs.md").split("### ")[1:]
-    assert "No card has timed or profiled it." in high
-    assert "Speed on the T4" in mine and "Registers spill" in mine and "Try next" in mine
-    assert "```" not in mine and "Its aim" not in mine
+    _, (high, _), (mine, text) = explained(study).values()
+    assert high.lead is None and mine.lead.card.gpu == "t4" and mine.lead.shifts == []
+    diagnosis = mine.lead.profile.longest.diagnosis
+    assert escape(diagnosis.faults[0].summary) in text and escape(diagnosis.advice) in text
+    assert passages(text, "T4", "1,000") and "```" not in text
 
 
 def test_without_profiles_or_their_newer_counters_nothing_is_made_up(study):
     describe(study, "high", "aims: [shared_loads, fma_pipe]\n", instead_of="aims:")
     store(study, "high", size=64)
-    text = read(study)
-    assert "No kernel has been profiled" in text and "Try next" not in text and ".svg" not in text
+    assert explained(study)["high"][0].lead.profile is None
+    assert ".svg" not in Report(study).section("counters")
     store(study, "high", {})
-    text = read(study)
-    assert "Floats from shared memory per result: the profile lacks the counters." in text
-    assert "Use of the FMA pipe: 74.0%, with nothing to set it against." in text
+    high, text = explained(study)["high"]
+    assert [(shift.before, shift.after) for shift in high.lead.shifts] == [(None, None), (None, 74)]
+    assert passages(text, *(shift.metric.title for shift in high.lead.shifts), "74.0%")
+    text = Report(study).section("counters")
     assert "unit_use.svg" in text and "loads.svg" not in text and "roofline.svg" not in text
 
 
-def test_loads_are_set_against_the_member_that_ran_and_never_against_changed_code(study):
+def test_loads_are_set_against_the_configuration_that_ran_and_never_against_changed_code(study):
     family = "launcher: cublas.py\nfamily: {narrow: {}, wide: {tile_n: 64}}\n"
     keys = "aims: [l2_loads]\nloads_per_result: {l2: k / tile_n}\n"
     describe(study, "high", family + keys, instead_of="sketch:")
     store(study, "high", floats_per_result("l2", 17), choice="wide")
     store(study, "low", floats_per_result("l2", 300) | floats_per_result("dram", 2))
-    text = read(study)
-    assert "as its member `wide`" in text and "| 17 (16) |" in text
-    assert "from L2, 300 in `low`, against 17 in `high`." in text
-    assert "The tiles differ too: `tile_n` from 16 to 64." in text
-    assert "2 of 3 counts are within" in text and "`low` loads 300 from L2, not 96." in text
+    (high, text), report = explained(study)["high"], Report(study)
+    assert high.lead.retiled == [("tile_n", 16, 64)]
+    assert passages(text, "`wide`") and passages(text, "`tile_n`", 16, 64)
+    assert passages(report.page("counters"), "`high`", "17 (16)")
+    table, section = report["profiled_cards"][0].large, report.section("counters")
+    assert (len(table.predictions), [t.call.kernel for t in table.surprises]) == (3, ["low"])
+    assert passages(section, "L2", 300, "`low`", 17, "`high`")
+    assert passages(section, "`low`", 300, "L2", 96)
     with (study.kernels / "low.cu").open("a") as source:
-        source.write("// changed")
-    text = read(study)
-    assert "2 of 2 counts are within" in text and "at 1024 (stale)." in text
-    assert "The tiles differ" not in text
+        source.write("#define CHANGED\n")
+    (_, low_text), (high, _) = explained(study).values()
+    assert high.lead.retiled == [] and passages(low_text, 1024, "stale")
+    table = Report(study)["profiled_cards"][0].large
+    assert (len(table.predictions), table.surprises) == (2, [])
 
 
 def test_counters_that_miss_the_tensor_cores_loads_are_left_out(study):
     store(study, "high", floats_per_result("global", 1.5) | floats_per_result("l2", 96))
-    assert "| 0.5 (1,056) | 96 (96) |" in read(study)
+    assert passages(Report(study).page("counters"), "`high`", "0.5 (1,056)", "96 (96)")
     describe(study, "high", "tensor_products: 3\n")
-    text = read(study)
-    assert "0.5" not in text and "| 96 (96) |" in text
+    text = Report(study).page("counters")
+    assert passages(text, "`high`", "96 (96)") and not passages(text, 0.5)
 
 
 def test_a_roof_is_named_only_when_a_kernel_is_near_it(study):
     store(study, "low", {ROOFS["dram"].metric: 400 * HEALTHY[m.DURATION]})  # 400 GB/s
     store_ceilings(study, dram=800)
-    assert "No call uses more than 50% of the bandwidth of DRAM." in read(study)
+    (passage,) = passages(Report(study).section("counters"), "50%", "DRAM")
+    assert "`low`" not in passage
     store(study, "high", {ROOFS["dram"].metric: 700 * HEALTHY[m.DURATION]})
-    assert "At 1024: - `high` uses 70% or more of the bandwidth of DRAM." in read(study)
+    (passage,) = passages(Report(study).section("counters"), "`high`", "70%", "DRAM")
+    assert "`low`" not in passage
 
 
 def test_the_figures_place_each_kernel_by_its_counters_in_its_own_colour(study):
     describe(study, "high", "tensor_products: 2\n")
     store_ceilings(study, ffma=30_000, l2=2000)
     store(study, "high", floats_per_result("l2", 64))
-    record, look = record_of(study), kernel_look(["low", "high"])
+    results, look = Report(study).results, kernel_look(["low", "high"])
 
     def drawn(figure):
         lines = figure.axes[0].lines
         return [(line.get_markeredgecolor(), *line.get_xydata()[-1]) for line in lines]
 
     with house_style():
-        roofline = drawn(survey_figures.plot_roofline(record, look))
-        loads = drawn(survey_figures.plot_loads(record, look))
-        first, again = (to_svg(survey_figures.plot_stalls(record, look)) for _ in range(2))
+        roofline = drawn(figures.plot_roofline(results, look))
+        loads = drawn(figures.plot_loads(results, look))
+        first, again = (to_svg(figures.plot_stalls(results, look)) for _ in range(2))
     assert (look.colours["high"], 8, 2 * SIZE**3 / HEALTHY[m.DURATION]) in roofline
     assert [y for *_, y in roofline[1:3]] == pytest.approx([30_000, 71_000 / 2])
     assert loads == [(INK, 96, 0), (look.colours["high"], 64, 0)]
@@ -189,7 +204,7 @@ def test_the_figures_place_each_kernel_by_its_counters_in_its_own_colour(study):
 
 def test_a_sketch_cannot_break_out_of_its_block(study):
     describe(study, "high", "sketch: |\n  ```\n  <b>*\n", instead_of="sketch:")
-    assert "````text ``` <b>* ````" in read(study)
+    assert "````text\n```\n<b>*\n````" in explained(study)["high"][1]
 
 
 def test_the_keys_leave_the_hash_alone_and_a_bad_one_is_met_at_once(study):
@@ -210,7 +225,9 @@ def test_untimed_cards_get_computed_figures_and_share_a_column_if_they_agree(stu
             for code in [load_kernels(study)[name].code_hash]
         ]
         publish(study.results / gpu, [Parcel(resources=rows)])
-    text = read(study, "hardware.md")
-    assert "| Kernel | L4, RTX 4090 | T4 | |---|--:|--:| | `low` | 40, 50% | 64, 50% |" in text
-    assert "| `sum`, 64 | \u2013 | 64, 50% | | `sum`, big | 40, 50% | 64, 50% |" in text
-    assert "| T4 | 8,100 | 4,070 | 1.99 | 25.3 | 152 |" in text.partition("not measured.**")[2]
+    report = Report(study)
+    text, columns = report.page("hardware"), report["compiled"].columns
+    assert [[card.gpu for card in cards] for cards in columns] == [["l4", "rtx4090"], ["t4"]]
+    assert "| `low` | 40, 50% | 64, 50% |" in text
+    assert "| `sum`, 64 | \u2013 | 64, 50% |\n| `sum`, big | 40, 50% | 64, 50% |" in text
+    assert passages(text, "T4", "8,100", "4,070", 1.99, 25.3, 152)

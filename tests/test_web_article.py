@@ -8,8 +8,8 @@ import pytest
 from studies import REPOSITORY
 
 from gemm_ladder.report.contents import pages
-from gemm_ladder.report.pages import escape
-from gemm_ladder.web.article import read_article
+from gemm_ladder.report.pages.templates import escape
+from gemm_ladder.report.web.article import read_article
 
 REPORT = REPOSITORY.root / "report"
 

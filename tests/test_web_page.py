@@ -132,7 +132,7 @@ def test_the_controls_change_the_charts(visit, invented_page):
     reader.find("[name=card][value=mine]").click()
     assert list(reader.panels("ladder")) == ["T4 at 4096"]
     assert "GFLOP/s: 500" in reader.hover("ladder", "first")
-    assert "Nothing on record" in reader.find("#chart-power").text
+    assert reader.panels("power") == {}
 
     reader.find("[name=card][value=mine]").click()
     reader.find("#none").click()
@@ -158,7 +158,7 @@ def test_stale_rows_are_marked_and_inexact_failed_and_published_ones_left_out(vi
     charts = [name.removeprefix("chart-") for name in reader.each("figure", "id")]
     with_rough = [c for c in charts if any("rough" in each for each in reader.panels(c).values())]
     assert with_rough == ["speed_and_error"]
-    assert "Published, not ours" in reader.find("article").text
+    assert "1,986" in reader.find("article").text  # a published rate
     assert reader.each("[name=card]", "value") == ["mine", "t4"]
     reader.choose("ladder", "Size", "1024")
     assert [list(kernels) for kernels in reader.panels("ladder").values()] == [["first"]]
@@ -184,7 +184,7 @@ def test_a_chart_with_no_data_is_absent(visit, study):
 
 def test_a_study_with_no_results_has_its_article_and_no_controls(visit, study):
     reader = visit(render(study))
-    assert "No card has been timed" in reader.find("article").text
+    assert reader.find("article h1").text
     assert reader.each("figure, input, script", "outerHTML") == []
 
 

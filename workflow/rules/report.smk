@@ -1,11 +1,11 @@
 from gemm_ladder.report import contents
-from gemm_ladder.report.readme import around_the_table
+from gemm_ladder.report.pages.readme import around_the_table
 from gemm_ladder.results.fingerprint import SEALS
 
-REPORTING_CODE = code("report/*.py", "results/*.py", "describe/*.py", "diagnose/*.py", "importing/*.py", "tune/search.py")
+REPORTING_CODE = code("report/**/*.py", "results/*.py", "describe/*.py", "diagnose/*.py", "importing/*.py", "tune/search.py")
 
 
-# Joins the tables of every card on record, and marks the rows whose kernel has changed since.
+# Joins the tables of every measured card, and marks the rows whose kernel has changed since.
 rule aggregate_results:
     input:
         FINGERPRINT,
@@ -52,7 +52,7 @@ rule render_pages:
 # Joins the pages and figures into one file that works offline, with charts to explore.
 rule render_web_page:
     input:
-        code("web/*.*"),
+        code("report/web/*.*"),
         rules.aggregate_results.output,
         rules.render_pages.output,
         rules.plot_figures.output,

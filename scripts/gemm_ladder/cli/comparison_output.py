@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from gemm_ladder.cli.changes import Change, Comparison, Pair, Place
 from gemm_ladder.describe.kernels import BASELINE
-from gemm_ladder.report.speed import NOISE
+from gemm_ladder.report.analysis.speed import NOISE
 from gemm_ladder.results.rows import Timing
 
 HEADERS = ("Change", "Card", "Kernel", "Size", "Before", "After", "Speed", "Note")

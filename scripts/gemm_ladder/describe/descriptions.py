@@ -22,7 +22,7 @@ LongExperiment = Literal[
     "sustained",
 ]
 FOR_ANY_TASK = ("cpu", "launch_shapes")  # the other experiments are about float32 products
-# What a kernel can mean to improve. report/gauges.py reads each from a profile.
+# What a kernel can mean to improve. The report derives each from a profile.
 Aim = Literal[
     "bank_conflicts",
     "dram_loads",

@@ -1,9 +1,9 @@
-"""Joins the tables of every card on record."""
+"""Joins the tables of every measured card."""
 
 from pathlib import Path
 
 from gemm_ladder.jobs import run_job
-from gemm_ladder.report.record import aggregate
+from gemm_ladder.report.results import aggregate
 from gemm_ladder.study import find_study
 
 

@@ -5,10 +5,10 @@ from tempfile import TemporaryDirectory
 
 from gemm_ladder.files import write_atomically
 from gemm_ladder.jobs.rendering import run_rendering
-from gemm_ladder.report import speed
-from gemm_ladder.report.pages import common_names, render
-from gemm_ladder.report.readme import README, around_the_table
-from gemm_ladder.report.record import aggregate, load_record
+from gemm_ladder.report.analysis import speed
+from gemm_ladder.report.pages.readme import README, around_the_table
+from gemm_ladder.report.pages.templates import common_names, render
+from gemm_ladder.report.results import aggregate, read_results
 from gemm_ladder.study import Study, find_study
 
 
@@ -25,8 +25,8 @@ def headline_table(study: Study) -> str:
     # Not from build/tables, whose rule waits for this machine's card to be measured.
     with TemporaryDirectory() as tables:
         aggregate(study, Path(tables))
-        record = load_record(study, Path(tables))
-    names = common_names(record) | speed.findings(record)
+        results = read_results(study, Path(tables))
+    names = common_names(results) | speed.findings(results)
     return render(study.templates, "parts/readme_table.md", names)
 
 

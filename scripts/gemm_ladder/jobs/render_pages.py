@@ -5,15 +5,15 @@ from pathlib import Path
 from gemm_ladder.files import write_atomically
 from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report.contents import pages
-from gemm_ladder.report.pages import gather_findings, render
-from gemm_ladder.report.record import load_record
+from gemm_ladder.report.pages.templates import gather_findings, render
+from gemm_ladder.report.results import read_results
 from gemm_ladder.results.fingerprint import seal
 from gemm_ladder.study import find_study
 
 
 def main(tables: str, folder: str, seal_path: str) -> None:
     study = find_study()
-    context = gather_findings(load_record(study, Path(tables)))
+    context = gather_findings(read_results(study, Path(tables)))
     names = pages(study.templates)
     for page in names:
         write_atomically(Path(folder, page), render(study.templates, page, context))

@@ -5,16 +5,16 @@ from pathlib import Path
 from gemm_ladder.files import write_atomically
 from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report.contents import pages
-from gemm_ladder.report.record import load_record
+from gemm_ladder.report.results import read_results
+from gemm_ladder.report.web.page import web_page
 from gemm_ladder.results.fingerprint import seal
 from gemm_ladder.study import find_study
-from gemm_ladder.web.page import web_page
 
 
 def main(tables: str, page_path: str, seal_path: str) -> None:
     study, path = find_study(), Path(page_path)
-    record = load_record(study, Path(tables))
-    write_atomically(path, web_page(record, path.parent, pages(study.templates)))
+    results = read_results(study, Path(tables))
+    write_atomically(path, web_page(results, path.parent, pages(study.templates)))
     seal(Path(seal_path), [path])
 
 

@@ -1,18 +1,16 @@
 """Finds what the report is made of, so that nothing lists it.
 
-A module of this package takes part by defining either kind of function:
+A module here or in a folder below takes part by defining either kind of function:
 
-    def findings(record: Record) -> dict[str, Any]     names that every template can use
-    def plot_NAME(record: Record, look: Look) -> Figure    report/figures/NAME.svg
+    def findings(results: Results) -> dict[str, Any]     names that every template can use
+    def plot_NAME(results: Results, look: Look) -> Figure    report/figures/NAME.svg
 
 They are found in the source, so that the Snakefile imports neither pandas nor matplotlib.
 """
 
-import importlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from gemm_ladder.errors import StudyError
 from gemm_ladder.files import read_text
@@ -20,28 +18,19 @@ from gemm_ladder.results.rows import CARD_TABLES, PublishedRate, Row
 
 TABLES: tuple[type[Row], ...] = (*CARD_TABLES, PublishedRate)
 MAIN_PAGE = "ANALYSIS.md"
-UNNUMBERED_PLACE = 80  # after the study's own findings, and before what is on record
+UNNUMBERED_PLACE = 80  # after the study's own findings, and before what was measured
 
 
-class Function(NamedTuple):
-    module: str
-    name: str
-
-    def load(self) -> Callable[..., Any]:
-        module = importlib.import_module(f"{__package__}.{self.module}")
-        function: Callable[..., Any] = getattr(module, self.name)
-        return function
-
-
-def analyses() -> list[Function]:
+def analyses() -> list[str]:
+    """Each as module:function, which `pkgutil.resolve_name` loads."""
     return list(_functions("findings"))
 
 
-def figures() -> dict[str, Function]:
-    found: dict[str, Function] = {}
+def figures() -> dict[str, str]:
+    found: dict[str, str] = {}
     for plot in _functions(r"plot_\w+"):
-        if (first := found.setdefault(plot.name.removeprefix("plot_"), plot)) != plot:
-            raise StudyError(f"{first.module}.py and {plot.module}.py both define {plot.name}.")
+        if (first := found.setdefault(plot.partition(":plot_")[2], plot)) != plot:
+            raise StudyError(f"{first} and {plot} draw the same figure. Rename one.")
     return found
 
 
@@ -62,7 +51,10 @@ def sections(templates: Path) -> list[str]:
     return [f"sections/{path.name}" for path in paths]
 
 
-def _functions(pattern: str) -> Iterator[Function]:
-    for path in sorted(Path(__file__).parent.glob("[a-z]*.py")):
+def _functions(pattern: str) -> Iterator[str]:
+    """Ours come first, and then those of the modules that a user has put beside this one."""
+    here = Path(__file__).parent
+    for path in (*sorted(here.glob("[a-z]*/[a-z]*.py")), *sorted(here.glob("[a-z]*.py"))):
+        module = ".".join(path.relative_to(here).with_suffix("").parts)
         for name in re.findall(rf"^def ({pattern})\(", read_text(path), re.MULTILINE):
-            yield Function(path.stem, name)
+            yield f"{__package__}.{module}:{name}"

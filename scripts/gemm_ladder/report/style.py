@@ -3,20 +3,22 @@
 import io
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import matplotlib.style
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 from matplotlib.transforms import Bbox
 
 from gemm_ladder.describe.kernels import BASELINE, cdiv
-from gemm_ladder.report.record import Record
+from gemm_ladder.report.results import Results
 
 # Paul Tol's "muted" scheme, which colour-blind readers can tell apart, and then three more that
 # stay apart from it. Markers say it again, and their other count keeps later pairs distinct.
@@ -27,11 +29,10 @@ COLOURS = (
 )
 MARKERS = ("v", "^", "<", ">", "s", "D", "o", "P", "p", "h", "d", "8", "*")
 INK = "#222222"
-TIMES = "\N{MULTIPLICATION SIGN}"
+DASHED: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": "--"}
 PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
-PANEL_INCHES = 5.2
-PANELS_ACROSS = 2
+WIDTH_INCHES = 10.4
 SVG_DPI = 72
 COORDINATES = re.compile(r' (?:d|x|y|width|height)="[-\d\s.MLQCz]*"|"translate\([^)]*\)')
 HASHED_ID = re.compile(r'(?:(?<= id=")|(?<=href="#)|(?<=url\(#))\w+[0-9a-f]{10}(?=[")])')
@@ -53,10 +54,10 @@ def kernel_look(names: Iterable[str]) -> Look:
     )
 
 
-def look_of(record: Record) -> Look:
+def look_of(results: Results) -> Look:
     """Kernels that have left the study come last, so that they shift no other's colour."""
-    on_record = {name for table in record.tables.values() for name in table.get("kernel", ())}
-    return kernel_look(dict.fromkeys([*record.kernels, *sorted(on_record)]))
+    in_results = {name for table in results.tables.values() for name in table.get("kernel", ())}
+    return kernel_look(dict.fromkeys([*results.kernels, *sorted(in_results)]))
 
 
 @contextmanager
@@ -69,6 +70,7 @@ def house_style() -> Iterator[None]:
         "axes.titlelocation": "left",
         "axes.titlesize": 11,
         "axes.titley": 1,  # or every drawing measures the ticks to find the title's place
+        "legend.frameon": False,
         "text.parse_math": False,  # a $ in a card's name stays a $
         "svg.hashsalt": "gemm-ladder",
     }
@@ -76,25 +78,32 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def panels(
-    titles: Sequence[str], height: float, across: int = PANELS_ACROSS
-) -> tuple[Figure, list[Axes]]:
+def panels(titles: Sequence[str], height: float, across: int = 2) -> tuple[Figure, list[Axes]]:
     """A figure with a titled panel per card."""
     if not titles:
-        figure = Figure(figsize=(PANEL_INCHES, 0.6))
-        figure.text(0.5, 0.5, "Nothing on record for this figure", ha="center", va="center")
+        figure = Figure(figsize=(WIDTH_INCHES / 2, 0.6))
+        figure.text(0.5, 0.5, "No results for this figure", ha="center", va="center")
         return figure, []
     across = min(len(titles), across)
     down = cdiv(len(titles), across)
-    width = max(PANEL_INCHES * min(across, PANELS_ACROSS), 7)
+    width = WIDTH_INCHES if across > 1 else 7
     figure = Figure(figsize=(width, height * down), layout="constrained")
     grid = list(figure.subplots(down, across, squeeze=False).flat)
-    for axes, title in itertools.zip_longest(grid, titles):
-        if title is None:
-            axes.remove()
-        else:
-            axes.set_title(title)
+    for spare in grid[len(titles) :]:
+        spare.remove()
+    for axes, title in zip(grid, titles, strict=False):
+        axes.set_title(title)
     return figure, grid[: len(titles)]
+
+
+def legend(figure: Figure, keys: Sequence[Artist], across: int, title: str | None = None) -> None:
+    if keys:
+        figure.legend(handles=keys, loc="outside lower center", ncols=across, title=title)
+
+
+def kernel_legend(figure: Figure, drawn: Collection[str], look: Look) -> None:
+    keys = [Line2D([], [], label=name, **look.line(name)) for name in look.colours if name in drawn]
+    legend(figure, keys, across=int(figure.get_figwidth() // 1.7))
 
 
 def to_svg(figure: Figure) -> bytes:

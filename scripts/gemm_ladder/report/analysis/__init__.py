@@ -1,0 +1,1 @@
+"""What the results show, as typed findings and tables. Nothing here draws or words them."""

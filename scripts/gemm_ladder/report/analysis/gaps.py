@@ -1,0 +1,40 @@
+"""The rows that have no time, in every table of timings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gemm_ladder.describe.shapes import by_work
+from gemm_ladder.describe.tasks import SGEMM
+from gemm_ladder.report.analysis.speed import rows_of
+from gemm_ladder.report.results import CardInfo, Results
+from gemm_ladder.results.rows import TIMING_TABLES, Status
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Kernels that failed alike, at the same shapes."""
+
+    card: CardInfo
+    table: str
+    kernels: list[str]
+    shapes: tuple[str, ...]
+    status: str
+    detail: str
+
+
+def findings(results: Results) -> dict[str, Any]:
+    gaps: dict[object, Gap] = {}
+    for model in TIMING_TABLES:
+        table = results.tables[model]
+        failed = table[table["status"] != Status.OK]
+        order = results.in_order(failed["kernel"])
+        groups: Any = failed.groupby(["gpu", "kernel", "dtype", "status", "detail"])
+        for key, rows in sorted(groups, key=lambda each: (each[0][0], order.index(each[0][1]))):
+            gpu, name, dtype, status, detail = key
+            task = results.basics[name].task if name in results.basics else SGEMM
+            sizes = {row.shape for row in rows_of(rows)}
+            shapes = tuple(map(task.size_text, sorted(sizes, key=by_work)))
+            detail = detail if dtype == task.dtype else f"{dtype}: {detail}"
+            gap = Gap(results.cards[gpu], model.table, [], shapes, status, detail)
+            gaps.setdefault((gpu, model, shapes, status, detail), gap).kernels.append(name)
+    return {"untimed_rows": list(gaps.values())}

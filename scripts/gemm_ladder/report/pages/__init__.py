@@ -1,0 +1,1 @@
+"""The Markdown pages, in which report/templates words the findings."""

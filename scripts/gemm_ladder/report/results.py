@@ -1,0 +1,205 @@
+"""Everything that the report may know: the aggregated tables, and the files that describe them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gemm_ladder.describe.cards import (
+    PUBLISHED,
+    Datasheet,
+    DriverFacts,
+    load_datasheets,
+    split_label,
+)
+from gemm_ladder.describe.documents import Document, read_document
+from gemm_ladder.describe.kernels import Kernel, load_ceilings, load_kernels, with_variants
+from gemm_ladder.report.contents import TABLES
+from gemm_ladder.results.frames import column_types, read_frame
+from gemm_ladder.results.own_tables import read_own_table
+from gemm_ladder.results.rows import (
+    CARD_TABLES,
+    TUNING_TABLES,
+    Ceiling,
+    PublishedRate,
+    Row,
+    Status,
+    VariantTiming,
+)
+from gemm_ladder.results.runs import Run, card_folders, read_runs
+from gemm_ladder.results.tables import table_path
+from gemm_ladder.results.winners import tuned_for
+from gemm_ladder.study import Study
+
+
+class Series(Document):
+    """A column of published figures."""
+
+    card: str
+    source: str
+    note: str = ""
+    note_url: str = ""
+
+
+class Publications(Document):
+    series: dict[str, Series]
+
+
+@dataclass(frozen=True)
+class CardInfo:
+    gpu: str
+    datasheet: Datasheet | None
+    runs: dict[str, Run]
+    has_namesake: bool = False
+
+    @property
+    def label(self) -> str:
+        return split_label(self.gpu)[1]
+
+    def was_in_use(self, run_id: str) -> bool:
+        """By another process, during that run."""
+        return run_id in self.runs and self.runs[run_id].card_in_use
+
+    @property
+    def latest_run(self) -> Run | None:
+        return next(reversed(self.runs.values()), None)
+
+    @property
+    def driver(self) -> DriverFacts | None:
+        return self.latest_run.card if self.latest_run else None
+
+    @property
+    def facts(self) -> DriverFacts | Datasheet:
+        """Where the two differ, the driver is right."""
+        if found := self.driver or self.datasheet:
+            return found
+        raise LookupError(f"{self.gpu} has neither a run nor a datasheet")
+
+    @property
+    def power_watts(self) -> float | None:
+        limits = (run.setup.power_limit_watts for run in reversed(self.runs.values()))
+        return next(filter(None, limits), self.datasheet.power_watts if self.datasheet else None)
+
+    @property
+    def is_mobile(self) -> bool:
+        """With no datasheet, the driver's name for the card tells."""
+        if self.datasheet:
+            return self.datasheet.form == "laptop"
+        return bool(self.driver and re.search("laptop|mobile|max-q", self.driver.name.lower()))
+
+    @property
+    def title(self) -> str:
+        """No two cards of a study have the same."""
+        name = self.driver.name if self.driver else split_label(self.gpu)[0]
+        title = self.datasheet.title if self.datasheet else name
+        suffix = self.gpu if self.has_namesake else self.label
+        return f"{title} ({suffix})" if suffix else title
+
+
+@dataclass(frozen=True, eq=False)  # hashed by identity, so that an analysis can be cached
+class Results:
+    tables: dict[type[Row], pd.DataFrame]
+    kernels: dict[str, Kernel]  # as described, without the basics
+    basics: dict[str, Kernel]
+    tuned: dict[str, dict[str, Kernel]]  # as they run on each card that has a folder
+    cards: dict[str, CardInfo]
+    published: dict[str, Series]
+    folder: Path  # results/
+
+    def table(self, name: str) -> pd.DataFrame:
+        """The rows of every results/<gpu>/<name>.csv, with `gpu`, `card` and `stale`."""
+        known = {model.table: model for model in CARD_TABLES}
+        frame = self.tables[known[name]] if name in known else self._own_table(name)
+        return frame.assign(card=[self.cards[gpu].title for gpu in frame["gpu"]])
+
+    def _own_table(self, name: str) -> pd.DataFrame:
+        rows = [
+            cells | {"gpu": folder.name, "stale": _is_stale(cells, self.tuned[folder.name])}
+            for folder in card_folders(self.folder)
+            for cells in read_own_table(folder, name)
+        ]
+        frame = pd.DataFrame(rows) if rows else pd.DataFrame(columns=["gpu", "stale"])
+        for column in set(frame) - {"gpu", "stale", "kernel", "code_hash"}:
+            with suppress(ValueError):  # it is text
+                frame[column] = pd.to_numeric(frame[column])
+        return frame
+
+    def ceilings(self, card: CardInfo) -> dict[str, Any]:
+        """The card's rows that have a value, by the ceiling's name."""
+        table = self.tables[Ceiling]
+        rows = table[(table["gpu"] == card.gpu) & (table["status"] == Status.OK)]
+        return dict(zip(rows["ceiling"], rows.itertuples(), strict=True))
+
+    @property
+    def rungs(self) -> list[str]:
+        return [name for name, k in self.kernels.items() if k.description.rung is not None]
+
+    @property
+    def plain_rungs(self) -> list[str]:
+        return [name for name in self.rungs if not self.kernels[name].description.tensor_products]
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """Kernel names in the ladder's order, and then those that have left the study."""
+        present = set(names)
+        known = self.kernels | self.basics
+        return [name for name in known if name in present] + sorted(present - known.keys())
+
+
+def _is_stale(cells: Mapping[str, str], kernels: Mapping[str, Kernel]) -> bool:
+    """Only a row that names a kernel and its code can be."""
+    if "kernel" not in cells or "code_hash" not in cells:
+        return False
+    kernel = kernels.get(cells["kernel"])
+    return kernel is None or kernel.code_hash != cells["code_hash"]
+
+
+def aggregate(study: Study, folder: Path) -> None:
+    """Write one table of each kind, with `gpu` and `stale` beside the stored columns."""
+    cards = card_folders(study.results)
+    described, ceilings = load_kernels(study), {"": load_ceilings(study)}
+    tuned = {card.name: with_variants(tuned_for(card, described)) | ceilings for card in cards}
+    for model in CARD_TABLES:
+        frame = read_frame(cards, model)[["gpu", *model.model_fields]]
+        names = frame.get("kernel", pd.Series("", frame.index))  # a ceiling has none
+        if model is VariantTiming:
+            names = names + "." + frame["variant"]
+        kernels = [
+            (described if model in TUNING_TABLES else tuned[gpu]).get(name)
+            for gpu, name in zip(frame["gpu"], names, strict=True)
+        ]
+        stale = frame["code_hash"] != [kernel and kernel.code_hash for kernel in kernels]
+        frame.assign(stale=stale).to_csv(table_path(folder, model), index=False)
+    published = read_frame([study.results / PUBLISHED], PublishedRate)
+    columns = list(PublishedRate.model_fields)
+    published[columns].to_csv(table_path(folder, PublishedRate), index=False)
+
+
+def read_results(study: Study, folder: Path) -> Results:
+    datasheets, kernels = load_datasheets(study), load_kernels(study)
+    runs = {card.name: read_runs(card) for card in card_folders(study.results)}
+    cards = [
+        CardInfo(gpu, datasheets.get(split_label(gpu)[0]), runs.get(gpu, {}))
+        for gpu in sorted(datasheets | runs)
+    ]
+    titles = [card.title for card in cards]
+    sources = study.results / PUBLISHED / "sources.yaml"
+    return Results(
+        tables={model: _read(folder, model) for model in TABLES},
+        kernels={name: each for name, each in kernels.items() if not each.is_first_course},
+        basics={name: each for name, each in kernels.items() if each.is_first_course},
+        tuned={gpu: tuned_for(study.results / gpu, kernels) for gpu in runs},
+        cards={c.gpu: replace(c, has_namesake=titles.count(c.title) > 1) for c in cards},
+        published=read_document(Publications, sources).series if sources.exists() else {},
+        folder=study.results,
+    )
+
+
+def _read(folder: Path, model: type[Row]) -> pd.DataFrame:
+    types = column_types(model) | {"gpu": "str", "stale": "bool"}
+    gaps = {column: [""] for column, kind in types.items() if kind == "float64"}
+    path = table_path(folder, model)
+    return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=gaps)

@@ -1,0 +1,223 @@
+// Draws the charts that chart.py describes. Names reach the page only as text nodes or on a canvas.
+"use strict";
+
+const INK = "#222222";
+// Matplotlib's markers, as the nearest of Chart.js's point styles and a rotation.
+const MARKERS = {
+  "^": ["triangle", 0], ">": ["triangle", 90], v: ["triangle", 180], "<": ["triangle", 270],
+  s: ["rect", 0], D: ["rectRot", 0], P: ["cross", 0], X: ["crossRot", 0], p: ["rectRounded", 0],
+  "*": ["star", 0], d: ["rectRot", 0], h: ["rectRounded", 45],
+};
+
+const all = (selector) => [...document.querySelectorAll(selector)];
+const unique = (values) => [...new Set(values)];
+const boxes = (name) => all(`#picker input[name=${name}]`);
+const picked = (name) => boxes(name).filter((box) => box.checked).map((box) => box.value);
+const kernels = new Map(
+  JSON.parse(document.getElementById("kernels").textContent).map((each) => [each.name, each]),
+);
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function format(value) {
+  if (typeof value !== "number") return value;
+  if (value !== 0 && Math.abs(value) < 1e-3) return Number(value.toPrecision(6)).toExponential();
+  return value.toLocaleString("en-US", { maximumSignificantDigits: 6 });
+}
+
+function dataset(chart, series, y) {
+  const kernel = kernels.get(series.kernel);
+  const [pointStyle, rotation] = MARKERS[kernel.marker] ?? ["circle", 0];
+  const crowded = chart.mark === "lines" && series.stale.length > 20;
+  const radius = crowded ? 2 : 5;
+  return {
+    series,
+    label: kernel.name + (kernel.inexact ? " (inexact)" : ""),
+    data: series.stale.map((_, i) => ({ x: series.columns[chart.x.key][i], y: series.columns[y.key][i] })),
+    borderColor: kernel.colour,
+    backgroundColor: series.stale.map((stale) => kernel.colour + (stale ? "44" : "")),
+    pointBorderColor: series.stale.map((stale) => kernel.colour + (stale ? "77" : "")),
+    borderWidth: 2,
+    showLine: chart.mark === "lines",
+    pointStyle,
+    rotation,
+    pointRadius: radius,
+    pointHoverRadius: radius + 2,
+    grouped: false,
+    clip: false,
+  };
+}
+
+// A short range gets more ticks than the powers of ten, or it might have none.
+function logarithmicTicks(low, high) {
+  const steps = high / low > 300 ? [1] : high / low > 8 ? [1, 2, 5] : [1, 1.2, 1.5, 2, 3, 4, 5, 6, 7, 8, 9];
+  const ticks = [];
+  for (let power = Math.floor(Math.log10(low)); power <= Math.log10(high); power++) {
+    ticks.push(...steps.map((step) => Number(`${step}e${power}`)));
+  }
+  return ticks.filter((tick) => low <= tick && tick <= high);
+}
+
+// `values` are those of every panel, so that cards can be compared by eye.
+function scale(axis, values, roomForLabels) {
+  if (axis.scale === "category") {
+    return { type: "category", labels: unique(values), offset: true, ticks: { autoSkip: false } };
+  }
+  const text = axis.key + (axis.dashed_at === null ? "" : ` (dashed: ${axis.dashed_at})`);
+  const numbers = [...values, axis.dashed_at].filter((value) => value !== null);
+  const low = numbers.reduce((a, b) => Math.min(a, b));
+  const high = numbers.reduce((a, b) => Math.max(a, b));
+  const common = { type: axis.scale, title: { display: true, text }, ticks: { callback: format, maxRotation: 0, autoSkipPadding: 10 } };
+  if (axis.scale === "linear") {
+    return { ...common, min: 0, suggestedMax: high * (roomForLabels ? 1.3 : 1) };
+  }
+  const margin = Math.max(1.15, (high / low) ** 0.06);
+  const [min, max] = [low / margin, high * margin];
+  const ticks = axis.ticks_at_points ? unique(values).sort((a, b) => a - b) : logarithmicTicks(min, max);
+  const afterBuildTicks = (built) => { built.ticks = ticks.map((value) => ({ value })); };
+  return { ...common, min, max, afterBuildTicks };
+}
+
+function annotations(x, y) {
+  function beforeDatasetsDraw({ ctx, chartArea: area, scales }) {
+    ctx.save();
+    Object.assign(ctx, { strokeStyle: INK, lineWidth: 1 }).setLineDash([4, 3]);
+    ctx.beginPath();
+    if (x.dashed_at !== null) {
+      ctx.moveTo(scales.x.getPixelForValue(x.dashed_at), area.top);
+      ctx.lineTo(scales.x.getPixelForValue(x.dashed_at), area.bottom);
+    }
+    if (y.dashed_at !== null) {
+      ctx.moveTo(area.left, scales.y.getPixelForValue(y.dashed_at));
+      ctx.lineTo(area.right, scales.y.getPixelForValue(y.dashed_at));
+    }
+    ctx.stroke();
+    ctx.restore();
+  }
+  function afterDatasetDraw({ ctx, data, width }, { index, meta }) {
+    const { bar_label: label, stale } = data.datasets[index].series;
+    if (!label) return;
+    ctx.save();
+    Object.assign(ctx, { fillStyle: INK, font: `12px ${Chart.defaults.font.family}`, textBaseline: "middle" });
+    const text = label + (stale[0] ? " (stale)" : "");
+    ctx.fillText(text, Math.min(meta.data[0].x + 4, width - ctx.measureText(text).width), meta.data[0].y);
+    ctx.restore();
+  }
+  return { id: "annotations", beforeDatasetsDraw, afterDatasetDraw };
+}
+
+// As an element, because Chart.js's own tooltip cannot wrap, and is cut off at the canvas's edge.
+function showTooltip({ chart, tooltip }) {
+  const plot = chart.canvas.parentElement;
+  plot.querySelector(".tooltip")?.remove();
+  if (!tooltip.opacity) return;
+  const { dataset: { series, label }, dataIndex, element: point } = tooltip.dataPoints[0];
+  const lines = Object.entries(series.columns)
+    .filter(([key, values]) => key !== "Kernel" && values[dataIndex] !== null)
+    .map(([key, values]) => `${key}: ${format(values[dataIndex])}`);
+  if (series.stale[dataIndex]) lines.push("Stale: the kernel has changed since");
+  const rows = [`${label}: ${kernels.get(series.kernel).title}`, ...lines].map((line) => element("div", {}, line));
+  const box = plot.appendChild(element("div", { className: "tooltip", role: "tooltip" }, ...rows));
+  const left = Math.max(0, Math.min(point.x - box.offsetWidth / 2, plot.clientWidth - box.offsetWidth));
+  const fitsBelow = plot.getBoundingClientRect().top + point.y + box.offsetHeight + 16 < innerHeight;
+  box.style.translate = `${left}px ${fitsBelow ? point.y + 16 : point.y - box.offsetHeight - 16}px`;
+}
+
+function drawPanel(parent, chart, y, own, everyCards) {
+  const bars = chart.mark === "bars";
+  const values = (axis) => everyCards.flatMap((series) => series.columns[axis.key]);
+  const stale = own.some((series) => series.stale.includes(true));
+  const title = own[0].panel;
+  const note = stale ? [element("small", {}, " pale marks are stale")] : [];
+  const canvas = element("canvas", { role: "img", ariaLabel: `${chart.title}: ${title}` });
+  const plot = element("div", { className: "plot" }, canvas);
+  const height = y.scale === "category" ? 26 * unique(values(y)).length + (bars ? 70 : 150) : 380;
+  plot.style.height = `${Math.max(height, 180)}px`;
+  parent.append(element("div", {}, element("h4", {}, title, ...note), plot));
+  return new Chart(canvas, {
+    type: bars ? "bar" : "scatter",
+    data: { datasets: own.map((series) => dataset(chart, series, y)) },
+    plugins: [annotations(chart.x, y)],
+    options: {
+      layout: { padding: { right: bars ? 12 : 0 } },
+      indexAxis: bars ? "y" : "x",
+      interaction: { mode: "nearest", intersect: false, axis: bars ? "y" : "xy" },
+      scales: { x: scale(chart.x, values(chart.x), bars), y: scale(y, values(y)) },
+      plugins: {
+        tooltip: { enabled: false, external: showTooltip },
+        legend: { display: !bars, position: "bottom", onClick: null, labels: { usePointStyle: true, boxHeight: 7 } },
+      },
+    },
+  });
+}
+
+function menu(ariaLabel, choices) {
+  const options = choices.map((choice) => new Option(choice, choice));
+  return element("select", { ariaLabel, hidden: choices.length < 2 }, ...options);
+}
+
+// With the figure of its name, or after the analysis if no page shows that.
+function place(figure, { name, folds_figure: foldsFigure }) {
+  const image = all("img").find((each) => each.dataset.source === `figures/${name}.svg`);
+  if (image) {
+    const paragraph = image.parentElement;
+    paragraph.after(figure);
+    if (!foldsFigure) return;
+    figure.append(element("details", {}, element("summary", {}, "The static figure"), image));
+    if (!paragraph.hasChildNodes()) paragraph.remove();
+  } else {
+    document.getElementById("more-charts").append(figure);
+    for (const each of all('#more-charts, [href="#more-charts"]')) each.hidden = false;
+  }
+}
+
+// Returns the function that draws it for what is picked.
+function mount(chart) {
+  const ys = chart.ys.filter((y) => chart.series.some((series) => y.key in series.columns));
+  const view = menu("Size", unique(chart.series.map((series) => series.view)));
+  const quantity = menu("Quantity", ys.map((y) => y.key));
+  const panels = element("div", { className: "panels" });
+  const caption = element("figcaption", {}, element("strong", {}, chart.title), view, quantity);
+  place(element("figure", { id: `chart-${chart.name}` }, caption, panels), chart);
+  let drawn = [];
+
+  function draw() {
+    const [cards, names, y] = [picked("card"), picked("kernel"), ys[quantity.selectedIndex]];
+    const shown = chart.series
+      .filter((series) => series.view === view.value && chart.x.key in series.columns && y.key in series.columns)
+      .filter((series) => cards.includes(series.gpu) && names.includes(series.kernel))
+      .sort((a, b) => names.indexOf(a.kernel) - names.indexOf(b.kernel));
+    drawn.forEach((each) => each.destroy());
+    panels.replaceChildren(shown.length ? "" : "No results for these cards and kernels.");
+    drawn = cards
+      .map((gpu) => shown.filter((series) => series.gpu === gpu))
+      .filter((own) => own.length)
+      .map((own) => drawPanel(panels, chart, y, own, shown));
+  }
+  caption.addEventListener("change", draw);
+  return draw;
+}
+
+Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false, color: INK, locale: "en-US" });
+const drawers = all("script.chart").map((script) => mount(JSON.parse(script.textContent)));
+const drawAll = () => drawers.forEach((draw) => draw());
+
+const picker = document.getElementById("picker");
+const contents = document.getElementById("contents");
+const wide = matchMedia("(min-width: 64rem)");
+picker.hidden = false;
+picker.open = contents.open = wide.matches;
+contents.querySelector("nav").addEventListener("click", () => { contents.open = wide.matches; });
+picker.addEventListener("change", drawAll);
+for (const button of all("#picker button")) {
+  button.addEventListener("click", () => {
+    for (const box of boxes("kernel")) box.checked = button.id === "all";
+    drawAll();
+  });
+}
+drawAll();
+document.querySelector(":target")?.scrollIntoView(); // the charts have moved it

@@ -1,0 +1,34 @@
+"""Reads the report as facts: the findings, and the names and numbers in a part of a page."""
+
+import re
+
+from gemm_ladder.report.pages.templates import gather_findings, render
+from gemm_ladder.report.results import aggregate, read_results
+
+
+class Report:
+    def __init__(self, study, results=None):
+        """Of what is stored in the study, unless it is given results."""
+        if results is None:
+            (tables := study.root / "tables").mkdir(exist_ok=True)
+            aggregate(study, tables)
+            results = read_results(study, tables)
+        self.study, self.results, self.found = study, results, gather_findings(results)
+
+    def __getitem__(self, name):
+        return self.found[name]
+
+    def page(self, name="ANALYSIS"):
+        return render(self.study.templates, f"{name}.md", self.found)
+
+    def section(self, name):
+        """By its template's name, less the number."""
+        (path,) = self.study.templates.glob(f"sections/*_{name}.md.j2")
+        return self.page(f"sections/{path.name.removesuffix('.md.j2')}")
+
+
+def passages(text, *facts):
+    """The paragraphs, list items and table rows that hold all the facts, as whole words."""
+    wanted = [re.compile(rf"(?<![\w.,]){re.escape(str(fact))}(?![.,]?\d|\w)") for fact in facts]
+    found = re.split(r"\n(?=\n|- |\||#)", text)
+    return [passage for passage in found if all(fact.search(passage) for fact in wanted)]
