@@ -1,5 +1,5 @@
 # gemm-ladder: compile, check, time and profile each kernel on this machine's GPU, then render the
-# report from every GPU on record.
+# report from every GPU in results/.
 #
 #   snakemake --cores 1 --config gpu=rtx3090
 #
@@ -15,64 +15,24 @@ include: "workflow/rules/report.smk"
 include: "workflow/rules/own.smk"  # and through it, every other file there
 
 
-# The main job. It has no output, so every call ends with its summary.
-rule all:
-    default_target: True
-    input:
-        report=[*rules.render_pages.output, *rules.plot_figures.output, *rules.render_web_page.output],
-        parcels=lambda wildcards: [path for gpu in plan.gpus for path in parcels(gpu)],
-    params:
-        notice=lambda wildcards: plan.notice_for(goals()),
-    message:
-        "Summary"
-    shell:
-        "{JOB}.summarise_run {input.report[0]:q} --notice={params.notice:q} {input.parcels:q}"
+# `all` is the main job. An experiment's target adds that experiment, and `everything` all of them.
+# `tune` searches each kernel's parameters in its place. `staged_rows` sees which was asked for.
+# None has an output, so every call ends with its summary.
+for target in ("all", *TARGETS, "everything", "tune"):
 
-
-# The main job and a long experiment, or all of them. `parcels` sees which was asked for.
-use rule all as bandwidth with:
-    default_target: False
-
-
-use rule all as cpu with:
-    default_target: False
-
-
-use rule all as host_cost with:
-    default_target: False
-
-
-use rule all as input_families with:
-    default_target: False
-
-
-use rule all as launch_shapes with:
-    default_target: False
-
-
-use rule all as power with:
-    default_target: False
-
-
-use rule all as random_shapes with:
-    default_target: False
-
-
-use rule all as sm_shares with:
-    default_target: False
-
-
-use rule all as sustained with:
-    default_target: False
-
-
-use rule all as everything with:
-    default_target: False
-
-
-# Searches each kernel's parameters on the card, in place of the main job.
-use rule all as tune with:
-    default_target: False
+    rule:
+        name:
+            target
+        default_target: target == "all"
+        input:
+            report=[*rules.render_pages.output, *rules.plot_figures.output, *rules.render_web_page.output],
+            staged=lambda wildcards: [path for gpu in plan.gpus for path in staged_rows(gpu)],
+        params:
+            notice=lambda wildcards: plan.notice_for(goals()),
+        message:
+            "Summary"
+        shell:
+            "{JOB}.summarise_run {input.report[0]:q} --notice={params.notice:q} {input.staged:q}"
 
 
 # Stores registers, shared memory and occupancy for every known card. Needs no GPU.

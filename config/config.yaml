@@ -22,8 +22,8 @@ sizes:
   - 64x4096x4096    # thin
   - 256x256x16384   # few tiles and a long K
 
-# For the first course: its products, and the vectors of add, subtract and minimum.
-course_sizes: [256, 1000, 2048, 4096x2048x1024, 4096]
+# For the basics: their products, and the vectors of add, subtract and minimum.
+basics_sizes: [256, 1000, 2048, 4096x2048x1024, 4096]
 lengths: [2^12, 2^16, 2^20, 2^24, 100000007, 2^28]
 
 cold_l2: false

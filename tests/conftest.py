@@ -5,9 +5,9 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import pytest
+from fake_gpu import SEAM
 from hypothesis import settings
 from jinja2 import Environment
-from stand_in_gpu import SEAM
 from studies import RTX3090, copy_study
 from template_cache import compile_template
 
@@ -58,9 +58,9 @@ def study(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def stand_in(monkeypatch):
-    """Puts the stand-in's RTX 3090 into this process."""
+def fake_card(monkeypatch):
+    """Puts the fake's RTX 3090 into this process."""
     for name, function in SEAM.items():
         monkeypatch.setattr(gpu, name, function)
-    monkeypatch.setenv("STAND_IN_CARD", RTX3090)
+    monkeypatch.setenv("FAKE_CARD", RTX3090)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)

@@ -34,8 +34,8 @@ def compile_for_host(kernel, folder, edit, main):
     names = (
         f'-DKERNEL_SOURCE="{kernel.name}.cu"',
         f"-DKERNEL_ENTRIES={','.join(kernel.typed_entries)}",
-        f"-DNUMBER={NUMBERS[kernel.task.dtype]}",
-        f"-D{kernel.task.operation.upper()}",
+        f"-DNUMBER={NUMBERS[kernel.precision.dtype]}",
+        f"-D{kernel.operation.upper()}",
     )
     program = folder / "program"
     subprocess.run(["c++", *FLAGS, *names, f"-I{folder}", HOST / main, "-o", program], check=True)
@@ -76,7 +76,7 @@ def build_vectors_for_host(kernel, folder, edit=lambda text: text, skipped_block
 
 
 class HostProgram:
-    """Stands in for the Program of `pipelined`, so that its real launcher plans the launches."""
+    """A fake of the Program of `pipelined`, so that its real launcher plans the launches."""
 
     def __init__(self, kernel, card, folder, edit=lambda text: text):
         self.kernel, self.card, self.parameters = kernel, card, kernel.description.parameters

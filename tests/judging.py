@@ -1,4 +1,6 @@
-from gemm_ladder.measure.accuracy import HOST, compare_floats
+from gemm_ladder.check.accuracy import HOST, compare_floats
+
+U = 2.0**-24
 
 
 def judge(product, c):

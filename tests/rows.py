@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from stand_in_gpu import facts
+from fake_gpu import facts
 
 from gemm_ladder.results.rows import Timing
 from gemm_ladder.results.runs import Run

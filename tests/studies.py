@@ -12,20 +12,25 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from stand_in_pictures import PICTURES
+from fake_pictures import PICTURES
 
 from gemm_ladder import load_results
 from gemm_ladder.study import Study
 
 REPOSITORY = Study(Path(__file__).resolve().parents[1])
-STAND_IN = Path(__file__).resolve().parent / "stand_in"
+FAKE = Path(__file__).resolve().parent / "fake"
 RTX3090 = "NVIDIA GeForce RTX 3090"
 
 
 def copy_study(root, *more):
     """The repository's workflow and config, with no results and no kernel but the baseline."""
     parts = ("Snakefile", "workflow", "config", "report/templates", "results/published")
-    kernels = ("kernels/include", "kernels/ceilings", "kernels/cublas.py", "kernels/cublas.yaml")
+    kernels = (
+        "kernels/include",
+        "kernels/ceilings",
+        "kernels/rivals/cublas.py",
+        "kernels/rivals/cublas.yaml",
+    )
     for part in (*parts, *kernels, *more):
         source, target = REPOSITORY.root / part, root / part
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -39,7 +44,7 @@ def copy_study(root, *more):
 def add_kernel(study, name, rung=1, extra="", edit=lambda source: source):
     """A copy of `naive` under another name."""
     source, description = (
-        (REPOSITORY.kernels / f"naive.{suffix}").read_text().replace("naive", name)
+        (REPOSITORY.kernels / f"fp32/naive.{suffix}").read_text().replace("naive", name)
         for suffix in ("cu", "yaml")
     )
     (study.kernels / f"{name}.cu").write_text(edit(source) + extra)
@@ -51,17 +56,17 @@ def command(*words, cores=1):
     return [sys.executable, "-m", "snakemake", "--cores", str(cores), *words]
 
 
-def environment(card=None, ncu=True, draws=(), **stand_in):
+def environment(card=None, ncu=True, draws=(), **fake_card):
     """Of the two jobs that draw, only those in `draws` are the real ones."""
     folders = [f for f in os.environ["PATH"].split(os.pathsep) if not Path(f, "ncu").exists()]
     return os.environ | {
         "PYTHONDONTWRITEBYTECODE": "",  # or each of dozens of jobs compiles the package again
         "PYDANTIC_DISABLE_PLUGINS": "1",  # or each searches every package for them
-        "STAND_IN_FOR": " ".join(PICTURES.difference(draws)),
-        "PYTHONPATH": os.pathsep.join([str(STAND_IN), os.environ.get("PYTHONPATH", "")]),
-        "PATH": os.pathsep.join([str(STAND_IN), *folders] if ncu else folders),
-        "STAND_IN_CARD": card or "",
-        **{f"STAND_IN_{key.upper()}": value for key, value in stand_in.items()},
+        "FAKE_FOR": " ".join(PICTURES.difference(draws)),
+        "PYTHONPATH": os.pathsep.join([str(FAKE), os.environ.get("PYTHONPATH", "")]),
+        "PATH": os.pathsep.join([str(FAKE), *folders] if ncu else folders),
+        "FAKE_CARD": card or "",
+        **{f"FAKE_{key.upper()}": value for key, value in fake_card.items()},
     }
 
 

@@ -1,43 +1,47 @@
-"""The experiments' own measurements, on the stand-in card."""
+"""The experiments' own measurements, on the fake card."""
 
 import pytest
-from stand_in_gpu import StandInDevice
+from fake_gpu import FakeDevice
 from studies import RTX3090, add_kernel
 
+from gemm_ladder.check.comparison import WrongResultError
 from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.describe.problems import Gemm
 from gemm_ladder.describe.settings import Method
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.experiments.inputs import on_family
+from gemm_ladder.experiments.limits import sustained
+from gemm_ladder.experiments.sizes import with_cold_l2
 from gemm_ladder.measure.benchmark import Benchmark
-from gemm_ladder.measure.comparison import WrongResultError
 
-SHAPE = Shape(96, 64, 128)
+PROBLEM = Gemm(Shape(96, 64, 128))
 
 
 @pytest.fixture
 def benchmark_of(study, monkeypatch):
     def make(fault="none"):
-        monkeypatch.setenv("STAND_IN_CARD", RTX3090)
-        add_kernel(study, "mine", rung=2, extra=f"// stand-in: {fault}")
+        monkeypatch.setenv("FAKE_CARD", RTX3090)
+        add_kernel(study, "mine", rung=2, extra=f"int fault_{fault};")
         kernels = load_kernels(study)
-        return Benchmark(StandInDevice(), *kernels.values(), Method(), lambda line="": None)
+        return Benchmark(FakeDevice(), *kernels.values(), Method(), lambda line="": None)
 
     return make
 
 
 MEASUREMENTS = {
     "bursts": Benchmark.in_bursts,
-    "cold": Benchmark.with_cold_l2,
-    "sustained": Benchmark.sustained,
-    "family": lambda benchmark, shape: benchmark.on_family(shape, "all_positive"),
+    "cold": with_cold_l2,
+    "sustained": sustained,
+    "family": lambda benchmark, shape: on_family(benchmark, shape, "all_positive"),
 }
 
 
 @pytest.mark.parametrize("measure", MEASUREMENTS.values(), ids=MEASUREMENTS)
 def test_every_experiment_checks_before_it_times(benchmark_of, measure):
-    columns = measure(benchmark_of(), SHAPE)
+    columns = measure(benchmark_of(), PROBLEM)
     assert (columns["gflops"], columns["vs_baseline"]) == pytest.approx((2000, 0.1))
     with pytest.raises(WrongResultError):
-        measure(benchmark_of("wrong_at_96"), SHAPE)
+        measure(benchmark_of("wrong_at_96"), PROBLEM)
 
 
 def test_a_cold_l2_means_turns_through_twice_its_size(benchmark_of):
@@ -51,5 +55,5 @@ def test_a_cold_l2_means_turns_through_twice_its_size(benchmark_of):
 
     benchmark.contenders[0] = type(ours)(benchmark.device, watching)
     benchmark.contenders.pop()
-    benchmark.with_cold_l2(SHAPE)
-    assert len(seen) * SHAPE.float32_bytes >= 2 * benchmark.device.facts.l2_bytes
+    with_cold_l2(benchmark, PROBLEM)
+    assert len(seen) * PROBLEM.bytes >= 2 * benchmark.device.facts.l2_bytes

@@ -11,8 +11,9 @@ from gemm_ladder.describe.cards import card_id, load_datasheets, resolve_card
 from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu import sensors
 from gemm_ladder.gpu.sensors import Sensors
-from gemm_ladder.jobs.plan import make_plan
-from gemm_ladder.results.publish import Parcel, publish
+from gemm_ladder.plan.plan import make_plan
+from gemm_ladder.results.publish import publish
+from gemm_ladder.results.staged import StagedRows
 
 DATASHEETS = load_datasheets(REPOSITORY)
 SEVERAL = f"NVIDIA L40,{RTX3090},{RTX3090}"
@@ -56,9 +57,9 @@ def test_a_copied_card_file_cannot_claim_the_originals_timings(study):
 
 
 @pytest.fixture
-def plan_with(study, stand_in, monkeypatch):
+def plan_with(study, fake_card, monkeypatch):
     def plan(card, **config):
-        monkeypatch.setenv("STAND_IN_CARD", card)
+        monkeypatch.setenv("FAKE_CARD", card)
         return make_plan(study, config)
 
     return plan
@@ -79,7 +80,7 @@ def plan_with(study, stand_in, monkeypatch):
 )
 def test_which_card_is_measured(plan_with, card, config, compiled_for, measured, notice):
     plan = plan_with(card, **config)
-    assert (plan.gpus, bool(plan.seats)) == ((compiled_for,) if compiled_for else (), measured)
+    assert (plan.gpus, bool(plan.slots)) == ((compiled_for,) if compiled_for else (), measured)
     assert notice in plan.notice
     assert plan.notice.startswith("Nothing was timed") != measured
 
@@ -105,7 +106,7 @@ def test_an_impossible_request_says_why(plan_with, card, config, says):
 
 def test_a_labelled_cards_record_does_not_change_what_its_model_is_compiled_for(study, plan_with):
     for folder in ("a100", "a100@lab", "l40@lab"):
-        publish(study.results / folder, [Parcel(runs=[RUN], timings=[timing()])])
+        publish(study.results / folder, [StagedRows(runs=[RUN], rows=[timing()])])
     plan = plan_with("", gpu="a100,L40@lab")
     assert [plan.targets[gpu].sm for gpu in plan.gpus] == [80, RUN.card.sm]
 
@@ -118,7 +119,7 @@ def test_a_damaged_table_stops_the_run_before_anything_is_measured(study, plan_w
 
 
 @pytest.mark.parametrize(
-    ("visible", "config", "seats"),
+    ("visible", "config", "slots"),
     [
         (None, {}, {"l40": "0"}),
         (None, {"device": 2, "label": "Lower"}, {"rtx3090@lower": "2"}),
@@ -131,13 +132,13 @@ def test_a_damaged_table_stops_the_run_before_anything_is_measured(study, plan_w
     ],
 )
 def test_each_job_is_confined_to_one_of_the_visible_cards(
-    plan_with, monkeypatch, visible, config, seats
+    plan_with, monkeypatch, visible, config, slots
 ):
     if visible:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     plan = plan_with(SEVERAL, **config)
-    assert {name: seat.visible for name, seat in plan.seats.items()} == seats
-    assert ("Nothing was timed" in plan.notice) == (len(seats) < len(plan.gpus))
+    assert {name: slot.visible for name, slot in plan.slots.items()} == slots
+    assert ("Nothing was timed" in plan.notice) == (len(slots) < len(plan.gpus))
 
 
 @pytest.mark.parametrize(

@@ -4,19 +4,20 @@ from functools import partial
 
 import numpy as np
 import pytest
+from fake_gpu import HostDevice, right, to_tf32
 from hypothesis import given
 from hypothesis import strategies as st
-from judging import judge
+from judging import U, judge
 from numpy.lib.stride_tricks import as_strided
-from stand_in_gpu import HostDevice, right, to_tf32
 
+from gemm_ladder.check import accuracy
+from gemm_ladder.check.accuracy import Product
+from gemm_ladder.check.buffers import Operands
+from gemm_ladder.check.checker import Checker
+from gemm_ladder.check.comparison import WrongResultError
+from gemm_ladder.describe.problems import Gemm
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.gpu.operands import multiply_into
-from gemm_ladder.measure import accuracy
-from gemm_ladder.measure.accuracy import Product, U
-from gemm_ladder.measure.buffers import Operands
-from gemm_ladder.measure.check import Checker
-from gemm_ladder.measure.comparison import WrongResultError
 
 
 def check_cases(multiply, inexact=False):
@@ -25,7 +26,7 @@ def check_cases(multiply, inexact=False):
 
 def check_at(shape, multiply):
     device = HostDevice()
-    return Checker(device, multiply).check_shape(Operands.allocate(device, shape))
+    return Checker(device, multiply).check_shape(Operands.allocate(device, Gemm(shape)))
 
 
 def writes_nan(a, b, c, alpha, beta):
@@ -158,7 +159,9 @@ def test_work_that_the_stream_does_not_wait_for_is_caught():
 
     device = TwoStreams()
     with pytest.raises(WrongResultError, match="stream"):
-        Checker(device, lambda *arguments: device.elsewhere.append(arguments)).check_stream_order()
+        Checker(device, lambda *arguments: device.elsewhere.append(arguments)).check_stream_order(
+            Gemm(Shape(8, 8, 8))
+        )
 
 
 @pytest.mark.parametrize(("error_in_u", "passes"), [(34, True), (36, False)])

@@ -4,8 +4,10 @@ import pytest
 from exports import gemm_ladder
 from rows import RUN, timing
 
-from gemm_ladder.results.publish import Parcel, publish
-from gemm_ladder.results.rows import LaunchTiming, VariantTiming
+from gemm_ladder.experiments.basics import LaunchTiming
+from gemm_ladder.experiments.sizes import VariantTiming
+from gemm_ladder.results.publish import publish
+from gemm_ladder.results.staged import StagedRows
 
 SECONDS = timing().seconds
 
@@ -16,7 +18,7 @@ def compare(tmp_path, monkeypatch, capsys):
 
     def compare(before, after, *paths, table="timings"):
         for side, rows in (("a", before), ("b", after)):
-            publish(tmp_path / side / "results/rtx3090", [Parcel(runs=[RUN], **{table: rows})])
+            publish(tmp_path / side / "results/rtx3090", [StagedRows(runs=[RUN], **{table: rows})])
         status = gemm_ladder("compare", *(paths or ("a/results", "b/results")))
         return status, " ".join("".join(capsys.readouterr()).split())
 

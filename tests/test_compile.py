@@ -60,9 +60,13 @@ def test_a_cache_that_is_out_of_reach_only_costs_time(study, monkeypatch):
 
 
 def test_spills_are_reported(study):
-    starved = (REPOSITORY.kernels / "vectorized.yaml").read_text().replace("per_sm: 2", "per_sm: 6")
+    starved = (
+        (REPOSITORY.kernels / "fp32/vectorized.yaml").read_text().replace("per_sm: 2", "per_sm: 6")
+    )
     (study.kernels / "vectorized.yaml").write_text(starved)
-    (study.kernels / "vectorized.cu").write_text((REPOSITORY.kernels / "vectorized.cu").read_text())
+    (study.kernels / "vectorized.cu").write_text(
+        (REPOSITORY.kernels / "fp32/vectorized.cu").read_text()
+    )
     (row,), _ = compile_resources(load_kernels(study)["vectorized"], CARDS["h100"])
     assert row.spill_bytes > 0
 

@@ -45,7 +45,7 @@ def run(tmp_path):
     """Calls a copy of ./run under a driver of some version. Returns the locks that it installed."""
     for name in ("run", "pyproject.toml", *LOCKS.values()):
         shutil.copy(REPOSITORY.root / name, tmp_path)
-    (python := tmp_path / "a stand-in").write_text(PYTHON)
+    (python := tmp_path / "a fake").write_text(PYTHON)
     python.chmod(0o755)
 
     def call(driver, cuda=""):

@@ -11,26 +11,6 @@ def rewrite(path, old, new):
 
 
 @pytest.mark.parametrize(
-    ("file", "old", "new", "kernel", "changes"),
-    [
-        ("mine.cu", "acc = 0.0f", "acc = 0.f", "mine", True),
-        ("include/gemm.cuh", "long long", "long", "mine", True),
-        ("mine.yaml", "tile_m: ", "tile_m: 1", "mine", True),
-        ("mine.yaml", "cdiv(m, tile_m)", "cdiv(m + 1, tile_m)", "mine", True),
-        ("cublas.py", "true_fp32_mode()", "0", "cublas", True),
-        ("mine.yaml", "title: ", "title: Very ", "mine", False),
-        ("include/quads.cuh", "float4", "int4", "mine", False),
-        ("mine.cu", "\n", "\r\n", "mine", False),
-    ],
-)
-def test_the_hash_follows_the_code_and_nothing_else(study, file, old, new, kernel, changes):
-    add_kernel(study, "mine")
-    before = load_kernels(study)[kernel].code_hash
-    rewrite(study.kernels / file, old, new)
-    assert (load_kernels(study)[kernel].code_hash != before) == changes
-
-
-@pytest.mark.parametrize(
     ("old", "new", "says"),
     [
         ("title:", "titel:", "Unknown key 'titel' (the nearest is title)"),
@@ -61,3 +41,17 @@ def test_rungs_come_in_order_and_the_baseline_last(study):
     add_kernel(study, "a_tenth", rung=10)
     add_kernel(study, "z_second", rung=2)
     assert list(load_kernels(study)) == ["z_second", "a_tenth", "cublas"]
+
+
+def test_a_kernel_is_found_in_any_folder_and_the_users_shadows_ours(study):
+    for folder, rung in (("fp32", 1), ("drafts/new", 2), ("", 3)):
+        add_kernel(study, "mine", rung)
+        (study.kernels / folder).mkdir(parents=True, exist_ok=True)
+        for path in list(study.kernels.glob("mine.*")):
+            path.rename(study.kernels / folder / path.name)
+        assert load_kernels(study)["mine"].description.rung == rung
+
+
+def test_other_yaml_files_in_a_folder_are_left_alone(study):
+    (study.kernels / "rivals" / "notes.yaml").write_text("to do: [everything]")
+    assert list(load_kernels(study)) == ["cublas"]

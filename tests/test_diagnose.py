@@ -11,7 +11,7 @@ from studies import REPOSITORY
 from gemm_ladder.diagnose import metrics as m
 from gemm_ladder.diagnose.findings import Kind
 from gemm_ladder.diagnose.rules import RULES, diagnose
-from gemm_ladder.measure.ncu import METRICS
+from gemm_ladder.profile.ncu import METRICS
 from gemm_ladder.results.rows import Counter
 from gemm_ladder.results.tables import read_table
 

@@ -12,7 +12,8 @@ from gemm_ladder import load_results
 from gemm_ladder.errors import StudyError
 from gemm_ladder.importing.intake import import_files
 from gemm_ladder.importing.store import stored_imports
-from gemm_ladder.results.publish import Parcel, publish
+from gemm_ladder.results.publish import publish
+from gemm_ladder.results.staged import StagedRows
 
 LINE = "Average elapsed time: (0.010737) s, performance: (  200.0) GFLOPS. size: (1024).\n"
 LOG = f"Running kernel 2 on device 0.\nMax size: 4096\ndimensions(m=n=k) 1024, alpha: 0.5\n{LINE}"
@@ -117,7 +118,7 @@ def test_a_time_that_was_only_rounded_gets_no_warning(bring):
 
 def test_a_series_is_a_copy_only_of_another_cards(study, bring):
     rows = [timing(size=size, gflops=size + 0.26) for size in (128, 256, 512)]
-    publish(study.results / "rtx3090", [Parcel(runs=[RUN], timings=rows)])
+    publish(study.results / "rtx3090", [StagedRows(runs=[RUN], rows=rows)])
     table = HEAD + "".join(f"x,{row.m},{row.gflops:.1f}\n" for row in rows)
     assert "Warning" not in bring(table, gpu="RTX 3090")
     said = bring(table, gpu="t4")

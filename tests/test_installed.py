@@ -16,7 +16,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from stand_in_pictures import WEB_PAGE
+from fake_pictures import WEB_PAGE
 from studies import REPOSITORY, RTX3090, contents, environment
 
 from gemm_ladder import load_results

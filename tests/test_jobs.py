@@ -1,4 +1,4 @@
-"""The jobs that visit the card, called as their rules would call them, on the stand-in."""
+"""The jobs that use the card, called as their rules would call them, on the fake."""
 
 import json
 import os
@@ -10,29 +10,31 @@ from studies import RTX3090, add_kernel, environment
 
 from gemm_ladder.describe.shapes import Shape, random_shapes
 from gemm_ladder.errors import StudyError
+from gemm_ladder.experiments import EXPERIMENTS, limits
+from gemm_ladder.experiments.experiment import at
+from gemm_ladder.experiments.limits import PowerTiming
 from gemm_ladder.jobs import profile_kernel, time_kernel
-from gemm_ladder.jobs.orders import ProfileOrder, TimeOrder, profile_order, time_order
-from gemm_ladder.jobs.plan import make_plan
-from gemm_ladder.measure import experiments
-from gemm_ladder.results.publish import Parcel, publish
-from gemm_ladder.results.rows import PowerTiming
+from gemm_ladder.plan.params import ProfileParams, TimeParams, profile_params, time_params
+from gemm_ladder.plan.plan import make_plan
+from gemm_ladder.results.publish import publish
+from gemm_ladder.results.staged import StagedRows
 from gemm_ladder.results.tables import read_table
 
 
 @pytest.fixture
-def timed(study, stand_in):
+def timed(study, fake_card):
     def run(kernel="cublas", experiment="timings", **config):
         plan = make_plan(study, {"sizes": 64} | config)
-        order = TimeOrder.model_validate_json(time_order(plan, *plan.gpus, experiment, kernel))
-        time_kernel.main(order, START.isoformat(), "timed.json", "timed.log")
-        return Parcel.read(Path("timed.json"))
+        params = TimeParams.model_validate_json(time_params(plan, *plan.gpus, experiment, kernel))
+        time_kernel.main(params, START.isoformat(), "timed.json", "timed.log")
+        return StagedRows.read(Path("timed.json"))
 
     return run
 
 
-def statuses(parcel):
-    assert all((row.seconds is None) == (row.status != "ok") for row in parcel.timings)
-    return [row.status for row in parcel.timings]
+def statuses(staged):
+    assert all((row.seconds is None) == (row.status != "ok") for row in staged.rows)
+    return [row.status for row in staged.rows]
 
 
 @pytest.mark.parametrize(
@@ -47,7 +49,7 @@ def statuses(parcel):
     ],
 )
 def test_each_fault_gets_a_row_and_the_job_goes_on(study, timed, fault, expected):
-    add_kernel(study, "mine", extra=f"// stand-in: {fault}")
+    add_kernel(study, "mine", extra=f"int fault_{fault};")
     assert (
         statuses(timed("mine", sizes="64,96,128", hang_seconds=3, max_call_seconds=1)) == expected
     )
@@ -63,7 +65,7 @@ def test_a_kernel_for_a_newer_card_and_a_size_beyond_this_one_say_so(study, time
 
 def test_a_baseline_that_slips_into_tf32_gives_nobody_a_ratio(study, timed, monkeypatch):
     add_kernel(study, "mine")
-    monkeypatch.setenv("STAND_IN_CUBLAS", "tf32")
+    monkeypatch.setenv("FAKE_CUBLAS", "tf32")
     assert statuses(timed("cublas")) + statuses(timed("mine")) == ["wrong", "no_baseline"]
 
 
@@ -71,19 +73,19 @@ def test_on_a_cluster_a_job_learns_its_card_on_the_node_and_refuses_another(time
     with pytest.raises(StudyError, match=f"is for a100, but found the {RTX3090}"):
         timed(cluster=True, gpu="a100")
     assert not Path("timed.json").exists()
-    monkeypatch.setenv("STAND_IN_BUSY", "1")
-    parcel = timed(cluster=True, gpu="3090", label="lab")
-    assert (statuses(parcel), parcel.runs[0].card.name) == (["card_busy"], RTX3090)
+    monkeypatch.setenv("FAKE_BUSY", "1")
+    staged = timed(cluster=True, gpu="3090", label="lab")
+    assert (statuses(staged), staged.runs[0].card.name) == (["card_busy"], RTX3090)
 
 
 def test_a_card_in_use_is_measured_with_a_warning_that_its_run_keeps(study, timed, monkeypatch):
     assert not timed().notices
-    monkeypatch.setenv("STAND_IN_IN_USE", "1")
-    parcel = timed()
-    assert statuses(parcel) == ["ok"]
-    assert "another process was using rtx3090" in parcel.notices[0]
-    publish(study.results / "rtx3090", [parcel])
-    record = study.results / "rtx3090" / "runs" / parcel.timings[0].run_id / "run.json"
+    monkeypatch.setenv("FAKE_IN_USE", "1")
+    staged = timed()
+    assert statuses(staged) == ["ok"]
+    assert "another process was using rtx3090" in staged.notices[0]
+    publish(study.results / "rtx3090", [staged])
+    record = study.results / "rtx3090" / "runs" / staged.rows[0].run_id / "run.json"
     assert json.loads(record.read_text())["card_in_use"] is True
 
 
@@ -92,12 +94,12 @@ def test_ncu_sees_only_the_chosen_card(study, timed, monkeypatch, tmp_path):
     (tmp_path / "ncu").write_text('#!/bin/sh\necho "==ERROR== sees $CUDA_VISIBLE_DEVICES."')
     (tmp_path / "ncu").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    monkeypatch.setenv("STAND_IN_CARD", f"NVIDIA L40,{RTX3090},NVIDIA L4")
+    monkeypatch.setenv("FAKE_CARD", f"NVIDIA L40,{RTX3090},NVIDIA L4")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,1")
     plan = make_plan(study, {"gpu": 3090})
-    order = ProfileOrder.model_validate_json(profile_order(plan, "rtx3090", "cublas"))
-    profile_kernel.main(order, START.isoformat(), "timed.json", "profiled.json", "profiled.log")
-    assert Parcel.read(Path("profiled.json")).notices[0].endswith("sees 1.")
+    params = ProfileParams.model_validate_json(profile_params(plan, "rtx3090", "cublas"))
+    profile_kernel.main(params, START.isoformat(), "timed.json", "profiled.json", "profiled.log")
+    assert StagedRows.read(Path("profiled.json")).notices[0].endswith("sees 1.")
 
 
 def test_each_profiled_call_lands_under_its_own_size(study, timed, monkeypatch):
@@ -105,33 +107,34 @@ def test_each_profiled_call_lands_under_its_own_size(study, timed, monkeypatch):
     for name, value in environment(RTX3090).items():
         monkeypatch.setenv(name, value)
     config = {"profile_size": 96, "profile_small_size": 32, "keep_profiles": True}
-    order = profile_order(make_plan(study, config), "rtx3090", "cublas")
+    params = profile_params(make_plan(study, config), "rtx3090", "cublas")
     words = (START.isoformat(), "timed.json", "profiled.json", "profiled.log")
-    profile_kernel.main(ProfileOrder.model_validate_json(order), *words)
-    rows = Parcel.read(Path("profiled.json")).counters
+    profile_kernel.main(ProfileParams.model_validate_json(params), *words)
+    rows = StagedRows.read(Path("profiled.json")).rows
     assert [(row.m, row.launch, row.value) for row in rows] == [(32, 0, 1234567), (96, 0, 7654321)]
     assert Path("profiled.ncu-rep").exists()
 
 
 def test_a_kernel_for_aligned_sizes_is_checked_at_those_and_skips_the_others(study, timed):
-    for name, fault in (("mine", ""), ("faulty", "// stand-in: wrong")):
+    for name, fault in (("mine", ""), ("faulty", "int fault_wrong;")):
         add_kernel(study, name, extra=fault)
         with (study.kernels / f"{name}.yaml").open("a") as description:
             description.write("multiple_of: {m: 2, n: 4, k: tile_m}\n")
-    parcel = timed("mine", sizes="64,64x66x65")
-    assert (statuses(parcel), parcel.passed) == (["ok", "unsupported"], True)
-    assert parcel.timings[1].detail.startswith("needs n to be a multiple of 4 and k to be")
+    staged = timed("mine", sizes="64,64x66x65")
+    assert (statuses(staged), staged.passed) == (["ok", "unsupported"], True)
+    assert staged.rows[1].detail.startswith("needs n to be a multiple of 4 and k to be")
     assert statuses(timed("faulty")) == ["wrong"]
 
 
 @pytest.fixture
 def small_cubes(monkeypatch):
-    monkeypatch.setattr(experiments, "TWO_CUBES", (Shape(64, 64, 64),))
+    monkeypatch.setattr(limits, "TWO_CUBES", cubes := [Shape(64, 64, 64)])
+    monkeypatch.setitem(EXPERIMENTS, "power", limits.POWER._replace(points=at(cubes)))
 
 
 def test_a_share_of_the_sms_has_its_own_rows_with_the_baseline_on_it(study, timed, small_cubes):
     add_kernel(study, "mine")
-    rows = timed("mine", "sm_shares", sm_shares="0.5,0.25").sm_shares
+    rows = timed("mine", "sm_shares", sm_shares="0.5,0.25").rows
     assert [(row.sms, row.gflops, row.vs_baseline) for row in rows] == [
         (41, 500, 0.05),
         (20, 250, 0.05),
@@ -139,12 +142,12 @@ def test_a_share_of_the_sms_has_its_own_rows_with_the_baseline_on_it(study, time
 
 
 def test_a_long_run_keeps_each_window_and_a_newer_run_replaces_them_all(study, timed, small_cubes):
-    parcel = timed("cublas", "power")
-    first, last = parcel.power[0], parcel.power[-1]
+    staged = timed("cublas", "power")
+    first, last = staged.rows[0], staged.rows[-1]
     assert (first.gflops, first.throttle_reasons, first.joules) == (20_000, "", 0)
     assert (last.gflops, last.throttle_reasons, last.vs_baseline) == (10_000, "power_cap", 0.5)
     assert last.joules / (last.elapsed_seconds - first.elapsed_seconds) == pytest.approx(300)
-    publish(study.results / "rtx3090", [parcel])
+    publish(study.results / "rtx3090", [staged])
     publish(study.results / "rtx3090", [timed("cublas", "power", power_seconds=2)])
     assert len(read_table(study.results / "rtx3090", PowerTiming)) == 10
 

@@ -1,38 +1,40 @@
 """The kernels' own sources, run on the CPU under AddressSanitizer."""
 
 import pytest
+from fake_gpu import HostDevice
 from host_runner import SanitizerError, build_for_host
-from stand_in_gpu import HostDevice
 from studies import REPOSITORY
 
+from gemm_ladder.check.cases import LONGEST_EXACT, contract_cases
+from gemm_ladder.check.checker import Checker
+from gemm_ladder.check.comparison import WrongResultError
 from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.tasks import SGEMM
-from gemm_ladder.measure.cases import LONGEST_EXACT, contract_cases
-from gemm_ladder.measure.check import Checker
-from gemm_ladder.measure.comparison import WrongResultError
+from gemm_ladder.describe.precisions import FP32
 
 KERNELS = load_kernels(REPOSITORY)
 PLAIN = {
-    f"{name} {task.dtype}": kernel.for_task(task)
+    f"{name} {precision.dtype}": kernel.in_type(precision.dtype)
     for name, kernel in KERNELS.items()
-    for task in kernel.description.tasks
-    if kernel.sources and not kernel.launcher_path and not task.on_vectors
+    for precision in kernel.description.precisions
+    if kernel.sources and not kernel.launcher_path and not precision.on_vectors
 }
 
 
-def check_contract(multiply, task=SGEMM):
+def check_contract(multiply, precision=FP32):
     # The longest K would be millions of switches between fibres. Cards run it before each timing.
     cases = [
-        case for case in contract_cases(dtype=task.dtype) if case.product.shape != LONGEST_EXACT
+        case
+        for case in contract_cases(dtype=precision.dtype)
+        if case.product.shape != LONGEST_EXACT
     ]
     for case in cases:
-        Checker(HostDevice(), multiply, task=task).check_case(case)
+        Checker(HostDevice(), multiply, precision=precision).check_case(case)
     return len(cases)
 
 
 @pytest.mark.parametrize("name", PLAIN)
 def test_a_kernel_keeps_the_contract_and_stays_in_bounds(name, tmp_path):
-    assert check_contract(build_for_host(PLAIN[name], tmp_path), PLAIN[name].task) >= 10
+    assert check_contract(build_for_host(PLAIN[name], tmp_path), PLAIN[name].precision) >= 10
 
 
 @pytest.mark.parametrize(

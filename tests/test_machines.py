@@ -8,8 +8,8 @@ from studies import snakemake
 
 from gemm_ladder import load_results
 from gemm_ladder.jobs import publish_results
-from gemm_ladder.results.publish import Parcel
 from gemm_ladder.results.rows import Resources
+from gemm_ladder.results.staged import StagedRows
 
 CLUSTER = ("--profile", "workflow/profiles/slurm")
 QUICK = ("sizes=64", "profile=false")
@@ -32,9 +32,9 @@ def test_the_folders_of_different_machines_merge_with_no_conflict(study):
         run = RUN.model_copy(update={"commit": str(minute)})
         row = timing("cublas", minute=minute, gflops=minute, run_id=run.run_id)
         compiled = Resources(kernel="cublas", status="ok", nvrtc="13", code_hash=str(minute))
-        parcel = Parcel(runs=[run], timings=[row], resources=[compiled], logs={"a.log": gpu})
-        parcel.write(study.root / "parcel.json")
-        publish_results.main(gpu, "parcel.json")
+        staged = StagedRows(runs=[run], rows=[row, compiled], logs={"a.log": gpu})
+        staged.write(study.root / "staged.json")
+        publish_results.main(gpu, "staged.json")
         git("add", "results")
         git("commit", "--message", gpu)
 

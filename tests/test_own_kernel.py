@@ -7,18 +7,19 @@ import sys
 from pathlib import Path
 
 import pytest
+from fake_gpu import HostDevice
 from host_runner import build_for_host
-from stand_in_gpu import HostDevice
 from studies import REPOSITORY, RTX3090, contents, environment, statuses, warm_start
 from test_kernels_on_host import check_contract
 
+from gemm_ladder.check.buffers import Operands
+from gemm_ladder.check.checker import Checker
+from gemm_ladder.check.comparison import WrongResultError
 from gemm_ladder.compile.resources import compile_resources
 from gemm_ladder.describe.cards import load_datasheets
 from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.describe.problems import Gemm
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.measure.buffers import Operands
-from gemm_ladder.measure.check import Checker
-from gemm_ladder.measure.comparison import WrongResultError
 
 PAGE = (REPOSITORY.root / "docs" / "own_kernel.md").read_text()
 
@@ -82,9 +83,9 @@ def test_the_kernel_reaches_the_report_with_two_files_added_and_none_edited(stud
     assert after.keys() - before.keys() == {"kernels/mine.cu", "kernels/mine.yaml"}
     assert before.items() <= after.items()
 
-    # The stand-in for the card never runs a source, so the edited one is run here.
+    # The fake for the card never runs a source, so the edited one is run here.
     device, multiply = HostDevice(), build_for_host(load_kernels(study)["mine"], tmp_path)
-    Checker(device, multiply).check_shape(Operands.allocate(device, Shape(48, 64, 96)))
+    Checker(device, multiply).check_shape(Operands.allocate(device, Gemm(Shape(48, 64, 96))))
 
 
 def spoil(study, heading):

@@ -15,7 +15,8 @@ from studies import REPOSITORY, RTX3090, add_kernel, contents, snakemake
 from gemm_ladder import load_results
 from gemm_ladder.errors import StudyError
 from gemm_ladder.results.own_tables import OwnTable, check_table_name, read_own_table
-from gemm_ladder.results.publish import Parcel, publish
+from gemm_ladder.results.publish import publish
+from gemm_ladder.results.staged import StagedRows
 
 PAGE = (REPOSITORY.root / "docs" / "own_rule.md").read_text()
 FILES = dict(re.findall(r"Save this as `(.+)`:\n\n```\w+\n((?:.*\n)+?)```", PAGE))
@@ -76,7 +77,9 @@ def parcel(minute, *rows):
     table = OwnTable(name="mine", key=("size",))
     for columns in rows:
         table.add(columns, RUN.run_id, START + timedelta(minutes=minute), None)
-    return Parcel.model_validate_json(Parcel(runs=[RUN], own_tables=[table]).model_dump_json())
+    return StagedRows.model_validate_json(
+        StagedRows(runs=[RUN], own_tables=[table]).model_dump_json()
+    )
 
 
 def test_only_a_newer_row_replaces_the_one_with_its_key(tmp_path):

@@ -4,20 +4,20 @@ import heapq
 
 import numpy as np
 import pytest
+from fake_gpu import HostDevice, facts
 from host_runner import HostProgram, SanitizerError
 from hypothesis import given
 from hypothesis import strategies as st
-from stand_in_gpu import HostDevice, facts
 from studies import REPOSITORY
 
+from gemm_ladder.check.accuracy import Product
+from gemm_ladder.check.cases import LONGEST_EXACT, Case, contract_cases
+from gemm_ladder.check.checker import Checker
+from gemm_ladder.check.comparison import WrongResultError
 from gemm_ladder.describe.cards import load_datasheets
 from gemm_ladder.describe.kernels import cdiv, load_kernels
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.gpu.choice import Card, choose, run_launcher
-from gemm_ladder.measure.accuracy import Product
-from gemm_ladder.measure.cases import LONGEST_EXACT, Case, contract_cases
-from gemm_ladder.measure.check import Checker
-from gemm_ladder.measure.comparison import WrongResultError
 
 KERNELS = load_kernels(REPOSITORY)
 PIPELINED = KERNELS["pipelined"]
@@ -36,9 +36,9 @@ def card_like(gpu, **changes):
     return Card(facts(sheet.driver_names[0]).model_copy(update=described | changes), sheet)
 
 
-def cut_cases(member):
+def cut_cases(configuration):
     """On a card of two SMs: whole tiles, then cut ones, with ragged edges and an odd part of K."""
-    p, rng = member.description.parameters, np.random.default_rng(0)
+    p, rng = configuration.description.parameters, np.random.default_rng(0)
     m = 2 * p["blocks_per_sm"] * p["tile_m"] + 3
     for n, offset in ((p["tile_n"] - 4, 0), (p["tile_n"] - 4, 1), (p["tile_n"] - 3, 0)):
         sizes = ((m, 1003), (1003, n), (m, n))
@@ -46,8 +46,8 @@ def cut_cases(member):
         yield Case("cut tiles", Product(a, b, c, 2.0, -1.0), "integers", offset)
 
 
-def on_host(member, folder, **edit):
-    return HostProgram(member, card_like("h100", sm_count=2).facts, folder, **edit)
+def on_host(configuration, folder, **edit):
+    return HostProgram(configuration, card_like("h100", sm_count=2).facts, folder, **edit)
 
 
 def check(program, cases):
@@ -55,12 +55,12 @@ def check(program, cases):
         Checker(HostDevice(), program.multiply).check_case(case)
 
 
-@pytest.mark.parametrize("name", PIPELINED.members)
-def test_each_member_keeps_the_contract_and_stays_in_bounds(name, tmp_path):
-    member = PIPELINED.members[name]
-    program = on_host(member, tmp_path)
+@pytest.mark.parametrize("name", PIPELINED.configurations)
+def test_each_configuration_keeps_the_contract_and_stays_in_bounds(name, tmp_path):
+    configuration = PIPELINED.configurations[name]
+    program = on_host(configuration, tmp_path)
     check(program, (case for case in contract_cases() if case.product.shape != LONGEST_EXACT))
-    check(program, cut_cases(member))
+    check(program, cut_cases(configuration))
     assert {("multiply_quads", "reduce"), ("multiply_floats", "reduce")} <= set(program.started)
 
 
@@ -75,11 +75,12 @@ def test_each_member_keeps_the_contract_and_stays_in_bounds(name, tmp_path):
     ids=["too short a wait", "missing barrier", "read past A", "no reduction"],
 )
 def test_a_fault_planted_in_the_pipeline_is_caught(old, new, tmp_path):
-    member = PIPELINED.members["16x32"]
-    assert any(old in text for text in member.sources.values())
+    configuration = PIPELINED.configurations["16x32"]
+    assert any(old in text for text in configuration.sources.values())
     with pytest.raises((WrongResultError, SanitizerError)):
         check(
-            on_host(member, tmp_path, edit=lambda text: text.replace(old, new)), cut_cases(member)
+            on_host(configuration, tmp_path, edit=lambda text: text.replace(old, new)),
+            cut_cases(configuration),
         )
 
 
@@ -89,8 +90,11 @@ sizes = st.integers(1, 20_000)
 @given(st.sampled_from(list(SHEETS)), sizes, sizes, st.integers(0, 2**20))
 def test_every_split_covers_each_tile_and_all_of_k_once(gpu, m, n, k):
     card, shape = card_like(gpu), Shape(m, n, k)
-    member = choose(PIPELINED, card, shape)
-    model, p = LAUNCHER["Model"](member, card.facts, shape), member.description.parameters
+    configuration = choose(PIPELINED, card, shape)
+    model, p = (
+        LAUNCHER["Model"](configuration, card.facts, shape),
+        configuration.description.parameters,
+    )
     assert model.resident >= 1
     for split in model.ranked_splits():
         assert split.whole_tiles + split.cut_tiles == cdiv(m, p["tile_m"]) * cdiv(n, p["tile_n"])
@@ -109,8 +113,8 @@ def test_the_busiest_sm_is_that_of_dealing_blocks_one_by_one(sms, batches):
 
 
 def plan(card, shape):
-    member = choose(PIPELINED, card, shape)
-    model = LAUNCHER["Model"](member, card.facts, shape)
+    configuration = choose(PIPELINED, card, shape)
+    model = LAUNCHER["Model"](configuration, card.facts, shape)
     return model.tile_floats, model.ranked_splits()[0]
 
 

@@ -8,12 +8,13 @@ from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.errors import StudyError
 from gemm_ladder.jobs import readme
 from gemm_ladder.report.pages.readme import END, START
-from gemm_ladder.results.publish import Parcel, publish
+from gemm_ladder.results.publish import publish
+from gemm_ladder.results.staged import StagedRows
 
 
 def store(study, gpu, name, **columns):
     row = timing(name, 4096, code_hash=load_kernels(study)[name].code_hash, **columns)
-    publish(study.results / gpu, [Parcel(runs=[RUN], timings=[row])])
+    publish(study.results / gpu, [StagedRows(runs=[RUN], rows=[row])])
 
 
 def test_the_committed_table_is_current():

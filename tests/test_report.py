@@ -12,10 +12,12 @@ from studies import add_kernel
 import gemm_ladder.report
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.errors import StudyError
+from gemm_ladder.experiments.inputs import FamilyTiming
 from gemm_ladder.jobs import aggregate_results, plot_figures, render_pages
 from gemm_ladder.report import contents
-from gemm_ladder.results.publish import Parcel, publish
-from gemm_ladder.results.rows import Ceiling, FamilyTiming
+from gemm_ladder.results.publish import publish
+from gemm_ladder.results.rows import Ceiling
+from gemm_ladder.results.staged import StagedRows
 
 
 @pytest.fixture
@@ -27,9 +29,9 @@ def report(study):
         tables, folder = study.root / "tables", study.root / "report"
         tables.mkdir(exist_ok=True)
         aggregate_results.main(tables)
-        render_pages.main(tables, folder, tables / "seal")
+        render_pages.main(tables, folder, tables / "digests")
         if figures:
-            plot_figures.main(tables, folder / "figures", tables / "seal")
+            plot_figures.main(tables, folder / "figures", tables / "digests")
         return (folder / page).read_text()
 
     return render
@@ -41,7 +43,7 @@ def store(study, gpu="rtx3090", size=4096, run=RUN, **gflops):
         timing(name, size, gflops=rate, code_hash=kernels[name].code_hash, run_id=run.run_id)
         for name, rate in gflops.items()
     ]
-    publish(study.results / gpu, [Parcel(runs=[run], timings=rows)])
+    publish(study.results / gpu, [StagedRows(runs=[run], rows=rows)])
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,7 @@ def test_no_headline_hides_that_the_top_rung_uses_tensor_cores(study, report):
         FamilyTiming(**hard | {"vs_baseline": ratio}, family=name, baseline_rel_error=error)
         for name, ratio, error in [("easy", 3, 1e-7), ("hard", 0.6, 3e-7)]
     ]
-    publish(study.results / "rtx3090", [Parcel(input_families=rows)])
+    publish(study.results / "rtx3090", [StagedRows(rows=rows)])
     report(figures=True)
     found = Report(study)
     findings, section = found.section("findings"), found.section("tensor")
@@ -92,7 +94,7 @@ def test_an_inexact_kernel_is_never_shown_without_its_error(study, report):
     )
     store(study, first=1000)
     row = timing("rough", 4096, gflops=90_000, rel_error=3e-4)
-    publish(study.results / "rtx3090", [Parcel(timings=[row])])
+    publish(study.results / "rtx3090", [StagedRows(rows=[row])])
     text = report(figures=True)
     assert passages(text, "90,000", "450.0%", "inexact", "3.0e-04")
     assert Report(study)["lead_card"].headline.best.kernel == "first"
@@ -110,7 +112,9 @@ def test_a_gain_across_an_untimed_rung_says_what_it_is_over(study, report):
 def test_a_baseline_that_ran_slower_beside_the_best_rung_is_not_hidden(study, report):
     store(study, third=60_000, cublas=20_000)
     assert Report(study)["lead_card"].headline.shifted_shares == {}
-    publish(study.results / "rtx3090", [Parcel(timings=[timing("cublas", 4096, 1, gflops=21_000)])])
+    publish(
+        study.results / "rtx3090", [StagedRows(rows=[timing("cublas", 4096, 1, gflops=21_000)])]
+    )
     assert passages(Report(study).section("findings"), "`third`", "300.0%", "285.7%")
 
 
@@ -168,7 +172,7 @@ def test_cards_with_other_sizes_or_only_failures_are_shown_as_they_are(study, re
     store(study, "h100", first=1000)
     store(study, "t4", size=1000, first=500)
     failed = timing("first", status="crashed", detail="why")
-    publish(study.results / "l4", [Parcel(runs=[RUN], timings=[failed])])
+    publish(study.results / "l4", [StagedRows(runs=[RUN], rows=[failed])])
     report(figures=True)
     found = Report(study)
     headlines = {card.card.gpu: card.headline for card in found["cards"]}
@@ -194,7 +198,7 @@ def test_users_text_stays_text(study, report):
 def test_the_hardware_page_sets_datasheet_driver_and_ceiling_side_by_side(study, report):
     stamp = timing().model_dump(include={"status", "run_id", "code_hash", "measured_at"})
     ceiling = Ceiling(ceiling="dram", value=842.5, unit="GB/s", **stamp)
-    publish(study.results / "rtx3090", [Parcel(runs=[RUN], ceilings=[ceiling])])
+    publish(study.results / "rtx3090", [StagedRows(runs=[RUN], rows=[ceiling])])
     assert passages(report("hardware.md"), "DRAM", "936 | 936 | 842", "stale", "90.0%")
 
 

@@ -4,7 +4,7 @@ from itertools import zip_longest
 
 import numpy as np
 import pytest
-from stand_in_pictures import PICTURES
+from fake_pictures import PICTURES
 from studies import REPOSITORY, contents, copy_study, snakemake
 
 from gemm_ladder.report.style import house_style, panels, to_svg

@@ -11,8 +11,9 @@ from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.diagnose import metrics as m
 from gemm_ladder.diagnose.findings import Kind
 from gemm_ladder.report.pages.templates import escape
-from gemm_ladder.results.publish import Parcel, publish
+from gemm_ladder.results.publish import publish
 from gemm_ladder.results.rows import Counter
+from gemm_ladder.results.staged import StagedRows
 
 
 def profile(study, gpu, counters):
@@ -20,7 +21,7 @@ def profile(study, gpu, counters):
     stamp = {"status": "ok", "run_id": RUN.run_id, "measured_at": START}
     stamp["code_hash"] = load_kernels(study)["mine"].code_hash
     rows = [Counter(**call, **stamp, metric=name, value=x) for name, x in counters.items()]
-    publish(study.results / gpu, [Parcel(runs=[RUN], counters=rows)])
+    publish(study.results / gpu, [StagedRows(runs=[RUN], rows=rows)])
 
 
 def test_without_profiles_or_imports_their_sections_are_absent(study):

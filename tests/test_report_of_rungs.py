@@ -15,8 +15,9 @@ from gemm_ladder.report.analysis.derived_metrics import LEVEL_BYTES
 from gemm_ladder.report.figures import counters as figures
 from gemm_ladder.report.pages.templates import escape
 from gemm_ladder.report.style import INK, house_style, kernel_look, to_svg
-from gemm_ladder.results.publish import Parcel, publish
+from gemm_ladder.results.publish import publish
 from gemm_ladder.results.rows import Ceiling, Counter, Resources
+from gemm_ladder.results.staged import StagedRows
 
 SIZE = 1024
 STAMP = timing().model_dump(include={"status", "run_id", "measured_at"})
@@ -43,13 +44,13 @@ def store(study, kernel, counters=None, gflops=1000, gpu="rtx3090", size=SIZE, *
     values = {} if counters is None else HEALTHY | counters
     rows = [Counter(**call, **STAMP, **code, metric=name, value=x) for name, x in values.items()]
     timed = timing(kernel, size, gflops=gflops, **code, **columns)
-    publish(study.results / gpu, [Parcel(runs=[RUN], timings=[timed], counters=rows)])
+    publish(study.results / gpu, [StagedRows(runs=[RUN], rows=[timed], counters=rows)])
 
 
 def store_ceilings(study, **values):
     stamp = STAMP | {"code_hash": load_ceilings(study).code_hash, "unit": "GB/s"}
     rows = [Ceiling(ceiling=name, value=value, **stamp) for name, value in values.items()]
-    publish(study.results / "rtx3090", [Parcel(ceilings=rows)])
+    publish(study.results / "rtx3090", [StagedRows(rows=rows)])
 
 
 def floats_per_result(level, floats):
@@ -224,7 +225,7 @@ def test_untimed_cards_get_computed_figures_and_share_a_column_if_they_agree(stu
             for name, entry in [("low", "low"), ("high", "big sum"), ("high", f"{registers} sum")]
             for code in [load_kernels(study)[name].code_hash]
         ]
-        publish(study.results / gpu, [Parcel(resources=rows)])
+        publish(study.results / gpu, [StagedRows(rows=rows)])
     report = Report(study)
     text, columns = report.page("hardware"), report["compiled"].columns
     assert [[card.gpu for card in cards] for cards in columns] == [["l4", "rtx4090"], ["t4"]]

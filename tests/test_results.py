@@ -13,9 +13,10 @@ from studies import REPOSITORY, contents
 
 from gemm_ladder import load_results
 from gemm_ladder.errors import StudyError
-from gemm_ladder.results.publish import Parcel, merge, publish
+from gemm_ladder.results.publish import merge, publish
 from gemm_ladder.results.rows import Resources, Timing
 from gemm_ladder.results.runs import card_folders, read_runs
+from gemm_ladder.results.staged import StagedRows
 from gemm_ladder.results.tables import read_table
 
 STORED = [timing("naive", 128), timing("naive", 256, status="wrong", detail='C[0, 1]; "x"')]
@@ -24,13 +25,13 @@ STORED = [timing("naive", 128), timing("naive", 256, status="wrong", detail='C[0
 @pytest.fixture
 def card(study):
     folder = study.results / "rtx3090"
-    publish(folder, [Parcel(runs=[RUN], timings=STORED, logs={"naive.log": "passed"})])
+    publish(folder, [StagedRows(runs=[RUN], rows=STORED, logs={"naive.log": "passed"})])
     return folder
 
 
 def test_a_narrow_run_replaces_its_rows_and_keeps_the_rest(card):
     fresh = [timing("naive", 256, minute=1), timing("other", 128, minute=1)]
-    publish(card, [Parcel(timings=fresh)])
+    publish(card, [StagedRows(rows=fresh)])
     assert read_table(card, Timing) == [STORED[0], *fresh]
 
 
@@ -65,8 +66,8 @@ def test_a_removed_kernel_loses_its_compiler_rows_and_keeps_its_timings(card):
     def compiled(kernel):
         return Resources(kernel=kernel, status="ok", nvrtc="13", code_hash="abc")
 
-    publish(card, [Parcel(resources=[compiled("naive")])])
-    publish(card, [Parcel(resources=[compiled("new")], timings=[timing("new")])], kernels=["new"])
+    publish(card, [StagedRows(rows=[compiled("naive")])])
+    publish(card, [StagedRows(rows=[compiled("new"), timing("new")])], kernels=["new"])
     assert read_table(card, Resources) == [compiled("new")]
     assert read_table(card, Timing)[:2] == STORED
 
@@ -74,7 +75,8 @@ def test_a_removed_kernel_loses_its_compiler_rows_and_keeps_its_timings(card):
 KILLED_WRITER = """
 import os, signal, sys
 from pathlib import Path
-from gemm_ladder.results.publish import Parcel, publish
+from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.results.publish import publish
 left = int(sys.argv[2])
 def fsync(descriptor):
     global left
@@ -82,19 +84,19 @@ def fsync(descriptor):
         os.ftruncate(descriptor, 10)
         os.kill(os.getpid(), signal.SIGKILL)
 os.fsync = fsync
-publish(Path(sys.argv[1]), [Parcel.model_validate_json(sys.stdin.read())])
+publish(Path(sys.argv[1]), [StagedRows.model_validate_json(sys.stdin.read())])
 """
 
 
 @pytest.mark.parametrize("files_written", [0, 1, 2])
 def test_kill_9_in_the_middle_of_any_write_loses_nothing(card, files_written):
     run = RUN.model_copy(update={"commit": "new"})
-    parcel = Parcel(runs=[run], logs={"a.log": "a"}, timings=[timing(minute=1, run_id=run.run_id)])
+    staged = StagedRows(runs=[run], logs={"a.log": "a"}, rows=[timing(minute=1, run_id=run.run_id)])
     command = [sys.executable, "-c", KILLED_WRITER, card, str(files_written)]
-    killed = subprocess.run(command, input=parcel.model_dump_json(), text=True)
+    killed = subprocess.run(command, input=staged.model_dump_json(), text=True)
     assert killed.returncode == -signal.SIGKILL
     assert read_table(card, Timing) == STORED
-    publish(card, [parcel])
+    publish(card, [staged])
     assert list(load_results(card)["run_id"]) == [run.run_id, RUN.run_id]
     assert (card / "runs" / run.run_id / "a.log").read_text() == "a"
 
@@ -120,7 +122,7 @@ def test_a_column_that_a_user_added_survives(card):
     path = card / "timings.csv"
     header, *lines = path.read_text().splitlines()
     path.write_text("\n".join([f"{header},My note", *(f"{line},hot day" for line in lines)]))
-    publish(card, [Parcel(timings=[timing(size=512)])])
+    publish(card, [StagedRows(rows=[timing(size=512)])])
     assert list(load_results(card)["My note"].fillna("")) == ["hot day", "hot day", ""]
 
 
@@ -150,7 +152,7 @@ def test_a_damaged_file_is_named_and_never_overwritten(card, file, damage, says)
     (path,) = card.glob(file)
     path.write_text(damage(path.read_text()))
     before = contents(card)
-    for action in (load_results, lambda: publish(card, [Parcel(timings=[timing(size=9)])])):
+    for action in (load_results, lambda: publish(card, [StagedRows(rows=[timing(size=9)])])):
         with pytest.raises(StudyError, match=says):
             action()
     assert contents(card) == before

@@ -18,7 +18,7 @@ def test_the_defaults_are_the_twelve_standard_shapes(study):
 
 
 def test_a_key_left_out_of_the_file_means_what_the_file_says(study):
-    assert load_settings(study, {"sizes": 1}) == Settings(sizes=1, course_sizes=1, lengths=1)
+    assert load_settings(study, {"sizes": 1}) == Settings(sizes=1, basics_sizes=1, lengths=1)
     in_the_file = load_settings(study, {})
     assert in_the_file == Settings(sizes=1).model_copy(update={"sizes": in_the_file.sizes})
 

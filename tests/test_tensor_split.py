@@ -6,16 +6,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from judging import judge
+from judging import U, judge
 from split_model import LOSSY_BELOW, ORDERS, constant, pack, split_product
 from studies import REPOSITORY
 
+from gemm_ladder.check.accuracy import Product
+from gemm_ladder.check.comparison import WrongResultError
+from gemm_ladder.check.families import FAMILIES, family_product
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.measure.accuracy import Product, U
-from gemm_ladder.measure.comparison import WrongResultError
-from gemm_ladder.measure.families import FAMILIES, family_product
 
-plan_call = runpy.run_path(str(REPOSITORY.kernels / "tensor_split.py"))["plan_call"]
+plan_call = runpy.run_path(str(REPOSITORY.kernels / "fp32/tensor_split/tensor_split.py"))[
+    "plan_call"
+]
 paths, seeds, depths = st.sampled_from(list(ORDERS)), st.integers(0, 2**32), st.integers(64, 200)
 SHAPE = Shape(24, 24, 512)
 

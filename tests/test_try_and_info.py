@@ -1,4 +1,4 @@
-"""The one-off commands, on the stand-in card."""
+"""The one-off commands, on the fake card."""
 
 import numpy as np
 import pytest
@@ -8,11 +8,12 @@ from gemm_ladder import gpu
 from gemm_ladder.cli.__main__ import make_parser
 from gemm_ladder.errors import StudyError
 from gemm_ladder.importing.arrays import read_array
-from gemm_ladder.measure import cpu, ncu
+from gemm_ladder.measure import cpu
+from gemm_ladder.profile import ncu
 
 
 @pytest.fixture
-def run(stand_in, tmp_path, monkeypatch, capsys):
+def run(fake_card, tmp_path, monkeypatch, capsys):
     """Outside any study, so the kernels are the repository's."""
     monkeypatch.chdir(tmp_path)
 
@@ -36,7 +37,7 @@ def test_try_prints_both_sides_and_leaves_the_results_alone(run):
 
 
 def test_a_wrong_result_has_its_place_a_status_of_1_and_no_time(run, monkeypatch, tmp_path):
-    monkeypatch.setenv("STAND_IN_TILED16", "wrong")
+    monkeypatch.setenv("FAKE_TILED16", "wrong")
     status, said = run("try tiled16 5x6x7 --fill integers --save out")
     assert status == 1
     assert "Largest error 1 " in said
@@ -52,7 +53,7 @@ def test_a_product_that_overflows_is_not_called_right(run):
 
 
 def test_a_crash_ends_in_a_message(run, monkeypatch):
-    monkeypatch.setenv("STAND_IN_TILED16", "crash")
+    monkeypatch.setenv("FAKE_TILED16", "crash")
     with pytest.raises(StudyError, match=r"no result \(crashed\): its process died"):
         run("try tiled16 8")
 
@@ -133,10 +134,10 @@ def test_info_has_the_cards_facts_and_tries_each_tool(run, monkeypatch):
 
 
 def test_info_has_a_remedy_for_each_tool_that_fails(run, monkeypatch):
-    monkeypatch.setenv("STAND_IN_CUBLAS", "tf32")
+    monkeypatch.setenv("FAKE_CUBLAS", "tf32")
     assert "cuBLAS NOT USABLE: on normal values" in run("info")[1]
 
-    monkeypatch.setenv("STAND_IN_CARD", "")
+    monkeypatch.setenv("FAKE_CARD", "")
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(cpu, "has_compiler", lambda: False)
     status, said = run("info")

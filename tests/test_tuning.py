@@ -1,11 +1,11 @@
-"""Tuning, on the stand-in card. Its speed and its faults follow a kernel's parameters."""
+"""Tuning, on the fake card. Its speed and its faults follow a kernel's parameters."""
 
 import shutil
 from pathlib import Path
 
 import pytest
+from fake_gpu import facts
 from rows import START
-from stand_in_gpu import facts
 from studies import RTX3090, add_kernel, snakemake
 
 from gemm_ladder import load_results
@@ -15,16 +15,17 @@ from gemm_ladder.describe.tuning import Setting, parse_setting
 from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.choice import Card, choose
 from gemm_ladder.jobs import aggregate_results, publish_results, render_pages, tune_kernel
-from gemm_ladder.jobs.orders import TuneOrder, tune_order
-from gemm_ladder.jobs.plan import make_plan
-from gemm_ladder.results.publish import Parcel
+from gemm_ladder.plan.params import TuneParams, tune_params
+from gemm_ladder.plan.plan import make_plan
+from gemm_ladder.results.rows import Trial
+from gemm_ladder.results.staged import StagedRows
 from gemm_ladder.results.winners import folder_of, load_tuned
 from gemm_ladder.tune.search import next_batch
 from gemm_ladder.tune.tuner import pick_winner
 
 ESTIMATES_BY_M = """
 def estimate_seconds(kernel, card, shape):
-    return 1.0 if (shape.m > 64) == (kernel.member == "large") else 1.2
+    return 1.0 if (shape.m > 64) == (kernel.configuration == "large") else 1.2
 """
 
 
@@ -37,14 +38,14 @@ def add_tunable(study, tuning, more="", extra=""):
 
 
 @pytest.fixture
-def tune(study, stand_in):
+def tune(study, fake_card):
     def run(publish=True, **config):
         plan = make_plan(study, {"tune_size": 64} | config)
-        order = TuneOrder.model_validate_json(tune_order(plan, *plan.gpus, "mine"))
+        order = TuneParams.model_validate_json(tune_params(plan, *plan.gpus, "mine"))
         tune_kernel.main(order, START.isoformat(), "2", "tuned.json", "tuned.log")
         if publish:
             publish_results.main(*plan.gpus, "tuned.json")
-        return Parcel.read(Path("tuned.json"))
+        return StagedRows.read(Path("tuned.json"))
 
     return run
 
@@ -53,8 +54,8 @@ def parameter(study, name, gpu="rtx3090"):
     return load_tuned(study, gpu)["mine"].description.parameters[name]
 
 
-def outcomes(parcel):
-    return {row.parameters: row.status for row in parcel.trials}
+def outcomes(staged):
+    return {row.parameters: row.status for row in staged.of(Trial)}
 
 
 def test_the_fastest_setting_wins_and_only_on_its_own_card(study, tune):
@@ -94,12 +95,16 @@ def test_a_winner_lapses_when_its_kernel_is_edited(study, tune):
     with (study.kernels / "mine.cu").open("a") as source:
         source.write("// edited\n")
     assert parameter(study, "permille_faster") == 0
-    assert len(tune().trials) == 2
+    assert len(tune().of(Trial)) == 2
 
 
 @pytest.mark.parametrize(
     ("parameters", "says"),
-    [("huge", "no member 'huge'"), ("tile_q=2", "Unknown parameter"), ("", "two rows of mine")],
+    [
+        ("huge", "no configuration 'huge'"),
+        ("tile_q=2", "Unknown parameter"),
+        ("", "two rows of mine"),
+    ],
 )
 def test_a_stored_winner_that_makes_no_sense_names_its_file(study, tune, parameters, says):
     add_tunable(study, "{permille_faster: [200]}")
@@ -127,7 +132,9 @@ def test_a_fast_setting_that_is_wrong_or_crashes_never_wins(study, tune):
 def test_the_compiler_rules_out_what_cannot_run(study, tune):
     assertion = 'static_assert(card_likes != 7, "unlucky");\n'
     add_tunable(study, "{card_likes: [7], tile_m: [0, 4096]}", extra=assertion)
-    details = {row.parameters: row.detail for row in tune().trials if row.status == "unsupported"}
+    details = {
+        row.parameters: row.detail for row in tune().of(Trial) if row.status == "unsupported"
+    }
     assert "unlucky" in details["card_likes=7"]
     assert "cannot be worked out" in details["tile_m=0"] or "whole number" in details["tile_m=0"]
     assert "more threads" in details["tile_m=4096"]
@@ -137,9 +144,9 @@ def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(study, tune):
     add_tunable(study, "{permille_faster: [50, 200]}")
     tried = []
     for _ in range(3):
-        parcel = tune(tune_seconds=1e-9)
-        tried += outcomes(parcel)
-        assert ("out of time" in parcel.notices[0]) == (len(tried) < 3)
+        staged = tune(tune_seconds=1e-9)
+        tried += outcomes(staged)
+        assert ("out of time" in staged.notices[0]) == (len(tried) < 3)
     assert tried == ["", "permille_faster=50", "permille_faster=200"]
     assert parameter(study, "permille_faster") == 200
     done = tune()
@@ -148,11 +155,11 @@ def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(study, tune):
 
 def test_trials_that_were_never_published_are_not_lost(study, tune):
     add_tunable(study, "{permille_faster: [200]}")
-    (first,) = tune(publish=False, tune_seconds=1e-9).trials
+    (first,) = tune(publish=False, tune_seconds=1e-9).of(Trial)
     Path("tuned.json").unlink()
-    assert first in tune().trials
+    assert first in tune().of(Trial)
     shutil.rmtree(study.results / "rtx3090")
-    assert first not in tune().trials
+    assert first not in tune().of(Trial)
 
 
 def columns(seconds, spread=0.0):
@@ -182,13 +189,13 @@ def test_the_search_finds_a_gain_that_takes_two_changes_at_once(study):
 
 
 def test_a_family_has_a_winner_for_each_tuned_shape_and_the_model_for_others(study, tune):
-    family = "launcher: mine.py\nfamily: {small: {}, large: {permille_faster: 300}}\n"
+    family = "launcher: mine.py\nconfigurations: {small: {}, large: {permille_faster: 300}}\n"
     add_tunable(study, "{}", family)
     (study.kernels / "mine.py").write_text(ESTIMATES_BY_M)
     tune(sizes="32")
     kernel, card = load_tuned(study, "rtx3090")["mine"], Card(facts(RTX3090), None)
-    members = [choose(kernel, card, Shape(m, 32, 32)).member for m in (32, 33, 100)]
-    assert members == ["large", "small", "large"]
+    configurations = [choose(kernel, card, Shape(m, 32, 32)).configuration for m in (32, 33, 100)]
+    assert configurations == ["large", "small", "large"]
     assert kernel.code_hash != load_kernels(study)["mine"].code_hash
 
 
@@ -196,12 +203,12 @@ def test_the_report_has_the_gain_and_the_loss_with_another_cards_winner(study, t
     def report(page="tuning.md"):
         (tables := study.root / "tables").mkdir(exist_ok=True)
         aggregate_results.main(tables)
-        render_pages.main(tables, study.root / "report", tables / "seal")
+        render_pages.main(tables, study.root / "report", tables / "digests")
         return (study.root / "report" / page).read_text()
 
     add_tunable(study, "{card_likes: [1, 2]}")
     path = study.kernels / "mine.yaml"
-    monkeypatch.setenv("STAND_IN_LIKES", "0.25")
+    monkeypatch.setenv("FAKE_LIKES", "0.25")
     tune(tune_seconds=1e-9)
     assert "The search is unfinished" in report("ANALYSIS.md")
     tune()
@@ -210,8 +217,8 @@ def test_the_report_has_the_gain_and_the_loss_with_another_cards_winner(study, t
     assert "`mine` gains 1.50 \u00d7 at 64." in report("ANALYSIS.md")
     assert "another card's winners" not in report()
 
-    monkeypatch.setenv("STAND_IN_LIKES", "-0.1")
-    monkeypatch.setenv("STAND_IN_CARD", "NVIDIA GeForce RTX 4090")
+    monkeypatch.setenv("FAKE_LIKES", "-0.1")
+    monkeypatch.setenv("FAKE_CARD", "NVIDIA GeForce RTX 4090")
     tune()
     swaps = [line for line in report().splitlines() if line.count("RTX") == 2 and "`mine`" in line]
     assert [line.split("|")[-2].strip() for line in swaps] == [

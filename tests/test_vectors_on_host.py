@@ -1,14 +1,14 @@
 """The vector kernels' own sources, run on the CPU under AddressSanitizer."""
 
 import pytest
+from fake_gpu import HostDevice
 from host_runner import build_vectors_for_host
-from stand_in_gpu import HostDevice
 from studies import REPOSITORY
 
+from gemm_ladder.check.comparison import WrongResultError
+from gemm_ladder.check.vectors import RAGGED, VectorChecker
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.launch_shapes import LaunchShape
-from gemm_ladder.measure.check_vectors import RAGGED, VectorChecker
-from gemm_ladder.measure.comparison import WrongResultError
 
 KERNELS = load_kernels(REPOSITORY)
 # Each place costs a process here. Cards try them all before each timing.
@@ -18,7 +18,9 @@ PLANTED = [0, 1, 2, 3, *range(97, RAGGED, 333), RAGGED - 1]
 def check(name, launch, folder, edit=lambda text: text):
     kernel = launch.given_to(KERNELS[name]) if launch else KERNELS[name]
     compute = build_vectors_for_host(kernel, folder, edit)
-    VectorChecker(HostDevice(), compute, task=kernel.task).check_contract(PLANTED)
+    VectorChecker(
+        HostDevice(), compute, precision=kernel.precision, operation=kernel.operation
+    ).check_contract(PLANTED)
 
 
 @pytest.mark.parametrize(

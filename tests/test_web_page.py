@@ -14,10 +14,13 @@ from gemm_ladder import load_results
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.diagnose import metrics
+from gemm_ladder.experiments.limits import PowerTiming
+from gemm_ladder.experiments.sizes import RandomTiming
 from gemm_ladder.jobs import aggregate_results, render_pages, render_web_page
 from gemm_ladder.report.contents import figures
-from gemm_ladder.results.publish import Parcel, publish
-from gemm_ladder.results.rows import Counter, PowerTiming, RandomTiming
+from gemm_ladder.results.publish import publish
+from gemm_ladder.results.rows import Counter
+from gemm_ladder.results.staged import StagedRows
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -36,8 +39,8 @@ def render(study):
         (report / "figures" / f"{name}.svg").write_text(drawing)
     with chdir(study.root):
         aggregate_results.main(tables)
-        render_pages.main(tables, report, tables / "seal")
-        render_web_page.main(tables, report / "index.html", tables / "seal")
+        render_pages.main(tables, report, tables / "digests")
+        render_web_page.main(tables, report / "index.html", tables / "digests")
     return report / "index.html"
 
 
@@ -63,9 +66,9 @@ def invented_parcel(study):
     call = timings[0].model_dump(include=set(Counter.model_fields))
     stalls = dict.fromkeys(metrics.STALLS, 0) | {"selected": 1, "barrier": 3}
     counters = {metrics.FMA: 61.25} | {metrics.STALLS[name]: n for name, n in stalls.items()}
-    return Parcel(
+    return StagedRows(
         runs=[run],
-        timings=timings,
+        rows=timings,
         random_shapes=[RandomTiming(**row("first", 777, 432.1).model_dump())],
         power=[window(1, 301.5), window(2, 349.25), window(3, 369.25)],
         counters=[
@@ -91,7 +94,9 @@ def invented_page(browser, tmp_path_factory):
     rough = "title: x\nidea: x\ninexact: yes\nlauncher: cublas.py"
     (study.kernels / "rough.yaml").write_text(rough)
     publish(study.results / "mine", [invented_parcel(study)])
-    publish(study.results / "t4", [Parcel(runs=[RUN], timings=[timing("first", 4096, gflops=500)])])
+    publish(
+        study.results / "t4", [StagedRows(runs=[RUN], rows=[timing("first", 4096, gflops=500)])]
+    )
     return render(study)
 
 
@@ -177,7 +182,7 @@ def test_users_text_stays_text(visit, invented_page):
 
 
 def test_a_chart_with_no_data_is_absent(visit, study):
-    publish(study.results / "t4", [Parcel(runs=[RUN], timings=[timing("cublas", 4096)])])
+    publish(study.results / "t4", [StagedRows(runs=[RUN], rows=[timing("cublas", 4096)])])
     reader = visit(render(study))
     assert reader.each("figure", "id") == ["chart-ladder", "chart-speed_by_size"]
 

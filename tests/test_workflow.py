@@ -1,4 +1,4 @@
-"""The real Snakemake command, with a stand-in for the card."""
+"""The real Snakemake command, with a fake for the card."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from stand_in_pictures import PICTURES
+from fake_pictures import PICTURES
 from studies import (
     RTX3090,
     add_kernel,
@@ -25,9 +25,9 @@ from studies import (
 )
 
 from gemm_ladder import load_results
-from gemm_ladder.jobs.plan import make_plan
 from gemm_ladder.jobs.summarise_run import paragraphs
-from gemm_ladder.results.publish import Parcel
+from gemm_ladder.plan.plan import make_plan
+from gemm_ladder.results.staged import StagedRows
 from gemm_ladder.study import Study
 
 CONFIG = ("--config", "gpu=3090", "sizes=64,128x64x48", "profile_size=64")
@@ -47,8 +47,8 @@ def jobs(output):
 
 def summary(study):
     """What `all` would end with. A test that needs no report saves seconds by this."""
-    parcels = study.root.glob("build/*/*/*.json")
-    return "\n".join(paragraphs([Parcel.read(path) for path in parcels]))
+    staged = study.root.glob("build/*/*/*.json")
+    return "\n".join(paragraphs([StagedRows.read(path) for path in staged]))
 
 
 @pytest.fixture(scope="module")
@@ -218,7 +218,7 @@ def test_cold_timings_are_kept_apart(study):
     assert list(pd.read_csv("results/rtx3090/cold_l2.csv")["status"]) == ["ok"]
 
 
-def test_variants_run_by_default_and_long_experiments_only_when_named(study, stand_in):
+def test_variants_run_by_default_and_long_experiments_only_when_named(study, fake_card):
     add_kernel(study, "mine")
     with (study.kernels / "mine.yaml").open("a") as description:
         description.write(VARIANTS_AND_EXPERIMENTS)

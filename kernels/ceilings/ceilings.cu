@@ -30,17 +30,17 @@ read_global(int rounds, const float4* ones, unsigned chunks, float* done) {
   float count = 0.0f;
   for (int round = 0; round < rounds; ++round) {
     const Index chunk = (round * gridDim.x + blockIdx.x) % chunks;
-    float4 quads[in_flight];
+    float4 loaded[in_flight];
 #pragma unroll
     for (int i = 0; i < in_flight; ++i)
-      quads[i] = __ldcg(&ones[(chunk * in_flight + i) * threads + threadIdx.x]);
+      loaded[i] = __ldcg(&ones[(chunk * in_flight + i) * threads + threadIdx.x]);
 #pragma unroll
-    for (const float4& quad : quads) count += quad.x + quad.y + quad.z + quad.w;
+    for (const float4& v : loaded) count += v.x + v.y + v.z + v.w;
   }
   done[thread_index()] = count;
 }
 
-// Neighbouring threads read neighbouring quads, so there is no conflict and no broadcast.
+// Neighbouring threads read neighbouring float4s, so there is no conflict and no broadcast.
 extern "C" __global__ void __launch_bounds__(threads)
 read_shared(int rounds, float one, float* done) {
   __shared__ float4 ones[2 * threads];
@@ -53,8 +53,8 @@ read_shared(int rounds, float one, float* done) {
 #pragma unroll
     for (int i = 0; i < in_flight; ++i) {
       // The place moves each round, or the compiler would read it once and keep it.
-      const float4 quad = ones[threadIdx.x + round % 4 * 8 + i * (threads / in_flight)];
-      count += quad.x + quad.y + quad.z + quad.w;
+      const float4 v = ones[threadIdx.x + round % 4 * 8 + i * (threads / in_flight)];
+      count += v.x + v.y + v.z + v.w;
     }
   done[thread_index()] = count;
 }

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import cupy
 import numpy as np
 
-from gemm_ladder.gpu.interface import Probe
-from gemm_ladder.gpu.program import Program
+from gemm_ladder.launcher import Probe, Program
 
-QUAD = 4  # floats in one load
+LOAD_FLOATS = 4  # floats in one load
 FLOAT_BYTES = 4
 GIGA = 1e9
 
@@ -21,7 +20,7 @@ def prepare(program: Program) -> Iterator[Probe]:
 
     def probe(name: str, entry: str, rounds: int, *arguments: object) -> Probe:
         is_arithmetic = entry == "ffma"
-        count = rounds * in_flight * (chain_length if is_arithmetic else QUAD)
+        count = rounds * in_flight * (chain_length if is_arithmetic else LOAD_FLOATS)
         unit, each = ("GFLOP/s", 2) if is_arithmetic else ("GB/s", FLOAT_BYTES)
         start = program.entry(entry)
 
@@ -36,7 +35,7 @@ def prepare(program: Program) -> Iterator[Probe]:
         return Probe(name, unit, done.size * count * each / GIGA, call, did_its_work)
 
     def read_global(name: str, buffer_bytes: int) -> Probe:
-        chunk = threads * in_flight * QUAD
+        chunk = threads * in_flight * LOAD_FLOATS
         chunks = buffer_bytes // (chunk * FLOAT_BYTES)
         ones = cupy.ones(chunks * chunk, np.float32)
         return probe(name, "read_global", 512, ones, np.uint32(chunks))

@@ -7,7 +7,7 @@ template <int floats>
 __device__ __forceinline__ void copy_async(void* to, const void* from, bool inside = true) {
 #if __CUDA_ARCH__ >= 800
   const unsigned address = __cvta_generic_to_shared(to);
-  if constexpr (floats == 4)  // only whole quads may pass L1 by as well
+  if constexpr (floats == 4)  // only whole float4s may pass L1 by as well
     asm volatile("{ .reg .pred skip; setp.eq.b32 skip, %2, 0;"
                  "  cp.async.cg.shared.global [%0], [%1], 16, skip; }"
                  :: "r"(address), "l"(from), "r"(int(inside)) : "memory");

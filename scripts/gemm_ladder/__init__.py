@@ -1,6 +1,6 @@
-"""Matrix multiplication on NVIDIA GPUs, and the timings on record.
+"""Matrix multiplication on NVIDIA GPUs, and the measured results.
 
-The names in `__all__` are the whole public interface. The subpackages serve the workflow.
+The names in `__all__` and in `launcher` are the public interface. The rest serves the workflow.
 """
 
 from __future__ import annotations
@@ -31,12 +31,12 @@ def matmul(
 
 def add(x: Any, y: Any) -> Any:
     """Return `x + y` for int32 arrays of one shape, wrapping on overflow as NumPy does."""
-    return _api().on_int32("add", x, y)
+    return _api().on_vectors("add", [x, y], "add")
 
 
 def subtract(x: Any, y: Any) -> Any:
     """Return `x - y` for int32 arrays of one shape, wrapping on overflow as NumPy does."""
-    return _api().on_int32("subtract", x, y)
+    return _api().on_vectors("subtract", [x, y], "subtract")
 
 
 def minimum(x: Any) -> Any:
@@ -44,11 +44,11 @@ def minimum(x: Any) -> Any:
 
     The call does not wait for the GPU, and `int(...)` does. An empty array raises ValueError.
     """
-    return _api().on_int32("minimum", x)
+    return _api().on_vectors("minimum", [x], "minimum")
 
 
 def load_results(path: str | PathLike[str] | None = None) -> pd.DataFrame:
-    """Return every timing on record: the rows of each timings.csv, after a `gpu` column.
+    """Return every stored timing: the rows of each timings.csv, after a `gpu` column.
 
     `path` is a study, its results folder or one card's folder. It defaults to the study that
     the working directory is in, else to the one that came with the package. No GPU is needed.
@@ -61,6 +61,6 @@ def load_results(path: str | PathLike[str] | None = None) -> pd.DataFrame:
 @cache
 def _api() -> ModuleType:
     """Imported at the first call, since it brings in CuPy. An import in every call is slow."""
-    from gemm_ladder.gpu import api
+    from gemm_ladder import api
 
     return api

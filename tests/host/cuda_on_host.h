@@ -23,12 +23,12 @@ using std::max;
 using std::min;
 
 template <class Number>
-struct alignas(16) Quad {
+struct alignas(16) Four {
   Number x, y, z, w;
 };
-using float4 = Quad<float>;
-using int4 = Quad<int>;
-using uint4 = Quad<unsigned>;
+using float4 = Four<float>;
+using int4 = Four<int>;
+using uint4 = Four<unsigned>;
 
 inline unsigned __float_as_uint(float bits) { return __builtin_bit_cast(unsigned, bits); }
 inline void atomicMin(int* place, int value) { *place = min(*place, value); }

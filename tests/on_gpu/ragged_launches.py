@@ -6,12 +6,11 @@ import sys
 import cupy
 import numpy as np
 
-from gemm_ladder import gpu
+from gemm_ladder import api, gpu
+from gemm_ladder.check.cases import whole_range
 from gemm_ladder.describe.kernels import load_kernels, with_variants
 from gemm_ladder.describe.launch_shapes import LaunchShape
-from gemm_ladder.gpu import api
 from gemm_ladder.gpu.choice import card_in
-from gemm_ladder.measure.cases import whole_range
 from gemm_ladder.measure.cpu import numpy_function
 from gemm_ladder.study import find_study
 
@@ -24,7 +23,7 @@ named = [with_variants(load_kernels(study))[name] for name in sys.argv[1:]]
 
 
 def multiply(kernel, prepared):
-    dtype = kernel.task.dtype
+    dtype = kernel.precision.dtype
     # Only tensor_split has paths that need many tiles, or a value that its guard distrusts.
     for m, n, k in SHAPES + [(1153, 1790, 65)] * (kernel.name == "tensor_split"):
         a, b, c = (rng.integers(-8, 9, size).astype(dtype) for size in ((m, k), (k, n), (m, n)))
@@ -34,17 +33,22 @@ def multiply(kernel, prepared):
 
 
 def on_vectors(kernel, prepared):
-    task = kernel.task
     for length, offset in itertools.product((1, 2, 7, 1025, 20_003), (0, 1)):
-        inputs = whole_range(rng, 1 if task.operation == "minimum" else 2, offset + length)
-        result = api.on_vectors(task, [cupy.asarray(x)[offset:] for x in inputs], prepared)
-        np.testing.assert_array_equal(result.get(), numpy_function(task)(*inputs[:, offset:]))
+        inputs = whole_range(rng, 1 if kernel.operation == "minimum" else 2, offset + length)
+        result = api.on_vectors(
+            kernel.operation, [cupy.asarray(x)[offset:] for x in inputs], prepared
+        )
+        np.testing.assert_array_equal(
+            result.get(), numpy_function(kernel.problem(length))(*inputs[:, offset:])
+        )
 
 
-members = [member for each in named for member in each.members.values() or [each]]
-kernels = [member.for_task(task) for member in members for task in member.description.tasks]
-kernels += [LaunchShape(100, one_each=True).given_to(k) for k in kernels if k.task.on_vectors]
+configurations = [
+    configuration for each in named for configuration in each.configurations.values() or [each]
+]
+kernels = [k.in_type(each.dtype) for k in configurations for each in k.description.precisions]
+kernels += [LaunchShape(100, one_each=True).given_to(k) for k in kernels if k.on_vectors]
 for kernel in kernels:
     prepared = api.prepare(kernel, card_in(study, gpu.find_card()))
-    (on_vectors if kernel.task.on_vectors else multiply)(kernel, prepared)
+    (on_vectors if kernel.on_vectors else multiply)(kernel, prepared)
 print("all launches done")

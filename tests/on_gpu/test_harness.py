@@ -1,4 +1,4 @@
-"""What the stand-in card cannot show: real faults, real occupancy, and the sanitizer."""
+"""What the fake card cannot show: real faults, real occupancy, and the sanitizer."""
 
 import os
 import shutil
@@ -44,7 +44,11 @@ def test_the_sanitizer_finds_nothing_on_ragged_shapes(tool):
 
 def test_computed_occupancy_is_the_drivers():
     card = gpu.find_card()
-    for kernel in (member for each in our_kernels() for member in each.members.values() or [each]):
+    for kernel in (
+        configuration
+        for each in our_kernels()
+        for configuration in each.configurations.values() or [each]
+    ):
         program = Program(kernel, card)
         for row in compile_resources(kernel, card)[0]:
             program.entry(row.entry)  # raises the limit on shared memory

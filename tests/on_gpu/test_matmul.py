@@ -11,11 +11,11 @@ from studies import REPOSITORY
 
 from gemm_ladder import gpu, matmul
 from gemm_ladder.describe.kernels import load_kernels, with_variants
+from gemm_ladder.describe.precisions import FP32
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.tasks import SGEMM
 
 pytestmark = pytest.mark.gpu
-KERNELS = {n: k for n, k in with_variants(load_kernels(REPOSITORY)).items() if k.task == SGEMM}
+KERNELS = {n: k for n, k in with_variants(load_kernels(REPOSITORY)).items() if k.precision == FP32}
 
 
 @pytest.fixture(params=KERNELS)

@@ -4,25 +4,24 @@ import pytest
 from layouts import integers
 from studies import REPOSITORY
 
-from gemm_ladder import gpu, matmul
+from gemm_ladder import api, gpu, matmul
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.gpu import api
 from gemm_ladder.gpu.choice import card_in, estimate_seconds
 
 pytestmark = pytest.mark.gpu
-MEMBERS = load_kernels(REPOSITORY)["pipelined"].members
+CONFIGURATIONS = load_kernels(REPOSITORY)["pipelined"].configurations
 
 
-@pytest.mark.parametrize("name", MEMBERS)
-def test_each_member_is_exact_with_each_split_of_k(name):
+@pytest.mark.parametrize("name", CONFIGURATIONS)
+def test_each_configuration_is_exact_with_each_split_of_k(name):
     card = card_in(REPOSITORY, gpu.find_card())
-    if estimate_seconds(MEMBERS[name], card, Shape(1, 1, 1)) == np.inf:
+    if estimate_seconds(CONFIGURATIONS[name], card, Shape(1, 1, 1)) == np.inf:
         pytest.skip("too large for this card")
     for m, n, k in [(70, 132, 9001), (2200, 2307, 1031)]:
         a, b = cupy.asarray(integers(m, k)), cupy.asarray(integers(k, n))
         for rank in range(4):
-            prepared = api.prepare(MEMBERS[name].with_parameters({"plan_rank": rank}), card)
+            prepared = api.prepare(CONFIGURATIONS[name].with_parameters({"plan_rank": rank}), card)
             assert (api.matmul(a, b, prepared, None, 1, 0) == a.astype("f8") @ b).all()
 
 

@@ -5,8 +5,8 @@ from judging import judge
 from layouts import integers
 
 from gemm_ladder import gpu, matmul
+from gemm_ladder.check.families import FAMILIES, family_product
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.measure.families import FAMILIES, family_product
 
 pytestmark = pytest.mark.gpu
 

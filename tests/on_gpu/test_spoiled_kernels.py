@@ -8,7 +8,7 @@ from studies import REPOSITORY
 
 from gemm_ladder.diagnose.findings import Kind
 from gemm_ladder.diagnose.rules import diagnose
-from gemm_ladder.measure.ncu import NoProfileError, profile
+from gemm_ladder.profile.ncu import NoProfileError, profile
 
 pytestmark = pytest.mark.gpu
 
@@ -32,12 +32,12 @@ import sys
 from gemm_ladder import gpu
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.measure.buffers import Operands
-from gemm_ladder.measure.check import Checker
+from gemm_ladder.check.buffers import Operands
+from gemm_ladder.check.checker import Checker
 from gemm_ladder.study import find_study
 
 device, kernels = gpu.open_device(), load_kernels(find_study())
-operands = Operands.allocate(device, Shape(2048, 2048, 512))
+operands = Operands.allocate(device, Gemm(Shape(2048, 2048, 512)))
 for name in sys.argv[1:]:
     multiply = device.multiplier(kernels[name])
     Checker(device, multiply).check_shape(operands)
@@ -50,7 +50,9 @@ def test_each_spoiled_kernel_gets_its_own_diagnosis_and_cublas_none(study, tmp_p
     if not shutil.which("ncu"):
         pytest.skip("ncu is not on the PATH")
     for kind, (rung, old, new) in SPOILED.items():
-        texts = {end: (REPOSITORY.kernels / f"{rung}.{end}").read_text() for end in ("cu", "yaml")}
+        texts = {
+            end: (REPOSITORY.kernels / f"fp32/{rung}.{end}").read_text() for end in ("cu", "yaml")
+        }
         assert any(old in text for text in texts.values())
         for end, text in texts.items():
             (study.kernels / f"{kind}.{end}").write_text(text.replace(old, new))

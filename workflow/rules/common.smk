@@ -4,9 +4,10 @@ import sys
 from pathlib import Path
 
 from gemm_ladder.errors import exit_without_traceback
+from gemm_ladder.experiments import EXPERIMENTS, TARGETS
 from gemm_ladder.files import write_atomically
-from gemm_ladder.jobs.plan import make_plan
-from gemm_ladder.results.fingerprint import FINGERPRINT, drop_broken_seals, refresh_fingerprint
+from gemm_ladder.plan.plan import make_plan
+from gemm_ladder.results.fingerprint import FINGERPRINT, drop_outdated_digests, refresh_fingerprint
 from gemm_ladder.results.rows import now
 from gemm_ladder.study import PACKAGE, Study
 
@@ -15,7 +16,7 @@ with exit_without_traceback():
     plan = make_plan(study, config, in_a_job=not workflow.is_main_process)
     if workflow.is_main_process:
         refresh_fingerprint(study)
-        drop_broken_seals(study)
+        drop_outdated_digests(study)
         os.environ["GEMM_LADDER_STARTED"] = now().replace(microsecond=0).isoformat()
 
 
@@ -49,13 +50,13 @@ def code(*patterns):
     return sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
 
 
-def on_file(make_order):
-    """A job's order as an input too, since Snakemake forgets parameters along with .snakemake/."""
+def on_file(make_params):
+    """A job's parameters as an input file: Snakemake forgets a rule's own along with .snakemake/."""
 
     def write(wildcards):
-        path = Path("build/orders", ".".join([make_order.__name__, *wildcards, "json"]))
+        path = Path("build/params", ".".join([make_params.__name__, *wildcards, "json"]))
         if workflow.is_main_process:
-            write_atomically(path, make_order(plan, **wildcards))
+            write_atomically(path, make_params(plan, **wildcards))
         return path
 
     return write
@@ -76,6 +77,6 @@ def compiled(gpu, kernel):
     return expand(rules.compile_kernel.output, gpu=gpu, kernel=[kernel] if has_source else [])
 
 
-def parcels(gpu):
+def staged_rows(gpu):
     """All that this call finds out about a card."""
     return [f"build/{gpu}/{stage}.json" for stage in plan.stages(gpu, goals(), OWN_TABLES)]

@@ -1,18 +1,16 @@
-from gemm_ladder.jobs.orders import compile_order
+from gemm_ladder.plan.params import compile_params
 
 
 # Compiles a kernel for a card's architecture, and notes what it takes of an SM.
 rule compile_kernel:
     input:
-        on_file(compile_order),
+        on_file(compile_params),
         code("compile/*.py", "jobs/compile_kernel.py"),
     output:
         "build/{gpu}/compiled/{kernel}.json",
     log:
         "build/{gpu}/logs/{kernel}.compile.log",
-    params:
-        order=lambda wildcards: compile_order(plan, **wildcards),
     message:
         "Compiling {wildcards.kernel} for {wildcards.gpu}"
     shell:
-        "{JOB}.compile_kernel {params.order:q} {output:q} {log:q}"
+        "{JOB}.compile_kernel {input[0]:q} {output:q} {log:q}"

@@ -1,6 +1,6 @@
 # Takes in a user's own rules. docs/own_rule.md explains the three functions.
 from gemm_ladder.errors import StudyError
-from gemm_ladder.jobs.orders import own_order
+from gemm_ladder.plan.params import own_params
 from gemm_ladder.jobs.own_experiment import own_experiment
 from gemm_ladder.results.own_tables import check_table_name, read_own_table
 
@@ -9,7 +9,7 @@ OWN_TABLES = []
 
 def checked_kernels(wildcards):
     timed = [f"build/{wildcards.gpu}/{plan.main_table}/{name}.json" for name in plan.selected]
-    return [on_file(own_order)(wildcards), *timed]
+    return [on_file(own_params)(wildcards), *timed]
 
 
 def own_table(name):
@@ -17,18 +17,18 @@ def own_table(name):
         check_table_name(name)
         if name in OWN_TABLES:
             raise StudyError(f"Two rules have own_table({name!r}): give each a table of its own.")
-        for gpu in plan.seats:
+        for gpu in plan.slots:
             read_own_table(study.results / gpu, name)  # meet a damaged file before measuring
     OWN_TABLES.append(name)
     return f"build/{{gpu}}/own/{name}.json"
 
 
-def own_parcels(outputs):
+def own_outputs(outputs):
     return [path for path in outputs if Path(path).parent.name == "own"]
 
 
 def open_card(input, output, key):
-    return own_experiment(study, STARTED, input, *own_parcels(output), key)
+    return own_experiment(study, STARTED, input, *own_outputs(output), key)
 
 
 for rules_file in sorted(Path(workflow.basedir, "workflow/rules").glob("[!.]*.smk")):
@@ -40,5 +40,5 @@ for rules_file in sorted(Path(workflow.basedir, "workflow/rules").glob("[!.]*.sm
 # Without its resources, an experiment would run beside the timing jobs and spoil them.
 with exit_without_traceback():
     for each in workflow.rules:
-        if own_parcels(each.output) and not needs_the_card(each):
+        if own_outputs(each.output) and not needs_the_card(each):
             raise StudyError(f"{each.name} needs `resources: **ON_THE_CARD`, as it opens the card.")

@@ -3,10 +3,10 @@
 rule publish_results:
     input:
         FINGERPRINT,
-        parcels=lambda wildcards: parcels(wildcards.gpu),
+        staged=lambda wildcards: staged_rows(wildcards.gpu),
     output:
         touch("build/{gpu}/published"),
     message:
         "Storing the results in results/{wildcards.gpu}"
     shell:
-        "{JOB}.publish_results {wildcards.gpu:q} {input.parcels:q}"
+        "{JOB}.publish_results {wildcards.gpu:q} {input.staged:q}"

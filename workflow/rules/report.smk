@@ -1,8 +1,8 @@
 from gemm_ladder.report import contents
 from gemm_ladder.report.pages.readme import around_the_table
-from gemm_ladder.results.fingerprint import SEALS
+from gemm_ladder.results.fingerprint import DIGESTS
 
-REPORTING_CODE = code("report/**/*.py", "results/*.py", "describe/*.py", "diagnose/*.py", "importing/*.py", "tune/search.py")
+REPORTING_CODE = code("report/**/*.py", "results/*.py", "describe/*.py", "experiments/*.py", "released/*.py", "diagnose/*.py", "importing/*.py", "tune/search.py")
 
 
 # Joins the tables of every measured card, and marks the rows whose kernel has changed since.
@@ -27,11 +27,11 @@ rule plot_figures:
         rules.aggregate_results.output,
     output:
         expand("report/figures/{figure}.svg", figure=contents.figures()),
-        seal=SEALS / "figures.json",
+        digests=DIGESTS / "figures.json",
     message:
         "Drawing the figures"
     shell:
-        "{JOB}.plot_figures build/tables report/figures {output.seal:q}"
+        "{JOB}.plot_figures build/tables report/figures {output.digests:q}"
 
 
 # Words the findings.
@@ -42,11 +42,11 @@ rule render_pages:
         rules.aggregate_results.output,
     output:
         expand("report/{page}", page=contents.pages(study.templates)),
-        seal=SEALS / "pages.json",
+        digests=DIGESTS / "pages.json",
     message:
         "Rendering the report"
     shell:
-        "{JOB}.render_pages build/tables report {output.seal:q}"
+        "{JOB}.render_pages build/tables report {output.digests:q}"
 
 
 # Joins the pages and figures into one file that works offline, with charts to explore.
@@ -58,11 +58,11 @@ rule render_web_page:
         rules.plot_figures.output,
     output:
         page="report/index.html",
-        seal=SEALS / "web_page.json",
+        digests=DIGESTS / "web_page.json",
     message:
         "Rendering the web page"
     shell:
-        "{JOB}.render_web_page build/tables {output.page:q} {output.seal:q}"
+        "{JOB}.render_web_page build/tables {output.page:q} {output.digests:q}"
 
 
 # Rewrites the headline table of README.md. That file is no output, or Snakemake could delete it.

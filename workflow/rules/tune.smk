@@ -1,16 +1,15 @@
-from gemm_ladder.jobs.orders import tune_order
+from gemm_ladder.plan.params import tune_params
 
 
-# Searches a kernel's parameters, going on from the trials on record.
+# Searches a kernel's parameters, going on from the stored trials.
 rule tune_kernel:
     input:
-        on_file(tune_order),
+        on_file(tune_params),
     output:
         "build/{gpu}/tuned/{kernel}.json",
     log:
         "build/{gpu}/logs/{kernel}.tune.log",
     params:
-        order=lambda wildcards: tune_order(plan, **wildcards),
         started=STARTED,  # so that every call takes the search up again
     threads: 16  # at most, to compile on
     resources:
@@ -18,4 +17,4 @@ rule tune_kernel:
     message:
         "Tuning {wildcards.kernel} on {wildcards.gpu}"
     shell:
-        "{JOB}.tune_kernel {params.order:q} {params.started} {threads} {output:q} {log:q}"
+        "{JOB}.tune_kernel {input[0]:q} {params.started} {threads} {output:q} {log:q}"

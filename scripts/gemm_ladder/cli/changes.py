@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gemm_ladder.errors import StudyError
+from gemm_ladder.experiments import TIMING_TABLES
 from gemm_ladder.report.analysis.speed import verdict
-from gemm_ladder.results.rows import PASSING_TROUBLES, TIMING_TABLES, Status, Timing
+from gemm_ladder.results.rows import PASSING_TROUBLES, Status, Timing
 from gemm_ladder.results.runs import card_folders, read_runs
 from gemm_ladder.results.tables import read_table, table_path
 from gemm_ladder.study import Study

@@ -9,17 +9,19 @@ from typing import Any
 from tabulate import tabulate
 
 from gemm_ladder import gpu
+from gemm_ladder.check.buffers import Operands
+from gemm_ladder.check.cases import ALIGNED_ROWS
+from gemm_ladder.check.checker import Checker
 from gemm_ladder.compile.nvrtc import compile_sources, nvrtc_version
 from gemm_ladder.describe.cards import DriverFacts, card_id, load_datasheets
 from gemm_ladder.describe.kernels import BASELINE, kernel_named, load_kernels
 from gemm_ladder.describe.launch_shapes import MOST_BLOCKS, MOST_THREADS_PER_BLOCK
+from gemm_ladder.describe.problems import Gemm
 from gemm_ladder.gpu.interface import NoCardError
-from gemm_ladder.jobs.seats import each_card
-from gemm_ladder.measure import cpu, ncu
-from gemm_ladder.measure.buffers import Operands
-from gemm_ladder.measure.cases import QUADS
-from gemm_ladder.measure.check import Checker
+from gemm_ladder.measure import cpu
 from gemm_ladder.measure.isolate import OPENING_SECONDS, NoTimeError, Send, isolated
+from gemm_ladder.plan.slots import each_card
+from gemm_ladder.profile import ncu
 from gemm_ladder.results.rows import Status
 from gemm_ladder.study import find_study
 
@@ -88,7 +90,9 @@ def _cublas(on_card: bool) -> str:
     if not on_card:
         return f"{version} loads, but there is no card to try it on"
     device, baseline = gpu.open_device(), kernel_named(BASELINE, load_kernels(find_study()))
-    Checker(device, device.multiplier(baseline)).check_shape(Operands.allocate(device, QUADS))
+    Checker(device, device.multiplier(baseline)).check_shape(
+        Operands.allocate(device, Gemm(ALIGNED_ROWS))
+    )
     return f"{version}, and its product is true FP32"
 
 

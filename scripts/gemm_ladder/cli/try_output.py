@@ -34,22 +34,26 @@ def save(files: Sequence[Path], arrays: Sequence[Array]) -> None:
 
 
 def _facts(request: Request, outcome: Outcome) -> Iterator[tuple[str, str]]:
-    kernel, task, comparison = request.kernel, request.kernel.task, outcome.comparison
+    kernel, problem, comparison = request.kernel, request.problem, outcome.comparison
     values = FILLS[request.inputs] if isinstance(request.inputs, str) else "your values"
-    yield "Kernel", f"{request.name}, {task.dtype}, {task.size_text(request.shape)}, on {values}"
+    yield "Kernel", f"{request.name}, {problem.dtype}, {problem}, on {values}"
     yield "GPU", outcome.card
     yield "CPU", cpu.processor()
     if kernel.description.takes_launch_shape:
         launch = request.launch or LaunchShape.of(kernel)
-        blocks = block_count(launch.given_to(kernel), request.shape)
-        threads = launch.threads if task.on_vectors else f"{launch.threads_x} x {launch.threads_y}"
+        blocks = block_count(launch.given_to(kernel), problem.mnk)
+        threads = (
+            launch.threads if kernel.on_vectors else f"{launch.threads_x} x {launch.threads_y}"
+        )
         form = "one element a thread" if launch.one_each else "striding"
         yield "Launch", f"{blocks:,} block{'s' * (blocks > 1)} of {threads} threads, {form}"
     verdict = f"WRONG: {outcome.fault}" if outcome.fault else "right"
     if comparison.unjudged and not outcome.fault:
-        verdict = f"{comparison.unjudged:,} elements may overflow {task.dtype}, and are not judged"
+        verdict = (
+            f"{comparison.unjudged:,} elements may overflow {problem.dtype}, and are not judged"
+        )
     yield "Result", verdict
-    known = task.dtype != "int32" and math.isfinite(comparison.rel_error)
+    known = problem.precision.bound and math.isfinite(comparison.rel_error)
     relative = f" (relative error {comparison.rel_error:.2g})" if known else ""
     yield "Largest error", f"{comparison.largest_error:.3g}{relative}"
     yield "Wrong elements", f"{comparison.wrong:,} of {comparison.elements:,}"
@@ -60,18 +64,23 @@ def _times(request: Request, outcome: Outcome) -> Iterator[str]:
     if not (outcome.gpu and outcome.host):
         yield "A wrong result gets no time."
         return
-    task, host = request.kernel.task, outcome.host
+    problem, host = request.problem, outcome.host
     on_gpu = (outcome.gpu["seconds"], host.with_copies_seconds)
 
     def line(name: str, seconds: float, rivals: Sequence[float] = ()) -> list[str]:
-        work = (task.operations(request.shape), task.bytes(request.shape))
-        rate = task.rate_text(*(amount / seconds / 1e9 for amount in work))
-        return [name, _duration(seconds), rate, *(_factor(seconds / each) for each in rivals)]
+        return [
+            name,
+            _duration(seconds),
+            problem.rate_text(seconds),
+            *(_factor(seconds / each) for each in rivals),
+        ]
 
     lines = [
         line("GPU, kernel alone", on_gpu[0]),
         line("GPU, with copies", on_gpu[1]),
-        line(f"GPU, {task.baseline}", outcome.gpu["baseline_seconds"], on_gpu[:1]),
+        line(
+            f"GPU, {problem.precision.baseline_title}", outcome.gpu["baseline_seconds"], on_gpu[:1]
+        ),
     ]
     notes = [] if host.loop else [cpu.NO_COMPILER]
     for name, run in (("CPU, plain loop", host.loop), ("CPU, NumPy", host.numpy)):

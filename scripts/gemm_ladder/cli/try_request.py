@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gemm_ladder import gpu
+from gemm_ladder.check.buffers import Fill
 from gemm_ladder.describe.kernels import BASELINE, Kernel, kernel_named, load_kernels, with_variants
 from gemm_ladder.describe.launch_shapes import LaunchShape, check_launch
+from gemm_ladder.describe.problems import Problem
 from gemm_ladder.describe.settings import Method, load_settings
 from gemm_ladder.describe.shapes import Shape, parse_length, parse_shape
-from gemm_ladder.describe.tasks import Task
 from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.interface import Array, NoCardError
 from gemm_ladder.importing.arrays import read_array
 from gemm_ladder.measure.benchmark import Benchmark
-from gemm_ladder.measure.buffers import Fill
 from gemm_ladder.measure.isolate import OPENING_SECONDS, NoTimeError, Send, isolated
 from gemm_ladder.measure.one_off import Outcome, try_once
 from gemm_ladder.results.rows import Status
@@ -31,7 +31,7 @@ class Request(NamedTuple):
     study: Study
     name: str
     kernel: Kernel  # for the type that was asked for
-    shape: Shape
+    problem: Problem
     inputs: Fill | list[Array]
     launch: LaunchShape | None  # if the user gave any of it
     method: Method
@@ -41,17 +41,17 @@ class Request(NamedTuple):
 def read_request(arguments: argparse.Namespace) -> Request:
     study, name = find_study(), arguments.kernel.strip().lower().replace("-", "_")
     kernel = kernel_named(name, with_variants(load_kernels(study)))
-    kernel = kernel.for_task(kernel.task._replace(dtype=arguments.type or kernel.task.dtype))
-    shape, inputs = _inputs(kernel.task, arguments)
-    if refusal := kernel.refusal(shape):
+    kernel = kernel.in_type(arguments.type or kernel.precision.dtype)
+    problem, inputs = _inputs(kernel, arguments)
+    if refusal := kernel.refusal(problem.mnk):
         raise StudyError(f"{name} {refusal}.")
     launch = _launch(kernel, arguments)
-    if launch and (warning := check_launch(kernel, launch, shape)):
+    if launch and (warning := check_launch(kernel, launch, problem.mnk)):
         _warn(warning)
     budget = {"cpu_seconds": arguments.cpu_seconds} if arguments.cpu_seconds else {}
     method = load_settings(study, budget).method
-    files = _files(arguments.save, kernel.task, shape) if arguments.save else []
-    return Request(study, name, kernel, shape, inputs, launch, method, files)
+    files = _files(arguments.save, problem) if arguments.save else []
+    return Request(study, name, kernel, problem, inputs, launch, method, files)
 
 
 def run(request: Request) -> Outcome:
@@ -64,12 +64,12 @@ def run(request: Request) -> Outcome:
         except NoCardError as error:
             raise NoTimeError(Status.CARD_BUSY, f"{error}. `gemm-ladder info` says more") from None
         kernels = with_variants(load_tuned(study, folder_of(study, device.facts)))
-        kernel = kernels[request.name].for_task(request.kernel.task)
+        kernel = kernels[request.name].in_type(request.problem.dtype)
         kernel = request.launch.given_to(kernel) if request.launch else kernel
         benchmark = Benchmark(
             device, kernel, kernels[BASELINE], method, lambda _="": send(None), whole_contract=False
         )
-        send(try_once(benchmark, request.shape, request.inputs, bool(request.files)))
+        send(try_once(benchmark, request.problem, request.inputs, bool(request.files)))
 
     patience = method.hang_seconds + method.max_call_seconds + 2 * method.cpu_seconds
     try:
@@ -85,35 +85,36 @@ def _warn(text: str) -> None:
     print(f"Warning: {text}", file=sys.stderr)
 
 
-def _inputs(task: Task, arguments: argparse.Namespace) -> tuple[Shape, Fill | list[Array]]:
-    typed = arguments.size and (parse_length if task.on_vectors else parse_shape)(arguments.size)
+def _inputs(kernel: Kernel, arguments: argparse.Namespace) -> tuple[Problem, Fill | list[Array]]:
+    typed = arguments.size and (parse_length if kernel.on_vectors else parse_shape)(arguments.size)
     if not arguments.inputs:
         if not typed:
             raise StudyError("Give a SIZE, or your own files with --inputs.")
-        if task.dtype == "int32" and arguments.fill not in (None, "integers"):
+        if not kernel.precision.bound and arguments.fill not in (None, "integers"):
             raise StudyError(f"--fill {arguments.fill} has fractions, which int32 cannot hold.")
-        return typed, arguments.fill or ("integers" if task.dtype == "int32" else "normal")
+        usual: Fill = "normal" if kernel.precision.bound else "integers"
+        return kernel.problem(typed), arguments.fill or usual
 
-    paths, wanted = arguments.inputs, 1 if task.operation == "minimum" else 2
+    paths, wanted = arguments.inputs, 1 if kernel.operation == "minimum" else 2
     if len(paths) != wanted:
-        raise StudyError(f"--inputs needs {wanted} for {task.operation}, and got {len(paths)}.")
-    arrays = [read_array(path, task.dtype, arguments.decimal, _warn) for path in paths]
+        raise StudyError(f"--inputs needs {wanted} for {kernel.operation}, and got {len(paths)}.")
+    arrays = [read_array(path, kernel.precision.dtype, arguments.decimal, _warn) for path in paths]
     sizes = " and ".join(
         f"{path} is {' x '.join(map(str, array.shape))}"
         for path, array in zip(paths, arrays, strict=True)
     )
     first, last = arrays[0], arrays[-1]
-    if task.on_vectors:
+    if kernel.on_vectors:
         if first.squeeze().shape != last.squeeze().shape:
             raise StudyError(f"{sizes}: their shapes must match.")
-        shape, arrays = Shape(first.size, 1, 1), [array.ravel() for array in arrays]
+        size, arrays = first.size, [array.ravel() for array in arrays]
     elif first.ndim != 2 or last.ndim != 2 or first.shape[1] != len(last):
         raise StudyError(f"{sizes}: both must be matrices, and A's columns must match B's rows.")
     else:
-        shape = Shape(len(first), last.shape[1], len(last))
-    if typed and typed != shape:
+        size = Shape(len(first), last.shape[1], len(last))
+    if typed and typed != size:
         raise StudyError(f"The size is {arguments.size}, but {sizes}. Leave the size out.")
-    return shape, arrays
+    return kernel.problem(size), arrays
 
 
 def _launch(kernel: Kernel, arguments: argparse.Namespace) -> LaunchShape | None:
@@ -137,13 +138,13 @@ def _count(option: str, text: str) -> int:
     return int(text)
 
 
-def _files(folder: Path, task: Task, shape: Shape) -> list[Path]:
-    *inputs, result = map(math.prod, task.array_shapes(shape))
+def _files(folder: Path, problem: Problem) -> list[Path]:
+    *inputs, result = map(math.prod, problem.array_shapes)
     if (elements := sum(inputs) + 2 * result) > MOST_SAVED_ELEMENTS:
         raise StudyError(
             f"--save would write {elements:,} numbers, and its limit is {MOST_SAVED_ELEMENTS:,}."
         )
-    names = [*("xy" if task.on_vectors else "ab")[: len(inputs)], "gpu", "cpu"]
+    names = [*("ab" if problem.operation == "matmul" else "xy")[: len(inputs)], "gpu", "cpu"]
     files = [folder / f"{name}.txt" for name in names]
     if taken := next(filter(Path.exists, files), None):
         raise StudyError(f"{taken} exists already: remove it, or --save to another folder.")

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from cuda.bindings import nvrtc
 from platformdirs import user_cache_path
 
-from gemm_ladder.describe.kernels import COMPILE_OPTIONS, Kernel
+from gemm_ladder.describe.backends import NVRTC
+from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.errors import StudyError
 from gemm_ladder.files import write_atomically
 
@@ -42,7 +43,7 @@ def compile_sources(sources: Mapping[str, str], sm: int, extra: Sequence[str] = 
     """Compile the first of `sources`, which may include the rest. Results are cached on disk."""
     target = "sm_90a" if sm == 90 else f"sm_{sm}"  # the "a" unlocks Hopper's own instructions
     # NVRTC's own cache would skip ptxas, and with it the report of registers and spills.
-    options = [*COMPILE_OPTIONS, *extra, f"-arch={target}", "--ptxas-options=-v", "--no-cache"]
+    options = [*NVRTC.options, *extra, f"-arch={target}", "--ptxas-options=-v", "--no-cache"]
     key = hashlib.sha256(json.dumps([sources, options, nvrtc_version()]).encode()).hexdigest()
     cached = user_cache_path("gemm-ladder") / key
     with suppress(OSError):  # it is not there, or out of reach

@@ -64,17 +64,17 @@ def resident_blocks(
 
 def compile_resources(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], str]:
     """A row per entry point, or one that says why there are none; and the compiler's log."""
-    if not kernel.members:
+    if not kernel.configurations:
         return _compile_one(kernel, sm)
-    compiled = {name: _compile_one(member, sm) for name, member in kernel.members.items()}
+    compiled = {name: _compile_one(each, sm) for name, each in kernel.configurations.items()}
     rows = [
         row.model_copy(
             update={"entry": f"{name} {row.entry}".strip(), "code_hash": kernel.code_hash}
         )
-        for name, (member_rows, _) in compiled.items()
-        for row in member_rows
+        for name, (its_rows, _) in compiled.items()
+        for row in its_rows
     ]
-    # A member that is too large for the card is never chosen, and that is no fault.
+    # A configuration that is too large for the card is never chosen, and that is no fault.
     usable = [row for row in rows if row.status != Status.UNSUPPORTED]
     return usable or rows[:1], "\n".join(f"{name}:\n{log}" for name, (_, log) in compiled.items())
 

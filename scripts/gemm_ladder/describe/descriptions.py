@@ -3,25 +3,14 @@
 import itertools
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import AliasChoices, Field, PositiveInt, model_validator
 
 from gemm_ladder.describe.cards import ComputeCapability
 from gemm_ladder.describe.documents import Document, Title
-from gemm_ladder.describe.tasks import SGEMM, DType, Operation, Task
+from gemm_ladder.describe.precisions import FP32, PRECISIONS, DType, Precision
+from gemm_ladder.describe.problems import Operation
 from gemm_ladder.errors import unknown
 
-LongExperiment = Literal[
-    "bandwidth",
-    "cpu",
-    "host_cost",
-    "input_families",
-    "launch_shapes",
-    "power",
-    "random_shapes",
-    "sm_shares",
-    "sustained",
-]
-FOR_ANY_TASK = ("cpu", "launch_shapes")  # the other experiments are about float32 products
 # What a kernel can mean to improve. The report derives each from a profile.
 Aim = Literal[
     "bank_conflicts",
@@ -51,7 +40,7 @@ class Entry(Document):
     block: Dimensions
     grid: Dimensions | None = None  # may also use m, n and k; a launcher works out its own
     shared_bytes: str = "0"
-    dtype: DType = "float32"
+    dtype: DType = FP32.dtype
 
 
 class Variant(Document):
@@ -66,29 +55,37 @@ class Description(Document):
     idea: str
     operation: Operation = "matmul"
     rung: int | None = None
-    first_course: bool = False
+    basics: bool = Field(False, validation_alias=AliasChoices("basics", "first_course"))
+    dtypes: tuple[DType, ...] = ()  # for a kernel whose entries do not say
     auto: bool = False
-    auto_for: tuple[Literal["float64", "int32"], ...] = ()
+    auto_for: tuple[DType, ...] = ()
     inexact: bool = False
     tensor_products: PositiveInt | None = None  # FP16 products that stand for one in FP32
     min_compute_capability: ComputeCapability = "7.5"
     multiple_of: dict[Literal["m", "n", "k"], str] = Field(default_factory=dict)
     parameters: Parameters = Field(default_factory=dict)
-    family: dict[Label, Parameters] = Field(default_factory=dict)
+    configurations: dict[Label, Parameters] = Field(
+        default_factory=dict, validation_alias=AliasChoices("configurations", "family")
+    )
     tuning: dict[Identifier, tuple[int, ...]] = Field(default_factory=dict)
     entries: dict[Identifier, Entry] = Field(default_factory=dict)
     launcher: Annotated[str, Field(pattern=r"^\w+\.py$")] | None = None
     variants: dict[Label, Variant] = Field(default_factory=dict)
-    experiments: tuple[LongExperiment, ...] = ()
+    experiments: tuple[str, ...] = ()
     # Only the report reads these.
     sketch: str = ""
     aims: tuple[Aim, ...] = ()
     loads_per_result: dict[Level, str] = Field(default_factory=dict)
 
     @property
-    def tasks(self) -> tuple[Task, ...]:
-        dtypes = [entry.dtype for entry in self.entries.values()] or [SGEMM.dtype]
-        return tuple(Task(self.operation, dtype) for dtype in dict.fromkeys(dtypes))
+    def precisions(self) -> tuple[Precision, ...]:
+        dtypes = self.dtypes or [entry.dtype for entry in self.entries.values()] or [FP32.dtype]
+        return tuple(PRECISIONS[dtype] for dtype in dict.fromkeys(dtypes))
+
+    @property
+    def is_basic(self) -> bool:
+        """Such a kernel is on no ladder, has its own part of the report, and is not profiled."""
+        return self.basics or not all(precision.ladder for precision in self.precisions)
 
     @property
     def takes_launch_shape(self) -> bool:
@@ -97,34 +94,33 @@ class Description(Document):
     @model_validator(mode="after")
     def _can_be_launched(self) -> Self:
         grids = [entry.grid for entry in self.entries.values()]
-        if not self.launcher and (len(grids) != len(self.tasks) or None in grids):
+        if not self.launcher and (len(grids) != len(self.precisions) or None in grids):
             raise ValueError(
                 "a kernel needs one entry with a grid, or a launcher. Each type has its own entry."
             )
         if self.inexact and (self.auto or self.rung is not None):
             raise ValueError("an inexact kernel is only a reference: it is no rung, and not auto.")
-        if self.family and not self.launcher:
-            raise ValueError("a family needs a launcher, whose estimates choose among its members.")
+        if self.configurations and not self.launcher:
+            raise ValueError("configurations need a launcher, whose estimates choose among them.")
         return self
 
     @model_validator(mode="after")
-    def _suits_its_tasks(self) -> Self:
-        if any(task.on_vectors and task.dtype != "int32" for task in self.tasks):
+    def _suits_its_types(self) -> Self:
+        if self.operation != "matmul" and any(each.bound for each in self.precisions):
             raise ValueError(f"the entries of an {self.operation!r} kernel need `dtype: int32`.")
-        if any(Task("matmul", dtype) not in self.tasks for dtype in self.auto_for):
+        multiplies = {each.dtype for each in self.precisions if self.operation == "matmul"}
+        if not multiplies.issuperset(self.auto_for):
             raise ValueError("auto_for names a type that the kernel has no matmul entry for.")
         if "launch_shapes" in self.experiments and not self.takes_launch_shape:
             raise ValueError("launch_shapes needs the parameters threads_x and blocks.")
-        keys = "rung auto inexact tensor_products multiple_of family tuning variants"
-        for_sgemm = [key for key in keys.split() if getattr(self, key)]
-        for_sgemm += [name for name in self.experiments if name not in FOR_ANY_TASK]
-        if for_sgemm and (self.first_course or self.tasks != (SGEMM,)):
-            raise ValueError(f"{for_sgemm[0]} is only for float32 matmul outside the first course.")
+        keys = "rung auto inexact tensor_products multiple_of configurations tuning variants"
+        if self.is_basic and (given := [key for key in keys.split() if getattr(self, key)]):
+            raise ValueError(f"{given[0]} is only for the kernels of a ladder, not for the basics.")
         return self
 
     @model_validator(mode="after")
     def _varies_only_its_parameters(self) -> Self:
-        for name in itertools.chain(self.tuning, *self.family.values()):
+        for name in itertools.chain(self.tuning, *self.configurations.values()):
             if name not in self.parameters:
                 raise unknown("parameter", name, self.parameters)
         return self

@@ -13,21 +13,22 @@ from typing import Any, NamedTuple
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
+from gemm_ladder.describe.backends import LIBRARY, NVRTC, Backend
 from gemm_ladder.describe.cards import Datasheet, sm_version
 from gemm_ladder.describe.descriptions import Description, Level, Parameters
 from gemm_ladder.describe.documents import read_document
+from gemm_ladder.describe.precisions import BASELINE as BASELINE
+from gemm_ladder.describe.precisions import PRECISIONS, Precision
+from gemm_ladder.describe.problems import Gemm, Operation, Problem, VectorOp
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.tasks import SGEMM, DType, Task
+from gemm_ladder.describe.sources import PARAMETERS, cuda_code, python_code, with_headers
 from gemm_ladder.describe.tuning import Setting
 from gemm_ladder.errors import StudyError, WrongTypeError, unknown
 from gemm_ladder.files import read_text
 from gemm_ladder.study import Study, shown
 
-BASELINE = "cublas"
 AUTO = "auto"
-
-# No fast math and no flush to zero: either would break the accuracy contract.
-COMPILE_OPTIONS = ("--std=c++17", "-default-device", "--ftz=false", "--fmad=true")
+OUR_FOLDERS = ("basics", "rivals", *(p.ladder for p in PRECISIONS.values()))
 PTXAS_LEVEL = "ptxas_level"  # the one parameter that the compiler itself heeds
 
 # Packing, and tensor cores that stay below their peak, use up a lower ceiling than this.
@@ -53,12 +54,12 @@ def _compiled(expression: str) -> Callable[..., Any]:
 class Kernel:
     description_path: Path
     description: Description
-    include: Path
+    root: Path  # the study's kernels/
     variant: str = ""
-    member: str = ""  # of its family, if it is one
+    configuration: str = ""  # its name, if this is one of a kernel's tile configurations
     offered: tuple["Kernel", ...] = ()  # what `auto` chooses from, highest rung first
-    winners: Mapping[Shape, "Kernel"] = field(default_factory=dict)  # a tuned family's
-    dtype: DType | None = None  # one of several that it has, if not the first
+    winners: Mapping[Shape, "Kernel"] = field(default_factory=dict)  # tuned configurations
+    dtype: str = ""  # one of several that it has, if not the first
     by_type: Mapping[str, "Kernel"] = field(default_factory=dict)  # `auto`, beyond float32
 
     @property
@@ -69,33 +70,48 @@ class Kernel:
     def full_name(self) -> str:
         return f"{self.name}.{self.variant}" if self.variant else self.name
 
+    @property
+    def backend(self) -> Backend:
+        return NVRTC if self.description.entries else LIBRARY
+
     @cached_property
-    def task(self) -> Task:
-        first = self.description.tasks[0]
-        return first._replace(dtype=self.dtype) if self.dtype else first
+    def precision(self) -> Precision:
+        return PRECISIONS[self.dtype] if self.dtype else self.description.precisions[0]
 
     @property
-    def is_first_course(self) -> bool:
-        """Such a kernel has its own part of the report, and is not profiled."""
-        return self.description.first_course or self.description.tasks != (SGEMM,)
+    def operation(self) -> Operation:
+        return self.description.operation
+
+    @property
+    def on_vectors(self) -> bool:
+        return self.operation != "matmul"
+
+    @property
+    def is_basic(self) -> bool:
+        return self.description.is_basic
 
     @property
     def typed_entries(self) -> list[str]:
-        return [
-            k for k, entry in self.description.entries.items() if entry.dtype == self.task.dtype
-        ]
+        entries = self.description.entries
+        return [name for name in entries if entries[name].dtype == self.precision.dtype]
 
-    def for_task(self, task: Task) -> "Kernel":
-        if task == self.task:
+    def problem(self, size: Shape | int) -> Problem:
+        """Of a vector's length, or of a shape as a row has it."""
+        if not self.on_vectors:
+            assert isinstance(size, Shape)
+            return Gemm(size, dtype=self.precision.dtype)
+        length = size if isinstance(size, int) else size.m
+        return VectorOp(length, operation=self.operation, dtype=self.precision.dtype)
+
+    def in_type(self, dtype: str) -> "Kernel":
+        if dtype == self.precision.dtype:
             return self
-        if task.operation != self.task.operation:
-            raise StudyError(f"{self.name} computes {self.task.operation}, not {task.operation}.")
-        if task.dtype in self.by_type:
-            return self.by_type[task.dtype].for_task(task)
-        if task not in self.description.tasks:
-            known = " and ".join([*(each.dtype for each in self.description.tasks), *self.by_type])
-            raise WrongTypeError(f"{self.name} takes {known}, not {task.dtype}.")
-        return replace(self, dtype=task.dtype)
+        if dtype in self.by_type:
+            return self.by_type[dtype].in_type(dtype)
+        known = [*(each.dtype for each in self.description.precisions), *self.by_type]
+        if dtype not in known:
+            raise WrongTypeError(f"{self.name} takes {' and '.join(known)}, not {dtype}.")
+        return replace(self, dtype=dtype)
 
     def variants(self, sm: int | None = None) -> Iterator["Kernel"]:
         """All of them, or those that are meant for one architecture."""
@@ -107,12 +123,12 @@ class Kernel:
         return self._described(parameters={**self.description.parameters, **changes})
 
     def with_setting(self, setting: Setting) -> "Kernel":
-        if setting.member and setting.member not in self.members:
-            raise StudyError(f"{self.name} has no member {setting.member!r}.")
+        if setting.configuration and setting.configuration not in self.configurations:
+            raise StudyError(f"{self.name} has no configuration {setting.configuration!r}.")
         for name, _ in setting.changes:
             if name not in self.description.parameters:
                 raise unknown(f"parameter of {self.name}", name, self.description.parameters)
-        kernel = self.members[setting.member] if setting.member else self
+        kernel = self.configurations[setting.configuration] if setting.configuration else self
         return kernel.with_parameters(dict(setting.changes)) if setting.changes else kernel
 
     def may_try(self, setting: Setting) -> bool:
@@ -121,12 +137,12 @@ class Kernel:
         return all(value in listed.get(name, ()) for name, value in setting.changes)
 
     @cached_property
-    def members(self) -> dict[str, "Kernel"]:
-        """The kernel's family, each as a kernel of its own."""
-        alone = replace(self._described(family={}), winners={})
+    def configurations(self) -> dict[str, "Kernel"]:
+        """Its tile configurations, each as a kernel of its own."""
+        alone = replace(self._described(configurations={}), winners={})
         return {
-            name: replace(alone.with_parameters(changes), member=name)
-            for name, changes in self.description.family.items()
+            name: replace(alone.with_parameters(changes), configuration=name)
+            for name, changes in self.description.configurations.items()
         }
 
     def _described(self, **changes: Any) -> "Kernel":
@@ -135,7 +151,8 @@ class Kernel:
     @property
     def source_path(self) -> Path | None:
         """None for a library's kernel, which is a launcher alone."""
-        return self.description_path.with_suffix(".cu") if self.description.entries else None
+        suffix = self.backend.source_suffix
+        return self.description_path.with_suffix(suffix) if suffix else None
 
     @property
     def launcher_path(self) -> Path | None:
@@ -159,13 +176,13 @@ class Kernel:
 
     @property
     def compile_options(self) -> tuple[str, ...]:
-        """Those that come on top of COMPILE_OPTIONS."""
+        """Those that come on top of the backend's."""
         level = self.description.parameters.get(PTXAS_LEVEL)
         return () if level is None else (f"--ptxas-options=-O{level}",)
 
     @property
     def is_tunable(self) -> bool:
-        return bool(self.description.tuning or self.description.family)
+        return bool(self.description.tuning or self.description.configurations)
 
     def tensor_ceiling(self, card: Datasheet) -> float | None:
         """The most that a kernel on tensor cores can reach, as a multiple of the FP32 peak."""
@@ -176,21 +193,13 @@ class Kernel:
 
     @cached_property
     def sources(self) -> dict[str, str]:
-        """The .cu file, then each header of ours that it reaches, by the name that it uses."""
+        """The .cu file, then each header of the study that it reaches, by the name that it uses."""
         if self.source_path is None:
             return {}
-        found = {self.source_path.name: read_text(self.source_path), "parameters.cuh": ""}
-        unread = [found[self.source_path.name]]
-        while unread:
-            for name in re.findall(r'^\s*#\s*include\s*"([^"]+)"', unread.pop(), re.MULTILINE):
-                places = (self.source_path.parent / name, self.include / name)
-                path = next(filter(Path.is_file, places), None)
-                if path and name not in found:
-                    found[name] = read_text(path)
-                    unread.append(found[name])
+        found = with_headers(self.source_path, self.root)
         # Without those that only a launcher reads, so that tuning one compiles nothing again.
         words = set(re.findall(r"\w+", " ".join(found.values())))
-        found["parameters.cuh"] = "#pragma once\n" + "".join(
+        found[PARAMETERS] = "#pragma once\n" + "".join(
             f"constexpr int {name} = {value};\n"
             for name, value in self.description.parameters.items()
             if name in words or not (self.description.launcher and self.description.tuning)
@@ -199,18 +208,20 @@ class Kernel:
 
     @cached_property
     def code_hash(self) -> str:
-        """Changes with whatever decides the code that runs, and not with a title."""
+        """Follows what decides the code that runs, and not comments, layout or place."""
         launch = self.description.model_dump(
             include={
-                *("operation", "parameters", "family", "entries"),
+                *("operation", "parameters", "configurations", "entries"),
                 *("min_compute_capability", "multiple_of"),
             },
             exclude_defaults=True,
         )
         launch |= {f"at {shape}": winner.code_hash for shape, winner in self.winners.items()}
         launch |= {f"or {kernel.name}": kernel.code_hash for kernel in self.offered}
-        launcher = self.launcher_path and read_text(self.launcher_path)
-        parts = json.dumps([self.sources, launch, launcher, COMPILE_OPTIONS], sort_keys=True)
+        launcher = self.launcher_path and python_code(read_text(self.launcher_path))
+        backend = self.backend.name, self.backend.version, self.backend.options
+        expressions = json.dumps(launch, sort_keys=True).replace(" ", "")
+        parts = json.dumps([cuda_code(self.sources), expressions, launcher, backend])
         return hashlib.sha256(parts.encode()).hexdigest()[:16]
 
     def launch(self, entry: str) -> Launch:
@@ -260,21 +271,33 @@ def load_kernel(path: Path, study: Study) -> Kernel:
             f"{shown(path)} needs another name: a lower-case letter, then letters, digits or _, "
             "and neither 'auto' nor 'all'."
         )
-    kernel = Kernel(path, read_document(Description, path), study.kernels / "include")
+    kernel = Kernel(path, read_document(Description, path), study.kernels)
     # Meet a missing file or a bad expression now, not in the middle of a run.
     assert kernel.code_hash
-    for member in (kernel, *kernel.members.values()):
-        member.check_expressions()
+    for each in (kernel, *kernel.configurations.values()):
+        each.check_expressions()
     return kernel
 
 
 def load_kernels(study: Study) -> dict[str, Kernel]:
-    """Every kernel of the study: the rungs in order, the others, the baseline, the first course."""
+    """Every kernel of the study: the rungs in order, the others, the baseline, the basics."""
     for source in study.kernels.glob("[!.]*.cu"):
         if not source.with_suffix(".yaml").is_file():
             raise StudyError(f"{shown(source)} needs a description, {source.stem}.yaml, beside it.")
-    kernels = [load_kernel(path, study) for path in study.kernels.glob("[!.]*.yaml")]
-    return with_auto(kernels)
+    paths = {path.stem: path for path in find_descriptions(study)}
+    return with_auto(load_kernel(path, study) for path in paths.values())
+
+
+def find_descriptions(study: Study) -> list[Path]:
+    """Of two with one name the later stands: the user's over ours, and the one nearer the top."""
+    found = {}
+    for path in study.kernels.rglob("[!.]*.yaml"):
+        folders = path.relative_to(study.kernels).parts[:-1]
+        if folders and (folders[0] == "ceilings" or any(name[0] == "." for name in folders)):
+            continue
+        if not folders or re.search(r"^(title|idea) *:", read_text(path), re.MULTILINE):
+            found[path] = (not folders or folders[0] not in OUR_FOLDERS, -len(folders), path)
+    return sorted(found, key=found.__getitem__)
 
 
 def with_auto(kernels: Iterable[Kernel]) -> dict[str, Kernel]:
@@ -294,7 +317,7 @@ def with_auto(kernels: Iterable[Kernel]) -> dict[str, Kernel]:
         path = offered[0].description_path.with_stem(AUTO)
         found.sort(key=lambda kernel: kernel.name, reverse=True)  # the first by name stands
         by_type: dict[str, Kernel] = {t: k for k in found for t in k.description.auto_for}
-        auto = Kernel(path, description, offered[0].include, offered=tuple(offered))
+        auto = Kernel(path, description, offered[0].root, offered=tuple(offered))
         found.append(replace(auto, by_type=by_type))
     found.sort(key=_place)
     return {kernel.name: kernel for kernel in found}
@@ -302,7 +325,7 @@ def with_auto(kernels: Iterable[Kernel]) -> dict[str, Kernel]:
 
 def _place(kernel: Kernel) -> tuple[Any, ...]:
     rung = kernel.description.rung
-    aside = (kernel.is_first_course, kernel.task.on_vectors, kernel.task.dtype)
+    aside = (kernel.is_basic, kernel.on_vectors, list(PRECISIONS).index(kernel.precision.dtype))
     return *aside, kernel.name == BASELINE, rung is None, rung, kernel.name
 
 

@@ -20,7 +20,7 @@ class LaunchShape(NamedTuple):
     threads_x: int
     threads_y: int = 1
     blocks: int = COVERING
-    one_each: bool = False  # one element a thread, where the kernel would stride over quads
+    one_each: bool = False  # one element a thread, where the kernel would stride over int4s
 
     @classmethod
     def of(cls, kernel: Kernel) -> "LaunchShape":
@@ -80,7 +80,7 @@ def check_launch(kernel: Kernel, launch: LaunchShape, shape: Shape) -> str:
 def swept_shapes(kernel: Kernel) -> list[LaunchShape]:
     """Blocks of every proportion for a matrix, and every size with every count for a vector."""
     own = LaunchShape.of(kernel)
-    if kernel.task.on_vectors:
+    if kernel.on_vectors:
         grids = [(blocks, False) for blocks in (64, 256, 1024, 4096, 16384, COVERING)]
         shapes = [
             LaunchShape(threads, 1, *grid)

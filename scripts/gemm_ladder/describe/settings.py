@@ -12,7 +12,8 @@ from gemm_ladder.describe.shapes import HEADLINE, Shape, parse_length, parse_sha
 from gemm_ladder.errors import StudyError
 from gemm_ladder.study import Study
 
-COURSE_SIZES = "256, 1000, 2048, 4096x2048x1024, 4096"
+BASICS_SIZES = "256, 1000, 2048, 4096x2048x1024, 4096"
+FORMER_KEYS = {"basics_sizes": "basics_sizes"}
 USUAL_LENGTHS = "2^12, 2^16, 2^20, 2^24, 100000007, 2^28"
 
 
@@ -30,7 +31,7 @@ def _shapes(value: object) -> tuple[Shape, ...]:
     return shapes
 
 
-def _lengths(value: object) -> tuple[Shape, ...]:
+def _lengths(value: object) -> tuple[int, ...]:
     lengths = tuple(dict.fromkeys(map(parse_length, _items(value))))
     if not lengths:
         raise StudyError("lengths is empty: name at least one, as in lengths=1000000,2^28.")
@@ -72,6 +73,10 @@ def _word(value: object) -> str:
     return str(value).strip().lower()
 
 
+def _key(typed: object) -> str:
+    return FORMER_KEYS.get(_word(typed), _word(typed))
+
+
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Size = Annotated[Shape, BeforeValidator(lambda size: parse_shape(str(size)))]
@@ -99,8 +104,8 @@ class Settings(Method):
     measure: Annotated[Literal["auto", "required", "never"], BeforeValidator(_word)] = "auto"
     kernels: Annotated[tuple[str, ...] | None, BeforeValidator(_kernel_names)] = None
     sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)]
-    course_sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)] = _shapes(COURSE_SIZES)
-    lengths: Annotated[tuple[Shape, ...], BeforeValidator(_lengths)] = _lengths(USUAL_LENGTHS)
+    basics_sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)] = _shapes(BASICS_SIZES)
+    lengths: Annotated[tuple[int, ...], BeforeValidator(_lengths)] = _lengths(USUAL_LENGTHS)
     cold_l2: bool = False
     profile: bool = True
     profile_size: Size = Shape(2048, 2048, 2048)
@@ -119,10 +124,10 @@ class Settings(Method):
 
 def load_settings(study: Study, overrides: Mapping[str, Any]) -> Settings:
     pairs = [*read_yaml(study.config_file).items(), *overrides.items()]
-    settings = validated(Settings, {_word(key): value for key, value in pairs}, "config")
-    given = set(map(_word, overrides))
+    settings = validated(Settings, {_key(key): value for key, value in pairs}, "config")
+    given = set(map(_key, overrides))
     if "sizes" not in given:
         return settings
     # In a call, `sizes` narrows every kernel.
-    alike = {"course_sizes": settings.sizes, "lengths": _lengths([s.m for s in settings.sizes])}
+    alike = {"basics_sizes": settings.sizes, "lengths": _lengths([s.m for s in settings.sizes])}
     return settings.model_copy(update={k: value for k, value in alike.items() if k not in given})

@@ -49,8 +49,7 @@ def random_shapes(count: int, seed: int) -> list[Shape]:
     return list(dict.fromkeys(shapes))
 
 
-def parse_length(text: str) -> Shape:
-    """A vector's, as the shape length x 1 x 1."""
+def parse_length(text: str) -> int:
     if power := re.fullmatch(r"2\s*(?:\^|\*\*)\s*([0-9]{1,3})", text.strip()):
         text = str(2 ** int(power[1]))
     if not re.fullmatch(r"[1-9][0-9]*", text.strip()):
@@ -58,7 +57,7 @@ def parse_length(text: str) -> Shape:
             f"{text[:60]!r} is not a length: write a whole number from 1 up with no digit "
             "grouping, as 1000000 or as 2^28."
         )
-    return Shape(parse_shape(text).m, 1, 1)
+    return parse_shape(text).m
 
 
 def parse_shape(text: str) -> Shape:

@@ -1,7 +1,7 @@
-"""The only part of the package that touches the driver, CuPy or NVML.
+"""With the API, the only part of the package that touches the driver, CuPy or NVML.
 
 The workflow reaches it through these functions alone, so it imports none of those until it
-needs a card, and the tests have one place to put a stand-in.
+needs a card, and the tests have one place to put a fake.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""Which code runs a shape: the kernel that `auto` stands for, and the member of a family."""
+"""Which code runs a shape: the kernel that `auto` stands for, and its tile configuration."""
 
 import math
 import runpy
@@ -33,11 +33,11 @@ def choose(kernel: Kernel, card: Card, shape: Shape) -> Kernel:
     """What tuning found for this very shape, else what the launchers expect to be fastest."""
     if shape in kernel.winners:
         return kernel.winners[shape]
-    if not (kernel.offered or kernel.members):
+    if not (kernel.offered or kernel.configurations):
         return kernel
     options = [
         choose(option, card, shape)
-        for option in kernel.offered or kernel.members.values()
+        for option in kernel.offered or kernel.configurations.values()
         if option.runs_on(card.facts.sm) and not option.refusal(shape)
     ]
     if not options:
@@ -51,7 +51,7 @@ def choose(kernel: Kernel, card: Card, shape: Shape) -> Kernel:
 def name_choice(kernel: Kernel, card: Card, shape: Shape) -> str:
     """Empty for a kernel that has no choice to make."""
     chosen = choose(kernel, card, shape)
-    return f"{chosen.name if kernel.offered else ''} {chosen.member}".strip()
+    return f"{chosen.name if kernel.offered else ''} {chosen.configuration}".strip()
 
 
 def estimate_seconds(kernel: Kernel, card: Card, shape: Shape) -> float | None:

@@ -11,17 +11,17 @@ import cupy
 import numpy as np
 
 import gemm_ladder
+from gemm_ladder import api
 from gemm_ladder.compile.nvrtc import nvrtc_version
 from gemm_ladder.describe.kernels import Kernel
-from gemm_ladder.describe.tasks import Task
+from gemm_ladder.describe.problems import Operation
 from gemm_ladder.files import read_text
-from gemm_ladder.gpu import api
 from gemm_ladder.gpu.choice import card_in
 from gemm_ladder.gpu.cublas import PRECISION_SWITCHES, cublas_version
 from gemm_ladder.gpu.driver import describe_card
 from gemm_ladder.gpu.interface import END_OF_CALL, Array, Batch, Compute, Probe, Window
 from gemm_ladder.gpu.partition import Partition
-from gemm_ladder.gpu.program import Program, load_module
+from gemm_ladder.gpu.program import load, load_module
 from gemm_ladder.gpu.sensors import Sensors
 from gemm_ladder.study import find_study
 
@@ -67,17 +67,17 @@ class CudaDevice:
             api.matmul(a, b, prepared, c, alpha, beta)
 
         def on_vectors(*arrays: Array) -> None:
-            api.on_vectors(kernel.task, arrays[:-1], prepared, arrays[-1])
+            api.on_vectors(kernel.operation, arrays[:-1], prepared, arrays[-1])
 
-        return on_vectors if kernel.task.on_vectors else multiply
+        return on_vectors if kernel.on_vectors else multiply
 
-    def library(self, task: Task) -> Compute:
-        if task.operation == "minimum":
+    def library(self, operation: Operation) -> Compute:
+        if operation == "minimum":
             return lambda x, result: cupy.min(x)
-        operation = getattr(cupy, task.operation)
+        function = getattr(cupy, operation)
 
         def compute(a: Array, b: Array, c: Array, *scalars: float) -> None:
-            operation(a, b, out=c)
+            function(a, b, out=c)
 
         return compute
 
@@ -100,7 +100,7 @@ class CudaDevice:
         return seconds / HOST_CALLS
 
     def probes(self, ceilings: Kernel) -> list[Probe]:
-        return list(Program(ceilings, self.facts).prepare())
+        return list(load(ceilings, self.facts))
 
     def widen(self, array: Array) -> Array:
         return _widen(array) if array.dtype == np.float32 else array.astype(np.float64)

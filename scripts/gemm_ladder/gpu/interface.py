@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from gemm_ladder.describe.cards import DriverFacts
 from gemm_ladder.describe.kernels import Kernel
-from gemm_ladder.describe.tasks import Task
+from gemm_ladder.describe.problems import Operation
 from gemm_ladder.results.runs import Setup
 
 Array = Any  # CuPy's, or NumPy's where code serves both
@@ -14,7 +14,7 @@ Array = Any  # CuPy's, or NumPy's where code serves both
 # multiply(a, b, c, alpha, beta) queues C = alpha A B + beta C on the current stream. The arrays
 # are row-major with no gaps, C is not empty and overlaps neither input, and K may be 0.
 Multiply = Callable[[Array, Array, Array, float, float], None]
-# compute(*inputs, result) does the same for any task. Vectors have no gaps, and are not empty.
+# compute(*inputs, result) does the same for any operation. Vectors have no gaps, and are not empty.
 Compute = Callable[..., Any]
 
 END_OF_CALL = "end_of_call"  # an empty launch that keeps the calls of one profile apart
@@ -84,7 +84,7 @@ class Device(Arrays, Protocol):
     def multiplier(self, kernel: Kernel) -> Compute:
         """The path that a user's call takes to the kernel. A shape's first call may compile."""
 
-    def library(self, task: Task) -> Compute:
+    def library(self, operation: Operation) -> Compute:
         """CuPy's own code. Its minimum returns the result, since storing it would cost a launch."""
 
     def host_seconds(self, name: str, a: Array, b: Array) -> tuple[float, float]:

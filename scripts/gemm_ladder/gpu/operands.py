@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
-from gemm_ladder.describe.tasks import ELEMENT_BYTES, Task
+from gemm_ladder.describe.precisions import INT32, PRECISIONS
+from gemm_ladder.describe.problems import Operation
 from gemm_ladder.gpu.interface import Array, Multiply
 
 
 def check_operands(a: Array, b: Array, out: Array | None, alpha: object, beta: object) -> None:
     for name, matrix in (("a", a), ("b", b), ("out", out)):
-        if matrix is not None and str(matrix.dtype) not in ELEMENT_BYTES:
-            raise TypeError(f"{name} is {matrix.dtype}, and matmul takes float32, float64 or int32")
+        if matrix is not None and str(matrix.dtype) not in PRECISIONS:
+            raise TypeError(f"{name} is {matrix.dtype}, and matmul takes {', '.join(PRECISIONS)}")
         if matrix is not None and matrix.dtype != a.dtype:
             raise TypeError(f"{name} is {matrix.dtype}, and a is {a.dtype}: convert one of them")
         if matrix is not None and matrix.ndim != 2:
@@ -29,14 +30,14 @@ def check_operands(a: Array, b: Array, out: Array | None, alpha: object, beta: o
         raise ValueError(f"out is {out.shape}, and the product is {(a.shape[0], b.shape[1])}")
 
 
-def check_vectors(task: Task, vectors: Mapping[str, Array]) -> None:
+def check_vectors(operation: Operation, vectors: Mapping[str, Array]) -> None:
     for name, vector in vectors.items():
-        if vector.dtype != task.dtype:
-            raise TypeError(f"{name} is {vector.dtype}, and {task.operation} takes {task.dtype}")
+        if vector.dtype != INT32.dtype:
+            raise TypeError(f"{name} is {vector.dtype}, and {operation} takes int32")
     x, *others = vectors.values()
     if any(y.shape != x.shape for y in others):
         raise ValueError(f"x is {x.shape} and y is {others[0].shape}: their shapes must match")
-    if task.operation == "minimum" and not x.size:
+    if operation == "minimum" and not x.size:
         raise ValueError("x is empty, and there is no minimum of nothing")
 
 

@@ -1,6 +1,7 @@
 """A kernel compiled for the current card and loaded, ready to launch."""
 
 import ctypes
+import pkgutil
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
@@ -65,22 +66,36 @@ def _starter(
     return start
 
 
-class Program:
-    """What a launcher's `prepare(program)` is handed."""
+def load(kernel: Kernel, card: DriverFacts) -> Any:
+    """Whatever the kernel's backend makes of it: for all but the ceilings, a Compute."""
+    if not kernel.runs_on(card.sm):
+        raise StudyError(f"{kernel.name} {unsupported_reason(kernel)}.")
+    return pkgutil.resolve_name(kernel.backend.program)(kernel, card).prepare()
+
+
+class Launcher:
+    """What a launcher's `prepare(program)` is handed, if the kernel has no source."""
 
     # Bytes of the card's memory, at `.ptr`. CuPy's pool hands a freed block only to the same
     # stream, so a launcher may let go of it before its launches have run.
     workspace = staticmethod(cupy.cuda.alloc)
 
     def __init__(self, kernel: Kernel, card: DriverFacts) -> None:
-        if not kernel.runs_on(card.sm):
-            raise StudyError(f"{kernel.name} {unsupported_reason(kernel)}.")
         self.kernel = kernel
         self.card = card
         self.parameters = kernel.description.parameters
-        self.module = (
-            load_module(kernel.sources, card.sm, kernel.compile_options) if kernel.sources else None
-        )
+
+    def prepare(self) -> Any:
+        assert self.kernel.launcher_path
+        return run_launcher(self.kernel.launcher_path)["prepare"](self)
+
+
+class Program(Launcher):
+    """The same with the kernel's compiled entries."""
+
+    def __init__(self, kernel: Kernel, card: DriverFacts) -> None:
+        super().__init__(kernel, card)
+        self.module = load_module(kernel.sources, card.sm, kernel.compile_options)
 
     def entry(self, name: str, early: bool = False) -> Start:
         """With `early`, it starts as a chain's later launches do, and takes NumPy arrays only."""
@@ -114,13 +129,9 @@ class Program:
         return start_with
 
     def prepare(self) -> Any:
-        """Whatever the kernel's launcher makes of it, or else the one entry for its type."""
-        if path := self.kernel.launcher_path:
-            return run_launcher(path)["prepare"](self)
-        return self._single_launch()
+        return super().prepare() if self.kernel.launcher_path else self._single_launch()
 
     def _function(self, name: str) -> tuple[Any, Launch]:
-        assert self.module, "only a kernel with entries has any to start"
         function, launch = self.module.get_function(name), self.kernel.launch(name)
         if launch.shared_bytes:
             attribute = cupy.cuda.driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -131,7 +142,7 @@ class Program:
         (name,) = self.kernel.typed_entries
         start = self.entry(name)
         grid = lru_cache(maxsize=1024)(partial(self.kernel.grid, name))
-        number = np.dtype(self.kernel.task.dtype).type
+        number = np.dtype(self.kernel.precision.dtype).type
 
         def on_vectors(x: Array, *others: Array) -> None:
             start(grid(Shape(x.size, 1, 1)), np.int64(x.size), x, *others)
@@ -140,4 +151,4 @@ class Program:
             shape = Shape(c.shape[0], c.shape[1], a.shape[1])
             start(grid(shape), *map(np.int64, shape), number(alpha), a, b, number(beta), c)
 
-        return on_vectors if self.kernel.task.on_vectors else multiply
+        return on_vectors if self.kernel.on_vectors else multiply

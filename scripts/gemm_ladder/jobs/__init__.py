@@ -2,14 +2,19 @@
 
 import sys
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
 from gemm_ladder.errors import exit_without_traceback
+from gemm_ladder.files import read_text
 
 
-def run_job(main: Callable[..., None], order: type[BaseModel] | None = None) -> None:
-    """Call `main` with the command line's words, the first one parsed if the job takes an order."""
-    words = sys.argv[1:]
+def run_job(main: Callable[..., None], params: type[BaseModel] | None = None) -> None:
+    """Call `main` with the command line's words. The first names the file of its `params`."""
+    words: list[Any] = sys.argv[1:]
     with exit_without_traceback():
-        main(*([order.model_validate_json(words[0]), *words[1:]] if order else words))
+        if params:
+            words[0] = params.model_validate_json(read_text(Path(words[0])))
+        main(*words)

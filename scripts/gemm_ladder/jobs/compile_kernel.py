@@ -5,24 +5,24 @@ from pathlib import Path
 from gemm_ladder.compile.resources import compile_resources
 from gemm_ladder.files import write_atomically
 from gemm_ladder.jobs import run_job
-from gemm_ladder.jobs.orders import CompileOrder
-from gemm_ladder.results.publish import Parcel
+from gemm_ladder.plan.params import CompileParams
 from gemm_ladder.results.rows import Status
+from gemm_ladder.results.staged import StagedRows
 from gemm_ladder.results.winners import load_tuned
 from gemm_ladder.study import find_study
 
 
-def main(order: CompileOrder, output: str, log: str) -> None:
-    kernel = load_tuned(find_study(), order.gpu)[order.kernel]
-    rows, compiler_log = compile_resources(kernel, order.target)
+def main(params: CompileParams, output: str, log: str) -> None:
+    kernel = load_tuned(find_study(), params.gpu)[params.kernel]
+    rows, compiler_log = compile_resources(kernel, params.target)
     write_atomically(Path(log), compiler_log + "\n")
     notices = [
-        f"{order.kernel} cannot run: {row.detail} (see {log})"
+        f"{params.kernel} cannot run: {row.detail} (see {log})"
         for row in rows
-        if row.status != Status.OK and kernel.runs_on(order.target.sm)
+        if row.status != Status.OK and kernel.runs_on(params.target.sm)
     ]
-    Parcel(resources=rows, notices=notices).write(Path(output))
+    StagedRows(rows=rows, notices=notices).write(Path(output))
 
 
 if __name__ == "__main__":
-    run_job(main, CompileOrder)
+    run_job(main, CompileParams)

@@ -3,20 +3,21 @@
 from pathlib import Path
 
 from gemm_ladder import gpu
+from gemm_ladder.check.buffers import Operands
 from gemm_ladder.jobs import run_job
-from gemm_ladder.jobs.orders import ProfileOrder
-from gemm_ladder.measure.buffers import Operands
+from gemm_ladder.plan.params import ProfileParams
 from gemm_ladder.results.winners import load_tuned
 from gemm_ladder.study import find_study
 
 
-def main(order: ProfileOrder, setup: str) -> None:
+def main(params: ProfileParams, setup: str) -> None:
     device = gpu.open_device()
-    order.confirm_card(device.facts.name)
+    params.confirm_card(device.facts.name)
     Path(setup).write_text(device.setup.model_dump_json())
-    multiply = device.multiplier(load_tuned(find_study(), order.gpu)[order.kernel])
-    for shape in order.shapes:
-        operands = Operands.allocate(device, shape)
+    kernel = load_tuned(find_study(), params.gpu)[params.kernel]
+    multiply = device.multiplier(kernel)
+    for shape in params.shapes:
+        operands = Operands.allocate(device, kernel.problem(shape))
         operands.fill(device)
         multiply(*operands.arrays, 1.0, 0.0)
         with device.profiled():
@@ -24,4 +25,4 @@ def main(order: ProfileOrder, setup: str) -> None:
 
 
 if __name__ == "__main__":
-    run_job(main, ProfileOrder)
+    run_job(main, ProfileParams)

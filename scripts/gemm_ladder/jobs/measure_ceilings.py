@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
+from gemm_ladder.check.comparison import WrongResultError
 from gemm_ladder.describe.kernels import load_ceilings
 from gemm_ladder.gpu.interface import Device
 from gemm_ladder.jobs import run_job
-from gemm_ladder.jobs.orders import CardOrder
-from gemm_ladder.jobs.visit import Visit
-from gemm_ladder.measure.comparison import WrongResultError
+from gemm_ladder.jobs.context import DeviceContext
 from gemm_ladder.measure.isolate import NoTimeError, Send
 from gemm_ladder.measure.timer import time_interleaved
+from gemm_ladder.plan.params import CardParams
 from gemm_ladder.results.rows import Ceiling
 from gemm_ladder.study import find_study
 
 
-def main(order: CardOrder, started: str, output: str, log: str) -> None:
+def main(params: CardParams, started: str, output: str, log: str) -> None:
     study = find_study()
-    visit = Visit(study, order, started, log)
+    context = DeviceContext(study, params, started, log)
 
     def work(device: Device, send: Send) -> None:
         for probe in device.probes(load_ceilings(study)):
@@ -24,7 +24,7 @@ def main(order: CardOrder, started: str, output: str, log: str) -> None:
                 raise WrongResultError(
                     f"the {probe.name} kernel did not do the work it is rated by"
                 )
-            seconds = order.method.sample_seconds
+            seconds = params.method.sample_seconds
             (samples,) = time_interleaved(device, [probe.call], seconds, lambda: send(""))
             rates = " ".join(f"{probe.work / seconds:.5g}" for seconds in samples.seconds)
             send(f"{probe.name}, {probe.unit} in each batch: {rates}")
@@ -33,12 +33,12 @@ def main(order: CardOrder, started: str, output: str, log: str) -> None:
 
     rows, notices = [], []
     try:
-        for columns in visit.isolated(work):
-            rows.append(Ceiling(**columns, **visit.stamp()))
+        for columns in context.isolated(work):
+            rows.append(Ceiling(**columns, **context.stamp()))
     except NoTimeError as failure:
         notices.append(f"Not every ceiling was measured ({failure.status}): {failure.detail}.")
-    visit.parcel(ceilings=rows, notices=notices).write(Path(output))
+    context.staged(rows=rows, notices=notices).write(Path(output))
 
 
 if __name__ == "__main__":
-    run_job(main, CardOrder)
+    run_job(main, CardParams)

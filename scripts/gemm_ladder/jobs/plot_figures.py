@@ -8,18 +8,18 @@ from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report.contents import figures
 from gemm_ladder.report.results import read_results
 from gemm_ladder.report.style import house_style, look_of, to_svg
-from gemm_ladder.results.fingerprint import seal
+from gemm_ladder.results.fingerprint import write_digests
 from gemm_ladder.study import find_study
 
 
-def main(tables: str, folder: str, seal_path: str) -> None:
+def main(tables: str, folder: str, digests: str) -> None:
     results = read_results(find_study(), Path(tables))
     look = look_of(results)
     plots = {Path(folder, f"{name}.svg"): resolve_name(plot) for name, plot in figures().items()}
     with house_style():
         for path, plot in plots.items():
             write_atomically(path, to_svg(plot(results, look)))
-    seal(Path(seal_path), plots)
+    write_digests(Path(digests), plots)
 
 
 if __name__ == "__main__":

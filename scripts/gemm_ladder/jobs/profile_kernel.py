@@ -5,45 +5,46 @@ import tempfile
 from pathlib import Path
 
 from gemm_ladder.jobs import run_job
-from gemm_ladder.jobs.orders import ProfileOrder
-from gemm_ladder.jobs.visit import Visit
+from gemm_ladder.jobs.context import DeviceContext
 from gemm_ladder.measure.isolate import OPENING_SECONDS
-from gemm_ladder.measure.ncu import NoProfileError, profile
-from gemm_ladder.results.publish import Parcel
+from gemm_ladder.plan.params import ProfileParams
+from gemm_ladder.profile.ncu import NoProfileError, profile
 from gemm_ladder.results.rows import Counter
 from gemm_ladder.results.runs import Setup
+from gemm_ladder.results.staged import StagedRows
 from gemm_ladder.study import find_study
 
 
-def main(order: ProfileOrder, started: str, timed: str, output: str, log: str) -> None:
-    visit = Visit(find_study(), order, started, log)
-    kept = Path(output).with_suffix(".ncu-rep") if order.keep else None
+def main(params: ProfileParams, started: str, timed: str, output: str, log: str) -> None:
+    context = DeviceContext(find_study(), params, started, log)
+    kept = Path(output).with_suffix(".ncu-rep") if params.keep else None
     try:
-        rows = _counters(order, visit, kept) if Parcel.read(Path(timed)).passed else []
+        rows = _counters(params, context, kept) if StagedRows.read(Path(timed)).passed else []
     except NoProfileError as error:
-        visit.log(str(error))
-        parcel = Parcel(notices=[str(error)])
+        context.log(str(error))
+        staged = StagedRows(notices=[str(error)])
     else:
-        parcel = visit.parcel(counters=rows)
-    parcel.write(Path(output))
+        staged = context.staged(rows=rows)
+    staged.write(Path(output))
 
 
-def _counters(order: ProfileOrder, visit: Visit, kept: Path | None) -> list[Counter]:
-    arrival = visit.look_here()  # under ncu, the profiler itself would count as another process
+def _counters(params: ProfileParams, context: DeviceContext, kept: Path | None) -> list[Counter]:
+    state = context.look_here()  # under ncu, the profiler itself would count as another process
     with tempfile.TemporaryDirectory() as folder:
-        setup = Path(folder, "setup.json")
+        setup, given = Path(folder, "setup.json"), Path(folder, "params.json")
+        given.write_text(params.model_dump_json())
         module = "gemm_ladder.jobs.launch_once"
-        command = [sys.executable, "-m", module, order.model_dump_json(), str(setup)]
-        timeout = OPENING_SECONDS + order.method.hang_seconds
+        command = [sys.executable, "-m", module, str(given), str(setup)]
+        timeout = OPENING_SECONDS + params.method.hang_seconds
         calls = profile(command, Path(folder, "export.csv"), timeout, kept)
-        visit.arrive(arrival._replace(setup=Setup.model_validate_json(setup.read_text())))
-    if len(calls) != len(order.shapes):
+        context.note(state._replace(setup=Setup.model_validate_json(setup.read_text())))
+    if len(calls) != len(params.shapes):
         raise NoProfileError(f"A profile is missing: ncu saw {len(calls)} whole calls.")
-    stamp, rows = visit.stamp(), []
-    for shape, launches in zip(order.shapes, calls, strict=True):
-        cells = {"kernel": order.kernel, **shape._asdict(), **stamp}
+    stamp, rows = context.stamp(), []
+    for shape, launches in zip(params.shapes, calls, strict=True):
+        cells = {"kernel": params.kernel, **shape._asdict(), **stamp}
         for number, launch in enumerate(launches):
-            visit.log(f"profiled at {shape}: {launch.name}")
+            context.log(f"profiled at {shape}: {launch.name}")
             rows += [
                 Counter(
                     launch=number, launch_name=launch.name, metric=name, **value._asdict(), **cells
@@ -54,4 +55,4 @@ def _counters(order: ProfileOrder, visit: Visit, kept: Path | None) -> list[Coun
 
 
 if __name__ == "__main__":
-    run_job(main, ProfileOrder)
+    run_job(main, ProfileParams)

@@ -7,17 +7,17 @@ from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report.contents import pages
 from gemm_ladder.report.pages.templates import gather_findings, render
 from gemm_ladder.report.results import read_results
-from gemm_ladder.results.fingerprint import seal
+from gemm_ladder.results.fingerprint import write_digests
 from gemm_ladder.study import find_study
 
 
-def main(tables: str, folder: str, seal_path: str) -> None:
+def main(tables: str, folder: str, digests: str) -> None:
     study = find_study()
     context = gather_findings(read_results(study, Path(tables)))
     names = pages(study.templates)
     for page in names:
         write_atomically(Path(folder, page), render(study.templates, page, context))
-    seal(Path(seal_path), (Path(folder, page) for page in names))
+    write_digests(Path(digests), (Path(folder, page) for page in names))
 
 
 if __name__ == "__main__":

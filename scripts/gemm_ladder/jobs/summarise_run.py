@@ -7,17 +7,20 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from gemm_ladder.describe.precisions import FP32
 from gemm_ladder.describe.shapes import HEADLINE
-from gemm_ladder.describe.tasks import SGEMM
+from gemm_ladder.experiments import TIMING_TABLES
+from gemm_ladder.experiments.basics import LaunchTiming
+from gemm_ladder.experiments.sizes import VariantTiming
 from gemm_ladder.jobs import run_job
-from gemm_ladder.results.publish import Parcel
-from gemm_ladder.results.rows import PASSING_TROUBLES, LaunchTiming, Status, Timing, VariantTiming
+from gemm_ladder.results.rows import PASSING_TROUBLES, Status, Timing
+from gemm_ladder.results.staged import StagedRows
 
 
 def label(row: Timing) -> str:
     if isinstance(row, VariantTiming):
         return f"{row.kernel}.{row.variant}"
-    apart = [part for part in (row.dtype, row.table) if part not in (SGEMM.dtype, Timing.table)]
+    apart = [part for part in (row.dtype, row.table) if part not in (FP32.dtype, Timing.table)]
     return f"{row.kernel} ({', '.join(apart)})" if apart else row.kernel
 
 
@@ -51,8 +54,8 @@ def timing_table(kernels: Sequence[Sequence[Timing]]) -> str:
     return table
 
 
-def paragraphs(parcels: Sequence[Parcel]) -> Iterator[str]:
-    timings = (row for parcel in parcels for row in parcel.all_timings)
+def paragraphs(staged: Sequence[StagedRows]) -> Iterator[str]:
+    timings = (row for each in staged for row in each.of(Timing) if type(row) in TIMING_TABLES)
     kernels = [list(rows) for _, rows in itertools.groupby(timings, label)]
     if kernels:
         yield timing_table(kernels)
@@ -61,14 +64,14 @@ def paragraphs(parcels: Sequence[Parcel]) -> Iterator[str]:
     yield "\n".join(f"{k}, {status}: {why}" for (k, status), why in reversed(reasons.items()))
     if any(row.status in PASSING_TROUBLES - {Status.OVER_BUDGET} for row in failures):
         yield "Any stored timing of those sizes was kept. To try again, add --forcerun time_kernel."
-    yield from dict.fromkeys(notice for parcel in parcels for notice in parcel.notices)
+    yield from dict.fromkeys(notice for each in staged for notice in each.notices)
 
 
-def main(report: str, notice: str, *parcels: str) -> None:
+def main(report: str, notice: str, *staged: str) -> None:
     """The notice comes behind `--notice=`, or an empty one would drop off the command line."""
-    by_card: dict[str, list[Parcel]] = {}
-    for path in map(Path, parcels):  # build/<gpu>/...
-        by_card.setdefault(path.parts[1], []).append(Parcel.read(path))
+    by_card: dict[str, list[StagedRows]] = {}
+    for path in map(Path, staged):  # build/<gpu>/...
+        by_card.setdefault(path.parts[1], []).append(StagedRows.read(path))
     found = []
     for gpu, of_card in by_card.items():
         said = list(filter(None, paragraphs(of_card)))

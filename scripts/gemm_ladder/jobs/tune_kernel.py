@@ -12,50 +12,52 @@ from gemm_ladder.describe.tuning import Setting
 from gemm_ladder.gpu.choice import card_in
 from gemm_ladder.gpu.interface import Device
 from gemm_ladder.jobs import run_job
-from gemm_ladder.jobs.orders import TuneOrder
-from gemm_ladder.jobs.visit import Visit
+from gemm_ladder.jobs.context import DeviceContext
 from gemm_ladder.measure.benchmark import Benchmark
 from gemm_ladder.measure.isolate import NoTimeError, Send
-from gemm_ladder.results.publish import JOURNAL, Parcel
+from gemm_ladder.plan.params import TuneParams
 from gemm_ladder.results.rows import PASSING_TROUBLES, Finalist
+from gemm_ladder.results.staged import JOURNAL, StagedRows
 from gemm_ladder.study import find_study
 from gemm_ladder.tune.ledger import Ledger
 from gemm_ladder.tune.tuner import Ended, Final, Tried, Trying, Tuner
 
 
 class Job:
-    def __init__(self, order: TuneOrder, visit: Visit, compilers: int, journal: Path) -> None:
-        self.order, self.visit, self.compilers = order, visit, compilers
-        self.deadline = time.monotonic() + order.seconds
-        kernels = load_kernels(visit.study)
-        self.kernel: Kernel = kernels[order.kernel]
+    def __init__(
+        self, params: TuneParams, context: DeviceContext, compilers: int, journal: Path
+    ) -> None:
+        self.params, self.context, self.compilers = params, context, compilers
+        self.deadline = time.monotonic() + params.seconds
+        kernels = load_kernels(context.study)
+        self.kernel: Kernel = kernels[params.kernel]
         self.baseline = kernels[BASELINE]
         self.journal = journal
-        self.earlier = Parcel.read(journal) if journal.is_file() else Parcel()
+        self.earlier = StagedRows.read(journal) if journal.is_file() else StagedRows()
         for text in self.earlier.logs.values():
-            visit.log(text.rstrip())
-        self.ledger = Ledger(self.kernel, visit.study.results / order.gpu, self.earlier)
-        self.pending = list(order.shapes)
+            context.log(text.rstrip())
+        self.ledger = Ledger(self.kernel, context.study.results / params.gpu, self.earlier)
+        self.pending = list(params.shapes)
         self.notices: list[str] = []
 
-    def run(self) -> Parcel:
+    def run(self) -> StagedRows:
         while self.pending:
             trying = None
             try:
-                for event in self.visit.isolated(partial(self._work, list(self.pending))):
+                for event in self.context.isolated(partial(self._work, list(self.pending))):
                     trying = event if isinstance(event, Trying) else None
                     if not trying:
                         self._record(event)
             except NoTimeError as failure:
                 self._blame(trying, failure)
-        return self._parcel()
+        return self._staged()
 
     def _work(self, shapes: list[Shape], device: Device, send: Send) -> None:
         def log(line: str = "") -> None:
             send(line)
 
-        benchmark = Benchmark(device, self.kernel, self.baseline, self.order.method, log)
-        card = card_in(self.visit.study, device.facts)
+        benchmark = Benchmark(device, self.kernel, self.baseline, self.params.method, log)
+        card = card_in(self.context.study, device.facts)
         tuner = Tuner(benchmark, self.kernel, card, self.compilers, self.deadline)
         for event in tuner.tune({shape: self.ledger.progress(shape) for shape in shapes}):
             send(event)
@@ -67,8 +69,8 @@ class Job:
             print(self.notices[-1], file=sys.stderr, flush=True)
             return
         failure = event.failure if isinstance(event, Tried) else None
-        self.ledger.add(event, self.visit.stamp(failure))
-        self._parcel().write(self.journal)
+        self.ledger.add(event, self.context.stamp(failure))
+        self._staged().write(self.journal)
 
     def _blame(self, trying: Trying | None, failure: NoTimeError) -> None:
         if trying and trying.setting is not None and failure.status not in PASSING_TROUBLES:
@@ -91,14 +93,13 @@ class Job:
     def _at(self, shape: Shape) -> str:
         return f"{self.kernel.name} at {shape}:"
 
-    def _parcel(self) -> Parcel:
-        parcel = self.visit.parcel(
-            trials=self.ledger.trials,
-            tuning=self.ledger.finalists,
+    def _staged(self) -> StagedRows:
+        staged = self.context.staged(
+            rows=[*self.ledger.trials, *self.ledger.finalists],
             notices=["\n".join(self.notices)],
         )
-        parcel.runs += self.earlier.runs
-        return parcel
+        staged.runs += self.earlier.runs
+        return staged
 
 
 def _gains(final: list[Finalist]) -> Iterator[str]:
@@ -110,11 +111,11 @@ def _gains(final: list[Finalist]) -> Iterator[str]:
             yield f"{row.parameters} is {defaults.seconds / row.seconds - 1:.1%} faster"
 
 
-def main(order: TuneOrder, started: str, compilers: str, output: str, log: str) -> None:
-    visit = Visit(find_study(), order, started, log)
-    job = Job(order, visit, int(compilers), Path(output).with_suffix(JOURNAL))
+def main(params: TuneParams, started: str, compilers: str, output: str, log: str) -> None:
+    context = DeviceContext(find_study(), params, started, log)
+    job = Job(params, context, int(compilers), Path(output).with_suffix(JOURNAL))
     job.run().write(Path(output))
 
 
 if __name__ == "__main__":
-    run_job(main, TuneOrder)
+    run_job(main, TuneParams)

@@ -1,1 +1,1 @@
-"""Checking, timing and profiling. Reaches the card only through `gpu.interface.Device`."""
+"""Timing on the card and on the CPU, each kernel in a process of its own."""

@@ -1,4 +1,4 @@
-"""Times a task on the CPU: by a plain loop on one thread, and by NumPy."""
+"""Times a problem on the CPU: by a plain loop on one thread, and by NumPy."""
 
 import ctypes
 import math
@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from gemm_ladder.describe.tasks import Task
+from gemm_ladder.describe.problems import Problem, VectorOp
 from gemm_ladder.gpu.interface import Array
 
 BATCH_SECONDS, SAMPLING_SECONDS, MOST_SAMPLES = 0.002, 0.1, 9
@@ -61,30 +61,38 @@ def has_compiler() -> bool:
     return _loops() is not None
 
 
-def time_loop(task: Task, inputs: Sequence[Array], budget_seconds: float) -> CpuRun | None:
+def time_loop(problem: Problem, inputs: Sequence[Array], budget_seconds: float) -> CpuRun | None:
     """None without a compiler."""
     if (loops := _loops()) is None:
         return None
 
     def bind(*arrays: Array) -> Callable[[], object]:
-        sizes = arrays[0].shape if task.on_vectors else (*arrays[2].shape, len(arrays[1]))
+        sizes = (
+            arrays[0].shape if isinstance(problem, VectorOp) else (*arrays[2].shape, len(arrays[1]))
+        )
         addresses = (array.ctypes.data_as(ctypes.c_void_p) for array in arrays)
-        return partial(loops["_".join(task)], *map(ctypes.c_longlong, sizes), *addresses)
+        return partial(
+            loops[f"{problem.operation}_{problem.dtype}"],
+            *map(ctypes.c_longlong, sizes),
+            *addresses,
+        )
 
-    return _time(task, bind, inputs, budget_seconds)
+    return _time(problem, bind, inputs, budget_seconds)
 
 
-def numpy_function(task: Task) -> Callable[..., Array]:
-    return np.minimum.reduce if task.operation == "minimum" else getattr(np, task.operation)
+def numpy_function(problem: Problem) -> Callable[..., Array]:
+    return np.minimum.reduce if problem.operation == "minimum" else getattr(np, problem.operation)
 
 
-def time_numpy(task: Task, inputs: Sequence[Array], budget_seconds: float) -> CpuRun:
+def time_numpy(problem: Problem, inputs: Sequence[Array], budget_seconds: float) -> CpuRun:
     def bind(*arrays: Array) -> Callable[[], object]:
-        return partial(numpy_function(task), *arrays[:-1], out=arrays[-1])
+        return partial(numpy_function(problem), *arrays[:-1], out=arrays[-1])
 
     # Snakemake would hold the BLAS to one thread.
     with threadpool_limits(cores(), "blas"), np.errstate(all="ignore"):
-        return _time(task, bind, inputs, budget_seconds, 1 if task.dtype == "int32" else BLAS_ROWS)
+        return _time(
+            problem, bind, inputs, budget_seconds, BLAS_ROWS if problem.precision.bound else 1
+        )
 
 
 def median_seconds(call: Callable[[], object]) -> float:
@@ -98,15 +106,15 @@ def median_seconds(call: Callable[[], object]) -> float:
 
 
 def _time(
-    task: Task, bind: Bind, inputs: Sequence[Array], budget_seconds: float, rows: int = 1
+    problem: Problem, bind: Bind, inputs: Sequence[Array], budget_seconds: float, rows: int = 1
 ) -> CpuRun:
     """Tries more and more of the first rows, so as not to start what would outlast the budget."""
     first, *others = inputs
-    shape = () if task.operation == "minimum" else (len(first), *others[0].shape[1:])
-    result = np.full(shape, 0, task.dtype)  # written once, so that no call waits for its pages
+    shape = problem.array_shapes[-1]
+    result = np.full(shape, 0, problem.dtype)  # written once, so that no call waits for its pages
 
     while rows < len(first):
-        same_rows = [other[:rows] if task.on_vectors else other for other in others]
+        same_rows = [other[:rows] if isinstance(problem, VectorOp) else other for other in others]
         part = bind(first[:rows], *same_rows, result[:rows] if shape else result)
         seconds = timeit.timeit(part, number=1)
         if seconds > TELLING_SHARE * budget_seconds:

@@ -7,10 +7,10 @@ import threading
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 
+from gemm_ladder.check.comparison import WrongResultError
 from gemm_ladder.compile.nvrtc import CompileError
 from gemm_ladder.compile.resources import first_error
 from gemm_ladder.gpu.interface import UnsupportedError
-from gemm_ladder.measure.comparison import WrongResultError
 from gemm_ladder.results.rows import Status
 
 Send = Callable[[object], None]

@@ -1,4 +1,4 @@
-// The operations as a first course writes them for the CPU: plain loops on one thread.
+// The operations as one first writes them for the CPU: plain loops on one thread.
 // int32 is unsigned here, which gives the same bits and may wrap.
 using Index = long long;
 

@@ -5,17 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.tasks import Task
+from gemm_ladder.check.accuracy import Product
+from gemm_ladder.check.buffers import Fill
+from gemm_ladder.check.cases import Values
+from gemm_ladder.check.comparison import Comparison, WrongResultError
+from gemm_ladder.check.integers import wrapped_product
+from gemm_ladder.describe.problems import Problem, VectorOp
 from gemm_ladder.gpu.interface import Array
-from gemm_ladder.measure.accuracy import Product
 from gemm_ladder.measure.benchmark import Benchmark, Columns
-from gemm_ladder.measure.buffers import Fill
-from gemm_ladder.measure.cases import LONGEST_EXACT, Values
-from gemm_ladder.measure.comparison import Comparison, WrongResultError
 from gemm_ladder.measure.cpu import numpy_function
-from gemm_ladder.measure.first_course import HostSide, time_host_side
-from gemm_ladder.measure.integers import wrapped_product
+from gemm_ladder.measure.host_side import HostSide, time_host_side
 
 
 class Outcome(NamedTuple):
@@ -28,15 +27,17 @@ class Outcome(NamedTuple):
 
 
 def try_once(
-    benchmark: Benchmark, shape: Shape, inputs: Fill | list[Array], keep_arrays: bool
+    benchmark: Benchmark, problem: Problem, inputs: Fill | list[Array], keep_arrays: bool
 ) -> Outcome:
-    device, ours, operands = benchmark.device, benchmark.contenders[0], benchmark.allocate(shape)
+    device, ours, operands = benchmark.device, benchmark.contenders[0], benchmark.allocate(problem)
     values: Values = "other"
     if isinstance(inputs, list):
         operands.load(device, inputs)
     else:
         operands.fill(device, inputs)
-        if inputs == "normal" or (inputs == "integers" and shape.k <= LONGEST_EXACT.k):
+        bound = problem.precision.bound
+        exact = not bound or problem.mnk.k <= bound.longest_exact_k
+        if inputs == "normal" or (inputs == "integers" and exact):
             values = inputs
     operands.run(device, ours.queue)
     comparison = ours.compare(operands, values)
@@ -44,24 +45,24 @@ def try_once(
 
     fault, gpu, host = "", None, None
     try:
-        rel_error = ours.judge("the given values", shape, comparison, values)
+        rel_error = ours.judge("the given values", problem, comparison, values)
     except WrongResultError as error:
         fault = str(error)
     else:
-        gpu = benchmark.bursts(shape, [operands.arrays], rel_error)
+        gpu = benchmark.bursts(problem, [operands.arrays], rel_error)
         host = time_host_side(benchmark, operands)
     if keep_arrays:
-        arrays.append(_cpu_result(benchmark.task, arrays[:-1], host))
+        arrays.append(_cpu_result(problem, arrays[:-1], host))
     return Outcome(device.facts.name, comparison, fault, gpu, host, arrays)
 
 
-def _cpu_result(task: Task, inputs: Sequence[Array], host: HostSide | None) -> Array:
+def _cpu_result(problem: Problem, inputs: Sequence[Array], host: HostSide | None) -> Array:
     """The plain loop's, if that was run to its end."""
     if host and host.loop and host.loop.finished:
         return host.loop.result
-    if task != Task("matmul", "int32"):
+    if problem.precision.bound or isinstance(problem, VectorOp):
         with np.errstate(all="ignore"):
-            return numpy_function(task)(*inputs)
+            return numpy_function(problem)(*inputs)
     a, b = inputs  # NumPy would take minutes over a large product of integers
     c = np.empty((len(a), b.shape[1]), np.int32)
     for rows, cols, part in wrapped_product(np, Product(a, b)):

@@ -13,8 +13,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gemm_ladder.errors import StudyError
+from gemm_ladder.experiments import CARD_TABLES
 from gemm_ladder.files import read_text
-from gemm_ladder.results.rows import CARD_TABLES, PublishedRate, Row
+from gemm_ladder.results.rows import PublishedRate, Row
 
 TABLES: tuple[type[Row], ...] = (*CARD_TABLES, PublishedRate)
 MAIN_PAGE = "ANALYSIS.md"

@@ -18,18 +18,13 @@ from gemm_ladder.describe.cards import (
 )
 from gemm_ladder.describe.documents import Document, read_document
 from gemm_ladder.describe.kernels import Kernel, load_ceilings, load_kernels, with_variants
+from gemm_ladder.experiments import CARD_TABLES
+from gemm_ladder.experiments.sizes import VariantTiming
+from gemm_ladder.released.hashes import is_current
 from gemm_ladder.report.contents import TABLES
 from gemm_ladder.results.frames import column_types, read_frame
 from gemm_ladder.results.own_tables import read_own_table
-from gemm_ladder.results.rows import (
-    CARD_TABLES,
-    TUNING_TABLES,
-    Ceiling,
-    PublishedRate,
-    Row,
-    Status,
-    VariantTiming,
-)
+from gemm_ladder.results.rows import TUNING_TABLES, Ceiling, PublishedRate, Row, Status
 from gemm_ladder.results.runs import Run, card_folders, read_runs
 from gemm_ladder.results.tables import table_path
 from gemm_ladder.results.winners import tuned_for
@@ -153,8 +148,7 @@ def _is_stale(cells: Mapping[str, str], kernels: Mapping[str, Kernel]) -> bool:
     """Only a row that names a kernel and its code can be."""
     if "kernel" not in cells or "code_hash" not in cells:
         return False
-    kernel = kernels.get(cells["kernel"])
-    return kernel is None or kernel.code_hash != cells["code_hash"]
+    return not is_current(kernels.get(cells["kernel"]), cells["code_hash"])
 
 
 def aggregate(study: Study, folder: Path) -> None:
@@ -171,7 +165,13 @@ def aggregate(study: Study, folder: Path) -> None:
             (described if model in TUNING_TABLES else tuned[gpu]).get(name)
             for gpu, name in zip(frame["gpu"], names, strict=True)
         ]
-        stale = frame["code_hash"] != [kernel and kernel.code_hash for kernel in kernels]
+        pairs = list(zip(kernels, frame["code_hash"], strict=True))
+        # So that rows of the same code have the same hash, whichever release stored them.
+        now = {(k, stored): k.code_hash for k, stored in set(pairs) if k and is_current(k, stored)}
+        frame["code_hash"] = [
+            now[k, stored] if k and (k, stored) in now else stored for k, stored in pairs
+        ]
+        stale = [pair not in now for pair in pairs]
         frame.assign(stale=stale).to_csv(table_path(folder, model), index=False)
     published = read_frame([study.results / PUBLISHED], PublishedRate)
     columns = list(PublishedRate.model_fields)
@@ -189,8 +189,8 @@ def read_results(study: Study, folder: Path) -> Results:
     sources = study.results / PUBLISHED / "sources.yaml"
     return Results(
         tables={model: _read(folder, model) for model in TABLES},
-        kernels={name: each for name, each in kernels.items() if not each.is_first_course},
-        basics={name: each for name, each in kernels.items() if each.is_first_course},
+        kernels={name: each for name, each in kernels.items() if not each.is_basic},
+        basics={name: each for name, each in kernels.items() if each.is_basic},
         tuned={gpu: tuned_for(study.results / gpu, kernels) for gpu in runs},
         cards={c.gpu: replace(c, has_namesake=titles.count(c.title) > 1) for c in cards},
         published=read_document(Publications, sources).series if sources.exists() else {},

@@ -9,7 +9,7 @@ from gemm_ladder.files import read_text, write_atomically
 from gemm_ladder.study import Study
 
 FINGERPRINT = Path("build/record.sha256")
-SEALS = Path("build/seals")
+DIGESTS = Path("build/digests")
 
 
 def refresh_fingerprint(study: Study) -> None:
@@ -25,15 +25,15 @@ def refresh_fingerprint(study: Study) -> None:
     write_atomically(study.root / FINGERPRINT, digest.hexdigest() + "\n")
 
 
-def seal(path: Path, outputs: Iterable[Path]) -> None:
+def write_digests(path: Path, outputs: Iterable[Path]) -> None:
     write_atomically(path, json.dumps(_digests(Path(), outputs)))
 
 
-def drop_broken_seals(study: Study) -> None:
+def drop_outdated_digests(study: Study) -> None:
     """A rendered file that git or an editor has replaced looks new, but must be rendered again."""
-    for path in (study.root / SEALS).glob("*.json"):
-        sealed = json.loads(read_text(path))
-        if _digests(study.root, map(Path, sealed)) != sealed:
+    for path in (study.root / DIGESTS).glob("*.json"):
+        written = json.loads(read_text(path))
+        if _digests(study.root, map(Path, written)) != written:
             path.unlink()
 
 

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import pandas as pd
 
 from gemm_ladder.errors import StudyError
-from gemm_ladder.results.rows import CARD_TABLES, Row, Timing
+from gemm_ladder.results.rows import Resources, Row, Timing
 from gemm_ladder.results.runs import card_folders, read_runs
 from gemm_ladder.results.tables import read_table, table_path
 from gemm_ladder.study import Study, find_study
@@ -49,7 +49,9 @@ def load_timings(path: str | PathLike[str] | None) -> pd.DataFrame:
     place = find_study().results if path is None else Path(path).expanduser().resolve()
     if Study(place).results.is_dir():
         place = Study(place).results
-    is_a_card = any(table_path(place, model).is_file() for model in CARD_TABLES)
+    is_a_card = (place / "runs").is_dir() or any(
+        table_path(place, model).is_file() for model in (Timing, Resources)
+    )
     folders = [place] if is_a_card else card_folders(place)
     holds_cards = any(table_path(folder, Timing).is_file() for folder in folders)
     if path is not None and not (

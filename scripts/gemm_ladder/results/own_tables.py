@@ -13,8 +13,9 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from gemm_ladder.describe.documents import validated
 from gemm_ladder.errors import StudyError
+from gemm_ladder.experiments import CARD_TABLES
 from gemm_ladder.files import read_text
-from gemm_ladder.results.rows import CARD_TABLES, Row
+from gemm_ladder.results.rows import Row
 from gemm_ladder.results.tables import FORMULA, read_table
 
 Cells = dict[str, str]

@@ -1,4 +1,4 @@
-"""The rows of each table under results/. docs/results.md explains the columns."""
+"""The rows of the tables under results/, but for the experiments' own. docs/results.md has all."""
 
 import math
 from datetime import UTC, datetime
@@ -12,13 +12,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    NonNegativeInt,
     PositiveInt,
     model_validator,
 )
 
-from gemm_ladder.describe.kernels import Kernel
-from gemm_ladder.describe.launch_shapes import LaunchShape
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.describe.tuning import Setting, parse_setting
 
@@ -143,101 +140,10 @@ class Timing(_Measured, _Clocks, _Time, _Product):
         return self
 
 
-class ColdTiming(Timing):
-    table = "cold_l2"
-
-
-class VariantTiming(Timing):
-    table = "variants"
-    key_columns = ("variant", *Timing.key_columns)
-
-    variant: Name
-
-
-class SustainedTiming(Timing):
-    table = "sustained"
-
-
-class FamilyTiming(Timing):
-    table = "input_families"
-    key_columns = (*Timing.key_columns, "family")
-
-    family: Name
-    baseline_rel_error: Figure | None = None
-
-
-class HostTiming(Timing):
-    table = "host_cost"
-
-    host_seconds: Rate | None = None
-    cupy_host_seconds: Rate | None = None
-
-
-class BandwidthTiming(Timing):
-    table = "bandwidth"
-
-
-class ShareTiming(Timing):
-    table = "sm_shares"
-    key_columns = (*Timing.key_columns, "sm_share")
-
-    sm_share: Rate  # that was asked for
-    sms: PositiveInt | None = None  # that were given
-
-
-class PowerTiming(Timing):
-    """One window of a long run."""
-
-    table = "power"
-    one_row_a_key = False
-
-    burst_gflops: Rate | None = None
-    elapsed_seconds: Figure | None = None
-    joules: Figure | None = None  # since the first window's reading
-    watts: Figure | None = None
-    celsius: int | None = None
-
-
-class RandomTiming(Timing):
-    table = "random_shapes"
-
-
-class LaunchTiming(Timing):
-    """One launch shape of a sweep."""
-
-    table = "launch_shapes"
-    one_row_a_key = False
-
-    threads_x: PositiveInt | None = None
-    threads_y: PositiveInt | None = None
-    blocks: NonNegativeInt | None = None  # 0 for as many as cover the data
-    one_each: Annotated[int, Field(ge=0, le=1)] | None = None
-
-    @property
-    def varied(self) -> tuple[str, ...]:
-        cells = self.model_dump(include=set(LaunchShape._fields), exclude_none=True)
-        return tuple(f"{column}={value}" for column, value in cells.items())
-
-
-class CpuTiming(Timing):
-    """A time on the CPU is missing where a call would have outlasted its budget."""
-
-    table = "cpu"
-
-    with_copies_seconds: Rate | None = None
-    loop_seconds: Rate | None = None
-    numpy_seconds: Rate | None = None
-    processor: str = ""
-    blas: str = ""
-
-
 class _Tuning(Timing):
     """Its `code_hash` is that of the kernel as described, which `parameters` then changes."""
 
     parameters: Annotated[str, AfterValidator(lambda text: str(parse_setting(text)))] = ""
-
-    def is_of(self, kernel: Kernel) -> bool:
-        return (self.kernel, self.code_hash) == (kernel.name, kernel.code_hash)
 
     @property
     def setting(self) -> Setting:
@@ -312,22 +218,7 @@ class PublishedRate(_Product):
     gflops: Rate
 
 
-TIMING_TABLES = (
-    Timing,
-    ColdTiming,
-    VariantTiming,
-    SustainedTiming,
-    FamilyTiming,
-    RandomTiming,
-    HostTiming,
-    BandwidthTiming,
-    ShareTiming,
-    PowerTiming,
-    LaunchTiming,
-    CpuTiming,
-)
 TUNING_TABLES = (Trial, Finalist)
-CARD_TABLES: tuple[type[Row], ...] = (*TIMING_TABLES, *TUNING_TABLES, Counter, Ceiling, Resources)
 
 
 def now() -> datetime:

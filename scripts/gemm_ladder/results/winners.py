@@ -1,5 +1,6 @@
 """The study's kernels as tuning left them on one card."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,8 @@ from gemm_ladder.describe.cards import DriverFacts, card_id, load_datasheets, wi
 from gemm_ladder.describe.kernels import Kernel, load_kernels, with_auto
 from gemm_ladder.describe.settings import load_settings
 from gemm_ladder.errors import StudyError
-from gemm_ladder.results.rows import Finalist
+from gemm_ladder.released.hashes import is_current
+from gemm_ladder.results.rows import Finalist, Trial
 from gemm_ladder.results.tables import read_table, table_path
 from gemm_ladder.study import Study, shown
 
@@ -24,22 +26,38 @@ def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel
         raise StudyError(f"{shown(table_path(card_folder, Finalist))}: {error}") from None
 
 
+def applies(row: Trial | Finalist, kernel: Kernel) -> bool:
+    """A result of tuning lapses when the code changes, or when its values are no longer listed."""
+    if row.kernel != kernel.name or not is_current(kernel, row.code_hash):
+        return False
+    if isinstance(row, Finalist) and row.won:
+        kernel.with_setting(row.setting)  # one that names nothing of the kernel's is an error
+    return kernel.may_try(row.setting)
+
+
 def winners(kernel: Kernel, finalists: list[Finalist]) -> list[Finalist]:
-    """Oldest first. They lapse when the code changes, or when their values are no longer listed."""
-    rows = [row for row in finalists if row.is_of(kernel)]
+    """Oldest first."""
+    rows = [row for row in finalists if applies(row, kernel)]
     if len({(row.shape, row.parameters) for row in rows}) < len(rows):
         raise StudyError(f"two rows of {kernel.name} at one size have the same `parameters`.")
-    won = [row for row in rows if row.won]
-    for row in won:
-        kernel.with_setting(row.setting)  # one that names nothing of the kernel's is an error
-    listed = (row for row in won if kernel.may_try(row.setting))
-    return sorted(listed, key=lambda row: row.measured_at)
+    return sorted((row for row in rows if row.won), key=lambda row: row.measured_at)
 
 
 def in_force(kernel: Kernel, finalists: list[Finalist]) -> list[Finalist]:
-    """A family has a winner for each tuned shape. Another kernel has its newest for all shapes."""
+    """With tile configurations each tuned shape has its winner. Else the newest serves all."""
     won = winners(kernel, finalists)
-    return won if kernel.members else won[-1:]
+    return won if kernel.configurations else won[-1:]
+
+
+def dropped_winners(card_folder: Path, kernels: Iterable[Kernel]) -> str:
+    """A notice of the kernels that were tuned on this card, and now run as described."""
+    finalists = read_table(card_folder, Finalist)
+    tuned = {row.kernel for row in finalists if row.won and row.parameters}
+    names = ", ".join(k.name for k in kernels if k.name in tuned and not in_force(k, finalists))
+    return names and (
+        f"The tuning winners of {names} on {card_folder.name} are dropped, since the code or its "
+        "`tuning` has changed. The target tune finds new ones."
+    )
 
 
 def folder_of(study: Study, card: DriverFacts) -> str:
@@ -49,7 +67,7 @@ def folder_of(study: Study, card: DriverFacts) -> str:
 
 
 def _tuned(kernel: Kernel, won: list[Finalist]) -> Kernel:
-    if not kernel.members:
+    if not kernel.configurations:
         return kernel.with_setting(won[0].setting) if won else kernel
     by_shape = {row.shape: kernel.with_setting(row.setting) for row in won if row.parameters}
     return replace(kernel, winners=by_shape)

@@ -7,20 +7,21 @@ from typing import Any
 from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.describe.tuning import Setting
-from gemm_ladder.results.publish import Parcel, merge
+from gemm_ladder.results.publish import merge
 from gemm_ladder.results.rows import Finalist, Trial
 from gemm_ladder.results.runs import card_folders
+from gemm_ladder.results.staged import StagedRows
 from gemm_ladder.results.tables import read_table
-from gemm_ladder.results.winners import winners
+from gemm_ladder.results.winners import applies, winners
 from gemm_ladder.tune.tuner import Final, Progress, Tried
 
 
 class Ledger:
-    def __init__(self, kernel: Kernel, card_folder: Path, unpublished: Parcel) -> None:
+    def __init__(self, kernel: Kernel, card_folder: Path, unpublished: StagedRows) -> None:
         """`unpublished` is what an earlier job found, which may have been stopped."""
         self.kernel = kernel
-        self.trials = [row for row in unpublished.trials if row.is_of(kernel)]
-        self.finalists = [row for row in unpublished.tuning if row.is_of(kernel)]
+        self.trials = [row for row in unpublished.of(Trial) if applies(row, kernel)]
+        self.finalists = [row for row in unpublished.of(Finalist) if applies(row, kernel)]
         self._stored_trials = read_table(card_folder, Trial)
         self._stored_finalists = read_table(card_folder, Finalist)
         folders = card_folders(card_folder.parent)
@@ -55,5 +56,4 @@ class Ledger:
             self.finalists = merge(self.finalists, final)
 
     def _at(self, shape: Shape, rows: Iterable[Any]) -> list[Any]:
-        ours = (row for row in rows if row.shape == shape and row.is_of(self.kernel))
-        return [row for row in ours if self.kernel.may_try(row.setting)]
+        return [row for row in rows if row.shape == shape and applies(row, self.kernel)]

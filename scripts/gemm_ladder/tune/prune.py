@@ -17,11 +17,13 @@ def objection(kernel: Kernel, setting: Setting, sm: Multiprocessor) -> str:
         return str(error)
     if candidate.refusal(kernel.multiples):
         return "it would take fewer shapes than the kernel as described"
+    if not candidate.sources:
+        return ""
     rows, _ = compile_resources(candidate, sm)
     if rows[0].status != Status.OK:
         return rows[0].detail
     if spilled := sum(row.spill_bytes or 0 for row in rows):
-        described, _ = compile_resources(kernel.with_setting(Setting(setting.member)), sm)
+        described, _ = compile_resources(kernel.with_setting(Setting(setting.configuration)), sm)
         if spilled > sum(row.spill_bytes or 0 for row in described):
             return f"it spills {spilled} bytes of registers"
     return ""

@@ -10,18 +10,18 @@ from gemm_ladder.gpu.choice import Card, estimate_seconds
 
 # Parameters depend on each other, so that a good change is often two at once.
 MOST_CHANGES_AT_ONCE = 2
-# A member that the model expects to take this many times the best one's time is not tried.
+# A configuration whose estimate is this many times the best one's is not tried.
 HOPELESS = 1.5
 
 Speeds = Mapping[Setting, float | None]  # over the baseline's; None if it got no time
 
 
 def starting_points(kernel: Kernel, card: Card, shape: Shape) -> list[Setting]:
-    if not kernel.members:
+    if not kernel.configurations:
         return [Setting()]
     estimates = {
-        name: estimate_seconds(member, card, shape) or 0.0
-        for name, member in kernel.members.items()
+        name: estimate_seconds(each, card, shape) or 0.0
+        for name, each in kernel.configurations.items()
     }
     limit = HOPELESS * min(estimates.values())
     return [Setting(name) for name in estimates if estimates[name] <= limit]
@@ -45,7 +45,7 @@ def fastest(speeds: Speeds) -> Setting | None:
 
 
 def _neighbours(kernel: Kernel, centre: Setting, distance: int) -> Iterator[Setting]:
-    described = kernel.with_setting(Setting(centre.member)).description.parameters
+    described = kernel.with_setting(Setting(centre.configuration)).description.parameters
     current = described | dict(centre.changes)
     others = {
         name: [
@@ -56,4 +56,6 @@ def _neighbours(kernel: Kernel, centre: Setting, distance: int) -> Iterator[Sett
     for names in itertools.combinations(others, distance):
         for values in itertools.product(*(others[name] for name in names)):
             parameters = current | dict(zip(names, values, strict=True))
-            yield Setting(centre.member, tuple(sorted(parameters.items() - described.items())))
+            yield Setting(
+                centre.configuration, tuple(sorted(parameters.items() - described.items()))
+            )

@@ -52,7 +52,7 @@ class Ended(NamedTuple):
 class Progress:
     """How far tuning has come at one shape."""
 
-    rivals: list[Setting]  # the winners on record, on any card
+    rivals: list[Setting]  # the stored winners, of any card
     speeds: dict[Setting, float | None] = field(default_factory=dict)
     raced: set[Setting] = field(default_factory=set)  # in the last final
 
@@ -118,7 +118,7 @@ class Tuner:
         if ruled_out_by:
             return Tried(shape, setting, {}, NoTimeError(Status.UNSUPPORTED, ruled_out_by))
         checker = self.benchmark.checker(self.kernel.with_setting(setting))
-        (columns,) = self.benchmark.race(shape, [checker], quick=True)
+        (columns,) = self.benchmark.race(self.kernel.problem(shape), [checker], quick=True)
         return Tried(shape, setting, columns)
 
     def _final(self, shape: Shape, settings: list[Setting]) -> Iterator[Trying | Final]:
@@ -128,5 +128,7 @@ class Tuner:
             checkers.append(self.benchmark.checker(self.kernel.with_setting(setting)))
             checkers[-1].check_contract()
         yield Trying(shape, None)
-        entrants = dict(zip(settings, self.benchmark.race(shape, checkers), strict=True))
+        entrants = dict(
+            zip(settings, self.benchmark.race(self.kernel.problem(shape), checkers), strict=True)
+        )
         yield Final(shape, entrants, pick_winner(entrants))

@@ -21,12 +21,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from gemm_ladder.describe.kernels import find_descriptions
+
     name, study = arguments.name, enclosing_study()
     _check_name(name)
     if study is None:
         raise StudyError("This folder is in no study. Lay one out with: gemm-ladder init DIR")
     source, description = (study.kernels / f"{name}.{suffix}" for suffix in ("cu", "yaml"))
-    if taken := next(filter(os.path.lexists, (source, description)), None):
+    namesakes = (path for path in find_descriptions(study) if path.stem == name)
+    if taken := next(filter(os.path.lexists, (source, description, *namesakes)), None):
         raise StudyError(f"The name {name} is taken by {shown(taken)}: choose another.")
     try:
         for path in (source, description):

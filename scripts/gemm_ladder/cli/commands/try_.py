@@ -5,13 +5,13 @@
     gemm-ladder try matmul_int32 --inputs a.csv b.csv
     gemm-ladder try add 1000000 --one-each --threads 256 --blocks 3907
 
-The exit status is 1 if the result is wrong or there is none. See docs/first_course.md.
+The exit status is 1 if the result is wrong or there is none. See docs/basics.md.
 """
 
 import argparse
 from pathlib import Path
 
-TYPES = ("float32", "float64", "int32")
+from gemm_ladder.describe.precisions import PRECISIONS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="1024 or 4096x2048x1024 (M x N x K); for a vector, 1000000 or 2^28",
     )
     parser.add_argument(
-        "--type", type=str.lower, choices=TYPES, help="default: the first that the kernel has"
+        "--type", type=str.lower, choices=PRECISIONS, help="default: the first that the kernel has"
     )
     source = parser.add_mutually_exclusive_group()
     source.add_argument(

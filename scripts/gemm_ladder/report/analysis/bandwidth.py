@@ -6,6 +6,7 @@ from typing import Any
 
 from gemm_ladder.describe.cards import Datasheet
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.experiments.limits import BandwidthTiming
 from gemm_ladder.report.analysis.comparisons import (
     HALF_HEADLINE,
     STUDY_SIZES,
@@ -17,7 +18,7 @@ from gemm_ladder.report.analysis.comparisons import (
 )
 from gemm_ladder.report.analysis.speed import Comparison, verdict
 from gemm_ladder.report.results import CardInfo, Results
-from gemm_ladder.results.rows import BandwidthTiming, Timing
+from gemm_ladder.results.rows import Timing
 
 LEAST_BANDWIDTH_RATIO = 1.2  # so that half of the difference still lies well outside the noise
 

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.describe.launch_shapes import LaunchShape
 from gemm_ladder.describe.shapes import Shape, by_work
-from gemm_ladder.describe.tasks import Task
+from gemm_ladder.experiments.basics import CpuTiming, LaunchTiming
+from gemm_ladder.experiments.sizes import ColdTiming
 from gemm_ladder.report.analysis.speed import rows_of, verdict
 from gemm_ladder.report.results import CardInfo, Results
-from gemm_ladder.results.rows import ColdTiming, CpuTiming, LaunchTiming, Status, Timing
+from gemm_ladder.results.rows import Status, Timing
 
 LEADING_SHAPE = Shape(4096, 2048, 1024)  # that of the program which `basic` takes over
 RIVALS = {"loop_seconds": "a plain loop", "numpy_seconds": "NumPy"}
@@ -27,8 +29,8 @@ class Series:
 
     card: CardInfo
     kernel: str
-    task: Task
-    rows: list[Any]  # each with `shape`, and `rate` in the task's unit
+    typed: Kernel
+    rows: list[Any]  # each with `shape`, and `rate` in its problem's unit
 
     @property
     def stale(self) -> bool:
@@ -40,7 +42,7 @@ class Series:
     def dram_share(self, row: Any) -> float | None:
         """Of the specification. Data that fits in L2 need not come from DRAM at all."""
         l2_bytes = self.card.driver.l2_bytes if self.card.driver else math.inf
-        if not self.task.on_vectors or self.task.bytes(row.shape) < 4 * l2_bytes:
+        if not self.typed.on_vectors or self.typed.problem(row.shape).bytes < 4 * l2_bytes:
             return None
         return float(row.rate / self.card.facts.dram_gbps)
 
@@ -50,7 +52,7 @@ class Line:
     """One kernel and type, on every card that has it."""
 
     kernel: str
-    task: Task
+    typed: Kernel
     by_card: dict[str, Series]
 
     @property
@@ -146,23 +148,26 @@ def sweeps(results: Results) -> list[Sweep]:
         kernel = results.basics.get(each.kernel) or results.kernels[each.kernel]
         own = LaunchShape.of(kernel) if kernel.description.takes_launch_shape else None
         rows = [row for row in each.rows if row.shape == each.rows[-1].shape]
-        found.append(Sweep(each.card, each.kernel, each.task, rows, own))
+        found.append(Sweep(each.card, each.kernel, each.typed, rows, own))
     return found
 
 
 def races(results: Results) -> list[Race]:
-    """Kernels of one task time the same work on the CPU. It is given its best of those times."""
+    """Several kernels time the same problem on the CPU. It is given its best of those times."""
     found = list(series(results, CpuTiming))
     alike, work = defaultdict(list), attrgetter("gpu", "shape", "processor", "blas")
     for each in found:
         for row in each.rows:
-            alike[each.task, work(row)].append(row)
+            alike[each.typed.problem(row.shape), work(row)].append(row)
 
-    def at_its_best(task: Task, row: Any) -> Any:
-        times = {rival: [getattr(r, rival) for r in alike[task, work(row)]] for rival in RIVALS}
+    def at_its_best(typed: Kernel, row: Any) -> Any:
+        same = alike[typed.problem(row.shape), work(row)]
+        times = {rival: [getattr(r, rival) for r in same] for rival in RIVALS}
         return row._replace(**{rival: np.fmin.reduce(seconds) for rival, seconds in times.items()})
 
-    return [Race(s.card, s.kernel, s.task, [at_its_best(s.task, r) for r in s.rows]) for s in found]
+    return [
+        Race(s.card, s.kernel, s.typed, [at_its_best(s.typed, r) for r in s.rows]) for s in found
+    ]
 
 
 def series(results: Results, model: type[Timing]) -> Iterator[Series]:
@@ -171,17 +176,18 @@ def series(results: Results, model: type[Timing]) -> Iterator[Series]:
     table = table[table["status"] == Status.OK]
     kernels = results.basics | (results.kernels if model in (LaunchTiming, CpuTiming) else {})
     for name, kernel in kernels.items():
-        for task in kernel.description.tasks:
-            ours = table[(table["kernel"] == name) & (table["dtype"] == task.dtype)]
+        for dtype in (precision.dtype for precision in kernel.description.precisions):
+            ours = table[(table["kernel"] == name) & (table["dtype"] == dtype)]
             for gpu, frame in ours.groupby("gpu"):
-                rows = rows_of(frame.assign(rate=frame["gbps" if task.on_vectors else "gflops"]))
+                rows = rows_of(frame.assign(rate=frame["gbps" if kernel.on_vectors else "gflops"]))
                 ordered = sorted(rows, key=lambda row: by_work(row.shape))
-                yield Series(results.cards[str(gpu)], name, task, ordered)
+                yield Series(results.cards[str(gpu)], name, kernel.in_type(dtype), ordered)
 
 
 def _lines(results: Results, model: type[Timing]) -> list[Line]:
-    lines: dict[tuple[str, Task], Line] = {}
+    lines: dict[tuple[str, str], Line] = {}
     for each in series(results, model):
-        line = lines.setdefault((each.kernel, each.task), Line(each.kernel, each.task, {}))
+        key = each.kernel, each.typed.precision.dtype
+        line = lines.setdefault(key, Line(each.kernel, each.typed, {}))
         line.by_card[each.card.gpu] = each
     return list(lines.values())

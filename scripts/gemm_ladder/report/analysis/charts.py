@@ -6,12 +6,13 @@ from typing import Any
 
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.diagnose import pipes
+from gemm_ladder.experiments.sizes import RandomTiming
 from gemm_ladder.report.analysis.chart import Axis, Chart, Point
 from gemm_ladder.report.analysis.counter_tables import counter_tables
 from gemm_ladder.report.analysis.power import SENSORS, under_load
 from gemm_ladder.report.analysis.speed import is_on_curve, measured
 from gemm_ladder.report.results import Results
-from gemm_ladder.results.rows import RandomTiming, Timing
+from gemm_ladder.results.rows import Timing
 
 KERNEL, SHAPE, SIZE, WORK = "Kernel", "M x N x K", "M = N = K", "Work, GFLOP"
 RATE, RATIO, ERROR = "GFLOP/s", "Speed over cuBLAS's", "Relative error"

@@ -255,11 +255,11 @@ def kernel_as_run(results: Results, profile: Profile) -> Kernel | None:
     if profile.stale:
         return None
     kernel = results.tuned[profile.gpu][profile.kernel]
-    if not kernel.members:
+    if not kernel.configurations:
         return kernel
     # The timing's own word for it, since working out the choice again would run the launcher.
     choice = _choices(results).get((profile.gpu, profile.kernel, profile.shape), "")
-    return kernel.winners.get(profile.shape) or kernel.members.get(choice)
+    return kernel.winners.get(profile.shape) or kernel.configurations.get(choice)
 
 
 @lru_cache(maxsize=4)

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.experiments.sizes import RandomTiming
 from gemm_ladder.report.analysis.speed import Verdict, measured, verdict
 from gemm_ladder.report.results import CardInfo, Results
-from gemm_ladder.results.rows import RandomTiming, Status, Timing
+from gemm_ladder.results.rows import Status, Timing
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Sweep:
 
 
 def findings(results: Results) -> dict[str, Any]:
-    dispatchers = [name for name, k in results.kernels.items() if k.members or k.offered]
+    dispatchers = [name for name, k in results.kernels.items() if k.configurations or k.offered]
     standard = sweeps_of(results, Timing, dispatchers)
     return {
         "standard_sweeps": standard,

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gemm_ladder.describe.precisions import FP32
 from gemm_ladder.describe.shapes import by_work
-from gemm_ladder.describe.tasks import SGEMM
+from gemm_ladder.experiments import TIMING_TABLES
 from gemm_ladder.report.analysis.speed import rows_of
 from gemm_ladder.report.results import CardInfo, Results
-from gemm_ladder.results.rows import TIMING_TABLES, Status
+from gemm_ladder.results.rows import Status
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,16 @@ def findings(results: Results) -> dict[str, Any]:
         groups: Any = failed.groupby(["gpu", "kernel", "dtype", "status", "detail"])
         for key, rows in sorted(groups, key=lambda each: (each[0][0], order.index(each[0][1]))):
             gpu, name, dtype, status, detail = key
-            task = results.basics[name].task if name in results.basics else SGEMM
+            kernel = results.basics.get(name)
             sizes = {row.shape for row in rows_of(rows)}
-            shapes = tuple(map(task.size_text, sorted(sizes, key=by_work)))
-            detail = detail if dtype == task.dtype else f"{dtype}: {detail}"
+            shapes = tuple(
+                str(kernel.problem(s) if kernel else s) for s in sorted(sizes, key=by_work)
+            )
+            detail = (
+                detail
+                if dtype == (kernel.precision if kernel else FP32).dtype
+                else f"{dtype}: {detail}"
+            )
             gap = Gap(results.cards[gpu], model.table, [], shapes, status, detail)
             gaps.setdefault((gpu, model, shapes, status, detail), gap).kernels.append(name)
     return {"untimed_rows": list(gaps.values())}

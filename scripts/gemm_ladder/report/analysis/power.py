@@ -7,10 +7,10 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.experiments.limits import PowerTiming
 from gemm_ladder.report.analysis.comparisons import sound_rows
 from gemm_ladder.report.analysis.speed import Verdict, verdict
 from gemm_ladder.report.results import CardInfo, Results
-from gemm_ladder.results.rows import PowerTiming
 
 SETTLING_SHARE = 1 / 3  # of a run, in which the clock is still finding its level
 SENSOR_SECONDS = 1.0  # that the power sensor averages over, and that the energy counter needs

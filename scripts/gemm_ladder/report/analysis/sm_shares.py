@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.experiments.limits import ShareTiming
 from gemm_ladder.report.analysis.comparisons import compare, rows_at, sound_rows, timed_cards
 from gemm_ladder.report.analysis.speed import Comparison, Verdict, verdict
 from gemm_ladder.report.results import CardInfo, Results
-from gemm_ladder.results.rows import ShareTiming
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ import pandas as pd
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.describe.shapes import HEADLINE, Shape
 from gemm_ladder.errors import StudyError
+from gemm_ladder.experiments import TIMING_TABLES
 from gemm_ladder.report.results import CardInfo, Results, Series
-from gemm_ladder.results.rows import TIMING_TABLES, PublishedRate, Status, Timing
+from gemm_ladder.results.rows import PublishedRate, Status, Timing
 
 # Two runs on one kind of card differ by up to this much, far more than a run's own interval.
 NOISE = 0.04

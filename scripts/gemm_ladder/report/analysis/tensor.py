@@ -6,10 +6,13 @@ from typing import Any, Literal
 
 from gemm_ladder.describe.kernels import WORTHWHILE_TENSOR_CEILING, Kernel
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.experiments.inputs import FamilyTiming
+from gemm_ladder.experiments.limits import SustainedTiming
+from gemm_ladder.experiments.sizes import VariantTiming
 from gemm_ladder.report.analysis.dispatchers import Sweep, sweeps_of
 from gemm_ladder.report.analysis.speed import NOISE, measured, verdict
 from gemm_ladder.report.results import CardInfo, Results
-from gemm_ladder.results.rows import FamilyTiming, Status, SustainedTiming, Timing, VariantTiming
+from gemm_ladder.results.rows import Status, Timing
 
 
 @dataclass(frozen=True)

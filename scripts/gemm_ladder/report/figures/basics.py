@@ -37,7 +37,7 @@ def plot_launch_shapes(results: Results, look: Look) -> Figure:
 def _heat_map(axes: Axes, sweep: Sweep) -> None:
     def place(launch: LaunchShape) -> tuple[int, Any]:
         grid = (launch.one_each, not launch.blocks, launch.blocks)
-        return launch.threads_x, grid if sweep.task.on_vectors else launch.threads_y
+        return launch.threads_x, grid if sweep.typed.on_vectors else launch.threads_y
 
     shares = {place(sweep.launch(row)): row.rate / sweep.best.rate for row in sweep.rows}
     across, down = (sorted(set(values)) for values in zip(*shares, strict=True))
@@ -56,7 +56,7 @@ def _heat_map(axes: Axes, sweep: Sweep) -> None:
             axes.add_patch(Rectangle(corner, 1, 1, fill=False, clip_on=False, zorder=3, **mark))
     axes.grid(False)
     axes.set_xticks(range(len(across)), map(str, across))
-    if sweep.task.on_vectors:
+    if sweep.typed.on_vectors:
         grids = ("one each" if each else "one pass" if one else f"{n:,}" for each, one, n in down)
         axes.set_yticks(range(len(down)), grids)
         axes.set(xlabel="Threads a block", ylabel="Blocks")
@@ -69,8 +69,8 @@ def plot_cpu(results: Results, look: Look) -> Figure:
     found = races(results)
     look = kernel_look(dict.fromkeys(race.kernel for race in found))  # apart from the ladder's
     groups: dict[tuple[str, bool], list[Race]] = {}
-    for race in sorted(found, key=lambda race: (race.card.gpu, race.task.on_vectors)):
-        groups.setdefault((race.card.title, race.task.on_vectors), []).append(race)
+    for race in sorted(found, key=lambda race: (race.card.gpu, race.typed.on_vectors)):
+        groups.setdefault((race.card.title, race.typed.on_vectors), []).append(race)
     cells = list(itertools.product(groups, RIVALS))
     titles = [f"{card}\nover {RIVALS[rival]}" for (card, _), rival in cells]
     figure, grid = panels(titles, height=3.3, across=4)
@@ -92,7 +92,7 @@ def _speed_ups(axes: Axes, group: list[Race], rival: str, look: Look) -> None:
         speed_ups = race.duel(rival, way == "with copies").speed_ups
         sizes, ratios = [shape.m for shape in speed_ups], list(speed_ups.values())
         axes.plot(sizes, ratios, linestyle=style, markersize=4, **look.line(race.kernel))
-    on_vectors = group[0].task.on_vectors
+    on_vectors = group[0].typed.on_vectors
     axes.axhline(1, color=INK, linewidth=1)
     axes.set_xscale("log", base=2)
     axes.set_yscale("log")

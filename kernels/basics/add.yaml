@@ -1,0 +1,13 @@
+title: Addition
+idea: The sum of two int32 vectors, 128 bits a thread.
+operation: add
+parameters:
+  threads_x: 256
+  blocks: 0  # as many as cover the data in one pass
+  one_each: 0
+entries:
+  add:
+    dtype: int32
+    block: [threads_x]
+    grid: ["blocks or cdiv(m, threads_x * (1 if one_each else 4))"]
+experiments: [cpu, launch_shapes]

@@ -1,0 +1,85 @@
+// Rung 8, pipelined: the FP32 lanes never wait, and every SM has work, whatever the shape.
+//
+//   global -> shared      stage 3 stage 4 stage 5    Copies run several stages ahead of the
+//   shared -> registers   stage 0 stage 1 stage 2    products, and loads one step ahead. One
+//   products              stage 0 stage 1 stage 2    barrier a stage is left (sum.cuh).
+//
+// This source is compiled for several tile configurations (pipelined.yaml), and pipelined.py picks
+// one for the shape. Where tiles are too few it uses split-K: among the warps of a block, in slices,
+// and among blocks, in pieces. Both are added up in a fixed order, so a call repeats to the bit.
+//
+// Loads per result: as rung 7, with tiles of up to 128 x 256 and 8 x 16 results a thread.
+#include "pipelined/store.cuh"
+
+// pipelined.py mirrors this.
+struct Problem {
+  Index m, n, k;
+  const float *a, *b;
+  float* c;
+  float* partial_sums;  // a tile for each piece of each cut tile
+  float alpha, beta;
+  Index piece_k;  // the last piece may be shorter
+  // The first tiles get a block each. The others, which would not fill a wave, are cut along K.
+  unsigned whole_tiles, cut_tiles, pieces;
+  unsigned tiles_across;
+};
+
+__device__ __forceinline__ Corner tile_corner(const Problem& p, unsigned tile) {
+  return {Index(tile / p.tiles_across) * tile_m, Index(tile % p.tiles_across) * tile_n};
+}
+
+// `floats` is 4 if the rows of B and C are whole, aligned float4s, and 1 if not.
+template <int floats>
+__device__ __forceinline__ void multiply(const Problem& p) {
+  follow_previous_launch();
+  // Blocks start in order: the whole tiles, then every first piece, then every second piece ...
+  const bool cut = blockIdx.x >= p.whole_tiles;
+  const unsigned piece = cut ? (blockIdx.x - p.whole_tiles) / p.cut_tiles : 0;
+  const Index k0 = piece * p.piece_k, depth = cut ? min(p.piece_k, p.k - k0) : p.k;
+  const Corner corner = tile_corner(p, blockIdx.x - piece * p.cut_tiles);
+  const int rows = min(p.m - corner.row, Index(tile_m));
+  const int cols = min(p.n - corner.col, Index(tile_n));
+
+  float acc[thread_m][thread_n] = {};
+  pipeline::sum_tile<floats>(acc, {p.a + corner.row * p.k + k0, p.k, rows},
+                             {p.b + k0 * p.n + corner.col, p.n, cols}, depth);
+
+  float* partial = p.partial_sums + Index(blockIdx.x - p.whole_tiles) * (tile_m * tile_n);
+  pipeline::store_tile<floats>(
+      acc, rows, cols,
+      cut ? pipeline::Output{partial, tile_n, 1.0f, 0.0f}
+          : pipeline::Output{p.c + corner.row * p.n + corner.col, p.n, p.alpha, p.beta});
+}
+
+extern "C" __global__ void __launch_bounds__(pipeline::threads, blocks_per_sm)
+multiply_quads(const Problem p) {
+  multiply<4>(p);
+}
+
+extern "C" __global__ void __launch_bounds__(pipeline::threads, blocks_per_sm)
+multiply_floats(const Problem p) {
+  multiply<1>(p);
+}
+
+// Adds the pieces of the cut tiles, a float4 a thread.
+extern "C" __global__ void __launch_bounds__(reduce_threads) reduce(const Problem p) {
+  constexpr int tile_floats = tile_m * tile_n, in_flight = 8;
+  const Index place = (Index(blockIdx.x) * reduce_threads + threadIdx.x) * 4;
+  const Corner corner = tile_corner(p, p.whole_tiles + place / tile_floats);
+  const Index row = corner.row + place % tile_floats / tile_n, col = corner.col + place % tile_n;
+  follow_previous_launch();
+  if (row >= p.m || col >= p.n) return;
+
+  float sum[4] = {};
+  for (unsigned first = 0; first < p.pieces; first += in_flight) {
+    alignas(16) float loaded[in_flight][4] = {};
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i)
+      if (first + i < p.pieces)
+        copy_float4(loaded[i],
+                    p.partial_sums + Index(first + i) * p.cut_tiles * tile_floats + place);
+#pragma unroll
+    for (int i = 0; i < 4 * in_flight; ++i) sum[i % 4] += loaded[i / 4][i % 4];
+  }
+  store_results(&p.c[row * p.n + col], p.n - col, sum, p.alpha, p.beta);
+}

@@ -1,0 +1,163 @@
+"""Plans a call of pipelined.cu: what each way to split K would cost, and so which to take.
+
+The same estimate picks the tile configuration. It counts the cycles of the busiest SM.
+"""
+
+import heapq
+import math
+import struct
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from gemm_ladder.launcher import (
+    Array,
+    Card,
+    Chain,
+    DriverFacts,
+    Kernel,
+    Multiply,
+    Program,
+    Shape,
+    cdiv,
+    resident_blocks,
+)
+
+PROBLEM = struct.Struct("3q 4P 2f q 4I")  # mirrors pipelined.cu
+
+# Costs in a warp's issue slots, of which an SM has four a cycle. Fitted to the H200.
+LOAD_SLOTS = 3.3  # a float4 from shared memory
+COPY_SLOTS = 10  # a copy from global memory
+STAGE_SLOTS = 16  # a result, from one slice to shared memory and back
+STORE_SLOTS = 17  # a store of a float or a float4 to C
+# Costs in cycles.
+LAUNCH_CYCLES = 4600
+WAVE_CYCLES = 750  # until a block's first copies have landed
+REDUCE_CYCLES = 2800
+PIECE_CYCLES = 125  # for a thread of `reduce` to load one piece
+REDUCE_BYTES_PER_CYCLE = 28  # of an SM
+
+
+class Split(NamedTuple):
+    piece_k: int
+    whole_tiles: int
+    cut_tiles: int = 0
+    pieces: int = 1
+
+    @property
+    def blocks(self) -> int:
+        return self.whole_tiles + self.cut_tiles * self.pieces
+
+
+class Model:
+    """One tile configuration, on one card, at one shape."""
+
+    def __init__(self, kernel: Kernel, card: DriverFacts, shape: Shape) -> None:
+        self.card, self.shape = card, shape
+        p = kernel.description.parameters
+        self.tile_k, self.tile_floats = p["tile_k"], p["tile_m"] * p["tile_n"]
+        self.tiles = cdiv(shape.m, p["tile_m"]) * cdiv(shape.n, p["tile_n"])
+        (threads,), shared_bytes = kernel.launch("multiply_quads")
+        self.resident = min(p["blocks_per_sm"], resident_blocks(card, threads, 1, shared_bytes)[0])
+
+        floats = 1 if shape.n % 4 else 4
+        loads = self.tile_floats * (1 / p["thread_m"] + 1 / p["thread_n"]) / 4
+        copies = p["tile_m"] + p["tile_n"] / floats
+        issue_cycles = (self.tile_floats + LOAD_SLOTS * loads + COPY_SLOTS * copies) / 128
+        self.cycles_per_k = max(issue_cycles, self.tile_floats / card.fp32_lanes_per_sm)
+        store_slots = STAGE_SLOTS * p["slices"] + STORE_SLOTS / floats
+        self.store_cycles = self.tile_floats * store_slots / 128
+
+    def ranked_splits(self) -> list[Split]:
+        return sorted(dict.fromkeys(self._splits()), key=self.seconds)
+
+    def seconds(self, split: Split) -> float:
+        k, sms = self.shape.k, self.card.sm_count
+        busiest = _busiest(
+            sms,
+            (split.whole_tiles, self._block_cycles(k)),
+            (split.cut_tiles * (split.pieces - 1), self._block_cycles(split.piece_k)),
+            (split.cut_tiles, self._block_cycles(k - (split.pieces - 1) * split.piece_k)),
+        )
+        cycles = busiest + WAVE_CYCLES * cdiv(split.blocks, sms * self.resident)
+        # A thin product waits for memory, whatever the tile. This joins the two limits smoothly.
+        hertz = self.card.boost_mhz * 1e6
+        dram_cycles = self.shape.float32_bytes / (self.card.dram_gbps * 1e9) * hertz
+        cycles = LAUNCH_CYCLES + math.hypot(cycles, dram_cycles)
+        if split.cut_tiles:
+            cycles += REDUCE_CYCLES + PIECE_CYCLES * split.pieces
+            cycles += self.workspace_bytes(split) / (sms * REDUCE_BYTES_PER_CYCLE)
+        return float(cycles / hertz)
+
+    def workspace_bytes(self, split: Split) -> int:
+        return 4 * self.tile_floats * split.cut_tiles * split.pieces
+
+    def _block_cycles(self, depth: int) -> float:
+        return cdiv(depth, self.tile_k) * self.tile_k * self.cycles_per_k + self.store_cycles
+
+    def _splits(self) -> Iterator[Split]:
+        """No cut at all, and cuts of the last wave that would keep every SM busy to the end."""
+        k = self.shape.k
+        yield Split(k, self.tiles)
+        for per_sm in range(1, self.resident + 1):
+            wave = self.card.sm_count * per_sm
+            cut = self.tiles % wave
+            if not cut:
+                continue
+            pieces, idle = divmod(wave, cut)
+            depths = [k / count for count in (pieces // 2, pieces, 2 * wave // cut) if count]
+            if idle and pieces < 4 and self.resident == 1:  # else blocks start wherever they fit
+                # Shorter pieces, and a stub of each tile: the idle places take several stubs each.
+                stubs = cdiv(cut, idle)
+                overhead_k = (self.store_cycles + WAVE_CYCLES) / self.cycles_per_k
+                depths.append((stubs * k + (stubs - 1) * overhead_k) / (stubs * pieces + 1))
+            for depth in depths:
+                piece_k = math.ceil(depth / self.tile_k) * self.tile_k
+                if piece_k < k:
+                    yield Split(piece_k, self.tiles - cut, cut, cdiv(k, piece_k))
+
+
+def _busiest(sms: int, *batches: tuple[int, float]) -> float:
+    """The most that an SM gets, when each block of (count, cycles) goes to the least busy one."""
+    groups = [(0.0, sms)]  # (cycles so far, how many SMs have that)
+    for blocks, cycles in batches:
+        if len(groups) == 1:
+            rounds, blocks = divmod(blocks, sms)
+            groups = [(groups[0][0] + rounds * cycles, sms)]
+        while blocks:
+            load, count = heapq.heappop(groups)
+            taken = min(count, blocks)
+            heapq.heappush(groups, (load + cycles, taken))
+            if taken < count:
+                heapq.heappush(groups, (load, count - taken))
+            blocks -= taken
+    return max(groups)[0]
+
+
+def estimate_seconds(kernel: Kernel, card: Card, shape: Shape) -> float:
+    model = Model(kernel, card.facts, shape)
+    return model.seconds(model.ranked_splits()[0]) if model.resident else math.inf
+
+
+def prepare(program: Program) -> Multiply:
+    p = program.parameters
+
+    @lru_cache(maxsize=1024)
+    def plan_for(m: int, n: int, k: int, float4s: bool) -> tuple[Chain, int, tuple[int, ...]]:
+        model = Model(program.kernel, program.card, Shape(m, n, k))
+        split = model.ranked_splits()[: p["plan_rank"] + 1][-1]
+        launches = [("multiply_quads" if float4s else "multiply_floats", split.blocks)]
+        if split.cut_tiles:
+            cut_float4s = split.cut_tiles * model.tile_floats // 4
+            launches.append(("reduce", cut_float4s // p["reduce_threads"]))
+        return program.chain(launches), model.workspace_bytes(split), (*split, cdiv(n, p["tile_n"]))
+
+    def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
+        (m, n), k = c.shape, a.shape[1]
+        a_at, b_at, c_at = a.data.ptr, b.data.ptr, c.data.ptr
+        start, workspace_bytes, plan = plan_for(m, n, k, (4 * n | b_at | c_at) % 16 == 0)
+        workspace = program.workspace(workspace_bytes) if workspace_bytes else None
+        sums_at = workspace.ptr if workspace is not None else 0
+        start(PROBLEM.pack(m, n, k, a_at, b_at, c_at, sums_at, alpha, beta, *plan))
+
+    return multiply

@@ -1,0 +1,131 @@
+"""Runs a kernel where it cannot cheat, and has the result judged."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from gemm_ladder.check.accuracy import (
+    HOST,
+    TF32_SLACK,
+    Product,
+    compare_floats,
+    judge_normal,
+)
+from gemm_ladder.check.buffers import Operands
+from gemm_ladder.check.cases import ALIGNED_ROWS, ANY_SIZE, Case, Values, contract_cases
+from gemm_ladder.check.comparison import Comparison, WrongResultError
+from gemm_ladder.check.integers import compare_product
+from gemm_ladder.describe.precisions import FP32, Precision
+from gemm_ladder.describe.problems import Gemm, Operation, Problem
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.gpu.interface import Array, Arrays, Compute, Device
+
+
+@dataclass(frozen=True)
+class Checker:
+    """Each check returns if the kernel passes, and raises WrongResultError if not."""
+
+    device: Device
+    compute: Compute
+    inexact: bool = False  # a reference that is only held to TF32's accuracy
+    log: Callable[..., None] = lambda line="": None
+    multiples: Shape = ANY_SIZE
+    precision: Precision = FP32
+    operation: Operation = "matmul"
+
+    def queue(self, *arrays: Array) -> Array | None:
+        """The call that is timed."""
+        self.compute(*arrays, 1.0, 0.0)
+        return None
+
+    def check_contract(self) -> None:
+        for case in contract_cases(self.multiples, self.precision):
+            if case.values != "other" or not self.inexact:
+                self.check_case(case)
+        self.check_stream_order(self._gemm(ALIGNED_ROWS))
+
+    def check_case(self, case: Case) -> None:
+        product, problem = case.product, self._gemm(case.product.shape)
+        operands = Operands.allocate(self.device, problem, [case.offset] * 3)
+        operands.load(self.device, product[:3])
+
+        def multiply(*matrices: Array) -> None:
+            self.compute(*matrices, product.alpha, product.beta)
+
+        with self._blaming(case.name, problem):
+            operands.run(self.device, multiply)
+            c = self.device.to_host(operands.result.array)
+            comparison = self._compare(HOST, product, c, case.values)
+            self.judge(case.name, problem, comparison, case.values)
+
+    def check_stream_order(self, problem: Problem) -> None:
+        """Work on another stream would escape the timer. Here it meets inputs not yet written."""
+        device, name = self.device, "a stream that has work queued"
+        source, operands = (Operands.allocate(device, problem) for _ in range(2))
+        source.fill(device, "integers")
+
+        def queue() -> None:
+            operands.load(device, source.arrays[:-1])
+            self.queue(*operands.arrays)
+            source.result.array[...] = operands.result.array
+
+        queue()  # loading code and growing the pool may wait for the GPU, so they must come first
+        for each in (*operands.inputs, operands.result):
+            each.spoil()
+        device.wait()
+        with device.held():
+            queue()
+            time.sleep(0.01)
+        device.wait()
+        with self._blaming(name, problem):
+            self.judge(name, problem, self.compare(source, "integers"), "integers")
+
+    def check_shape(self, operands: Operands) -> float:
+        """At the size to be timed. Leaves the values to be timed there; returns their error."""
+        bound = self.precision.bound
+        # With a long K the rounding bound is wider than a product, so only integers show one lost.
+        if not bound or operands.problem.mnk.k <= bound.longest_exact_k:
+            operands.fill(self.device, "integers")
+            self.check_loaded(operands, "integers", "integers")
+        if not bound:
+            return 0.0
+        operands.fill(self.device)
+        return self.check_loaded(operands, "normal values", "normal")
+
+    def check_loaded(self, operands: Operands, name: str, values: Values = "other") -> float:
+        operands.result.spoil()  # as a kernel that does nothing would leave it
+        with self._blaming(name, operands.problem):
+            operands.run(self.device, self.queue)
+            return self.judge(name, operands.problem, self.compare(operands, values), values)
+
+    def compare(self, operands: Operands, values: Values = "other") -> Comparison:
+        """What the result holds now, against what the inputs give."""
+        a, b, c = operands.arrays
+        return self._compare(self.device, Product(a, b), c, values)
+
+    def judge(self, name: str, problem: Problem, comparison: Comparison, values: Values) -> float:
+        rel_error = comparison.require_right()
+        if values == "normal":
+            judge_normal(rel_error, problem.mnk, problem.dtype, self._slack)
+        self.log(f"passed: {name} at {problem}, relative error {rel_error:.2g}")
+        return rel_error
+
+    def _gemm(self, shape: Shape) -> Gemm:
+        return Gemm(shape.rounded_up(self.multiples), dtype=self.precision.dtype)
+
+    @property
+    def _slack(self) -> float:
+        return TF32_SLACK if self.inexact else 0.0
+
+    def _compare(self, arrays: Arrays, product: Product, c: Array, values: Values) -> Comparison:
+        if not self.precision.bound:
+            return compare_product(arrays.xp, product, c, self.log)
+        return compare_floats(arrays, product, c, values == "integers", self._slack, self.log)
+
+    @contextmanager
+    def _blaming(self, name: str, problem: Problem) -> Iterator[None]:
+        try:
+            yield
+        except WrongResultError as error:
+            raise WrongResultError(f"on {name} at {problem}: {error}") from None

@@ -1,0 +1,29 @@
+"""All that a kernel's launcher imports. These names are stable: docs/kernels.md explains them."""
+
+from gemm_ladder.compile.resources import resident_blocks
+from gemm_ladder.describe.cards import DriverFacts
+from gemm_ladder.describe.kernels import WORTHWHILE_TENSOR_CEILING, Kernel, cdiv
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.gpu.choice import Card
+from gemm_ladder.gpu.cublas import Cublas, MathMode, true_fp32_mode
+from gemm_ladder.gpu.interface import Array, Compute, Multiply, Probe
+from gemm_ladder.gpu.program import Chain, Program
+
+__all__ = [
+    "WORTHWHILE_TENSOR_CEILING",
+    "Array",
+    "Card",
+    "Chain",
+    "Compute",
+    "Cublas",
+    "DriverFacts",
+    "Kernel",
+    "MathMode",
+    "Multiply",
+    "Probe",
+    "Program",
+    "Shape",
+    "cdiv",
+    "resident_blocks",
+    "true_fp32_mode",
+]

@@ -1,0 +1,41 @@
+"""What a call costs with its copies, and what the same work costs on the CPU."""
+
+from typing import NamedTuple
+
+from gemm_ladder.check.buffers import Operands
+from gemm_ladder.check.comparison import WrongResultError
+from gemm_ladder.measure import cpu
+from gemm_ladder.measure.benchmark import Benchmark
+from gemm_ladder.measure.isolate import NoTimeError
+from gemm_ladder.results.rows import Status
+
+
+class HostSide(NamedTuple):
+    with_copies_seconds: float
+    loop: cpu.CpuRun | None
+    numpy: cpu.CpuRun
+
+
+def time_host_side(benchmark: Benchmark, operands: Operands) -> HostSide:
+    """On the values that the operands hold. The CPU's results are checked as the kernel's is."""
+    device, ours = benchmark.device, benchmark.contenders[0]
+    inputs = [device.to_host(each.array) for each in operands.inputs]
+    result = device.to_host(operands.result.array)  # used again and again, as the CPU's is
+
+    def there_and_back() -> None:
+        ours.queue(*map(device.xp.asarray, inputs), operands.result.array)
+        device.to_host(operands.result.array, result)
+
+    there_and_back()  # grows the pools
+    with_copies_seconds, budget = cpu.median_seconds(there_and_back), benchmark.method.cpu_seconds
+    loop = cpu.time_loop(operands.problem, inputs, budget)
+    benchmark.log()
+    numpy = cpu.time_numpy(operands.problem, inputs, budget)
+    for run in (loop, numpy):
+        if run and run.finished:
+            operands.load(device, [*[None] * len(inputs), run.result])
+            try:
+                ours.compare(operands).require_right()
+            except WrongResultError as error:
+                raise NoTimeError(Status.NO_BASELINE, f"on the CPU, {error}") from None
+    return HostSide(with_copies_seconds, loop, numpy)

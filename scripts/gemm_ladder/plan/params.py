@@ -1,0 +1,147 @@
+"""What a rule tells its job. That is an input of the rule, so a change runs it again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from gemm_ladder.compile.nvrtc import nvrtc_version
+from gemm_ladder.describe.cards import Multiprocessor, card_id, load_datasheets, split_label
+from gemm_ladder.describe.kernels import BASELINE
+from gemm_ladder.describe.precisions import FP32
+from gemm_ladder.describe.problems import Gemm, VectorOp
+from gemm_ladder.describe.settings import Method
+from gemm_ladder.describe.shapes import Shape, by_work
+from gemm_ladder.errors import StudyError
+from gemm_ladder.plan.slots import DeviceSlot
+from gemm_ladder.study import find_study
+
+if TYPE_CHECKING:  # it brings in NumPy, which would slow every compile job
+    from gemm_ladder.plan.plan import Plan
+
+
+class CompileParams(BaseModel):
+    gpu: str
+    kernel: str
+    code_hash: str
+    target: Multiprocessor
+    nvrtc: str
+
+
+class CardParams(BaseModel):
+    gpu: str
+    slot: DeviceSlot
+    code_hash: str
+    method: Method
+
+    def confirm_card(self, found: str) -> None:
+        if self.slot.card and found == self.slot.card.name:
+            return
+        if card_id(found, load_datasheets(find_study())) != split_label(self.gpu)[0]:
+            raise StudyError(f"This job is for {self.gpu}, but found the {found}.")
+
+
+class TimeParams(CardParams):
+    kernel: str
+    experiment: str
+    baseline_hash: str
+    points: tuple[tuple[Gemm | VectorOp, dict[str, Any]], ...]
+
+
+class TuneParams(CardParams):
+    kernel: str
+    shapes: tuple[Shape, ...]
+    seconds: float
+
+
+class ProfileParams(CardParams):
+    kernel: str
+    shapes: tuple[Shape, ...]
+    keep: bool
+    ncu: str | None
+
+
+class OwnParams(CardParams):
+    kernels: tuple[str, ...]
+    shapes: tuple[Shape, ...]
+    main_table: str
+
+
+def compile_params(plan: Plan, gpu: str, kernel: str) -> str:
+    return CompileParams(
+        gpu=gpu,
+        kernel=kernel,
+        code_hash=plan.kernel_on(gpu, kernel).code_hash,
+        target=plan.targets[gpu],
+        nvrtc=nvrtc_version(),
+    ).model_dump_json()
+
+
+def ceilings_params(plan: Plan, gpu: str) -> str:
+    return CardParams(**_on_card(plan, gpu, plan.ceilings.code_hash)).model_dump_json()
+
+
+def time_params(plan: Plan, gpu: str, experiment: str, kernel: str) -> str:
+    from gemm_ladder.experiments import EXPERIMENTS
+
+    timed = plan.kernel_on(gpu, kernel)
+    # A long experiment takes only a kernel's first type.
+    precisions = timed.description.precisions[: None if experiment == plan.main_table else 1]
+    points: list[Any] = []
+    for precision in precisions:
+        found = EXPERIMENTS[experiment].points(plan.settings, timed.in_type(precision.dtype))
+        points += sorted(found, key=lambda point: (point[0].operations, point[0].mnk))
+    return TimeParams(
+        **_on_card(plan, gpu, timed.code_hash),
+        experiment=experiment,
+        kernel=kernel,
+        baseline_hash=plan.kernels[BASELINE].code_hash,
+        points=tuple(points),
+    ).model_dump_json()
+
+
+def tune_params(plan: Plan, gpu: str, kernel: str) -> str:
+    described, settings = plan.kernels[kernel], plan.settings
+    # A tile configuration is chosen by the shape, so such a kernel is tuned at each.
+    shapes = settings.sizes if described.configurations else [settings.tune_size]
+    return TuneParams(
+        **_on_card(plan, gpu, described.code_hash),
+        kernel=kernel,
+        shapes=_small_first({shape.rounded_up(described.multiples) for shape in shapes}),
+        seconds=settings.tune_seconds / len(plan.tunable),
+    ).model_dump_json()
+
+
+def profile_params(plan: Plan, gpu: str, kernel: str) -> str:
+    from gemm_ladder.profile.ncu import find_ncu
+
+    return ProfileParams(
+        **_on_card(plan, gpu, plan.kernel_on(gpu, kernel).code_hash),
+        kernel=kernel,
+        shapes=_small_first(plan.profile_shapes(kernel)),
+        keep=plan.settings.keep_profiles,
+        ncu=None if plan.settings.cluster else find_ncu(),  # a node's may not be this machine's
+    ).model_dump_json()
+
+
+def own_params(plan: Plan, gpu: str) -> str:
+    return OwnParams(
+        **_on_card(plan, gpu, code_hash=""),  # each row gets that of the kernel which it names
+        kernels=tuple(name for name in plan.selected if plan.kernels[name].precision == FP32),
+        shapes=plan.settings.sizes,
+        main_table=plan.main_table,
+    ).model_dump_json()
+
+
+def _small_first(shapes: Iterable[Shape]) -> tuple[Shape, ...]:
+    """So that each rate can foretell how long the next call will take."""
+    return tuple(sorted(shapes, key=by_work))
+
+
+def _on_card(plan: Plan, gpu: str, code_hash: str) -> dict[str, Any]:
+    if gpu not in plan.slots:
+        raise StudyError(f"{gpu} is not a card that this call measures.")
+    method = plan.settings.method
+    return {"gpu": gpu, "slot": plan.slots[gpu], "code_hash": code_hash, "method": method}

@@ -1,0 +1,1 @@
+"""What keeps the studies, kernels and results of earlier releases working."""

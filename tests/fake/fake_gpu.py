@@ -1,0 +1,231 @@
+"""A card made of NumPy, with invented times. A kernel's source picks a fault by a name."""
+
+import fcntl
+import os
+import re
+import signal
+import time
+from contextlib import contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from gemm_ladder.check.accuracy import HostArrays
+from gemm_ladder.compile.nvrtc import compile_kernel
+from gemm_ladder.describe.cards import DriverFacts
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.gpu.choice import Card, choose
+from gemm_ladder.gpu.interface import Batch, Clocks, NoCardError, Probe, Reading, Window
+from gemm_ladder.gpu.operands import multiply_into
+from gemm_ladder.results.runs import Setup
+
+BASELINE_GFLOPS = 20_000
+UNLUCKY_M = 96  # the size at which the faults "..._at_96" strike
+
+
+def facts(name):
+    return DriverFacts(
+        name=name,
+        compute_capability="8.6",
+        sm_count=82,
+        threads_per_sm=1536,
+        blocks_per_sm=16,
+        shared_kib_per_sm=100,
+        boost_mhz=1695,
+        memory_bytes=24 * 2**30,
+        memory_mhz=9751,
+        memory_bus_bits=384,
+        l2_bytes=2**20,
+        cuda_driver="13.0",
+    )
+
+
+def visible_names():
+    """FAKE_CARD lists the machine's cards. A Slurm job has the one that is its partition's."""
+    partition = os.environ.get("SLURM_JOB_PARTITION", "").upper()
+    machine = os.environ.get(f"FAKE_CARD_{partition}") or os.environ.get("FAKE_CARD")
+    if not machine:
+        raise NoCardError("no NVIDIA driver is installed")
+    names = machine.split(",")
+    if len(names) > 1 and (listed := os.environ.get("CUDA_VISIBLE_DEVICES")):
+        return [names[int(entry.removeprefix("GPU-"))] for entry in listed.split(",")]
+    return names
+
+
+def count_cards():
+    return len(visible_names())
+
+
+def find_card(ordinal=0):
+    return facts(visible_names()[ordinal])
+
+
+def card_in_use():
+    return bool(os.environ.get("FAKE_IN_USE"))
+
+
+def right(a, b, c, alpha, beta):
+    if a.dtype == np.int32:
+        c[...] = np.int32(alpha) * (a @ b) + np.int32(beta) * c
+        return
+    with np.errstate(all="ignore"):
+        product = alpha * (a.astype(float) @ b.astype(float))
+        c[...] = product + beta * c if beta else product
+
+
+RIGHT_ON_VECTORS = {
+    "add": lambda x, y, z: np.copyto(z, x + y),
+    "subtract": lambda x, y, z: np.copyto(z, x - y),
+    "minimum": lambda x, result: np.copyto(result, x.min()),
+}
+
+
+def to_tf32(matrix):
+    return (matrix.view(np.int32) & ~0x1FFF).view(np.float32)
+
+
+def hang():
+    Path("hung.pid").write_text(str(os.getpid()))
+    time.sleep(600)
+
+
+def out_of_memory():
+    raise MemoryError
+
+
+def illegal_access():
+    raise RuntimeError("cudaErrorIllegalAddress: an illegal memory access was encountered")
+
+
+STRIKES = {
+    "crash": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "illegal_access": illegal_access,
+    "hang": hang,
+    "out_of_memory": out_of_memory,
+}
+FAULTS = ("", "wrong", "crash", "wrong_with_beta")
+
+
+class HostDevice(HostArrays):
+    """Enough of a device for the checker."""
+
+    def wait(self):
+        pass
+
+    def release_memory(self):
+        pass
+
+    held = profiled = staticmethod(nullcontext)
+
+
+class FakeDevice(HostDevice):
+    def __init__(self):
+        from gemm_ladder.measure import benchmark  # only the jobs that open the card need it
+
+        super().__init__()
+        benchmark.PILOT = Shape(128, 128, 128)  # invented times scale, and NumPy's do not
+        benchmark.VECTOR_PILOT = 4096
+        find_card()
+        if os.environ.get("FAKE_BUSY"):
+            raise RuntimeError("cudaErrorDevicesUnavailable: the device is busy or unavailable")
+        self.facts = facts(os.environ.get("FAKE_OPENS") or find_card().name)
+        self.setup = Setup(versions={"driver": "580.1"}, power_limit_watts=350)
+        self.elapsed, self.timing, self.share = 0.0, False, 1
+        self.lock = Path("card.lock").open("w")  # noqa: SIM115 (held for the process's life)
+        try:
+            fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            Path("overlapped").touch()
+
+    def multiplier(self, kernel):
+        card, built = Card(self.facts, None), cache(self._build)
+        if not (kernel.configurations or kernel.offered):
+            return built(kernel)
+        return lambda a, b, c, *scalars: built(choose(kernel, card, Shape(*c.shape, a.shape[1])))(
+            a, b, c, *scalars
+        )
+
+    def library(self, operation):
+        return self._compute(operation, BASELINE_GFLOPS, "")
+
+    def _build(self, kernel):
+        # A sweep would compile dozens, and nothing here reads what they compile to.
+        if kernel.sources and "threads_x" not in kernel.description.parameters:
+            compile_kernel(kernel, self.facts.sm)
+        marks = re.findall(r"int fault_(\w+);", "".join(kernel.sources.values()))
+        fault = marks[0] if marks else os.environ.get(f"FAKE_{kernel.name.upper()}", "")
+        rung = kernel.description.rung
+        gflops = 1000 * rung if rung else BASELINE_GFLOPS
+        parameters = kernel.description.parameters  # some of them steer the tuning tests
+        gflops *= 1 + parameters.get("permille_faster", 0) / 1000
+        gflops *= 1 + parameters.get("card_likes", 0) * float(os.environ.get("FAKE_LIKES", 0))
+        fault = FAULTS[parameters["fault"]] if "fault" in parameters else fault
+        gflops *= 1 + parameters.get("faults_are_fast", 0) * bool(fault)
+        gflops /= 1 + abs(parameters.get("threads_x", 64) - 64) / 64
+        return self._compute(kernel.operation, gflops, fault)
+
+    def _compute(self, operation, gflops, fault):
+        def on_vectors(x, *others):
+            self.elapsed += x.size / gflops / 1e9 * 100
+            if not self.timing:
+                RIGHT_ON_VECTORS[operation](x, *others)
+                others[-1].reshape(-1)[-1:] += fault == "wrong"
+
+        def multiply(a, b, c, alpha, beta):
+            self.elapsed += 2 * c.size * a.shape[1] / gflops / 1e9 / self.share
+            if self.timing:
+                return
+            strike = fault.removesuffix("_at_96") if len(c) == UNLUCKY_M else fault
+            STRIKES.get(strike, lambda: None)()
+            if strike == "tf32":
+                a, b = to_tf32(a), to_tf32(b)
+            multiply_into(np, right, a, b, c, alpha, beta)
+            if strike in ("wrong", f"wrong_in_{c.dtype}") or (strike == "wrong_with_beta" and beta):
+                c[-1, -1] += 1
+
+        return on_vectors if operation != "matmul" else multiply
+
+    def under_load(self, call, count, seconds):
+        """The card throttles to half its speed after a second."""
+        for tenth in range(2, int(10 * seconds) + 1, 2):
+            slowed = tenth > 10
+            clocks = Clocks(1695 // (1 + slowed), frozenset(["power_cap"] * slowed))
+            reading = Reading(clocks, 5000 + 30.0 * tenth, 300.0, 40 + tenth)
+            yield Window(self.time_batch(call, count).seconds * (1 + slowed), tenth / 10, reading)
+
+    @contextmanager
+    def confined(self, share):
+        self.share = share
+        yield round(share * self.facts.sm_count)
+        self.share = 1
+
+    def host_seconds(self, name, a, b):
+        return 20e-6, 30e-6
+
+    def probes(self, ceilings):
+        def call():
+            self.elapsed += 0.001
+
+        yield Probe("ffma", "GFLOP/s", 35.0, call, lambda: True)
+        yield Probe("dram", "GB/s", 0.85, call, lambda: True)
+
+    def time_batch(self, call, count):
+        with self._timing():
+            call()
+        return Batch(self.elapsed * count, Clocks(1695, frozenset()))
+
+    @contextmanager
+    def _timing(self):
+        self.elapsed, self.timing = 0.0, True
+        yield
+        self.timing = False
+
+
+SEAM = {
+    "count_cards": count_cards,
+    "find_card": find_card,
+    "card_in_use": card_in_use,
+    "cublas_version": lambda: "13.1",
+    "open_device": FakeDevice,
+}

@@ -1,0 +1,28 @@
+"""Stands in for the two slow jobs that draw, in tests of something else.
+
+Each file holds a digest of what the real one is made from, so it changes when that one could.
+"""
+
+import hashlib
+import os
+from pathlib import Path
+
+FIGURES, WEB_PAGE = "gemm_ladder.jobs.plot_figures", "gemm_ladder.jobs.render_web_page"
+PICTURES = frozenset({FIGURES, WEB_PAGE})
+
+
+def take_over(jobs, module="", *words):
+    """Does the job and ends the process, if the job is among `jobs`."""
+    if module not in jobs:
+        return
+    from gemm_ladder.files import write_atomically
+    from gemm_ladder.report.contents import figures
+    from gemm_ladder.results.fingerprint import FINGERPRINT, write_digests
+
+    tables, target, digests = map(Path, words)
+    outputs = [target / f"{name}.svg" for name in figures()] if module == FIGURES else [target]
+    sources = b"".join(path.read_bytes() for path in (FINGERPRINT, *sorted(tables.iterdir())))
+    for path in outputs:
+        write_atomically(path, hashlib.sha256(sources).hexdigest())
+    write_digests(digests, outputs)
+    os._exit(0)

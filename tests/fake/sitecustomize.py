@@ -1,0 +1,39 @@
+"""Python runs this at start-up in every job of a workflow test: it swaps the card at its seam."""
+
+import atexit
+import gc
+import os
+import sys
+
+# These processes live for seconds, and would spend a third of them looking for garbage.
+gc.disable()
+atexit.register(gc.freeze)
+
+
+def put_in_fakes():
+    # The other jobs never reach the seam, and start faster without it.
+    if any(
+        word in " ".join(sys.orig_argv) for word in ("snakemake", "build/params", "launch_once")
+    ):
+        import fake_gpu
+
+        from gemm_ladder import gpu
+
+        vars(gpu).update(fake_gpu.SEAM)
+
+    if "gemm_ladder.jobs.render_pages" in sys.orig_argv:
+        import template_cache
+
+        template_cache.Environment.compile = template_cache.compile_template
+
+    if not_drawn := os.environ.get("FAKE_FOR"):
+        import fake_pictures
+
+        fake_pictures.take_over(not_drawn.split(), *sys.orig_argv[2:])
+
+
+if sys.orig_argv[1:2] == ["-m"] and (address := os.environ.get("WARM_START")):
+    import warm_start
+
+    warm_start.hand_over(address)
+put_in_fakes()
