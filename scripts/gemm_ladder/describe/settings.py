@@ -13,7 +13,7 @@ from gemm_ladder.errors import StudyError
 from gemm_ladder.study import Study
 
 BASICS_SIZES = "256, 1000, 2048, 4096x2048x1024, 4096"
-FORMER_KEYS = {"basics_sizes": "basics_sizes"}
+FORMER_KEYS = {"course_sizes": "basics_sizes"}
 USUAL_LENGTHS = "2^12, 2^16, 2^20, 2^24, 100000007, 2^28"
 
 

@@ -58,6 +58,7 @@ def tokens(text: str) -> tuple[str, ...]:
     return tuple(read())
 
 
+@cache
 def python_code(text: str) -> Any:
     """The syntax tree, less docstrings and our own imports. `ast.dump` differs between Pythons."""
 
