@@ -12,7 +12,6 @@ include: "workflow/rules/measure.smk"
 include: "workflow/rules/tune.smk"
 include: "workflow/rules/publish.smk"
 include: "workflow/rules/report.smk"
-include: "workflow/rules/own.smk"  # and through it, every other file there
 
 
 # `all` is the main job. An experiment's target adds that experiment, and `everything` all of them.
@@ -22,7 +21,7 @@ for target in ("all", *TARGETS, "everything", "tune"):
 
     rule:
         name:
-            target
+            unless_taken(target)
         default_target: target == "all"
         input:
             report=[*rules.render_pages.output, *rules.plot_figures.output, *rules.render_web_page.output],
@@ -39,6 +38,9 @@ for target in ("all", *TARGETS, "everything", "tune"):
 rule compile_all:
     input:
         expand(rules.publish_results.output, gpu=plan.targets),
+
+
+include: "workflow/rules/own.smk"  # and through it, every other file there
 
 
 # On a cluster, only the jobs that need a card are submitted.

@@ -20,7 +20,7 @@ from fake_pictures import WEB_PAGE
 from studies import REPOSITORY, RTX3090, contents, environment
 
 from gemm_ladder import load_results
-from gemm_ladder.cli.commands.init import PARTS, files_under
+from gemm_ladder.released.copies import MANIFEST, PARTS, files_under
 
 pytestmark = pytest.mark.xdist_group("installed")
 
@@ -97,6 +97,7 @@ def test_init_lays_out_the_whole_study_and_no_litter(way, installs, checkout, tm
     run(installs[way] / "gemm-ladder", "init", "a/study", cwd=tmp_path)
     laid_out = contents(tmp_path / "a/study")
     assert b"/build/" in laid_out.pop(".gitignore")
+    assert ADDED_LATER.encode() in laid_out.pop(MANIFEST)
     tracked = run("git", "ls-files", *PARTS, cwd=checkout).splitlines()
     assert ADDED_LATER in tracked
     assert laid_out == {name: (checkout / name).read_bytes() for name in tracked}

@@ -7,17 +7,23 @@ import csv
 import inspect
 import json
 import re
+import runpy
 import shlex
 import shutil
+from unittest.mock import Mock, create_autospec
 
 import pandas as pd
 import pytest
 import yaml
+from fake_gpu import facts
 from release import OWN_KERNELS, gemm_ladder, unpack
 from studies import RTX3090, contents, snakemake
 
 import gemm_ladder as package
 from gemm_ladder.cli.__main__ import make_parser
+from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.gpu.cublas import Cublas
+from gemm_ladder.gpu.program import Program
 from gemm_ladder.study import Study
 
 pytestmark = pytest.mark.xdist_group("release")
@@ -76,8 +82,9 @@ def released(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def rendered(tmp_path_factory):
-    """The released study after a call that measures nothing."""
+    """The released study after `upgrade`, and a call that measures nothing."""
     study = unpack(tmp_path_factory.mktemp("rendered"))
+    gemm_ladder("upgrade", cwd=study.root)
     (study.templates / "every_row.md.j2").write_text(EVERY_ROW)
     snakemake(study, "--config", "measure=never")
     return study
@@ -102,7 +109,7 @@ def rows_in_report(study, table):
     return [row for name, row in printed if name == table]
 
 
-def assert_same_values(loaded, stored):
+def assert_same_values(loaded, stored, but=None):
     def is_same(value, cell):
         if isinstance(value, str | bool):
             return str(value) == cell
@@ -110,7 +117,7 @@ def assert_same_values(loaded, stored):
 
     assert len(loaded) == len(stored) > 0
     for row, cells in zip(loaded, stored, strict=True):
-        assert not [column for column in cells if not is_same(row[column], cells[column])], row
+        assert not [name for name in cells.keys() - {but} if not is_same(row[name], cells[name])]
 
 
 def test_load_results_gives_every_timing_with_its_values(released):
@@ -121,7 +128,8 @@ def test_load_results_gives_every_timing_with_its_values(released):
 @pytest.mark.parametrize("table", TABLES.split())
 def test_every_row_reaches_the_report_with_its_values_and_as_fresh(table, released, rendered):
     rows = rows_in_report(rendered, table)
-    assert_same_values(rows, stored_rows(released, table))
+    # There a released hash gives way to the one that the same code has now.
+    assert_same_values(rows, stored_rows(released, table), but="code_hash")
     assert [row["stale"] for row in rows] == [row.get("kernel") in CHANGED for row in rows]
 
 
@@ -192,6 +200,29 @@ def test_copies_of_the_released_kernels_load_with_every_key_that_they_use(releas
     planned = snakemake(study, "--dry-run", card=RTX3090)
     for path in released.kernels.glob("*.yaml"):
         assert f"build/rtx3090/timings/{path.stem}.json" in planned
+
+
+@pytest.mark.parametrize("name", ["launched", "pipelined", "tensor_split", "minimum"])
+def test_a_released_launcher_starts_its_launches(name, released):
+    """The fake card runs no launcher, so this hands it a program that only takes notes."""
+    kernel, started = load_kernels(released)[name], Mock()
+    program = create_autospec(Program, instance=True)
+    program.entry.return_value = program.chain.return_value = started
+    program.workspace = lambda size: Mock(ptr=4096)
+    vars(program).update(
+        kernel=kernel, card=facts(RTX3090), parameters=kernel.description.parameters
+    )
+    array = Mock(shape=(512, 512), size=512**2, data=Mock(ptr=4096))
+    arguments = (array, array) if name == "minimum" else (array, array, array, 1.0, 0.0)
+    runpy.run_path(str(released.kernels / f"{name}.py"))["prepare"](program)(*arguments)
+    assert started.called
+
+
+@pytest.mark.parametrize("name", ["cublas", "cublas_tf32"])
+def test_a_released_launcher_gets_its_library(name, released, monkeypatch):
+    monkeypatch.setattr(Cublas, "__init__", create_autospec(Cublas.__init__, return_value=None))
+    multiply = runpy.run_path(str(released.kernels / f"{name}.py"))["prepare"](None)
+    inspect.signature(multiply).bind("a", "b", "c", 1.0, 0.0)
 
 
 @pytest.mark.parametrize("name", SIGNATURES)

@@ -1,11 +1,12 @@
 """A study as the release left it on a user's disk. make_study.sh says what is in it."""
 
+import shutil
 import subprocess
 import sys
 import tarfile
 from pathlib import Path
 
-from studies import environment
+from studies import REPOSITORY, environment
 
 from gemm_ladder.study import Study
 
@@ -18,6 +19,15 @@ def unpack(root):
             (root / member.name).parent.mkdir(parents=True, exist_ok=True)
             (root / member.name).write_bytes(archive.extractfile(member).read())
     return Study(root)
+
+
+def later_version(root):
+    """A copy of the package and its study, to be changed. PYTHONPATH=root/scripts installs it."""
+    for part in ("scripts", "workflow", "kernels", "config", "docs", "report/templates"):
+        shutil.copytree(REPOSITORY.root / part, root / part)
+    for path in (REPOSITORY.root / "Snakefile", *REPOSITORY.root.glob("*.lock")):
+        shutil.copy(path, root)
+    return root
 
 
 def gemm_ladder(*words, cwd, fails=False, **machine):

@@ -4,9 +4,16 @@ import sys
 from pathlib import Path
 
 from gemm_ladder.errors import exit_without_traceback
+from gemm_ladder.released.copies import refuse_if_outdated
+
+# Before any other import, since a later version may lack it.
+with exit_without_traceback():
+    refuse_if_outdated(Path.cwd())
+
 from gemm_ladder.experiments import EXPERIMENTS, TARGETS
 from gemm_ladder.files import write_atomically
 from gemm_ladder.plan.plan import make_plan
+from gemm_ladder.released.names import ASIDE, rule_names
 from gemm_ladder.results.fingerprint import FINGERPRINT, drop_outdated_digests, refresh_fingerprint
 from gemm_ladder.results.rows import now
 from gemm_ladder.study import PACKAGE, Study
@@ -62,9 +69,21 @@ def on_file(make_params):
     return write
 
 
+TAKEN_RULES = set()
+
+
+def unless_taken(name):
+    """The `name:` of each rule that the release did not have. A user's rule of that name wins."""
+    if name not in rule_names(study):
+        return name
+    TAKEN_RULES.add(name)
+    return ASIDE + name
+
+
 def goals():
     """Known only once the Snakefile is read, so rules must ask from an input function."""
-    return workflow.dag_settings.targets
+    asked = set(workflow.dag_settings.targets) - TAKEN_RULES
+    return {name.removeprefix(ASIDE) for name in asked}
 
 
 def needs_the_card(rule):

@@ -2,6 +2,7 @@
 from gemm_ladder.errors import StudyError
 from gemm_ladder.plan.params import own_params
 from gemm_ladder.jobs.own_experiment import own_experiment
+from gemm_ladder.released.namesakes import notices
 from gemm_ladder.results.own_tables import check_table_name, read_own_table
 
 OWN_TABLES = []
@@ -42,3 +43,6 @@ with exit_without_traceback():
     for each in workflow.rules:
         if own_outputs(each.output) and not needs_the_card(each):
             raise StudyError(f"{each.name} needs `resources: **ON_THE_CARD`, as it opens the card.")
+    if workflow.is_main_process:
+        for _notice in notices(study, TAKEN_RULES):
+            logger.warning(_notice)

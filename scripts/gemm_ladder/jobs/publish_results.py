@@ -4,6 +4,7 @@ from pathlib import Path
 
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.jobs import run_job
+from gemm_ladder.released.namesakes import make_room
 from gemm_ladder.results.fingerprint import refresh_fingerprint
 from gemm_ladder.results.publish import publish
 from gemm_ladder.results.staged import JOURNAL, StagedRows
@@ -12,9 +13,10 @@ from gemm_ladder.study import find_study
 
 def main(gpu: str, *staged: str) -> None:
     study = find_study()
-    publish(
-        study.results / gpu, [StagedRows.read(Path(path)) for path in staged], load_kernels(study)
-    )
+    found = [StagedRows.read(Path(path)) for path in staged]
+    for own in (own for each in found for own in each.own_tables):
+        make_room(study.results / gpu, own.name)
+    publish(study.results / gpu, found, load_kernels(study))
     for path in staged:
         Path(path).with_suffix(JOURNAL).unlink(missing_ok=True)
     # Now, or the next call would take our own change for news and redo the report.

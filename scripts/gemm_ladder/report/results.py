@@ -21,6 +21,7 @@ from gemm_ladder.describe.kernels import Kernel, load_ceilings, load_kernels, wi
 from gemm_ladder.experiments import CARD_TABLES
 from gemm_ladder.experiments.sizes import VariantTiming
 from gemm_ladder.released.hashes import is_current
+from gemm_ladder.released.namesakes import holds_ours, is_taken
 from gemm_ladder.report.contents import TABLES
 from gemm_ladder.results.frames import column_types, read_frame
 from gemm_ladder.results.own_tables import read_own_table
@@ -107,7 +108,8 @@ class Results:
 
     def table(self, name: str) -> pd.DataFrame:
         """The rows of every results/<gpu>/<name>.csv, with `gpu`, `card` and `stale`."""
-        known = {model.table: model for model in CARD_TABLES}
+        study = Study(self.folder.parent)
+        known = {model.table: model for model in CARD_TABLES if not is_taken(study, model.table)}
         frame = self.tables[known[name]] if name in known else self._own_table(name)
         return frame.assign(card=[self.cards[gpu].title for gpu in frame["gpu"]])
 
@@ -115,6 +117,7 @@ class Results:
         rows = [
             cells | {"gpu": folder.name, "stale": _is_stale(cells, self.tuned[folder.name])}
             for folder in card_folders(self.folder)
+            if not holds_ours(folder, name)
             for cells in read_own_table(folder, name)
         ]
         frame = pd.DataFrame(rows) if rows else pd.DataFrame(columns=["gpu", "stale"])

@@ -13,8 +13,8 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from gemm_ladder.describe.documents import validated
 from gemm_ladder.errors import StudyError
-from gemm_ladder.experiments import CARD_TABLES
 from gemm_ladder.files import read_text
+from gemm_ladder.released.names import RELEASED_TABLES
 from gemm_ladder.results.rows import Row
 from gemm_ladder.results.tables import FORMULA, read_table
 
@@ -53,7 +53,7 @@ class _Date(BaseModel):
 
 
 def check_table_name(name: str) -> None:
-    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in (model.table for model in CARD_TABLES):
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in RELEASED_TABLES:
         raise StudyError(
             f"The table {name!r} needs another name: a lower-case letter, then letters, digits "
             "or _, and none that the study's own tables have."

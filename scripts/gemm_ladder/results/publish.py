@@ -50,7 +50,7 @@ def publish(folder: Path, staged: Sequence[StagedRows], kernels: Collection[str]
                 write_atomically(home / "run.json", run.model_dump_json(indent=2) + "\n")
                 for name, text in each.logs.items():
                     write_atomically(home / name, text)
-        for model, rows in tables.items():
+        for model, rows in reversed(tables.items()):  # the user's first, as they keep their names
             write_table(folder, model, rows)
 
 

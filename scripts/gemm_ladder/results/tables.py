@@ -11,6 +11,7 @@ from typing import TypeVar
 from gemm_ladder.describe.documents import validated
 from gemm_ladder.errors import StudyError
 from gemm_ladder.files import read_text, write_atomically
+from gemm_ladder.released.names import ASIDE, RELEASED_TABLES
 from gemm_ladder.results.rows import Row
 from gemm_ladder.study import shown
 
@@ -22,7 +23,21 @@ FORMULA = re.compile(r"'*[=+@-]")
 
 
 def table_path(folder: Path, model: type[Row]) -> Path:
-    return folder / f"{model.table}.csv"
+    """Where a user's own table has the name of a later one of ours, ours stands aside."""
+    path, aside = folder / f"{model.table}.csv", folder / f"{ASIDE}{model.table}.csv"
+    if model.table in RELEASED_TABLES or "run_id" not in model.model_fields:
+        return path
+    return aside if aside.exists() or (path.exists() and not _is_ours(path, model)) else path
+
+
+def _is_ours(path: Path, model: type[Row]) -> bool:
+    """By its header, which may lack a few columns: a later version's, or ones that were deleted."""
+    try:
+        *_, header = _find_header(path, read_text(path).splitlines(), model)
+    except StudyError:
+        return False
+    missing = [field for name, field in model.model_fields.items() if name not in header]
+    return len(missing) < len(header) / 4 and not any(field.is_required() for field in missing)
 
 
 def read_table(folder: Path, model: type[AnyRow]) -> list[AnyRow]:

@@ -1,4 +1,4 @@
-"""Lay out a study in a folder: the workflow, kernels, config, results on record and manual.
+"""Lay out a study in a folder: the workflow, kernels, config, results and manual.
 
 No file is ever overwritten. If one is in the way, nothing is written.
 """
@@ -11,15 +11,10 @@ from pathlib import Path
 
 from gemm_ladder.errors import StudyError
 from gemm_ladder.files import write_atomically
+from gemm_ladder.released.copies import MANIFEST, PARTS, manifest_of, read_files
 from gemm_ladder.study import bundled_study
 
-# pyproject.toml puts the same into the wheel.
-PARTS = (
-    *("Snakefile", "workflow", "config", "kernels", "results", "report/templates", "docs"),
-    *("requirements.lock", "requirements-cuda12.lock"),
-)
-LITTER = (".*", "__pycache__", "*.pyc", "*~")
-GITIGNORE = "/.snakemake/\n/.venv/\n/build/\n__pycache__/\n*.partial\n"
+GITIGNORE = "/.snakemake/\n/.venv/\n/backups/\n/build/\n__pycache__/\n*.partial\n"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,11 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     folder = Path(os.path.expanduser(arguments.folder))  # noqa: PTH111 (Path's own raises at ~typo)
     source = bundled_study().root
-    files = {
-        folder / path.relative_to(source): path.read_bytes()
-        for part in PARTS
-        for path in files_under(source / part)
-    }
+    named = read_files(source, PARTS) | {MANIFEST: manifest_of(read_files(source))}
+    files = {folder / name: content for name, content in named.items()}
     if taken := sorted({str(found) for item in files.items() for found in _obstacles(*item)}):
         more = f", and so are {len(taken) - 1} more" if taken[1:] else ""
         raise StudyError(
@@ -46,15 +38,6 @@ def main(arguments: argparse.Namespace) -> int:
     print(f"The study is in {folder}. To run it:\n")
     print(f"  cd {shlex.quote(str(folder))}\n  snakemake --cores 1")
     return 0
-
-
-def files_under(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-        return
-    for child in sorted(path.iterdir()):
-        if not any(child.match(pattern) for pattern in LITTER):
-            yield from files_under(child)
 
 
 def _obstacles(path: Path, content: bytes) -> Iterator[Path]:
