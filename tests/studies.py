@@ -38,6 +38,7 @@ def copy_study(root, *more):
             shutil.copytree(source, target, dirs_exist_ok=True)
         else:
             shutil.copy(source, target)
+    shutil.copy(root / "kernels/rivals/cublas.py", root / "kernels")  # a launcher for any test
     return Study(root)
 
 

@@ -42,7 +42,9 @@ def basics(study):
 def timed(basics, fake_card):
     def run(kernel, experiment, *shapes):
         params = time_params(make_plan(basics, {}), "rtx3090", experiment, kernel)
-        points = [(load_kernels(basics)[kernel].problem(shape), {}) for shape in shapes]
+        described = load_kernels(basics)[kernel]
+        types = [described.in_type(each.dtype) for each in described.description.precisions]
+        points = [(typed.problem(shape), {}) for typed in types for shape in shapes]
         params = TimeParams.model_validate_json(params).model_copy(update={"points": points})
         time_kernel.main(params, RUN.started.isoformat(), "staged.json", "log")
         return StagedRows.read(basics.root / "staged.json").rows
@@ -111,7 +113,7 @@ def test_the_basics_have_sizes_of_their_own(basics, fake_card):
         TimeParams.model_validate_json(time_params(plan, "rtx3090", "timings", name))
         for name in ("basic", "cublas")
     )
-    assert ([str(each) for each, _ in basic.points], len(cublas.points)) == (
+    assert ([str(each) for each, _ in basic.points[:2]], len(cublas.points)) == (
         ["7", "4096x2048x1024"],
         12,
     )

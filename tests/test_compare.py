@@ -18,7 +18,7 @@ def compare(tmp_path, monkeypatch, capsys):
 
     def compare(before, after, *paths, table="timings"):
         for side, rows in (("a", before), ("b", after)):
-            publish(tmp_path / side / "results/rtx3090", [StagedRows(runs=[RUN], **{table: rows})])
+            publish(tmp_path / side / "results/rtx3090", [StagedRows(runs=[RUN], rows=rows)])
         status = gemm_ladder("compare", *(paths or ("a/results", "b/results")))
         return status, " ".join("".join(capsys.readouterr()).split())
 

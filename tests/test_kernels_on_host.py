@@ -16,7 +16,7 @@ PLAIN = {
     f"{name} {precision.dtype}": kernel.in_type(precision.dtype)
     for name, kernel in KERNELS.items()
     for precision in kernel.description.precisions
-    if kernel.sources and not kernel.launcher_path and not precision.on_vectors
+    if kernel.sources and not kernel.launcher_path and not kernel.on_vectors
 }
 
 

@@ -44,7 +44,7 @@ def store(study, kernel, counters=None, gflops=1000, gpu="rtx3090", size=SIZE, *
     values = {} if counters is None else HEALTHY | counters
     rows = [Counter(**call, **STAMP, **code, metric=name, value=x) for name, x in values.items()]
     timed = timing(kernel, size, gflops=gflops, **code, **columns)
-    publish(study.results / gpu, [StagedRows(runs=[RUN], rows=[timed], counters=rows)])
+    publish(study.results / gpu, [StagedRows(runs=[RUN], rows=[timed, *rows])])
 
 
 def store_ceilings(study, **values):
@@ -144,7 +144,7 @@ def test_without_profiles_or_their_newer_counters_nothing_is_made_up(study):
 
 
 def test_loads_are_set_against_the_configuration_that_ran_and_never_against_changed_code(study):
-    family = "launcher: cublas.py\nfamily: {narrow: {}, wide: {tile_n: 64}}\n"
+    family = "launcher: cublas.py\nconfigurations: {narrow: {}, wide: {tile_n: 64}}\n"
     keys = "aims: [l2_loads]\nloads_per_result: {l2: k / tile_n}\n"
     describe(study, "high", family + keys, instead_of="sketch:")
     store(study, "high", floats_per_result("l2", 17), choice="wide")

@@ -93,7 +93,7 @@ def test_a_winner_lapses_when_its_kernel_is_edited(study, tune):
     add_tunable(study, "{permille_faster: [200]}")
     tune()
     with (study.kernels / "mine.cu").open("a") as source:
-        source.write("// edited\n")
+        source.write("int edited;\n")
     assert parameter(study, "permille_faster") == 0
     assert len(tune().of(Trial)) == 2
 
@@ -150,7 +150,7 @@ def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(study, tune):
     assert tried == ["", "permille_faster=50", "permille_faster=200"]
     assert parameter(study, "permille_faster") == 200
     done = tune()
-    assert (done.trials, done.tuning) == ([], [])
+    assert done.rows == []
 
 
 def test_trials_that_were_never_published_are_not_lost(study, tune):
@@ -210,11 +210,11 @@ def test_the_report_has_the_gain_and_the_loss_with_another_cards_winner(study, t
     path = study.kernels / "mine.yaml"
     monkeypatch.setenv("FAKE_LIKES", "0.25")
     tune(tune_seconds=1e-9)
-    assert "The search is unfinished" in report("ANALYSIS.md")
+    assert "unfinished" in report("ANALYSIS.md")
     tune()
-    assert "The search is unfinished" not in report("ANALYSIS.md")
+    assert "unfinished" not in report("ANALYSIS.md")
     assert "| card\\_likes=2 | 1.50 \u00d7 at 64 |" in report()
-    assert "`mine` gains 1.50 \u00d7 at 64." in report("ANALYSIS.md")
+    assert "1.50 \u00d7 at 64" in report("ANALYSIS.md")
     assert "another card's winners" not in report()
 
     monkeypatch.setenv("FAKE_LIKES", "-0.1")

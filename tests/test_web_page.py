@@ -70,8 +70,8 @@ def invented_parcel(study):
         runs=[run],
         rows=timings,
         random_shapes=[RandomTiming(**row("first", 777, 432.1).model_dump())],
-        power=[window(1, 301.5), window(2, 349.25), window(3, 369.25)],
-        counters=[
+        power=[window(1, 301.5), window(2, 349.25), window(3, 369.25)]
+        + [
             Counter(**call, launch=0, launch_name="<b>launch", metric=name, value=value)
             for name, value in counters.items()
         ],

@@ -101,10 +101,10 @@ class TestAfterAFirstRun:
 
     def test_a_second_run_redoes_only_what_changed(self, measured):
         snakemake(measured, "--dry-run", *QUICK, card=RTX3090)  # must not count as a change
-        # Forks of one server hash alike, which would hide a set in a job's order.
+        # Forks of one server hash alike, which would hide a set in a job's parameters.
         assert jobs(snakemake(measured, *CONFIG, card=RTX3090, warm=False)) == ["all"]
         before = load_results(measured.root).set_index("kernel")["measured_at"]
-        add_kernel(measured, "fast", rung=4, extra="// edited")
+        add_kernel(measured, "fast", rung=4, extra="int edited;")
         redone = jobs(snakemake(measured, PUBLISHED, *CONFIG, card=RTX3090))
         assert [job for job in redone if "kernel" in job] == [
             *("compile_kernel", "profile_kernel", "time_kernel")

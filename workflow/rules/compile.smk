@@ -4,8 +4,8 @@ from gemm_ladder.plan.params import compile_params
 # Compiles a kernel for a card's architecture, and notes what it takes of an SM.
 rule compile_kernel:
     input:
-        on_file(compile_params),
         code("compile/*.py", "jobs/compile_kernel.py"),
+        job=on_file(compile_params),
     output:
         "build/{gpu}/compiled/{kernel}.json",
     log:
@@ -13,4 +13,4 @@ rule compile_kernel:
     message:
         "Compiling {wildcards.kernel} for {wildcards.gpu}"
     shell:
-        "{JOB}.compile_kernel {input[0]:q} {output:q} {log:q}"
+        "{JOB}.compile_kernel {input.job:q} {output:q} {log:q}"

@@ -6,10 +6,10 @@ MEASURING_CODE = code("api.py", "gpu/*.*", "check/*.py", "measure/*.*", "experim
 # Checks a kernel and times it at each size, in turns with the baseline.
 rule time_kernel:
     input:
-        on_file(time_params),
         lambda wildcards: compiled(wildcards.gpu, wildcards.kernel),
         MEASURING_CODE,
         code("jobs/time_kernel.py"),
+        job=on_file(time_params),
     output:
         "build/{gpu}/{experiment}/{kernel}.json",
     log:
@@ -21,15 +21,15 @@ rule time_kernel:
     message:
         "Checking and timing {wildcards.kernel} on {wildcards.gpu}, for {wildcards.experiment}.csv"
     shell:
-        "{JOB}.time_kernel {input[0]:q} {STARTED} {output:q} {log:q}"
+        "{JOB}.time_kernel {input.job:q} {STARTED} {output:q} {log:q}"
 
 
 # Reads the hardware counters of one call, if the kernel passed its checks.
 rule profile_kernel:
     input:
-        on_file(profile_params),
         code("jobs/profile_kernel.py", "jobs/launch_once.py", "diagnose/metrics.py", "profile/*.py", "parsing/*.py"),
         timed=f"build/{{gpu}}/{plan.main_table}/{{kernel}}.json",
+        job=on_file(profile_params),
     output:
         "build/{gpu}/profiled/{kernel}.json",
     log:
@@ -39,15 +39,15 @@ rule profile_kernel:
     message:
         "Profiling {wildcards.kernel} on {wildcards.gpu}"
     shell:
-        "{JOB}.profile_kernel {input[0]:q} {STARTED} {input.timed:q} {output:q} {log:q}"
+        "{JOB}.profile_kernel {input.job:q} {STARTED} {input.timed:q} {output:q} {log:q}"
 
 
 # Measures the FFMA rate, and the bandwidth of DRAM, L2 and shared memory.
 rule measure_ceilings:
     input:
-        on_file(ceilings_params),
         MEASURING_CODE,
         code("jobs/measure_ceilings.py"),
+        job=on_file(ceilings_params),
     output:
         "build/{gpu}/ceilings.json",
     log:
@@ -57,4 +57,4 @@ rule measure_ceilings:
     message:
         "Measuring the ceilings of {wildcards.gpu}"
     shell:
-        "{JOB}.measure_ceilings {input[0]:q} {STARTED} {output:q} {log:q}"
+        "{JOB}.measure_ceilings {input.job:q} {STARTED} {output:q} {log:q}"

@@ -4,7 +4,7 @@ from gemm_ladder.plan.params import tune_params
 # Searches a kernel's parameters, going on from the stored trials.
 rule tune_kernel:
     input:
-        on_file(tune_params),
+        job=on_file(tune_params),
     output:
         "build/{gpu}/tuned/{kernel}.json",
     log:
@@ -17,4 +17,4 @@ rule tune_kernel:
     message:
         "Tuning {wildcards.kernel} on {wildcards.gpu}"
     shell:
-        "{JOB}.tune_kernel {input[0]:q} {params.started} {threads} {output:q} {log:q}"
+        "{JOB}.tune_kernel {input.job:q} {params.started} {threads} {output:q} {log:q}"

@@ -11,8 +11,6 @@ The exit status is 1 if the result is wrong or there is none. See docs/basics.md
 import argparse
 from pathlib import Path
 
-from gemm_ladder.describe.precisions import PRECISIONS
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("kernel", metavar="KERNEL", help="a name from kernels/, or auto")
@@ -23,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="1024 or 4096x2048x1024 (M x N x K); for a vector, 1000000 or 2^28",
     )
     parser.add_argument(
-        "--type", type=str.lower, choices=PRECISIONS, help="default: the first that the kernel has"
+        "--type", type=str.lower, help="such as float64; default: the first that the kernel has"
     )
     source = parser.add_mutually_exclusive_group()
     source.add_argument(
