@@ -16,7 +16,7 @@ SECONDS = timing().seconds
 def compare(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
-    def compare(before, after, *paths, table="timings"):
+    def compare(before, after, *paths):
         for side, rows in (("a", before), ("b", after)):
             publish(tmp_path / side / "results/rtx3090", [StagedRows(runs=[RUN], rows=rows)])
         status = gemm_ladder("compare", *(paths or ("a/results", "b/results")))
@@ -72,7 +72,7 @@ def test_rows_of_one_folder_alone_are_listed_and_are_no_regression(compare):
 
 def test_the_other_experiments_are_compared_too(compare):
     before, after = ([VariantTiming(**timing(gflops=g).model_dump(), variant="x")] for g in (9, 5))
-    status, said = compare(before, after, table="variants")
+    status, said = compare(before, after)
     assert status == 1 and "naive (variants, x)" in said
 
 
@@ -94,5 +94,5 @@ def test_each_launch_shape_of_a_sweep_is_compared(compare):
         rows = (timing("basic", gflops=rate).model_dump() for rate in rates)
         return [LaunchTiming(**row, threads_x=x) for row, x in zip(rows, (32, 64), strict=True)]
 
-    status, said = compare(sweep(1000, 1000), sweep(300, 1000), table="launch_shapes")
+    status, said = compare(sweep(1000, 1000), sweep(300, 1000))
     assert (status, "SLOWER rtx3090 basic (launch_shapes, threads_x=32)" in said) == (1, True)

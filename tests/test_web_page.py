@@ -66,16 +66,16 @@ def invented_parcel(study):
     call = timings[0].model_dump(include=set(Counter.model_fields))
     stalls = dict.fromkeys(metrics.STALLS, 0) | {"selected": 1, "barrier": 3}
     counters = {metrics.FMA: 61.25} | {metrics.STALLS[name]: n for name, n in stalls.items()}
-    return StagedRows(
-        runs=[run],
-        rows=timings,
-        random_shapes=[RandomTiming(**row("first", 777, 432.1).model_dump())],
-        power=[window(1, 301.5), window(2, 349.25), window(3, 369.25)]
-        + [
+    rows = [
+        *timings,
+        RandomTiming(**row("first", 777, 432.1).model_dump()),
+        *(window(1, 301.5), window(2, 349.25), window(3, 369.25)),
+        *(
             Counter(**call, launch=0, launch_name="<b>launch", metric=name, value=value)
             for name, value in counters.items()
-        ],
-    )
+        ),
+    ]
+    return StagedRows(runs=[run], rows=rows)
 
 
 @pytest.fixture(scope="module")
