@@ -83,14 +83,15 @@ class Changes:
                     if namesake:
                         self.ours.pop(path, None)
             if namesake:
-                self.notes[namesake] = "describes your kernel, so ours of that name is left out"
+                why = "is yours" if namesake in self.own else "has an edited file, and is now yours"
+                self.notes[namesake] = f"{why}, so our kernel of that name is left out"
 
         installed = set(_descriptions(self.files)) - self.own
         needed = _reached(self.new, installed)
         for name in _reached(self.old, theirs) - needed | edited:
             self._hand_over(name)
         for name in edited:
-            self.notes[name] = STAYS
+            self.notes.setdefault(name, STAYS)
         for name in needed & (shared | self.own):
             if name in shared and not self._we_changed(name):
                 self.ours[name] = self.new[name]
