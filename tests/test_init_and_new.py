@@ -38,7 +38,7 @@ def test_init_takes_a_tilde_that_names_no_user_as_the_shell_does(tmp_path):
     assert (tmp_path / "~no-such-user" / "Snakefile").is_file()
 
 
-@pytest.mark.parametrize("name", ["new/kernels/naive.cu", "new/results", "new"])
+@pytest.mark.parametrize("name", ["new/kernels/fp32/naive.cu", "new/results", "new"])
 def test_init_writes_nothing_if_a_file_is_in_the_way(name, tmp_path):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text("mine")
@@ -49,7 +49,7 @@ def test_init_writes_nothing_if_a_file_is_in_the_way(name, tmp_path):
 @pytest.mark.parametrize(
     ("name", "says"),
     [
-        ("cublas", "taken by kernels/cublas.yaml"),
+        ("cublas", "kernels/rivals/cublas.yaml"),
         ("auto", "taken by a setting"),
         *((bad, "cannot name a kernel") for bad in ("Mine", "2d", "a.cu", "../a", "", "a" * 300)),
     ],
