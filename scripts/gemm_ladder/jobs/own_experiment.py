@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gemm_ladder.errors import StudyError, unknown
 from gemm_ladder.files import read_text
-from gemm_ladder.gpu.interface import Array, Device
+from gemm_ladder.gpu.interface import Array
 from gemm_ladder.jobs.context import DeviceContext
 from gemm_ladder.measure.timer import time_interleaved
 from gemm_ladder.plan.params import OwnParams
@@ -19,13 +19,9 @@ from gemm_ladder.study import Study
 
 class OpenCard:
     def __init__(
-        self,
-        context: DeviceContext,
-        device: Device,
-        params: OwnParams,
-        passed: list[str],
-        table: OwnTable,
+        self, context: DeviceContext, params: OwnParams, passed: list[str], table: OwnTable
     ) -> None:
+        device = context.open_here()
         self.xp, self.sizes, self.kernels = device.xp, params.shapes, passed
         self._context, self._device, self._table = context, device, table
         self._described = load_tuned(context.study, params.gpu)
@@ -72,5 +68,5 @@ def own_experiment(
 
     table = OwnTable(name=staged.stem, key=(key,) if isinstance(key, str) else tuple(key))
     context = DeviceContext(study, params, started, str(home / "logs" / f"{staged.stem}.own.log"))
-    yield OpenCard(context, context.open_here(), params, passed, table)
+    yield OpenCard(context, params, passed, table)
     context.staged(own_tables=[table]).write(staged)

@@ -12,6 +12,7 @@ from gemm_ladder.describe.shapes import HEADLINE
 from gemm_ladder.experiments import TIMING_TABLES
 from gemm_ladder.experiments.basics import LaunchTiming
 from gemm_ladder.experiments.sizes import VariantTiming
+from gemm_ladder.grouping import grouped
 from gemm_ladder.jobs import run_job
 from gemm_ladder.results.rows import PASSING_TROUBLES, Status, Timing
 from gemm_ladder.results.staged import StagedRows
@@ -69,12 +70,10 @@ def paragraphs(staged: Sequence[StagedRows]) -> Iterator[str]:
 
 def main(report: str, notice: str, *staged: str) -> None:
     """The notice comes behind `--notice=`, or an empty one would drop off the command line."""
-    by_card: dict[str, list[StagedRows]] = {}
-    for path in map(Path, staged):  # build/<gpu>/...
-        by_card.setdefault(path.parts[1], []).append(StagedRows.read(path))
+    by_card = grouped(map(Path, staged), lambda path: path.parts[1])  # build/<gpu>/...
     found = []
-    for gpu, of_card in by_card.items():
-        said = list(filter(None, paragraphs(of_card)))
+    for gpu, paths in by_card.items():
+        said = list(filter(None, paragraphs([StagedRows.read(path) for path in paths])))
         found += [f"{gpu}:", *said] if said and len(by_card) > 1 else said
     ending = [*found, notice.removeprefix("--notice="), f"The report is in {report}."]
     print("\n" + "\n\n".join(filter(None, ending)) + "\n")

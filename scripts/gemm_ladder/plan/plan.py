@@ -82,9 +82,7 @@ class Plan:
 
     def cards(self, goals: Collection[str]) -> list[str]:
         """Those that this call stores rows for."""
-        if "compile_all" in goals:
-            return list(self.targets)
-        return list(self.gpus)
+        return list(self.targets if "compile_all" in goals else self.gpus)
 
     def slurm_resource(self, gpu: str, name: Literal["slurm_partition", "gpu_model"]) -> str:
         """A card that `partitions` does not name goes to the partition of its model's name."""

@@ -2,13 +2,12 @@
 
 import fcntl
 import os
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from gemm_ladder.files import write_atomically
+from gemm_ladder.grouping import grouped
 from gemm_ladder.results.own_tables import own_model
 from gemm_ladder.results.rows import Resources
 from gemm_ladder.results.runs import read_runs, run_folder
@@ -17,8 +16,8 @@ from gemm_ladder.results.tables import AnyRow, read_table, write_table
 
 
 def merge(stored: Iterable[AnyRow], fresh: Iterable[AnyRow]) -> list[AnyRow]:
-    groups = _by_key(stored)
-    for key, rows in _by_key(fresh).items():
+    groups = grouped(stored, lambda row: row.key)
+    for key, rows in grouped(fresh, lambda row: row.key).items():
         if key not in groups or rows[0].replaces(groups[key][0]):
             groups[key] = rows
     return [row for key in sorted(groups) for row in groups[key]]
@@ -33,11 +32,8 @@ def publish(folder: Path, staged: Sequence[StagedRows], kernels: Collection[str]
     with _locked(folder):
         # Read everything first, so that a damaged file or a newer format stops us unchanged.
         read_runs(folder)
-        fresh = [row for each in staged for row in each.rows]
-        tables = {
-            model: merge(read_table(folder, model), (row for row in fresh if type(row) is model))
-            for model in dict.fromkeys(map(type, fresh))
-        }
+        fresh = grouped((row for each in staged for row in each.rows), type)
+        tables = {model: merge(read_table(folder, model), rows) for model, rows in fresh.items()}
         for own in (own for each in staged for own in each.own_tables if own.rows):
             model = own_model(own.name, own.key)
             tables[model] = merge(read_table(folder, model), map(model.model_validate, own.rows))
@@ -52,13 +48,6 @@ def publish(folder: Path, staged: Sequence[StagedRows], kernels: Collection[str]
                     write_atomically(home / name, text)
         for model, rows in reversed(tables.items()):  # the user's first, as they keep their names
             write_table(folder, model, rows)
-
-
-def _by_key(rows: Iterable[AnyRow]) -> dict[tuple[Any, ...], list[AnyRow]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row.key].append(row)
-    return dict(groups)
 
 
 @contextmanager

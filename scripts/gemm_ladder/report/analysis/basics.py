@@ -15,6 +15,7 @@ from gemm_ladder.describe.launch_shapes import LaunchShape
 from gemm_ladder.describe.shapes import Shape, by_work
 from gemm_ladder.experiments.basics import CpuTiming, LaunchTiming
 from gemm_ladder.experiments.sizes import ColdTiming
+from gemm_ladder.grouping import grouped
 from gemm_ladder.report.analysis.speed import rows_of, verdict
 from gemm_ladder.report.results import CardInfo, Results
 from gemm_ladder.results.rows import Status, Timing
@@ -93,8 +94,6 @@ class Sweep(Series):
 class Duel(NamedTuple):
     """The GPU against one way of using the CPU, at the sizes which that finished."""
 
-    rival: str
-    with_copies: bool
     speed_ups: dict[Shape, float]
 
     @property
@@ -118,8 +117,7 @@ class Race(Series):
     def duel(self, rival: str, with_copies: bool) -> Duel:
         ours = "with_copies_seconds" if with_copies else "seconds"
         ratios = {row.shape: getattr(row, rival) / getattr(row, ours) for row in self.rows}
-        known = {shape: ratio for shape, ratio in ratios.items() if not math.isnan(ratio)}
-        return Duel(rival, with_copies, known)
+        return Duel({shape: ratio for shape, ratio in ratios.items() if not math.isnan(ratio)})
 
     @property
     def duels(self) -> list[Duel]:
@@ -185,9 +183,5 @@ def series(results: Results, model: type[Timing]) -> Iterator[Series]:
 
 
 def _lines(results: Results, model: type[Timing]) -> list[Line]:
-    lines: dict[tuple[str, str], Line] = {}
-    for each in series(results, model):
-        key = each.kernel, each.typed.precision.dtype
-        line = lines.setdefault(key, Line(each.kernel, each.typed, {}))
-        line.by_card[each.card.gpu] = each
-    return list(lines.values())
+    alike = grouped(series(results, model), lambda each: (each.kernel, each.typed.precision.dtype))
+    return [Line(s[0].kernel, s[0].typed, {x.card.gpu: x for x in s}) for s in alike.values()]

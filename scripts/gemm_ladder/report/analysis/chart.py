@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.grouping import grouped
 from gemm_ladder.report.results import CardInfo
 
 Value = float | str | None
@@ -65,11 +66,8 @@ class Chart:
 
     @property
     def main_panels(self) -> dict[str, list[Series]]:
-        panels: dict[str, list[Series]] = {}
-        for series in self.series:
-            if series.view in ("", MAIN_SIZE):
-                panels.setdefault(series.panel, []).append(series)
-        return panels
+        main = (series for series in self.series if series.view in ("", MAIN_SIZE))
+        return grouped(main, lambda series: series.panel)
 
 
 def _plain(value: Value) -> Value:

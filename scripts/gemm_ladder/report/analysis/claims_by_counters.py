@@ -9,7 +9,7 @@ from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.diagnose import pipes
 from gemm_ladder.report.analysis.comparisons import rows_at, study_kernels
-from gemm_ladder.report.analysis.diagnoses import Profile, profiles
+from gemm_ladder.report.analysis.diagnoses import Profile, profiles_on
 from gemm_ladder.report.analysis.speed import Verdict, verdict
 from gemm_ladder.report.results import CardInfo, Results
 
@@ -119,11 +119,7 @@ def _sorted(card: CardInfo, at_the_limit: list[tuple[Any, bool]]) -> Sorting | N
 
 def _largest(results: Results, card: CardInfo, kernels: list[str]) -> list[Profile]:
     """At the largest size that the card has profiled."""
-    found = [
-        profile
-        for profile in profiles(results)
-        if (profile.gpu, profile.dtype) == (card.gpu, "float32") and profile.kernel in kernels
-        if min(profile.shape) >= LEAST_SIZE
-    ]
+    ours = (profile for profile in profiles_on(results, card) if profile.kernel in kernels)
+    found = [profile for profile in ours if min(profile.shape) >= LEAST_SIZE]
     shape = max((profile.shape for profile in found), key=lambda each: each.flops, default=None)
     return [profile for profile in found if profile.shape == shape]

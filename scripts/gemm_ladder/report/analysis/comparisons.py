@@ -6,6 +6,7 @@ from typing import Any
 
 from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.describe.shapes import HEADLINE, Shape
+from gemm_ladder.grouping import grouped
 from gemm_ladder.report.analysis.speed import Comparison, measured
 from gemm_ladder.report.results import CardInfo, Results
 from gemm_ladder.results.rows import Timing
@@ -24,12 +25,10 @@ def compare(rows: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Compa
 @lru_cache(maxsize=16)
 def sound_rows(results: Results, model: type[Timing]) -> dict[str, dict[Shape, list[Any]]]:
     """By card and shape: the timings of exact kernels that had the card to themselves."""
-    found: dict[str, dict[Shape, list[Any]]] = {}
-    for speeds in measured(results, model, inexact=False):
-        for row in speeds.timed:
-            if not speeds.card.was_in_use(row.run_id):
-                found.setdefault(row.gpu, {}).setdefault(row.shape, []).append(row)
-    return found
+    cards = measured(results, model, inexact=False)
+    sound = (row for each in cards for row in each.timed if not each.card.was_in_use(row.run_id))
+    by_card = grouped(sound, lambda row: row.gpu)
+    return {gpu: grouped(rows, lambda row: row.shape) for gpu, rows in by_card.items()}
 
 
 def rows_at(

@@ -2,17 +2,18 @@
 
 import statistics
 from collections import Counter as Tally
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from gemm_ladder.describe.descriptions import Level
 from gemm_ladder.describe.kernels import Kernel
-from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.shapes import Shape, by_work
 from gemm_ladder.diagnose import metrics, pipes, warps
+from gemm_ladder.grouping import grouped
 from gemm_ladder.report.analysis import derived_metrics as derived
-from gemm_ladder.report.analysis.diagnoses import Profile, profiles
+from gemm_ladder.report.analysis.diagnoses import Profile, profiles, profiles_on
 from gemm_ladder.report.analysis.speed import measured, verdict
 from gemm_ladder.report.results import CardInfo, Results
 from gemm_ladder.results.rows import Timing
@@ -125,19 +126,13 @@ class CounterTable:
     @property
     def by_full_unit(self) -> dict[str, list[Call]]:
         """Under the unit's title, or under "" where none is full."""
-        groups = defaultdict(list)
-        for call in self.calls:
-            if (limit := call.profile.longest.limit) is not None:
-                groups[limit].append(call)
-        return dict(groups)
+        judged = (call for call in self.calls if call.profile.longest.limit is not None)
+        return grouped(judged, lambda call: call.profile.longest.limit or "")
 
     @property
     def by_top_state(self) -> dict[str, list[Call]]:
-        groups = defaultdict(list)
-        for call in self.calls:
-            if call.warp_time:
-                groups[max(call.warp_time, key=call.warp_time.__getitem__)].append(call)
-        return dict(groups)
+        sampled = (call for call in self.calls if call.warp_time)
+        return grouped(sampled, lambda call: max(call.warp_time, key=call.warp_time.__getitem__))
 
     @property
     def spans(self) -> dict[Level, list[tuple[float, list[Call]]]]:
@@ -265,23 +260,22 @@ def kernel_as_run(results: Results, profile: Profile) -> Kernel | None:
 @lru_cache(maxsize=4)
 def counter_tables(results: Results) -> list[CardCounters]:
     """The leading card first."""
-    rows = {gpu: results.ceilings(card) for gpu, card in results.cards.items()}
-    rates = {gpu: {name: row.value for name, row in own.items()} for gpu, own in rows.items()}
-    by_card: dict[str, dict[Shape, list[Call]]] = defaultdict(lambda: defaultdict(list))
-    for profile in profiles(results):
-        kernel = results.kernels.get(profile.kernel)
-        if profile.dtype == "float32" and kernel and is_explained(kernel):
+    found = []
+    for card in cards_by_evidence(results):
+        rows = results.ceilings(card)
+        rates = {name: row.value for name, row in rows.items()}
+        if calls := grouped(_calls(results, card, rates), lambda call: call.profile.shape):
+            tables = [CounterTable(shape, calls[shape]) for shape in sorted(calls, key=by_work)]
+            found.append(CardCounters(card, tables, rates, any(r.stale for r in rows.values())))
+    return found
+
+
+def _calls(results: Results, card: CardInfo, ceilings: dict[str, float]) -> Iterator[Call]:
+    for profile in profiles_on(results, card):
+        if (kernel := results.kernels.get(profile.kernel)) and is_explained(kernel):
             unseen = UNSEEN_ON_TENSOR_CORES if kernel.description.tensor_products else ()
             use = derived.busy(profile), derived.warp_time(profile)
-            call = Call(profile, kernel_as_run(results, profile), rates[profile.gpu], unseen, *use)
-            by_card[profile.gpu][profile.shape].append(call)
-    found = []
-    for card in filter(lambda card: card.gpu in by_card, cards_by_evidence(results)):
-        shapes = sorted(by_card[card.gpu], key=lambda shape: (shape.flops, shape))
-        tables = [CounterTable(shape, by_card[card.gpu][shape]) for shape in shapes]
-        stale = any(row.stale for row in rows[card.gpu].values())
-        found.append(CardCounters(card, tables, rates[card.gpu], stale))
-    return found
+            yield Call(profile, kernel_as_run(results, profile), ceilings, unseen, *use)
 
 
 @lru_cache(maxsize=4)

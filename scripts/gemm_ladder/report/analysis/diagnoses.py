@@ -10,7 +10,7 @@ from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.diagnose import metrics, pipes
 from gemm_ladder.diagnose.findings import Counters, Finding, Kind
 from gemm_ladder.diagnose.rules import Diagnosis, diagnose
-from gemm_ladder.report.results import Results
+from gemm_ladder.report.results import CardInfo, Results
 from gemm_ladder.results.rows import Counter
 
 MINOR_SHARE = 0.1  # of a call's time: such a launch stays off the main page
@@ -106,6 +106,11 @@ def profiles(results: Results) -> list[Profile]:
     """By kernel, then by card, then from small to large."""
     places = {name: n for n, name in enumerate(results.in_order(results.tables[Counter]["kernel"]))}
     return sorted(_profiles(results), key=lambda p: (places[p.kernel], p.card, p.shape.flops))
+
+
+def profiles_on(results: Results, card: CardInfo) -> list[Profile]:
+    """Those of the FP32 ladder's type, which are the ones that can be set side by side."""
+    return [p for p in profiles(results) if (p.gpu, p.dtype) == (card.gpu, "float32")]
 
 
 def _profiles(results: Results) -> Iterator[Profile]:

@@ -1,7 +1,6 @@
 """The explanation of each kernel: its speed, whether it met its aim, and what limits it now."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +14,7 @@ from gemm_ladder.report.analysis.counter_tables import (
     kernel_as_run,
 )
 from gemm_ladder.report.analysis.derived_metrics import DERIVED_METRICS, DerivedMetric, Movement
-from gemm_ladder.report.analysis.diagnoses import Profile, profiles
+from gemm_ladder.report.analysis.diagnoses import Profile, profiles_on
 from gemm_ladder.report.analysis.speed import Column, Comparison, measured
 from gemm_ladder.report.results import CardInfo, Results
 from gemm_ladder.results.rows import Timing
@@ -126,10 +125,6 @@ def findings(results: Results) -> dict[str, Any]:
 
 
 def _explanations(results: Results) -> Iterator[Explanation]:
-    calls: dict[tuple[str, str], dict[Shape, Profile]] = defaultdict(dict)
-    for profile in profiles(results):
-        if profile.dtype == "float32":
-            calls[profile.gpu, profile.kernel][profile.shape] = profile
     speeds = {card.card.gpu: (card.headline, card.columns) for card in measured(results, Timing)}
 
     def showing(card: CardInfo, kernel: Kernel) -> Showing:
@@ -138,10 +133,10 @@ def _explanations(results: Results) -> Iterator[Explanation]:
             headline, columns = speeds[card.gpu]
             ranked = [headline, *sorted(columns.values(), key=lambda c: -c.shape.flops)]
             column = next((c for c in ranked if name in c.speeds or name in c.statuses), None)
-        own = list(calls[card.gpu, name].values())
-        if own:
+        calls = {(each.kernel, each.shape): each for each in profiles_on(results, card)}
+        if own := [profile for profile in calls.values() if profile.kernel == name]:
             lower = results.rungs[: results.rungs.index(name)] if name in results.rungs else []
-            candidates = (calls[card.gpu, rung].get(own[-1].shape) for rung in reversed(lower))
+            candidates = (calls.get((rung, own[-1].shape)) for rung in reversed(lower))
             below = next(filter(None, candidates), None)
         ran = {profile.shape: kernel_as_run(results, profile) for profile in own}
         ran_below = kernel_as_run(results, below) if below else None

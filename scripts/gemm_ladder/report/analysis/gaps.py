@@ -33,15 +33,10 @@ def findings(results: Results) -> dict[str, Any]:
         for key, rows in sorted(groups, key=lambda each: (each[0][0], order.index(each[0][1]))):
             gpu, name, dtype, status, detail = key
             kernel = results.basics.get(name)
-            sizes = {row.shape for row in rows_of(rows)}
-            shapes = tuple(
-                str(kernel.problem(s) if kernel else s) for s in sorted(sizes, key=by_work)
-            )
-            detail = (
-                detail
-                if dtype == (kernel.precision if kernel else FP32).dtype
-                else f"{dtype}: {detail}"
-            )
+            sizes = sorted({row.shape for row in rows_of(rows)}, key=by_work)
+            shapes = tuple(str(kernel.problem(size) if kernel else size) for size in sizes)
+            if dtype != (kernel.precision if kernel else FP32).dtype:
+                detail = f"{dtype}: {detail}"
             gap = Gap(results.cards[gpu], model.table, [], shapes, status, detail)
             gaps.setdefault((gpu, model, shapes, status, detail), gap).kernels.append(name)
     return {"untimed_rows": list(gaps.values())}

@@ -4,7 +4,8 @@ import statistics
 from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
-from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.shapes import Shape, by_work
+from gemm_ladder.grouping import grouped
 from gemm_ladder.importing.cards import Catalogue
 from gemm_ladder.importing.copies import Originals
 from gemm_ladder.importing.store import Import, stored_imports
@@ -53,12 +54,9 @@ def findings(results: Results) -> dict[str, Any]:
     if not imports:
         return {"imported_cards": []}
     originals = Originals(Catalogue(Study(results.folder.parent)), imports)
-    by_card = defaultdict(list)
-    for one in imports:
-        by_card[one.gpu].append(one)
     cards = [
         ImportedCard(own[0].card, [_file(one, originals) for one in own], _tables(own))
-        for own in by_card.values()
+        for own in grouped(imports, lambda one: one.gpu).values()
     ]
     return {"imported_cards": cards}
 
@@ -93,5 +91,5 @@ def _tables(imports: list[Import]) -> list[RateTable]:
 
 
 def _table(columns: list[Column]) -> RateTable:
-    shapes = sorted({shape for c in columns for shape in c.gflops}, key=lambda s: (s.flops, s))
+    shapes = sorted({shape for c in columns for shape in c.gflops}, key=by_work)
     return RateTable(columns, shapes[-MOST_ROWS:], len(shapes[:-MOST_ROWS]))

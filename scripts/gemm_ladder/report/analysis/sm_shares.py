@@ -5,6 +5,7 @@ from typing import Any
 
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.experiments.limits import ShareTiming
+from gemm_ladder.grouping import grouped
 from gemm_ladder.report.analysis.comparisons import compare, rows_at, sound_rows, timed_cards
 from gemm_ladder.report.analysis.speed import Comparison, Verdict, verdict
 from gemm_ladder.report.results import CardInfo, Results
@@ -89,7 +90,4 @@ def parts(results: Results) -> list[Part]:
 
 
 def smallest_parts(results: Results) -> list[Part]:
-    first: dict[str, Part] = {}
-    for part in parts(results):
-        first.setdefault(part.card.gpu, part)
-    return list(first.values())
+    return [own[0] for own in grouped(parts(results), lambda part: part.card.gpu).values()]
