@@ -21,7 +21,7 @@ def put_in_fakes():
 
         vars(gpu).update(fake_gpu.SEAM)
 
-    if "gemm_ladder.jobs.render_pages" in sys.orig_argv:
+    if ".render_pages" in sys.orig_argv:
         import template_cache
 
         template_cache.Environment.compile = template_cache.compile_template
@@ -29,7 +29,7 @@ def put_in_fakes():
     if not_drawn := os.environ.get("FAKE_FOR"):
         import fake_pictures
 
-        fake_pictures.take_over(not_drawn.split(), *sys.orig_argv[2:])
+        fake_pictures.take_over(not_drawn.split(), *sys.orig_argv[3:])
 
 
 if sys.orig_argv[1:2] == ["-m"] and (address := os.environ.get("WARM_START")):

@@ -31,7 +31,7 @@ envvars:
     "GEMM_LADDER_STARTED",
 
 
-JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.jobs"
+JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.jobs "  # then .NAME, a module there
 # Names this call's rows. It is no rule's parameter, or every call would redo everything.
 # A job that reads the Snakefile again inherits it.
 STARTED = os.environ["GEMM_LADDER_STARTED"]

@@ -2,14 +2,9 @@
 
 from pathlib import Path
 
-from gemm_ladder.jobs import run_job
 from gemm_ladder.report.results import aggregate
 from gemm_ladder.study import find_study
 
 
 def main(tables: str) -> None:
     aggregate(find_study(), Path(tables))
-
-
-if __name__ == "__main__":
-    run_job(main)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from gemm_ladder.compile.resources import compile_resources
 from gemm_ladder.files import write_atomically
-from gemm_ladder.jobs import run_job
 from gemm_ladder.plan.params import CompileParams
 from gemm_ladder.results.rows import Status
 from gemm_ladder.results.staged import StagedRows
@@ -22,7 +21,3 @@ def main(params: CompileParams, output: str, log: str) -> None:
         if row.status != Status.OK and kernel.runs_on(params.target.sm)
     ]
     StagedRows(rows=rows, notices=notices).write(Path(output))
-
-
-if __name__ == "__main__":
-    run_job(main, CompileParams)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from gemm_ladder import gpu
 from gemm_ladder.check.buffers import Operands
-from gemm_ladder.jobs import run_job
 from gemm_ladder.plan.params import ProfileParams
 from gemm_ladder.results.winners import load_tuned
 from gemm_ladder.study import find_study
@@ -22,7 +21,3 @@ def main(params: ProfileParams, setup: str) -> None:
         multiply(*operands.arrays, 1.0, 0.0)
         with device.profiled():
             multiply(*operands.arrays, 1.0, 0.0)
-
-
-if __name__ == "__main__":
-    run_job(main, ProfileParams)

@@ -5,7 +5,6 @@ from pathlib import Path
 from gemm_ladder.check.comparison import WrongResultError
 from gemm_ladder.describe.kernels import load_ceilings
 from gemm_ladder.gpu.interface import Device
-from gemm_ladder.jobs import run_job
 from gemm_ladder.jobs.context import DeviceContext
 from gemm_ladder.measure.isolate import NoTimeError, Send
 from gemm_ladder.measure.timer import time_interleaved
@@ -38,7 +37,3 @@ def main(params: CardParams, started: str, output: str, log: str) -> None:
     except NoTimeError as failure:
         notices.append(f"Not every ceiling was measured ({failure.status}): {failure.detail}.")
     context.staged(rows=rows, notices=notices).write(Path(output))
-
-
-if __name__ == "__main__":
-    run_job(main, CardParams)

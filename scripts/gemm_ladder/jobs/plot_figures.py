@@ -4,7 +4,6 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from gemm_ladder.files import write_atomically
-from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report.contents import figures
 from gemm_ladder.report.results import read_results
 from gemm_ladder.report.style import house_style, look_of, to_svg
@@ -20,7 +19,3 @@ def main(tables: str, folder: str, digests: str) -> None:
         for path, plot in plots.items():
             write_atomically(path, to_svg(plot(results, look)))
     write_digests(Path(digests), plots)
-
-
-if __name__ == "__main__":
-    run_rendering(main)

@@ -4,7 +4,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gemm_ladder.jobs import run_job
 from gemm_ladder.jobs.context import DeviceContext
 from gemm_ladder.measure.isolate import OPENING_SECONDS
 from gemm_ladder.plan.params import ProfileParams
@@ -33,8 +32,7 @@ def _counters(params: ProfileParams, context: DeviceContext, kept: Path | None) 
     with tempfile.TemporaryDirectory() as folder:
         setup, given = Path(folder, "setup.json"), Path(folder, "params.json")
         given.write_text(params.model_dump_json())
-        module = "gemm_ladder.jobs.launch_once"
-        command = [sys.executable, "-m", module, str(given), str(setup)]
+        command = [sys.executable, "-m", "gemm_ladder.jobs", ".launch_once", str(given), str(setup)]
         timeout = OPENING_SECONDS + params.method.hang_seconds
         calls = profile(command, Path(folder, "export.csv"), timeout, kept)
         context.note(state._replace(setup=Setup.model_validate_json(setup.read_text())))
@@ -52,7 +50,3 @@ def _counters(params: ProfileParams, context: DeviceContext, kept: Path | None) 
                 for name, value in launch.readings.items()
             ]
     return rows
-
-
-if __name__ == "__main__":
-    run_job(main, ProfileParams)

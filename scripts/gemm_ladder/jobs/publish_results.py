@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.jobs import run_job
 from gemm_ladder.released.namesakes import make_room
 from gemm_ladder.results.fingerprint import refresh_fingerprint
 from gemm_ladder.results.publish import publish
@@ -21,7 +20,3 @@ def main(gpu: str, *staged: str) -> None:
         Path(path).with_suffix(JOURNAL).unlink(missing_ok=True)
     # Now, or the next call would take our own change for news and redo the report.
     refresh_fingerprint(study)
-
-
-if __name__ == "__main__":
-    run_job(main)

@@ -4,7 +4,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gemm_ladder.files import write_atomically
-from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report.analysis import speed
 from gemm_ladder.report.pages.readme import README, around_the_table
 from gemm_ladder.report.pages.templates import common_names, render
@@ -28,7 +27,3 @@ def headline_table(study: Study) -> str:
         results = read_results(study, Path(tables))
     names = common_names(results) | speed.findings(results)
     return render(study.templates, "parts/readme_table.md", names)
-
-
-if __name__ == "__main__":
-    run_rendering(main)

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from gemm_ladder.files import write_atomically
-from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report.contents import pages
 from gemm_ladder.report.pages.templates import gather_findings, render
 from gemm_ladder.report.results import read_results
@@ -18,7 +17,3 @@ def main(tables: str, folder: str, digests: str) -> None:
     for page in names:
         write_atomically(Path(folder, page), render(study.templates, page, context))
     write_digests(Path(digests), (Path(folder, page) for page in names))
-
-
-if __name__ == "__main__":
-    run_rendering(main)

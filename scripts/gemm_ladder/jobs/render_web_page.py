@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from gemm_ladder.files import write_atomically
-from gemm_ladder.jobs.rendering import run_rendering
 from gemm_ladder.report.contents import pages
 from gemm_ladder.report.results import read_results
 from gemm_ladder.report.web.page import web_page
@@ -16,7 +15,3 @@ def main(tables: str, page_path: str, digests: str) -> None:
     results = read_results(study, Path(tables))
     write_atomically(path, web_page(results, path.parent, pages(study.templates)))
     write_digests(Path(digests), [path])
-
-
-if __name__ == "__main__":
-    run_rendering(main)

@@ -13,7 +13,6 @@ from gemm_ladder.experiments import TIMING_TABLES
 from gemm_ladder.experiments.basics import LaunchTiming
 from gemm_ladder.experiments.sizes import VariantTiming
 from gemm_ladder.grouping import grouped
-from gemm_ladder.jobs import run_job
 from gemm_ladder.results.rows import PASSING_TROUBLES, Status, Timing
 from gemm_ladder.results.staged import StagedRows
 
@@ -77,7 +76,3 @@ def main(report: str, notice: str, *staged: str) -> None:
         found += [f"{gpu}:", *said] if said and len(by_card) > 1 else said
     ending = [*found, notice.removeprefix("--notice="), f"The report is in {report}."]
     print("\n" + "\n\n".join(filter(None, ending)) + "\n")
-
-
-if __name__ == "__main__":
-    run_job(main)

@@ -11,7 +11,6 @@ from gemm_ladder.experiments import EXPERIMENTS
 from gemm_ladder.experiments.experiment import Point
 from gemm_ladder.gpu.choice import card_in, name_choice
 from gemm_ladder.gpu.interface import Device
-from gemm_ladder.jobs import run_job
 from gemm_ladder.jobs.context import DeviceContext
 from gemm_ladder.measure.benchmark import Benchmark, Columns
 from gemm_ladder.measure.isolate import NoTimeError, Send, explain
@@ -90,7 +89,3 @@ def main(params: TimeParams, started: str, output: str, log: str) -> None:
             for _ in range(1 if at_a_point else of_the_type):
                 record(Failed(failure))
     context.staged(rows=rows).write(Path(output))
-
-
-if __name__ == "__main__":
-    run_job(main, TimeParams)

@@ -11,7 +11,6 @@ from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.describe.tuning import Setting
 from gemm_ladder.gpu.choice import card_in
 from gemm_ladder.gpu.interface import Device
-from gemm_ladder.jobs import run_job
 from gemm_ladder.jobs.context import DeviceContext
 from gemm_ladder.measure.benchmark import Benchmark
 from gemm_ladder.measure.isolate import NoTimeError, Send
@@ -115,7 +114,3 @@ def main(params: TuneParams, started: str, compilers: str, output: str, log: str
     context = DeviceContext(find_study(), params, started, log)
     job = Job(params, context, int(compilers), Path(output).with_suffix(JOURNAL))
     job.run().write(Path(output))
-
-
-if __name__ == "__main__":
-    run_job(main, TuneParams)
