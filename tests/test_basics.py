@@ -41,11 +41,11 @@ def basics(study):
 @pytest.fixture
 def timed(basics, fake_card):
     def run(kernel, experiment, *shapes):
-        params = time_params(make_plan(basics, {}), "rtx3090", experiment, kernel)
-        described = load_kernels(basics)[kernel]
-        types = [described.in_type(each.dtype) for each in described.description.precisions]
-        points = [(typed.problem(shape), {}) for typed in types for shape in shapes]
-        params = TimeParams.model_validate_json(params).model_copy(update={"points": points})
+        planned = time_params(make_plan(basics, {}), "rtx3090", experiment, kernel)
+        params, described = TimeParams.model_validate_json(planned), load_kernels(basics)[kernel]
+        dtypes = dict.fromkeys(problem.dtype for problem, _ in params.points)
+        points = [(described.in_type(t).problem(shape), {}) for t in dtypes for shape in shapes]
+        params = params.model_copy(update={"points": points})
         time_kernel.main(params, RUN.started.isoformat(), "staged.json", "log")
         return StagedRows.read(basics.root / "staged.json").rows
 
