@@ -24,7 +24,7 @@ def check_contract(multiply, precision=FP32):
     # The longest K would be millions of switches between fibres. Cards run it before each timing.
     cases = [
         case
-        for case in contract_cases(dtype=precision.dtype)
+        for case in contract_cases(precision=precision)
         if case.product.shape != LONGEST_EXACT
     ]
     for case in cases:
