@@ -65,11 +65,30 @@ def test_a_file_that_is_wrong_or_unclear_is_refused_with_the_cause(tmp_path, con
         read(tmp_path, content, dtype)
 
 
-@pytest.mark.parametrize(("content", "rows"), [("a,b\n5,6", 1), ("0,1\n5,6", 2)])
+@pytest.mark.parametrize(("content", "rows"), [("a,b\n5,6", 1), ("0\n5", 2)])
 def test_a_line_that_may_be_a_heading_is_pointed_out(tmp_path, content, rows):
     said = []
     assert len(read(tmp_path, content, warn=said.append)) == rows
     assert ["line 1" in each for each in said] == [True]
+
+
+@pytest.mark.parametrize(
+    ("content", "option"),
+    [
+        ("0,1,2\n1.5,2.5,3.5\n4.5,5.5,6.5", "header=False"),
+        ("0\t1\n7\t5", "header=False"),
+        ("0\n1.5\n2.0", "header=False"),
+        ("0,1.5,2.5\n1,4.0,5.5", "index=False"),
+    ],
+)
+def test_what_may_be_pandas_labels_is_refused_until_the_user_chooses(tmp_path, content, option):
+    with pytest.raises(StudyError, match=rf"line 1.*{option}.*\+0"):
+        read(tmp_path, content)
+    assert len(read(tmp_path, f"+{content}")) == len(content.splitlines())
+
+
+def test_a_matrix_that_counts_from_zero_is_numbers(tmp_path):
+    assert read(tmp_path, "0,1,2\n3,4,5") == [[0, 1, 2], [3, 4, 5]]
 
 
 def test_the_decimal_mark_can_be_given(tmp_path):

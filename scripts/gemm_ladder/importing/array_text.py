@@ -40,6 +40,8 @@ def parse_numbers(text: str, where: str, mark: Mark | None, warn: Callable[[str]
                 raise StudyError(f"{where}, line {number}: not a readable row ({error}).") from None
 
     first = _without_headings(list(rows(first_lines)), where, warn)
+    if separator or len(first[0].cells) == 1:  # pandas does not separate by spaces
+        _refuse_pandas_labels(first, where, warn, is_headed=first[0].number > first_lines[0][0])
     width = len(first[0].cells)
     margin = min(next(i for i, cell in enumerate(row.cells) if cell.strip()) for row in first)
     mark = mark or _decimal_mark(first, where, separator)
@@ -101,10 +103,36 @@ def _without_headings(rows: list[Line], where: str, warn: Callable[[str], None])
                 "labels. Save the numbers alone."
             )
         warn(f"{where}, line {heading.number} is passed over as a heading.")
-    counting = [str(column) for column in range(len(data[0].cells))]
-    if not headings and data[1:] and data[0].cells == counting:
-        warn(f"{where}, line {data[0].number} is read as numbers, but may be pandas' column names.")
     return data
+
+
+def _refuse_pandas_labels(
+    rows: Sequence[Line], where: str, warn: Callable[[str], None], is_headed: bool
+) -> None:
+    """Unless told otherwise, pandas writes 0, 1, 2 above the columns and before the rows."""
+
+    def counts(cells: Sequence[str]) -> bool:
+        return all(cell.strip() == str(place) for place, cell in enumerate(cells))
+
+    def are_floats(cells: Iterable[str]) -> bool:
+        return not any(_unsigned(cell).isdigit() for cell in cells)
+
+    (number, top), *rest = rows
+    at, below = f"{where}, line {number}", [cell for row in rest for cell in row.cells]
+    if rest and not is_headed and counts(top) and not counts([*top, *below]):
+        if len(top) == 1 and not are_floats(below):  # many a vector starts with 0
+            warn(f"{at} is read as a number, but may be pandas' column name.")
+            return
+        raise StudyError(
+            f"{at} may be numbers, or the column names that pandas writes. If they are names, "
+            "delete the line or save with header=False. If they are numbers, write the 0 as +0."
+        )
+    beside = [cell for row in rows for cell in row.cells[1:]]
+    if rest and beside and counts([row.cells[0] for row in rows]) and are_floats(beside):
+        raise StudyError(
+            f"{at}: the first column may be numbers, or the row labels that pandas writes. If they "
+            "are labels, save with index=False. If they are numbers, write the 0 as +0."
+        )
 
 
 def _decimal_mark(rows: Sequence[Line], where: str, separator: str | None) -> Mark:

@@ -3,12 +3,14 @@
 import re
 from typing import NamedTuple
 
-from gemm_ladder.describe.cards import card_id, load_datasheets, resolve_card
+from gemm_ladder.describe.cards import card_id, load_datasheets, resolve_card, split_label
 from gemm_ladder.errors import StudyError
 from gemm_ladder.results.runs import card_folders
 from gemm_ladder.study import Study
 
 LONGEST_TITLE = 60  # characters
+SINGLE = ("float32", "fp32", "f32", "float", "single")
+HALF = ("float16", "fp16", "f16", "half", "bfloat16", "bf16")
 
 
 class NamedCard(NamedTuple):
@@ -42,6 +44,23 @@ class Catalogue:
             return NamedCard(card_id(title, self._datasheets), title, is_known=False)
         sheet = self._datasheets.get(gpu)
         return NamedCard(gpu, sheet.title if sheet else gpu, is_known=True)
+
+    def above_peak(self, card: NamedCard, dtype: str, gflops: float) -> str:
+        """A warning, if the card's datasheet rules the rate out."""
+        sheet = self._datasheets.get(split_label(card.gpu)[0])
+        if sheet is None or dtype not in (*SINGLE, *HALF):
+            return ""
+        unit, tflops = "FP32", sheet.fp32_tflops
+        if dtype in HALF:
+            unit, tflops = "tensor-core", sheet.tensor_fp16_tflops
+        if gflops <= 1000 * tflops:
+            return ""
+        is_possible = gflops <= 1000 * sheet.tensor_fp16_tflops
+        cause = "it takes tensor cores or a higher clock" if is_possible else "check its unit"
+        return (
+            f"{gflops:,.1f} GFLOP/s is above the {sheet.title}'s {unit} peak of "
+            f"{1000 * tflops:,.0f} GFLOP/s ({tflops:g} TFLOP/s): {cause}"
+        )
 
     def could_be(self, card: NamedCard, device: str) -> bool:
         """Whether the device that a file names may be this card: a P100-SXM2 is a P100."""

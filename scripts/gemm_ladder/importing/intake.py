@@ -1,10 +1,12 @@
 """One call of `gemm-ladder import`: read everything, then store it and say what was understood."""
 
-from collections import Counter
+import statistics
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from gemm_ladder.describe.shapes import parse_shape
+from gemm_ladder.describe.shapes import Shape, by_work, parse_shape
 from gemm_ladder.errors import StudyError, unknown
 from gemm_ladder.importing import store
 from gemm_ladder.importing.cards import Catalogue, NamedCard, checked_title
@@ -17,7 +19,12 @@ MOST_LISTED = 20  # kernels or warnings of one file
 
 
 def import_files(
-    paths: Sequence[Path], gpu: str, namings: Sequence[str], size: str | None, mark: Mark | None
+    paths: Sequence[Path],
+    gpu: str,
+    namings: Sequence[str],
+    size: str | None,
+    mark: Mark | None,
+    column: str | None = None,
 ) -> list[str]:
     """Returns the lines to show the user."""
     study = enclosing_study()
@@ -28,7 +35,7 @@ def import_files(
     sources, faults = [], []
     for path in paths:
         try:
-            sources.append(read_source(path, mark, shape))
+            sources.append(_held_to_peak(read_source(path, mark, shape, column), card, cards))
         except StudyError as error:
             faults.append(str(error))
     if faults:
@@ -50,6 +57,14 @@ def import_files(
     for new in imports:
         store.save(new)
     return [*said, "To see it in the report: snakemake --cores 1 --config measure=never"]
+
+
+def _held_to_peak(source: Source, card: NamedCard, cards: Catalogue) -> Source:
+    rates = []
+    for rate in source.rates:
+        warnings = (rate.warning, cards.above_peak(card, rate.dtype, rate.gflops))
+        rates.append(rate._replace(warning="; ".join(filter(None, warnings))))
+    return replace(source, rates=rates)
 
 
 def _names(namings: Sequence[str], sources: Sequence[Source]) -> dict[str, str]:
@@ -77,12 +92,16 @@ def _summary(source: Source, new: store.Import) -> Iterator[str]:
     one, many = ("rate", "rates") if new.rates else ("launch", "launches")
     verb = "replacing" if new.folder.exists() else "stored in"
     yield f"{source.path}: {count} {one if count == 1 else many}, {verb} {shown(new.folder)}"
-    largest = sorted(zip(source.rates, new.rates, strict=True), key=lambda r: r[1].shape.flops)
-    lines = {row.kernel: "" for row in new.rates}
-    for rate, row in largest:
+    series: dict[str, dict[Shape, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for rate, row in zip(source.rates, new.rates, strict=True):
         was = "" if rate.label.lower() == row.kernel else f" (the file's {rate.label})"
-        lines[row.kernel] = f"  {row.kernel}{was}: {row.gflops:,.1f} GFLOP/s at {row.shape}"
-    yield from _some(list(lines.values()))
+        dtype = "" if row.dtype == "float32" else f" in {row.dtype}"
+        series[f"{row.kernel}{was}{dtype}"][row.shape].append(row.gflops)
+    lines = []
+    for kernel, runs in series.items():
+        largest = max(runs, key=by_work)
+        lines.append(f"  {kernel}: {statistics.median(runs[largest]):,.1f} GFLOP/s at {largest}")
+    yield from _some(lines)
     if any(rate.label.isdigit() for rate in source.rates):
         taken = "are taken as siboehm/SGEMM_CUDA's" if source.usual_names else "may mean any kernel"
         yield f"  The numbers {taken}. To name one, import again with --name NUMBER=NAME."

@@ -1,8 +1,10 @@
 """A rate from a log or a table: as it was written, and as it is understood."""
 
-from collections.abc import Sequence
+import itertools
+import re
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gemm_ladder.describe.shapes import Shape, parse_shape
 from gemm_ladder.errors import StudyError
@@ -10,8 +12,12 @@ from gemm_ladder.parsing import units
 from gemm_ladder.parsing.numbers import Mark, Token, decide_mark, value
 
 BY = r" ?[xX*\N{MULTIPLICATION SIGN}] ?"  # between the dimensions of a size
+ORDER = "|".join(map(rf"(?:{BY}|, ?|[ /_]?)".join, itertools.permutations("mnk")))  # as in MxKxN
+MOST_RATES = 10_000
 TOLERANCE = Decimal("0.02")  # beyond what rounding explains
 PLAUSIBLE = (Decimal("1e-30"), Decimal("1e30"))
+
+Item = TypeVar("Item")
 
 
 class Quantity(NamedTuple):
@@ -35,6 +41,31 @@ class Rate(NamedTuple):
     gflops: float
     seconds: float | None
     warning: str
+
+
+def within_limit(rates: Iterable[Item], where: str) -> list[Item]:
+    kept = list(itertools.islice(rates, MOST_RATES + 1))
+    if len(kept) > MOST_RATES:
+        raise StudyError(f"{where} is over the limit of {MOST_RATES:,} rates: split it.")
+    return kept
+
+
+def in_mnk_order(lengths: Sequence[Token], order: str) -> list[Token]:
+    by_axis = dict(zip(re.findall("[mnk]", order), lengths, strict=True))
+    return [by_axis[axis] for axis in "mnk"]
+
+
+def settled_size(written: Sequence[Token], given: Sequence[Token], at: str) -> Sequence[Token]:
+    """For numbers that make no whole size, --size stands in, if they are among its own."""
+    texts = list(dict.fromkeys(token.text for token in written))
+    if given and {re.sub(r"[ ,.']", "", text) for text in texts} <= {t.text for t in given}:
+        return given
+    if not written:
+        raise StudyError(f"{at}: the rate has no size. Give it with --size.")
+    raise StudyError(
+        f"{at}: the size {', '.join(texts)} does not settle M, N and K. "
+        "Give all three with --size MxNxK, or write M=, N= and K= in the file."
+    )
 
 
 def understand(

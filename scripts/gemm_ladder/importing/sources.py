@@ -1,6 +1,5 @@
 """Opens a user's file, and tells which of the readers it is for."""
 
-import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,13 +10,12 @@ from gemm_ladder.diagnose.metrics import KNOWN
 from gemm_ladder.errors import StudyError
 from gemm_ladder.importing import rate_log
 from gemm_ladder.importing.rate_table import find_rate_table, read_rate_table
-from gemm_ladder.importing.rates import Rate, understand
+from gemm_ladder.importing.rates import Rate, understand, within_limit
 from gemm_ladder.importing.text import read_any_text
 from gemm_ladder.parsing.numbers import Mark, Token
 from gemm_ladder.profile.ncu_export import Launch, read_launches
 
 LARGEST_MIB = 32
-MOST_RATES = 10_000
 HOW_TO_EXPORT = "ncu --import REPORT.ncu-rep --csv --page raw"
 
 
@@ -32,19 +30,19 @@ class Source:
     devices: frozenset[str] = frozenset()
 
 
-def read_source(path: Path, mark: Mark | None = None, size: Shape | None = None) -> Source:
+def read_source(
+    path: Path, mark: Mark | None = None, size: Shape | None = None, column: str | None = None
+) -> Source:
+    """`column` is the title of a table's rates, where the user has chosen one."""
     text, where = _text(path), str(path)
     if launches := _launches(text, where, mark):
         return Source(path, launches=launches, devices=frozenset(x.device for x in launches) - {""})
     given = [Token(str(length), 0, "--size") for length in size or ()]
     unnamed = "".join(filter(str.isprintable, path.stem)).strip() or "unnamed"
     if table := find_rate_table(text, where):
-        found = read_rate_table(table, where, unnamed, given)
+        written = within_limit(read_rate_table(table, where, unnamed, given, column), where)
     else:
-        found = rate_log.read_log(text, where, unnamed, given)
-    written = list(itertools.islice(found, MOST_RATES + 1))
-    if len(written) > MOST_RATES:
-        raise StudyError(f"{where} is over the limit of {MOST_RATES:,} rates: split it.")
+        written = rate_log.read_log(text, where, unnamed, given)
     if not written:
         raise StudyError(
             f"{where} holds no timings: no log line with GFLOP/s, no rows under a header of "

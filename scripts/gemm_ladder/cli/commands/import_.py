@@ -19,7 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="a kernel's name, by its number or name in the file: 2=shared_memory,6=vectorized",
     )
-    parser.add_argument("--size", help="for rates without one: 4096, or MxNxK")
+    parser.add_argument("--size", help="for rates without a whole one: 4096, or MxNxK")
+    parser.add_argument("--rate", metavar="COLUMN", help="a table's column of rates, of several")
     parser.add_argument(
         "--decimal", choices=("point", "comma"), help="the decimal mark, if the file leaves it open"
     )
@@ -28,8 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from gemm_ladder.importing.intake import import_files
 
-    for line in import_files(
-        arguments.files, arguments.gpu, arguments.name, arguments.size, arguments.decimal
-    ):
-        print(line)
+    options = (arguments.name, arguments.size, arguments.decimal, arguments.rate)
+    print(*import_files(arguments.files, arguments.gpu, *options), sep="\n")
     return 0
