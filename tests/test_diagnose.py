@@ -78,6 +78,7 @@ def test_what_only_looks_bad_is_no_fault(change):
         ({m.SM_HEADLINE: 98, m.MEMORY_HEADLINE: 98, m.LSU: 98, m.L1: 98.5}, Kind.BOUND, "lsu"),
         (IDLE | {m.DRAM: 90}, Kind.BOUND, "dram"),
         (IDLE | {m.SM_HEADLINE: 80, m.TENSOR_ON_ADA: 80}, Kind.BOUND, "tensor"),
+        (IDLE | {m.SM_HEADLINE: 80, m.TENSOR_ON_ADA: 80, m.TENSOR: 40}, Kind.BOUND, "tensor"),
         (IDLE | {m.SM_HEADLINE: 95}, Kind.BOUND, "unknown"),
         (IDLE, Kind.NO_UNIT_FULL, "l1"),
         (IDLE | {m.ISSUE: 90}, Kind.NO_UNIT_FULL, "l1"),  # busy only while its few blocks ran

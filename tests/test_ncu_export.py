@@ -119,6 +119,29 @@ def test_figures_are_taken_from_remarks_but_not_from_sample_counts(read):
     assert launch.counters == {m.GLOBAL_SECTORS.actual: 800, m.GLOBAL_SECTORS.ideal: 200} | stalls
 
 
+@pytest.mark.parametrize("name", ["gemm_at__tile_64", "sm__mine.sum", "duration", "kernel_name"])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_kernel_may_be_named_like_a_metric_or_a_column(read, form, name):
+    (launch,) = read(as_csv(FORMS[form]).replace(NAME, name))
+    assert (launch.name, launch.counters) == (name, EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("cycles", "clock", "seconds"),
+    [
+        ("sm__cycles_elapsed.avg", ["cycle/second", "1,400,000,000"], 0.002),
+        ("sm__cycles_elapsed.avg", ["cycle/nsecond", "1.40"], 0.002),
+        ("sm__cycles_elapsed.max", ["Ghz", "1.40"], 0.002),
+        ("sm__cycles_elapsed.avg", ["", "1.40"], None),
+        ("sm__cycles_elapsed.avg", ["Ghz", "0"], None),
+    ],
+)
+def test_cycles_and_their_rate_give_a_missing_duration(read, cycles, clock, seconds):
+    rows = [[cycles, "cycle", "2,800,000"], ["sm__cycles_elapsed.avg.per_second", *clock]]
+    assert read(details(*rows))[0].seconds == pytest.approx(seconds)
+    assert read(details(*rows, ["Duration", "ms", "3"]))[0].seconds == 0.003
+
+
 def test_joined_exports_and_sorted_rows_keep_every_launch(read):
     header, units, *rows = raw_page(("a", HEALTHY), ("b", HEALTHY)).splitlines(keepends=True)
     launches = read("".join([header, units, *reversed(rows), details(LABELLED[0])]))
@@ -174,3 +197,22 @@ def test_diagnose_answers_people_and_programs(tmp_path, capsys):
         ("bound", False),
     ]
     assert bad["findings"][0]["evidence"][m.LOCAL_SECTORS] == 40e6
+
+
+def test_many_launches_are_grouped_by_kernel_with_the_costliest_first(tmp_path, capsys):
+    def lasting(name, microseconds, **faults):
+        return name, HEALTHY | {m.DURATION: 1000 * microseconds, **faults}
+
+    launches = [lasting("once", 900), *[lasting("often", 20)] * 300]
+    launches += [lasting("often", 50, **{m.LOCAL_SECTORS: 40e6})]
+    launches += [lasting(f"rare{number}", 1) for number in range(200)]
+    (path := tmp_path / "profile.csv").write_text(raw_page(*launches))
+    gemm_ladder("diagnose", path)
+    said = capsys.readouterr().out
+    _, often, once, *_ = said.split("\n\n")
+    assert all(fact in often for fact in ("often", "301 ", "6.05 ms", "50 us", "FAULT"))
+    assert "once" in once and "900 us" in once
+    assert said.count("\n") < 300 and "--all" in said
+
+    gemm_ladder("diagnose", path, "--all")
+    assert capsys.readouterr().out.count("rare") == 200

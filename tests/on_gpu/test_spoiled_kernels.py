@@ -8,6 +8,7 @@ from studies import REPOSITORY
 
 from gemm_ladder.diagnose.findings import Kind
 from gemm_ladder.diagnose.rules import diagnose
+from gemm_ladder.gpu import find_card
 from gemm_ladder.profile.ncu import NoProfileError, profile
 
 pytestmark = pytest.mark.gpu
@@ -59,7 +60,9 @@ def test_each_spoiled_kernel_gets_its_own_diagnosis_and_cublas_none(study, tmp_p
 
     command = [sys.executable, "-c", PROGRAM, *SPOILED, "cublas"]
     try:
-        calls = profile(command, tmp_path / "export.csv", 300, tmp_path / "kept.ncu-rep")
+        calls = profile(
+            command, find_card().sm, tmp_path / "export.csv", 300, tmp_path / "kept.ncu-rep"
+        )
     except NoProfileError as error:
         if "ERR_NVGPUCTRPERM" not in str(error):
             raise

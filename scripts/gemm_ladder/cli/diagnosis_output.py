@@ -1,11 +1,14 @@
 """The diagnoses of an export, for a terminal and for programs."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 
 from gemm_ladder.diagnose.rules import Diagnosis, diagnose
 from gemm_ladder.profile.ncu_export import Launch
+
+MOST_DIAGNOSED = 20  # launches, or kernels of a longer export
 
 
 def as_json(launches: Iterable[Launch]) -> str:
@@ -30,9 +33,15 @@ def as_json(launches: Iterable[Launch]) -> str:
     return json.dumps(records, indent=2)
 
 
-def as_text(launches: Iterable[Launch]) -> str:
-    diagnosed = [(launch, diagnose(launch.counters)) for launch in launches]
-    blocks = ["\n".join(_lines(launch, diagnosis)) for launch, diagnosis in diagnosed]
+def as_text(launches: Sequence[Launch], show_all: bool) -> str:
+    if show_all or len(launches) <= MOST_DIAGNOSED:
+        blocks, headed = [], [(_launch_heading(x, f": {x.name}"), x) for x in launches]
+    else:
+        kernels = _by_kernel(launches)
+        blocks = [_overview(kernels)]
+        headed = [_kernel_heading(own, _seconds(launches)) for own in kernels[:MOST_DIAGNOSED]]
+    diagnosed = [(heading, diagnose(launch.counters)) for heading, launch in headed]
+    blocks += ["\n".join([heading, *_lines(diagnosis)]) for heading, diagnosis in diagnosed]
     if any(diagnosis.not_judged for _, diagnosis in diagnosed):
         blocks.append(
             "To judge the rest, profile with `--set full --csv --page raw`. "
@@ -41,9 +50,40 @@ def as_text(launches: Iterable[Launch]) -> str:
     return "\n\n".join(blocks)
 
 
-def _lines(launch: Launch, diagnosis: Diagnosis) -> Iterator[str]:
+def _seconds(launches: Iterable[Launch]) -> float:
+    return sum(launch.seconds or 0 for launch in launches)
+
+
+def _by_kernel(launches: Iterable[Launch]) -> list[list[Launch]]:
+    """The costliest first, or without durations the most often launched."""
+    kernels = defaultdict(list)
+    for launch in launches:
+        kernels[launch.name].append(launch)
+    return sorted(kernels.values(), key=lambda own: (-_seconds(own), -len(own)))
+
+
+def _overview(kernels: Sequence[Sequence[Launch]]) -> str:
+    rest = kernels[MOST_DIAGNOSED:]
+    left_out = f" {len(rest):,} cheaper kernels are left out." if rest else ""
+    return (
+        f"{sum(map(len, kernels)):,} launches, by kernel and the costliest first. Each kernel's "
+        f"longest launch is diagnosed.{left_out} --all shows every launch."
+    )
+
+
+def _kernel_heading(own: Sequence[Launch], total_seconds: float) -> tuple[str, Launch]:
+    longest, seconds = max(own, key=lambda launch: launch.seconds or 0), _seconds(own)
+    cost = f", {_duration(seconds)}, {seconds / total_seconds:.1%} of the time" if seconds else ""
+    count = f"{len(own):,} launches" if own[1:] else "1 launch"
+    return f"{longest.name}: {count}{cost}\n  {_launch_heading(longest, '')}", longest
+
+
+def _launch_heading(launch: Launch, name: str) -> str:
     time = "no duration given" if launch.seconds is None else _duration(launch.seconds)
-    yield f"Launch {launch.id}: {launch.name}: {time}"
+    return f"Launch {launch.id}{name}: {time}"
+
+
+def _lines(diagnosis: Diagnosis) -> Iterator[str]:
     for finding in diagnosis.findings.values():
         yield f"  {'FAULT' if finding.kind.is_fault else 'Found':11}{finding.summary}"
         yield f"  {'':11}Try: {finding.advice}"

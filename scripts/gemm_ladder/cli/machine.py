@@ -100,7 +100,8 @@ def _ncu(on_card: bool) -> str:
     if ncu.find_ncu() and not on_card:
         return "it is on the PATH, but there is no card to try it on"
     with tempfile.TemporaryDirectory() as folder:
-        ncu.profile([sys.executable, "-c", ONE_LAUNCH], Path(folder, "export.csv"), OPENING_SECONDS)
+        command, sm = [sys.executable, "-c", ONE_LAUNCH], gpu.find_card().sm if on_card else 0
+        ncu.profile(command, sm, Path(folder, "export.csv"), OPENING_SECONDS)
     return "it reads the card's counters"
 
 

@@ -80,9 +80,17 @@ STALLS = {
 # No rule reads these, but a reader of a profile looks for them.
 CYCLES = "gpc__cycles_elapsed.max"
 DRAM_RATE = "dram__bytes.sum.per_second"
+DRAM_READ, DRAM_READ_ON_SM120 = "dram__bytes_read.sum", "dram__bytes_op_read.sum"
 TRAFFIC = (
-    *("dram__bytes.sum", "dram__bytes_read.sum", "dram__bytes_write.sum"),
-    *("dram__bytes_op_read.sum", "dram__bytes_op_write.sum", "lts__t_bytes.sum"),
+    *("dram__bytes.sum", DRAM_READ, "dram__bytes_write.sum"),
+    *(DRAM_READ_ON_SM120, "dram__bytes_op_write.sum", "lts__t_bytes.sum"),
+)
+
+# Each pair gives a duration. All of a kind of unit share a clock, so its average suits any of them.
+CYCLES_AND_CLOCKS = tuple(
+    (f"{unit}__cycles_elapsed.{cycles}", f"{unit}__cycles_elapsed.{clock}.per_second")
+    for unit in ("gpc", "sm", "smsp")
+    for cycles, clock in (("max", "max"), ("avg", "avg"), ("max", "avg"), ("sum", "sum"))
 )
 
 # What is kept of an export.

@@ -23,7 +23,7 @@ class Unit(NamedTuple):
 UNITS = {
     "tensor": Unit(
         "the tensor pipe",
-        (metrics.TENSOR, metrics.TENSOR_ON_ADA),
+        (metrics.TENSOR_ON_ADA, metrics.TENSOR),
         metrics.SM_HEADLINE,
         "Little is left but to shorten the start and the end, or to need fewer products.",
     ),

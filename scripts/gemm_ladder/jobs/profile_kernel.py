@@ -34,7 +34,7 @@ def _counters(params: ProfileParams, context: DeviceContext, kept: Path | None) 
         given.write_text(params.model_dump_json())
         command = [sys.executable, "-m", "gemm_ladder.jobs", ".launch_once", str(given), str(setup)]
         timeout = OPENING_SECONDS + params.method.hang_seconds
-        calls = profile(command, Path(folder, "export.csv"), timeout, kept)
+        calls = profile(command, state.card.sm, Path(folder, "export.csv"), timeout, kept)
         context.note(state._replace(setup=Setup.model_validate_json(setup.read_text())))
     if len(calls) != len(params.shapes):
         raise NoProfileError(f"A profile is missing: ncu saw {len(calls)} whole calls.")

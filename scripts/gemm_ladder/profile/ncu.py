@@ -14,7 +14,7 @@ from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.interface import END_OF_CALL
 from gemm_ladder.profile.ncu_export import Launch, read_launches
 
-# Only names that every chip in config/gpus knows. `--set full` would take several times as long.
+# As they are stored for every card. `--set full` would take several times as long.
 METRICS = (
     *(metrics.DURATION, "sm__cycles_elapsed.max", metrics.INSTRUCTIONS),
     *(metrics.GRID_SIZE, metrics.BLOCK_SIZE, metrics.REGISTERS, metrics.WAVES),
@@ -23,13 +23,21 @@ METRICS = (
     *(metrics.LSU, metrics.ISSUE, metrics.L1, metrics.L2, metrics.DRAM),
     *("dram__bytes.sum", "lts__t_bytes.sum"),
     # What the report sets against a kernel's tiling.
-    *("dram__bytes_read.sum", "l1tex__m_xbar2l1tex_read_bytes.sum"),
+    *(metrics.DRAM_READ, "l1tex__m_xbar2l1tex_read_bytes.sum"),
     *("sm__sass_data_bytes_mem_global.sum", "sm__sass_data_bytes_mem_shared_op_ld.sum"),
     *("smsp__inst_executed_op_shared_ld.sum", "l1tex__data_pipe_lsu_wavefronts.sum"),
     *(metrics.LOAD_REQUESTS, metrics.LOAD_SECTORS, metrics.LOCAL_SECTORS, *metrics.GLOBAL_SECTORS),
     *(*metrics.SHARED_LOADS, *metrics.SHARED_STORES),
     *(name for reason, name in metrics.STALLS.items() if reason not in ("gmma", "imc_miss")),
 )
+
+# ncu refuses a whole profile for one name that the chip lacks. These follow
+# `ncu --query-metrics --chips CHIP` of Nsight Compute 2026.1, by SM version.
+RENAMED = {
+    89: {metrics.TENSOR: metrics.TENSOR_ON_ADA},  # the usual name is deprecated there
+    120: {metrics.DRAM_READ: metrics.DRAM_READ_ON_SM120},
+}
+WITHOUT_DRAM_COUNTERS = (87, 101, 110, 121)  # Orin, Thor and GB10 share the CPU's memory
 
 NO_NCU = (
     "No profiles: ncu is not on the PATH. Install Nsight Compute (environment.yml has it, as "
@@ -51,8 +59,14 @@ def find_ncu() -> str | None:
     return shutil.which("ncu")
 
 
+def metrics_on(sm: int) -> dict[str, str]:
+    """The names to ask such a chip for, each with the name that it is stored under."""
+    kept = (m for m in METRICS if not (sm in WITHOUT_DRAM_COUNTERS and m.startswith("dram__")))
+    return {RENAMED.get(sm, {}).get(metric, metric): metric for metric in kept}
+
+
 def profile(
-    command: Sequence[str], export: Path, timeout_seconds: float, kept: Path | None = None
+    command: Sequence[str], sm: int, export: Path, timeout_seconds: float, kept: Path | None = None
 ) -> list[list[Launch]]:
     """The launches of each call that `command` makes with its profiler on.
 
@@ -61,8 +75,9 @@ def profile(
     ncu = find_ncu()
     if ncu is None:
         raise NoProfileError(NO_NCU)
+    names = metrics_on(sm)
     options = (
-        *("--clock-control", "none", "--profile-from-start", "off", "--metrics", ",".join(METRICS)),
+        *("--clock-control", "none", "--profile-from-start", "off", "--metrics", ",".join(names)),
         *("--csv", "--page", "raw", "--print-units", "base", "--log-file", str(export)),
         *(("--export", str(kept), "--force-overwrite") if kept else ()),
     )
@@ -72,19 +87,26 @@ def profile(
     if "ERR_NVGPUCTRPERM" in text + said:
         raise NoProfileError(NO_PERMISSION)
     try:
-        launches = read_launches(text, "ncu's export", METRICS, "point") or []
+        launches = read_launches(text, "ncu's export", names, "point") or []
     except StudyError as error:
         raise NoProfileError(f"A profile is missing: {error}") from None
     if not any(launch.readings for launch in launches):
-        errors = re.findall(r"==(?:ERROR|WARNING)== *(.+)", text + said) or ["it gave no counters"]
-        raise NoProfileError(f"A profile is missing, because ncu failed: {errors[0]}")
+        raise NoProfileError(f"A profile is missing, because ncu failed: {_cause(text + said)}")
     calls: list[list[Launch]] = [[]]
     for launch in launches:
+        launch.readings = {names.get(m, m): reading for m, reading in launch.readings.items()}
         if launch.name.startswith(END_OF_CALL):
             calls.append([])
         else:
             calls[-1].append(launch)
     return calls[:-1]
+
+
+def _cause(output: str) -> str:
+    """`--clock-control none` makes ncu warn about clocks on every run, before anything else."""
+    errors: list[str] = re.findall(r"==ERROR== *(.+)", output)
+    warnings = [w for w in re.findall(r"==WARNING== *(.+)", output) if "clock" not in w.lower()]
+    return next(iter(errors + warnings), "it gave no counters")
 
 
 def _run(command: Sequence[str], timeout_seconds: float) -> str:

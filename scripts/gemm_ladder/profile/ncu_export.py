@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gemm_ladder.diagnose.metrics import DURATION
+from gemm_ladder.diagnose.metrics import CYCLES_AND_CLOCKS, DURATION
 from gemm_ladder.errors import StudyError
 from gemm_ladder.parsing.delimited import Line, find_table, plain
 from gemm_ladder.parsing.numbers import Mark, Token, decide_mark, readings, value
@@ -28,6 +28,8 @@ DIMENSIONS = ("block size", "grid size")  # as columns they hold x, y and z
 CLUE = re.compile(r"(kernel|function|demangled)[ _-]*name|^\W*id\W+\d", re.IGNORECASE)
 NO_VALUE = frozenset({"", "n/a", "na", "#n/a", "nan", "inf", "no data", "-"})
 WHOLE_UNITS = frozenset({"ns", "nsecond", "byte", "sector"})
+HERTZ = ("hz", "cycle/s")
+CLOCKS = frozenset(name for pair in CYCLES_AND_CLOCKS for name in pair)
 
 
 class Reading(NamedTuple):
@@ -82,14 +84,20 @@ def read_launches(
         return None
     launches = _Launches()
     kept: list[tuple[_Cell, str, Token]] = []
+    clocks: list[tuple[_Cell, str, Token]] = []
     bystander: Mark | None = None  # what the other metrics say of the decimal mark
     for cell in _cells(table.lines, where, launches):
         name = metric_name(cell.title, cell.unit)
-        if name in wanted and (number := _number(cell.text)).lower() not in NO_VALUE:
+        if not name or (number := _number(cell.text)).lower() in NO_VALUE:
+            continue
+        if name in wanted or name in CLOCKS:
             is_whole = cell.unit.lower() in WHOLE_UNITS or name.endswith("_size")
-            kept.append((cell, name, Token(number, cell.line, cell.title, is_whole)))
-        elif name and not bystander and len(found := readings(_number(cell.text))) == 1:
+            token = Token(number, cell.line, cell.title, is_whole)
+            (kept if name in wanted else clocks).append((cell, name, token))
+        if name not in wanted and not bystander and len(found := readings(number)) == 1:
             (bystander,) = found
+    timed = {cell.launch.id for cell, name, _ in kept if name == DURATION}
+    kept += [entry for entry in clocks if entry[0].launch.id not in timed]
     mark = mark or decide_mark((token for *_, token in kept), where, bystander)
     for cell, name, token in kept:
         factor, unit = in_base_unit(cell.unit)
@@ -101,7 +109,16 @@ def read_launches(
             )
         # A metric that stands twice is the same both times, or more exact the first.
         cell.launch.readings.setdefault(name, Reading(figure, unit))
+    for launch in launches.by_id.values():
+        _time_by_cycles(launch.readings)
     return [launches.by_id[number] for number in sorted(launches.by_id)]
+
+
+def _time_by_cycles(found: dict[str, Reading]) -> None:
+    """Roofline recipes collect the elapsed cycles and their rate, and no duration."""
+    for cycles, clock in CYCLES_AND_CLOCKS:
+        if cycles in found and (rate := found.get(clock)) and rate.value and rate.unit in HERTZ:
+            found.setdefault(DURATION, Reading(found[cycles].value / rate.value * 1e9, "ns"))
 
 
 def _number(text: str) -> str:
@@ -110,7 +127,7 @@ def _number(text: str) -> str:
 
 
 def _is_header(cells: list[str]) -> bool:
-    if not any(map(CLUE.match, cells)):
+    if not any(map(CLUE.match, cells)) or any(map(_is_id, cells)):
         return False
     titles = set(map(plain, cells))
     has_metrics = "metric name" in titles or any(metric_name(*_split_unit(c)) for c in cells)
@@ -137,7 +154,7 @@ def _cells(lines: Iterable[Line], where: str, launches: _Launches) -> Iterator[_
     for line in lines:
         if _is_row_of_ids(line.cells):
             layout = _Columns(line, where, launches)
-        elif _is_header(line.cells):
+        elif _is_header(line.cells) and not (isinstance(layout, _Columns) and layout.names(line)):
             layout = _Rows(line, where, launches)
         elif layout is None:  # it was a header until its last cell ran on into the next line
             raise StudyError(f"{where}, line {line.number}: a quote in the header is never closed.")
@@ -213,6 +230,10 @@ class _Columns:
         self.title, *columns = (n for n, cell in enumerate(ids.cells) if cell)
         self.launches = {n: launches.add(ids.cells[n], "") for n in columns}
         self.width = columns[-1] + 1
+
+    def names(self, line: Line) -> bool:
+        """Whether the line has its kernels' names, which may look like a header's metrics."""
+        return plain(line.cell(self.title)) in NAMES and not any(line.cells[self.width :])
 
     def read(self, line: Line) -> Iterator[_Cell]:
         title, unit = _split_unit(line.cell(self.title))

@@ -12,6 +12,7 @@ LABELS = {
     "duration": metrics.DURATION,
     "elapsed cycles": metrics.CYCLES,
     "cycles": metrics.CYCLES,
+    "sm frequency": "gpc__cycles_elapsed.avg.per_second",
     "compute (sm) throughput": metrics.SM_HEADLINE,
     "compute throughput": metrics.SM_HEADLINE,
     "compute (sm)": metrics.SM_HEADLINE,

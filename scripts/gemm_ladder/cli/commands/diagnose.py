@@ -11,6 +11,7 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", type=Path)
+    parser.add_argument("--all", action="store_true", help="every launch, however many there are")
     parser.add_argument("--json", action="store_true", help="print a list of launches, as JSON")
     parser.add_argument(
         "--decimal", choices=("point", "comma"), help="the decimal mark, if the file leaves it open"
@@ -22,5 +23,5 @@ def main(arguments: argparse.Namespace) -> int:
     from gemm_ladder.importing.sources import read_export
 
     launches = read_export(arguments.file, arguments.decimal)
-    print(output.as_json(launches) if arguments.json else output.as_text(launches))
+    print(output.as_json(launches) if arguments.json else output.as_text(launches, arguments.all))
     return 0
