@@ -1,12 +1,17 @@
 """`gemm-ladder compare` tells a change from noise."""
 
+import random
+
 import pytest
 from exports import gemm_ladder
 from rows import RUN, timing
+from studies import REPOSITORY
 
 from gemm_ladder.experiments.basics import LaunchTiming
 from gemm_ladder.experiments.sizes import VariantTiming
+from gemm_ladder.released import hashes
 from gemm_ladder.results.publish import publish
+from gemm_ladder.results.runs import Setup
 from gemm_ladder.results.staged import StagedRows
 
 SECONDS = timing().seconds
@@ -16,9 +21,9 @@ SECONDS = timing().seconds
 def compare(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
-    def compare(before, after, *paths):
-        for side, rows in (("a", before), ("b", after)):
-            publish(tmp_path / side / "results/rtx3090", [StagedRows(runs=[RUN], rows=rows)])
+    def compare(before, after, *paths, runs=(RUN, RUN)):
+        for side, rows, run in zip("ab", (before, after), runs, strict=True):
+            publish(tmp_path / side / "results/rtx3090", [StagedRows(runs=[run], rows=rows)])
         status = gemm_ladder("compare", *(paths or ("a/results", "b/results")))
         return status, " ".join("".join(capsys.readouterr()).split())
 
@@ -96,3 +101,62 @@ def test_each_launch_shape_of_a_sweep_is_compared(compare):
 
     status, said = compare(sweep(1000, 1000), sweep(300, 1000))
     assert (status, "SLOWER rtx3090 basic (launch_shapes, threads_x=32)" in said) == (1, True)
+
+
+def noisy_run(seed, factor=lambda kernel, size: 1, edited=""):
+    """600 rows. Two such runs differ by 1.7% a row, and so by over 4% in about one row of 50."""
+    noise = random.Random(seed)
+    return [
+        timing(
+            kernel,
+            size=size,
+            gflops=1000 * noise.lognormvariate(0, 0.012) * factor(kernel, size),
+            code_hash="new" if kernel == edited else "old",
+        )
+        for kernel in (f"k{number}" for number in range(100))
+        for size in (128, 256, 512, 1024, 2048, 4096)
+    ]
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_two_runs_of_the_same_code_have_no_regression_among_many_rows(compare, seed):
+    status, said = compare(noisy_run(0), noisy_run(seed))
+    assert status == 0 and "unconfirmed" in said
+
+
+@pytest.mark.parametrize(
+    ("factor", "edited"),
+    [
+        (lambda kernel, size: 0.8 if (kernel, size) == ("k7", 512) else 1, ""),
+        (lambda kernel, size: 0.945 if kernel == "k7" else 1, ""),
+        (lambda kernel, size: 0.93 if (kernel, size) == ("k7", 512) else 1, "k7"),
+    ],
+    ids=["one row by much", "one kernel by little", "one row of an edited kernel"],
+)
+def test_a_real_loss_is_found_among_many_noisy_rows(compare, factor, edited):
+    status, said = compare(noisy_run(0), noisy_run(1, factor, edited))
+    assert status == 1 and 0 < said.count("SLOWER rtx3090 k7 ") == said.count("SLOWER")
+
+
+def test_rows_that_were_not_measured_again_excuse_no_loss(compare):
+    after = noisy_run(0, lambda kernel, size: 0.95 if (kernel, size) == ("k7", 512) else 1)
+    assert compare(noisy_run(0), after)[0] == 1
+
+
+@pytest.mark.parametrize(("gflops", "status"), [(750, 1), (1000, 0)])
+def test_a_differing_power_limit_driver_or_library_is_named(compare, gflops, status):
+    def run(watts, cublas, driver):
+        versions = {"cublas": cublas, "driver": driver, "cupy": "14.2.0"}
+        return RUN.model_copy(update={"setup": Setup(power_limit_watts=watts, versions=versions)})
+
+    runs = run(350, "13.1.0", "580.1"), run(200, "12.4.5", "550.2")
+    before, after = timing(run_id=runs[0].run_id), timing(gflops=gflops, run_id=runs[1].run_id)
+    found, said = compare([before], [after], runs=runs)
+    assert found == status and "14.2.0" not in said
+    assert all(fact in said for fact in ("350 W", "200 W", "13.1.0", "12.4.5", "580.1", "550.2"))
+
+
+def test_a_released_hash_and_its_present_form_are_the_same_code(compare):
+    released, present = list(hashes.read_table(REPOSITORY.kernels).items())[-1]
+    status, said = compare([timing(code_hash=released)], [timing(gflops=500, code_hash=present)])
+    assert status == 1 and "code" not in said

@@ -1,17 +1,26 @@
 """What differs between two folders of results, beyond the noise."""
 
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
+from gemm_ladder.cli.setups import Difference, differences
 from gemm_ladder.errors import StudyError
 from gemm_ladder.experiments import TIMING_TABLES
-from gemm_ladder.report.analysis.speed import verdict
+from gemm_ladder.released import hashes
+from gemm_ladder.report.analysis.speed import NOISE, verdict
 from gemm_ladder.results.rows import PASSING_TROUBLES, Status, Timing
 from gemm_ladder.results.runs import card_folders, read_runs
 from gemm_ladder.results.tables import read_table, table_path
-from gemm_ladder.study import Study
+from gemm_ladder.study import Study, find_study
+
+FALSE_ALARMS = 0.05  # the share of rows that may pass NOISE between two runs of the same code
+ENOUGH_SIZES = 3  # for a median that no single row decides
 
 
 class Change(StrEnum):
@@ -20,6 +29,7 @@ class Change(StrEnum):
     FASTER = "faster"
     MENDED = "mended"
     OTHER_STATUS = "other status"
+    UNCONFIRMED = "unconfirmed"
     LEVEL = "level"
 
 
@@ -33,6 +43,9 @@ class Pair(NamedTuple):
     place: Place
     before: Timing
     after: Timing
+    differences: tuple[Difference, ...]  # between the machines of the two rows
+    code_changed: bool
+    is_confirmed: bool = True  # whether a change of its time is more than chance among all rows
 
     @property
     def speedup(self) -> float | None:
@@ -42,7 +55,8 @@ class Pair(NamedTuple):
     @property
     def change(self) -> Change:
         if self.speedup is not None:
-            return Change.LEVEL if self._intervals_meet else Change(verdict(self.speedup))
+            change = Change.LEVEL if self._intervals_meet else Change(verdict(self.speedup))
+            return change if self.is_confirmed or change == Change.LEVEL else Change.UNCONFIRMED
         statuses = (self.before.status, self.after.status)
         if statuses[0] == statuses[1]:
             return Change.LEVEL
@@ -61,7 +75,7 @@ class Pair(NamedTuple):
         if not (before and after and self.speedup):
             return False
         moved = before / after
-        return verdict(moved) == self.change and verdict(self.speedup / moved) == "level"
+        return verdict(moved) == verdict(self.speedup) and verdict(self.speedup / moved) == "level"
 
     @property
     def _intervals_meet(self) -> bool:
@@ -81,7 +95,6 @@ class Comparison:
     pairs: list[Pair]
     only_before: dict[Place, Timing]
     only_after: dict[Place, Timing]
-    other_cards: list[tuple[str, str]]  # drivers' names, where the two sides' differ
 
 
 def compare(first: Path, second: Path) -> Comparison:
@@ -93,17 +106,56 @@ def compare(first: Path, second: Path) -> Comparison:
         before_cards, after_cards = _same_card(first, after_cards)
     elif second in after_cards.values():
         after_cards, before_cards = _same_card(second, before_cards)
+    old_runs, new_runs = (  # first, since this refuses a newer format
+        {gpu: read_runs(folder) for gpu, folder in cards.items()}
+        for cards in (before_cards, after_cards)
+    )
     before, after = _timings(before_cards), _timings(after_cards)
     if not before.keys() & after.keys():
         raise StudyError(f"{first} and {second} have no card, kernel and size in common.")
-    both = sorted(before_cards.keys() & after_cards.keys())
-    models = [(_model(before_cards[gpu]), _model(after_cards[gpu])) for gpu in both]
+    pairs, present_hashes = [], hashes.read_table(find_study().kernels)
+    for place, old in before.items():
+        if new := after.get(place):
+            runs = old_runs[place.gpu].get(old.run_id), new_runs[place.gpu].get(new.run_id)
+            code = {present_hashes.get(row.code_hash, row.code_hash) for row in (old, new)}
+            pairs.append(Pair(place, old, new, differences(*runs), code_changed=len(code) > 1))
     return Comparison(
-        [Pair(place, row, after[place]) for place, row in before.items() if place in after],
+        _allowing_for_chance(pairs),
         {place: row for place, row in before.items() if place not in after},
         {place: row for place, row in after.items() if place not in before},
-        [(old, new) for old, new in models if old and new and old != new],
     )
+
+
+def noise_among(rows: int) -> float:
+    """The logarithm of the ratio that so many rows pass as rarely as one row passes NOISE.
+
+    This is Bonferroni's correction. Timing noise has outliers that a normal distribution rules
+    out, so its tail is taken as exponential.
+    """
+    return math.log1p(NOISE) * math.log(FALSE_ALARMS / rows) / math.log(FALSE_ALARMS)
+
+
+def _allowing_for_chance(pairs: Sequence[Pair]) -> list[Pair]:
+    """Of hundreds of rows, some pass NOISE by chance. A whole kernel's median does not."""
+    timed_again = [(pair, pair.speedup) for pair in pairs if pair.speedup and pair.speedup != 1]
+    # An edited kernel is under suspicion, so the many rows of the others do not excuse it.
+    rows = Counter(pair.code_changed for pair, _ in timed_again)
+    series = defaultdict(list)
+    for pair, speedup in timed_again:
+        series[_series(pair)].append(speedup)
+    trends = {key: verdict(median(own)) for key, own in series.items() if len(own) >= ENOUGH_SIZES}
+
+    def is_confirmed(pair: Pair) -> bool:
+        if pair.speedup is None or pair.speedup == 1:
+            return True
+        stands_out = abs(math.log(pair.speedup)) > noise_among(rows[pair.code_changed])
+        return stands_out or trends.get(_series(pair)) == verdict(pair.speedup)
+
+    return [pair._replace(is_confirmed=is_confirmed(pair)) for pair in pairs]
+
+
+def _series(pair: Pair) -> tuple[str, ...]:
+    return pair.place.gpu, pair.place.table, pair.after.kernel, pair.after.dtype
 
 
 def _has_timings(folder: Path) -> bool:
@@ -126,13 +178,7 @@ def _same_card(card: Path, others: dict[str, Path]) -> tuple[dict[str, Path], di
     return {name: card}, {name: others[name]}
 
 
-def _model(folder: Path) -> str:
-    return next((run.card.name for run in reversed(read_runs(folder).values())), "")
-
-
 def _timings(cards: dict[str, Path]) -> dict[Place, Timing]:
-    for folder in cards.values():
-        read_runs(folder)  # refuses a newer format
     return {
         Place(gpu, model.table, (*row.key, *row.varied)): row
         for gpu, folder in cards.items()

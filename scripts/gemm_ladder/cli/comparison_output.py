@@ -1,7 +1,7 @@
 """A comparison of two folders, for a terminal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from tabulate import tabulate
@@ -12,6 +12,10 @@ from gemm_ladder.report.analysis.speed import NOISE
 from gemm_ladder.results.rows import Timing
 
 HEADERS = ("Change", "Card", "Kernel", "Size", "Before", "After", "Speed", "Note")
+UNCONFIRMED = (
+    "Among this many rows, chance alone moves some as far as the unconfirmed ones. "
+    "To test one, measure its kernel again and compare that alone."
+)
 
 
 def as_text(comparison: Comparison, before: Path, after: Path) -> str:
@@ -24,7 +28,8 @@ def as_text(comparison: Comparison, before: Path, after: Path) -> str:
         tabulate(map(_row, changed), HEADERS, disable_numparse=True) if changed else "",
         "\n".join(_only_in(before, comparison.only_before)),
         "\n".join(_only_in(after, comparison.only_after)),
-        *(f"These are different cards: {old} and {new}." for old, new in comparison.other_cards),
+        "\n".join(_machines(comparison.pairs)),
+        UNCONFIRMED if counts[Change.UNCONFIRMED] else "",
         f"Rows in both: {tally}. Times within {NOISE:.0%} of each other are noise.\n"
         + (f"Regressions: {regressions}." if regressions else "No regression."),
     ]
@@ -32,12 +37,13 @@ def as_text(comparison: Comparison, before: Path, after: Path) -> str:
 
 
 def _row(pair: Pair) -> tuple[str, ...]:
-    place, before, after = pair
+    place, before, after = pair.place, pair.before, pair.after
     baseline = BASELINE if after.dtype == "float32" else "CuPy"
     notes = {
         after.detail: pair.change == Change.BROKE,
-        "its code changed": before.code_hash != after.code_hash,
+        "its code changed": pair.code_changed,
         f"{baseline} moved with it": pair.baseline_moved_too and after.kernel != BASELINE,
+        f"differs in {', '.join(each.what for each in pair.differences)}": bool(pair.differences),
     }
     return (
         pair.change.upper() if pair.is_regression else pair.change,
@@ -45,6 +51,14 @@ def _row(pair: Pair) -> tuple[str, ...]:
         f"{pair.speedup - 1:+.1%}" if pair.speedup else "",
         "; ".join(" ".join(note.split()) for note, holds in notes.items() if note and holds),
     )
+
+
+def _machines(pairs: Iterable[Pair]) -> Iterator[str]:
+    found = dict.fromkeys((pair.place.gpu, each) for pair in pairs for each in pair.differences)
+    if found:
+        yield "The machines differ:"
+    for gpu, (what, before, after) in found:
+        yield f"  {gpu}, {what}: {before} before, {after} after"
 
 
 def _kernel(place: Place, row: Timing) -> str:
