@@ -136,7 +136,7 @@ def test_a_column_that_a_user_added_survives(card):
             lambda t: t.replace("1000.0", "1.000"),
             "line 2: gflops is 1, but the size",
         ),
-        ("timings.csv", lambda t: t + "<<<<<<< HEAD\n", "line 4: has 1 cells"),
+        ("timings.csv", lambda t: t + "<<<<<<< HEAD\n", "line 4:.*conflict"),
         ("timings.csv", lambda t: t + t.splitlines()[1], "line 4: repeats line 2"),
         ("timings.csv", lambda t: "", "no header"),
         (

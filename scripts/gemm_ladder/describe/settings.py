@@ -1,7 +1,7 @@
 """The experiment's settings: config/config.yaml, overridden by `--config`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt
@@ -15,6 +15,11 @@ from gemm_ladder.study import Study
 BASICS_SIZES = "256, 1000, 2048, 4096x2048x1024, 4096"
 FORMER_KEYS = {"course_sizes": "basics_sizes"}
 USUAL_LENGTHS = "2^12, 2^16, 2^20, 2^24, 100000007, 2^28"
+# No matrix has a side of six digits that is typed as 128,256, but a vector may be that long.
+MAY_BE_GROUPED = {
+    **dict.fromkeys(("sizes", "basics_sizes"), r"(?<!\d)\d{1,2}[, ]\d{3}(?!\d)"),
+    "lengths": r"(?<![\d^*])\d{1,3}([, ]\d{3})+(?!\d)",
+}
 
 
 def _items(value: object) -> list[str]:
@@ -120,6 +125,18 @@ class Settings(Method):
     @property
     def method(self) -> Method:
         return Method(**self.model_dump(include=set(Method.model_fields)))
+
+
+def doubtful_lists(study: Study, overrides: Mapping[str, Any]) -> Iterator[str]:
+    """A line for each list of sizes that may be meant as one number with grouped digits."""
+    typed = {_key(k): v for k, v in [*read_yaml(study.config_file).items(), *overrides.items()]}
+    for key, pattern in MAY_BE_GROUPED.items():
+        if isinstance(text := typed.get(key), str) and (found := re.search(pattern, text)):
+            items, joined = _items(text), re.sub(r"\D", "", found[0])
+            yield (
+                f"{key}={text} was read as {len(items)} {key.split('_')[-1]}: "
+                f"{', '.join(items[:-1])} and {items[-1]}. For {joined}, do not group its digits."
+            )
 
 
 def load_settings(study: Study, overrides: Mapping[str, Any]) -> Settings:

@@ -1,6 +1,7 @@
 """Decides, before any job runs, which cards are compiled for and which are measured."""
 
 import itertools
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -22,7 +23,7 @@ from gemm_ladder.describe.kernels import (
     load_kernels,
     with_variants,
 )
-from gemm_ladder.describe.settings import Settings, load_settings
+from gemm_ladder.describe.settings import Settings, doubtful_lists, load_settings
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.errors import StudyError, unknown
 from gemm_ladder.experiments import CARD_TABLES, EXPERIMENTS, TARGETS
@@ -120,6 +121,8 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
     if not study.exists():
         raise StudyError(f"{study.root} has no kernels/ and config/gpus/: run from a study's root.")
     settings = load_settings(study, overrides)
+    for line in () if in_a_job else doubtful_lists(study, overrides):
+        print(line, file=sys.stderr)  # now, and not after minutes of measuring
     kernels, datasheets = load_kernels(study), load_datasheets(study)
     kernel_named(BASELINE, kernels)
     for kernel in kernels.values():

@@ -11,9 +11,8 @@ from typing import Any, Self
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from gemm_ladder.describe.documents import validated
+from gemm_ladder.describe.documents import read_merged_text, validated
 from gemm_ladder.errors import StudyError
-from gemm_ladder.files import read_text
 from gemm_ladder.released.names import RELEASED_TABLES
 from gemm_ladder.results.rows import Row
 from gemm_ladder.results.tables import FORMULA, read_table
@@ -84,7 +83,7 @@ def own_model(name: str, key: Sequence[str] = (), landmark: str = "run_id") -> t
 
 def read_own_table(folder: Path, name: str) -> list[Cells]:
     path = folder / f"{name}.csv"
-    text = read_text(path) if path.exists() else ""
+    text = read_merged_text(path) if path.exists() else ""
     first_cell = re.search(r'[^\s",;|][^\t\r\n",;|]*', text)
     if not first_cell:
         return []

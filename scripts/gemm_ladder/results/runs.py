@@ -9,9 +9,8 @@ from typing import Any
 from pydantic import AwareDatetime, Field, SerializerFunctionWrapHandler, model_serializer
 
 from gemm_ladder.describe.cards import PUBLISHED, DriverFacts
-from gemm_ladder.describe.documents import Document, validated
+from gemm_ladder.describe.documents import Document, read_merged_text, validated
 from gemm_ladder.errors import StudyError
-from gemm_ladder.files import read_text
 from gemm_ladder.study import shown
 
 FORMAT_VERSION = 1
@@ -62,7 +61,7 @@ def read_runs(card_folder: Path) -> dict[str, Run]:
 
 def _read(path: Path) -> Run:
     try:
-        content = json.loads(read_text(path))
+        content = json.loads(read_merged_text(path))
     except json.JSONDecodeError as error:
         raise StudyError(f"{shown(path)}, line {error.lineno}: not valid JSON.") from None
     version = content.get("format_version") if isinstance(content, dict) else None

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from gemm_ladder.describe.documents import validated
+from gemm_ladder.describe.documents import read_merged_text, validated
 from gemm_ladder.errors import StudyError
 from gemm_ladder.files import read_text, write_atomically
 from gemm_ladder.released.names import ASIDE, RELEASED_TABLES
@@ -72,7 +72,7 @@ def write_table(folder: Path, model: type[AnyRow], rows: Sequence[AnyRow]) -> No
 
 
 def _records(path: Path, model: type[Row]) -> Iterator[tuple[int, dict[str, str]]]:
-    lines = io.StringIO(read_text(path)).readlines()
+    lines = io.StringIO(read_merged_text(path)).readlines()
     try:
         start, separator, header = _find_header(path, lines, model)
         reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
