@@ -31,13 +31,20 @@ def test_the_locks_differ_in_the_cuda_packages_alone():
     expected = {
         name: version
         for name, version in pins(13).items()
-        if not name.startswith(("cuda-bindings", "cupy", "nvidia-cu"))
+        if not name.startswith(("cuda-bindings", "cuda-toolkit", "cupy", "nvidia-cu", "nvidia-nvvm"))
     }
     for requirement in map(Requirement, project["dependency-groups"]["cuda12"]):
         expected[requirement.name] = pins(12)[requirement.name]
         assert expected[requirement.name] in requirement.specifier
     assert pins(12) == expected
-    assert len(pins(12)) == len(pins(13))
+
+
+def test_only_the_lock_pins_nvidias_libraries():
+    """PyTorch pins them too, each release to other versions."""
+    project = tomllib.loads((REPOSITORY.root / "pyproject.toml").read_text())["project"]
+    needs = {each.name: each.specifier for each in map(Requirement, project["dependencies"])}
+    assert [name for name in needs if name.startswith("nvidia-")] == ["nvidia-ml-py"]
+    assert all(version in needs["cuda-toolkit"] for version in ("13.0.2", "13.0.3", "13.2.0"))
 
 
 @pytest.fixture
