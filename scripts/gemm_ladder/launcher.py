@@ -4,6 +4,7 @@ from gemm_ladder.compile.resources import resident_blocks
 from gemm_ladder.describe.cards import DriverFacts
 from gemm_ladder.describe.kernels import WORTHWHILE_TENSOR_CEILING, Kernel, cdiv
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.strided import Plan, StridedGemm, Strides
 from gemm_ladder.gpu.choice import Card
 from gemm_ladder.gpu.cublas import Cublas, MathMode, true_fp32_mode
 from gemm_ladder.gpu.interface import Array, Compute, Multiply, Probe
@@ -20,9 +21,12 @@ __all__ = [
     "Kernel",
     "MathMode",
     "Multiply",
+    "Plan",
     "Probe",
     "Program",
     "Shape",
+    "StridedGemm",
+    "Strides",
     "cdiv",
     "resident_blocks",
     "true_fp32_mode",

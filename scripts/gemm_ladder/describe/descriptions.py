@@ -70,6 +70,7 @@ class Description(Document):
     tuning: dict[Identifier, tuple[int, ...]] = Field(default_factory=dict)
     entries: dict[Identifier, Entry] = Field(default_factory=dict)
     launcher: Annotated[str, Field(pattern=r"^\w+\.py$")] | None = None
+    strided: bool = False  # its launcher has `plan`, and takes stacks and any layout
     variants: dict[Label, Variant] = Field(default_factory=dict)
     experiments: tuple[str, ...] = ()
     # Only the report reads these.
@@ -100,6 +101,8 @@ class Description(Document):
             )
         if self.inexact and (self.auto or self.rung is not None):
             raise ValueError("an inexact kernel is only a reference: it is no rung, and not auto.")
+        if self.strided and not self.launcher:
+            raise ValueError("a strided kernel needs a launcher.")
         if self.configurations and not self.launcher:
             raise ValueError("configurations need a launcher, whose estimates choose among them.")
         return self

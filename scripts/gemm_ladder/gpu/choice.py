@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from gemm_ladder.describe.cards import Datasheet, DriverFacts, card_id, load_datasheets
 from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.strided import StridedGemm
 from gemm_ladder.errors import StudyError
 from gemm_ladder.study import Study
 
@@ -56,4 +57,5 @@ def name_choice(kernel: Kernel, card: Card, shape: Shape) -> str:
 
 def estimate_seconds(kernel: Kernel, card: Card, shape: Shape) -> float | None:
     estimate = kernel.launcher_path and run_launcher(kernel.launcher_path).get("estimate_seconds")
-    return float(estimate(kernel, card, shape)) if estimate else None
+    gemm = StridedGemm.without_gaps(shape) if kernel.description.strided else shape
+    return float(estimate(kernel, card, gemm)) if estimate else None

@@ -3,7 +3,7 @@
 import ctypes
 import pkgutil
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import cupy
@@ -46,9 +46,9 @@ def _configure(launch: Launch, grid: tuple[int, ...], early: bool, stream: int) 
 
 def _starter(
     launches: Sequence[tuple[Any, Launch, tuple[int, ...], bool]],
-) -> Callable[[int], None]:
+) -> Callable[[int, int], None]:
     """By the driver itself: CuPy starts nothing early, and takes far longer to pass a struct."""
-    launch_kernel, current_stream = driver.cuLaunchKernelEx, cupy.cuda.get_current_stream
+    launch_kernel = driver.cuLaunchKernelEx
 
     @lru_cache(maxsize=16)
     def on_stream(stream: int) -> list[tuple[Any, Any]]:
@@ -57,8 +57,8 @@ def _starter(
             for function, launch, grid, early in launches
         ]
 
-    def start(argument_addresses: int) -> None:
-        for config, function in on_stream(current_stream().ptr):
+    def start(stream: int, argument_addresses: int) -> None:
+        for config, function in on_stream(stream):
             (status,) = launch_kernel(config, function, argument_addresses, 0)
             if status:
                 raise RuntimeError(f"cuLaunchKernelEx: {status.name}")
@@ -67,14 +67,14 @@ def _starter(
 
 
 def load(kernel: Kernel, card: DriverFacts) -> Any:
-    """Whatever the kernel's backend makes of it: for all but the ceilings, a Compute."""
+    """Whatever the kernel's backend makes of it: a Compute, or if strided its `plan(gemm)`."""
     if not kernel.runs_on(card.sm):
         raise StudyError(f"{kernel.name} {unsupported_reason(kernel)}.")
     return pkgutil.resolve_name(kernel.backend.program)(kernel, card).prepare()
 
 
 class Launcher:
-    """What a launcher's `prepare(program)` is handed, if the kernel has no source."""
+    """What a launcher's `prepare` or `plan` is handed, if the kernel has no source."""
 
     # Bytes of the card's memory, at `.ptr`. CuPy's pool hands a freed block only to the same
     # stream, so a launcher may let go of it before its launches have run.
@@ -87,7 +87,10 @@ class Launcher:
 
     def prepare(self) -> Any:
         assert self.kernel.launcher_path
-        return run_launcher(self.kernel.launcher_path)["prepare"](self)
+        names = run_launcher(self.kernel.launcher_path)
+        if self.kernel.description.strided:
+            return partial(names["plan"], self)
+        return names["prepare"](self)
 
 
 class Program(Launcher):
@@ -95,7 +98,12 @@ class Program(Launcher):
 
     def __init__(self, kernel: Kernel, card: DriverFacts) -> None:
         super().__init__(kernel, card)
-        self.module = load_module(kernel.sources, card.sm, kernel.compile_options)
+        # specialised(name=value) is the same with other parameters, compiled when first used.
+        self.specialised = cache(lambda **changes: Program(kernel.with_parameters(changes), card))
+
+    @cached_property
+    def module(self) -> Any:
+        return load_module(self.kernel.sources, self.card.sm, self.kernel.compile_options)
 
     def entry(self, name: str, early: bool = False) -> Start:
         """With `early`, it starts as a chain's later launches do, and takes NumPy arrays only."""
@@ -103,30 +111,38 @@ class Program(Launcher):
 
         def start_early(grid: tuple[int, ...], *arguments: Array) -> None:
             addresses = np.array([argument.ctypes.data for argument in arguments], np.uint64)
-            _starter([(function, launch, grid, True)])(addresses.ctypes.data)
+            start = _starter([(function, launch, grid, True)])
+            start(cupy.cuda.get_current_stream().ptr, addresses.ctypes.data)
 
         if early and self.card.sm >= 90:
             return start_early
         return lambda grid, *arguments: function(grid, launch.block, arguments, launch.shared_bytes)
 
-    def chain(self, launches: Sequence[tuple[str, int]]) -> Chain:
-        """Entries with their numbers of blocks, to be started in order.
+    def sequence(
+        self, launches: Sequence[tuple[str, int]], early: bool = True
+    ) -> Callable[[int, bytes], None]:
+        """Entries with their numbers of blocks, which `start(stream, struct)` launches in order.
 
-        A card that can sets each up before the one ahead of it has ended, so all but the first
-        must call `follow_previous_launch()`.
+        A card that can sets each up before the one ahead of it has ended, so each must call
+        `follow_previous_launch()`. Unless `early`, the first need not.
         """
         start = _starter(
             [
-                (*self._function(name), (blocks,), place > 0 and self.card.sm >= 90)
+                (*self._function(name), (blocks,), (early or place > 0) and self.card.sm >= 90)
                 for place, (name, blocks) in enumerate(launches)
             ]
         )
 
-        def start_with(argument: bytes) -> None:
+        def start_with(stream: int, argument: bytes) -> None:
             address = ctypes.c_char_p(argument)
-            start(ctypes.addressof(address))
+            start(stream, ctypes.addressof(address))
 
         return start_with
+
+    def chain(self, launches: Sequence[tuple[str, int]]) -> Chain:
+        """A sequence on CuPy's current stream."""
+        start, current_stream = self.sequence(launches, early=False), cupy.cuda.get_current_stream
+        return lambda argument: start(current_stream().ptr, argument)
 
     def prepare(self) -> Any:
         return super().prepare() if self.kernel.launcher_path else self._single_launch()
