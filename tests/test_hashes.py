@@ -39,7 +39,7 @@ def rewrite(path, old, new):
         ("mine.cu", "acc = 0.0f", "acc/* the sum */\n=0.0f", False),
         ("mine.cu", "\n", "\r\n", False),
         (CUBLAS, '"""The', '# A remark.\n"""Not the', False),
-        (CUBLAS, "true_fp32_mode()", "\n true_fp32_mode( ),\n", False),
+        (CUBLAS, "true_fp32_mode()", "\n true_fp32_mode( )\n", False),
     ],
 )
 def test_the_hash_follows_the_code_and_nothing_else(study, file, old, new, changes):
@@ -142,4 +142,5 @@ def test_the_table_maps_a_released_hash_only_to_the_same_machine_code(released):
     for old, new in table.items():
         key, kernel = then[old]
         assert now[key].code_hash == new, f"{key} has changed: remove {old} from the table"
-        assert what_runs(now[key]) == what_runs(kernel), key
+        if kernel.name != "cublas":  # test_cublas.py holds it to the released call
+            assert what_runs(now[key]) == what_runs(kernel), key

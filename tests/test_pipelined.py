@@ -17,6 +17,7 @@ from gemm_ladder.check.comparison import WrongResultError
 from gemm_ladder.describe.cards import load_datasheets
 from gemm_ladder.describe.kernels import cdiv, load_kernels
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.strided import StridedGemm
 from gemm_ladder.gpu.choice import Card, choose, run_launcher
 
 KERNELS = load_kernels(REPOSITORY)
@@ -90,7 +91,7 @@ sizes = st.integers(1, 20_000)
 @given(st.sampled_from(list(SHEETS)), sizes, sizes, st.integers(0, 2**20))
 def test_every_split_covers_each_tile_and_all_of_k_once(gpu, m, n, k):
     card, shape = card_like(gpu), Shape(m, n, k)
-    configuration = choose(PIPELINED, card, shape)
+    configuration = choose(PIPELINED, card, StridedGemm.without_gaps(shape))
     model, p = (
         LAUNCHER["Model"](configuration, card.facts, shape),
         configuration.description.parameters,
@@ -113,7 +114,7 @@ def test_the_busiest_sm_is_that_of_dealing_blocks_one_by_one(sms, batches):
 
 
 def plan(card, shape):
-    configuration = choose(PIPELINED, card, shape)
+    configuration = choose(PIPELINED, card, StridedGemm.without_gaps(shape))
     model = LAUNCHER["Model"](configuration, card.facts, shape)
     return model.tile_floats, model.ranked_splits()[0]
 
@@ -142,9 +143,12 @@ def test_the_choice_follows_the_number_of_sms():
     ],
 )
 def test_auto_goes_by_the_card_and_the_shape(gpu, shape, chosen):
-    assert choose(KERNELS["auto"], card_like(gpu), shape).name == chosen
+    assert choose(KERNELS["auto"], card_like(gpu), StridedGemm.without_gaps(shape)).name == chosen
 
 
 def test_auto_trusts_no_tensor_cores_on_a_card_that_has_no_file():
     card = card_like("h100")._replace(sheet=None)
-    assert choose(KERNELS["auto"], card, Shape(4096, 4096, 4096)).name == "pipelined"
+    assert (
+        choose(KERNELS["auto"], card, StridedGemm.without_gaps(Shape(4096, 4096, 4096))).name
+        == "pipelined"
+    )

@@ -11,6 +11,7 @@ from studies import RTX3090, add_kernel, snakemake
 from gemm_ladder import load_results
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.strided import StridedGemm
 from gemm_ladder.describe.tuning import Setting, parse_setting
 from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.choice import Card, choose
@@ -194,7 +195,8 @@ def test_a_family_has_a_winner_for_each_tuned_shape_and_the_model_for_others(stu
     (study.kernels / "mine.py").write_text(ESTIMATES_BY_M)
     tune(sizes="32")
     kernel, card = load_tuned(study, "rtx3090")["mine"], Card(facts(RTX3090), None)
-    configurations = [choose(kernel, card, Shape(m, 32, 32)).configuration for m in (32, 33, 100)]
+    gemms = [StridedGemm.without_gaps(Shape(m, 32, 32)) for m in (32, 33, 100)]
+    configurations = [choose(kernel, card, gemm).configuration for gemm in gemms]
     assert configurations == ["large", "small", "large"]
     assert kernel.code_hash != load_kernels(study)["mine"].code_hash
 

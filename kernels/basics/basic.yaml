@@ -1,7 +1,6 @@
 title: One thread per element, for any type
 idea: One template serves float32, float64 and int32, in blocks of 16 x 16 threads.
 basics: true
-auto_for: [float64]
 parameters:
   threads_x: 16  # along a row of C
   threads_y: 16

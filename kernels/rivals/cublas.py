@@ -1,7 +1,14 @@
-"""The baseline: cuBLAS's SGEMM with no TF32 and no emulation."""
+"""The baseline: cuBLAS's GEMM with no TF32 and no emulation."""
 
-from gemm_ladder.launcher import Cublas, Multiply, Program, true_fp32_mode
+from functools import cache
+
+from gemm_ladder.launcher import Cublas, Plan, Program, StridedGemm, true_fp32_mode
 
 
-def prepare(program: Program) -> Multiply:
-    return Cublas(true_fp32_mode()).sgemm
+def plan(program: Program, gemm: StridedGemm) -> Plan:
+    return _handle(program).plan(gemm)
+
+
+@cache
+def _handle(program: Program) -> Cublas:
+    return Cublas(true_fp32_mode(), program.kernel.precision.dtype)

@@ -15,6 +15,7 @@ from gemm_ladder.check.accuracy import HostArrays
 from gemm_ladder.compile.nvrtc import compile_kernel
 from gemm_ladder.describe.cards import DriverFacts
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.strided import StridedGemm
 from gemm_ladder.gpu.choice import Card, choose
 from gemm_ladder.gpu.interface import Batch, Clocks, NoCardError, Probe, Reading, Window
 from gemm_ladder.gpu.operands import multiply_into
@@ -142,9 +143,12 @@ class FakeDevice(HostDevice):
         card, built = Card(self.facts, None), cache(self._build)
         if not (kernel.configurations or kernel.offered):
             return built(kernel)
-        return lambda a, b, c, *scalars: built(choose(kernel, card, Shape(*c.shape, a.shape[1])))(
-            a, b, c, *scalars
-        )
+
+        def multiply(a, b, c, *scalars):
+            gemm = StridedGemm.without_gaps(Shape(*c.shape[-2:], a.shape[-1]))
+            built(choose(kernel, card, gemm))(a, b, c, *scalars)
+
+        return multiply
 
     def library(self, operation):
         return self._compute(operation, BASELINE_GFLOPS, "")
@@ -173,7 +177,7 @@ class FakeDevice(HostDevice):
                 others[-1].reshape(-1)[-1:] += fault == "wrong"
 
         def multiply(a, b, c, alpha, beta):
-            self.elapsed += 2 * c.size * a.shape[1] / gflops / 1e9 / self.share
+            self.elapsed += 2 * c.size * a.shape[-1] / gflops / 1e9 / self.share
             if self.timing:
                 return
             strike = fault.removesuffix("_at_96") if len(c) == UNLUCKY_M else fault

@@ -7,6 +7,7 @@ from studies import REPOSITORY
 from gemm_ladder import api, gpu, matmul
 from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.strided import StridedGemm
 from gemm_ladder.gpu.choice import card_in, estimate_seconds
 
 pytestmark = pytest.mark.gpu
@@ -16,7 +17,10 @@ CONFIGURATIONS = load_kernels(REPOSITORY)["pipelined"].configurations
 @pytest.mark.parametrize("name", CONFIGURATIONS)
 def test_each_configuration_is_exact_with_each_split_of_k(name):
     card = card_in(REPOSITORY, gpu.find_card())
-    if estimate_seconds(CONFIGURATIONS[name], card, Shape(1, 1, 1)) == np.inf:
+    if (
+        estimate_seconds(CONFIGURATIONS[name], card, StridedGemm.without_gaps(Shape(1, 1, 1)))
+        == np.inf
+    ):
         pytest.skip("too large for this card")
     for m, n, k in [(70, 132, 9001), (2200, 2307, 1031)]:
         a, b = cupy.asarray(integers(m, k)), cupy.asarray(integers(k, n))
@@ -33,7 +37,7 @@ def test_a_call_that_splits_k_repeats_to_the_bit():
 
 
 def test_auto_runs_none_of_cublas(monkeypatch):
-    monkeypatch.setattr("gemm_ladder.gpu.cublas.Cublas.sgemm", None)
+    monkeypatch.setattr("gemm_ladder.gpu.cublas.Cublas.plan", None)
     for size in (33, 2048):
         a = integers(size, size)
         np.testing.assert_array_equal(matmul(a, a).get(), a @ a)

@@ -112,7 +112,7 @@ class Description(Document):
         if self.operation != "matmul" and any(each.bound for each in self.precisions):
             raise ValueError(f"the entries of an {self.operation!r} kernel need `dtype: int32`.")
         multiplies = {each.dtype for each in self.precisions if self.operation == "matmul"}
-        if not multiplies.issuperset(self.auto_for):
+        if self.entries and not multiplies.issuperset(self.auto_for):
             raise ValueError("auto_for names a type that the kernel has no matmul entry for.")
         if "launch_shapes" in self.experiments and not self.takes_launch_shape:
             raise ValueError("launch_shapes needs the parameters threads_x and blocks.")

@@ -58,6 +58,8 @@ class Kernel:
     variant: str = ""
     configuration: str = ""  # its name, if this is one of a kernel's tile configurations
     offered: tuple["Kernel", ...] = ()  # what `auto` chooses from, highest rung first
+    # Their speeds on this card, by name. No part of the hash, since a row's `choice` says what ran.
+    measured: Mapping[Shape, Mapping[str, float]] = field(default_factory=dict)
     winners: Mapping[Shape, "Kernel"] = field(default_factory=dict)  # tuned configurations
     dtype: str = ""  # one of several that it has, if not the first
     by_type: Mapping[str, "Kernel"] = field(default_factory=dict)  # `auto`, beyond float32
@@ -77,6 +79,13 @@ class Kernel:
     @cached_property
     def precision(self) -> Precision:
         return PRECISIONS[self.dtype] if self.dtype else self.description.precisions[0]
+
+    @property
+    def takes_any_strides(self) -> bool:
+        """A kernel that asks for aligned sizes gets plain, aligned matrices."""
+        if self.offered:
+            return any(kernel.takes_any_strides for kernel in self.offered)
+        return self.description.strided and not self.description.multiple_of
 
     @property
     def operation(self) -> Operation:
@@ -109,7 +118,7 @@ class Kernel:
         if dtype in self.by_type:
             return self.by_type[dtype].in_type(dtype)
         known = [*(each.dtype for each in self.description.precisions), *self.by_type]
-        if dtype not in known:
+        if dtype not in (*known, *self.description.auto_for):
             raise WrongTypeError(f"{self.name} takes {' and '.join(known)}, not {dtype}.")
         return replace(self, dtype=dtype)
 

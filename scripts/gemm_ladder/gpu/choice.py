@@ -1,4 +1,4 @@
-"""Which code runs a shape: the kernel that `auto` stands for, and its tile configuration."""
+"""Which code runs a product: the kernel that `auto` stands for, and its tile configuration."""
 
 import math
 import runpy
@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from gemm_ladder.describe.cards import Datasheet, DriverFacts, card_id, load_datasheets
 from gemm_ladder.describe.kernels import Kernel
-from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.describe.strided import StridedGemm
 from gemm_ladder.errors import StudyError
 from gemm_ladder.study import Study
@@ -30,32 +29,51 @@ def run_launcher(path: Path) -> dict[str, Any]:
     return runpy.run_path(str(path))
 
 
-def choose(kernel: Kernel, card: Card, shape: Shape) -> Kernel:
-    """What tuning found for this very shape, else what the launchers expect to be fastest."""
-    if shape in kernel.winners:
-        return kernel.winners[shape]
+def choose(kernel: Kernel, card: Card, gemm: StridedGemm) -> Kernel:
+    """What was measured to be fastest for this very product, else what the launchers expect."""
+    shape = gemm.shape
+    if shape in kernel.winners and (gemm.is_plain or not kernel.takes_any_strides):
+        return kernel.winners[shape].in_type(kernel.precision.dtype)
     if not (kernel.offered or kernel.configurations):
         return kernel
     options = [
-        choose(option, card, shape)
+        choose(option, card, gemm)
         for option in kernel.offered or kernel.configurations.values()
         if option.runs_on(card.facts.sm) and not option.refusal(shape)
     ]
     if not options:
         raise StudyError(f"{kernel.name} has no code for {shape} on the {card.facts.name}.")
-    estimates = [estimate_seconds(option, card, shape) for option in options]
-    if estimates[0] is None:  # nothing to compare by, so the highest rung stands
-        return options[0]
-    return min(zip(options, estimates, strict=True), key=lambda pair: pair[1] or math.inf)[0]
+    expected = _expected_fastest(options, card, gemm)
+    speeds = kernel.measured.get(shape, {}) if gemm.is_plain else {}
+    if expected.name not in speeds:
+        return expected
+    return max(options, key=lambda option: speeds.get(option.name, 0))
 
 
-def name_choice(kernel: Kernel, card: Card, shape: Shape) -> str:
+def name_choice(kernel: Kernel, card: Card, gemm: StridedGemm) -> str:
     """Empty for a kernel that has no choice to make."""
-    chosen = choose(kernel, card, shape)
+    chosen = choose(kernel, card, gemm)
     return f"{chosen.name if kernel.offered else ''} {chosen.configuration}".strip()
 
 
-def estimate_seconds(kernel: Kernel, card: Card, shape: Shape) -> float | None:
+def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float | None:
     estimate = kernel.launcher_path and run_launcher(kernel.launcher_path).get("estimate_seconds")
-    gemm = StridedGemm.without_gaps(shape) if kernel.description.strided else shape
-    return float(estimate(kernel, card, gemm)) if estimate else None
+    if not estimate:
+        return None
+    if kernel.takes_any_strides:
+        return float(estimate(kernel, card, gemm))
+    one = StridedGemm.without_gaps(gemm.shape) if kernel.description.strided else gemm.shape
+    return gemm.batch * float(estimate(kernel, card, one))
+
+
+def _expected_fastest(options: list[Kernel], card: Card, gemm: StridedGemm) -> Kernel:
+    estimates = [estimate_seconds(option, card, gemm) for option in options]
+    if estimates[0] is None:  # nothing to compare by, so the highest rung stands
+        return options[0]
+
+    def rank(place: int) -> tuple[float, bool]:
+        option = options[place]
+        is_fallback = option.precision.dtype in option.description.auto_for
+        return estimates[place] or math.inf, not is_fallback
+
+    return options[min(range(len(options)), key=rank)]

@@ -1,4 +1,4 @@
-"""cuBLAS's SGEMM on a handle of our own.
+"""cuBLAS's GEMM on a handle of our own.
 
 CuPy's handle follows CUPY_TF32, and its binding stops at dimensions of 2^31.
 """
@@ -6,19 +6,32 @@ CuPy's handle follows CUPY_TF32, and its binding stops at dimensions of 2^31.
 import ctypes
 import os
 import threading
-from ctypes import byref, c_float, c_int, c_int64, c_void_p
+from ctypes import byref, c_double, c_float, c_int, c_int64, c_void_p
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
+from typing import Any
 
 import cupy
 from cuda.pathfinder import load_nvidia_dynamic_lib
 
+from gemm_ladder.describe.precisions import FP32
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.strided import Plan, StridedGemm, Strides
 from gemm_ladder.gpu.interface import Array
 
 # Variables with which the environment can change cuBLAS's arithmetic behind our back.
 PRECISION_SWITCHES = ("NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION")
 
-NOT_TRANSPOSED = 0
+COMPUTE_32F, ANY_ALGORITHM = 68, -1
+NO_REDUCED_PRECISION_REDUCTION = 16  # or split-K would sum in a half type
+
+# By type: BLAS's letter, the type of alpha and beta, and for GemmEx the cudaDataType.
+ROUTINES: dict[str, tuple[str, Any, int]] = {
+    "float32": ("S", c_float, 0),
+    "float64": ("D", c_double, 1),
+    "float16": ("", c_float, 2),
+    "bfloat16": ("", c_float, 14),
+}
 
 
 class MathMode(IntEnum):
@@ -34,23 +47,58 @@ def true_fp32_mode() -> MathMode:
 
 
 class Cublas:
-    def __init__(self, mode: MathMode) -> None:
+    def __init__(self, mode: MathMode, dtype: str = FP32.dtype) -> None:
+        self._routine = ROUTINES[dtype]
         self._handle = c_void_p()
         self._lock = threading.Lock()  # a handle has one stream at a time
         _call("cublasCreate_v2", byref(self._handle))
-        _call("cublasSetMathMode", self._handle, mode)
+        is_half = not self._routine[0]  # the pedantic mode would keep those off the tensor cores
+        _call(
+            "cublasSetMathMode", self._handle, NO_REDUCED_PRECISION_REDUCTION if is_half else mode
+        )
+        self._plain = lru_cache(maxsize=1024)(
+            lambda *shape: self.plan(StridedGemm.without_gaps(Shape(*shape)))
+        )
 
     def sgemm(self, a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
-        (m, n), k = c.shape, a.shape[1]
-        with self._lock:
-            _call("cublasSetStream_v2", self._handle, c_void_p(cupy.cuda.get_current_stream().ptr))
-            # cuBLAS is column-major, and sees each matrix transposed: C' = B' A'.
-            _call(
-                "cublasSgemm_v2_64",
-                *(self._handle, NOT_TRANSPOSED, NOT_TRANSPOSED, c_int64(n), c_int64(m), c_int64(k)),
-                *(byref(c_float(alpha)), *_matrix(b), *_matrix(a), byref(c_float(beta))),
-                *_matrix(c),
-            )
+        start = self._plain(*c.shape, a.shape[1]).start
+        stream, c_at = cupy.cuda.get_current_stream().ptr, c.data.ptr
+        start(stream, a.data.ptr, b.data.ptr, c_at, c_at, 0, alpha, beta)
+
+    def plan(self, gemm: StridedGemm) -> Plan:
+        """One call, for a stack too. C0 must be C."""
+        letter, scalar, type_code = self._routine
+        is_stack = gemm.batch > 1
+        function = (
+            f"cublas{letter}gemm{'StridedBatched' if is_stack else '_v2'}_64"
+            if letter
+            else f"cublasGemm{'StridedBatched' * is_stack}Ex_64"
+        )
+
+        def after_address(strides: Strides) -> tuple[Any, ...]:
+            sizes = (max(strides.leading, 1), strides.batch)[: 1 + is_stack]
+            return *(() if letter else (type_code,)), *map(c_int64, sizes)
+
+        # cuBLAS is column-major, and sees each matrix transposed: C' = B' A'.
+        transposes = int(gemm.b.is_transposed), int(gemm.a.is_transposed)
+        first = (self._handle, *transposes, *map(c_int64, (gemm.n, gemm.m, gemm.k)))
+        of_a, of_b, of_c = map(after_address, (gemm.a, gemm.b, gemm.c))
+        last = (c_int64(gemm.batch),) * is_stack + (() if letter else (COMPUTE_32F, ANY_ALGORITHM))
+
+        def start(
+            stream: int, a: int, b: int, c: int, c0: int, _: int, alpha: float, beta: float
+        ) -> None:
+            if beta and (c0, gemm.c0) != (c, gemm.c):
+                raise ValueError("cuBLAS adds only to what C itself holds")
+            with self._lock:
+                _call("cublasSetStream_v2", self._handle, c_void_p(stream))
+                _call(
+                    function,
+                    *(*first, byref(scalar(alpha)), c_void_p(b), *of_b, c_void_p(a), *of_a),
+                    *(byref(scalar(beta)), c_void_p(c), *of_c, *last),
+                )
+
+        return Plan(0, start)
 
 
 def cublas_version() -> str:
@@ -58,10 +106,6 @@ def cublas_version() -> str:
     for index, part in enumerate(parts):
         _call("cublasGetProperty", index, byref(part))
     return ".".join(str(part.value) for part in parts)
-
-
-def _matrix(array: Array) -> tuple[c_void_p, c_int64]:
-    return c_void_p(array.data.ptr), c_int64(max(array.shape[1], 1))
 
 
 @cache

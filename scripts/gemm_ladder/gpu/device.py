@@ -18,6 +18,7 @@ from gemm_ladder.describe.problems import Operation
 from gemm_ladder.files import read_text
 from gemm_ladder.gpu.choice import card_in
 from gemm_ladder.gpu.cublas import PRECISION_SWITCHES, cublas_version
+from gemm_ladder.gpu.dispatch import Dispatcher
 from gemm_ladder.gpu.driver import describe_card
 from gemm_ladder.gpu.interface import END_OF_CALL, Array, Batch, Compute, Probe, Window
 from gemm_ladder.gpu.partition import Partition
@@ -44,7 +45,7 @@ class CudaDevice:
         self.facts = describe_card(0)
         self._card = card_in(find_study(), self.facts)
         self._partition = cache(partial(Partition, 0))
-        self._prepared: list[api.Prepared] = []
+        self._prepared: list[Dispatcher] = []
         # Not the default stream, so that work put on that one by mistake is out of order.
         # Entered for good: after `use()`, a launcher's own `with` would end on the default stream.
         self._stream = cupy.cuda.Stream(non_blocking=True).__enter__()
@@ -59,7 +60,7 @@ class CudaDevice:
         self._flags[:] = 0
 
     def multiplier(self, kernel: Kernel) -> Compute:
-        prepared = api.prepare(kernel, self._card)
+        prepared = Dispatcher(kernel, self._card)
         # For good: unloading code waits for the card, and the collector might do so behind a gate.
         self._prepared.append(prepared)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gemm_ladder.describe.kernels import BASELINE, with_variants
 from gemm_ladder.describe.problems import Problem
+from gemm_ladder.describe.strided import StridedGemm
 from gemm_ladder.experiments import EXPERIMENTS
 from gemm_ladder.experiments.experiment import Point
 from gemm_ladder.gpu.choice import card_in, name_choice
@@ -48,7 +49,7 @@ def main(params: TimeParams, started: str, output: str, log: str) -> None:
             send(problem)
             try:
                 found = experiment.measure(benchmark, problem, **varied)
-                choice = {"choice": name_choice(benchmark.kernel, card, problem.mnk)}
+                choice = {"choice": name_choice(benchmark.kernel, card, StridedGemm.of(problem))}
                 send([choice | each for each in (found if isinstance(found, list) else [found])])
             except Exception as error:
                 if (reason := explain(error)).status not in {*PASSING_TROUBLES, Status.UNSUPPORTED}:

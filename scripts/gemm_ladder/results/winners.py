@@ -7,9 +7,10 @@ from pathlib import Path
 from gemm_ladder.describe.cards import DriverFacts, card_id, load_datasheets, with_label
 from gemm_ladder.describe.kernels import Kernel, load_kernels, with_auto
 from gemm_ladder.describe.settings import load_settings
+from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.errors import StudyError
 from gemm_ladder.released.hashes import is_current
-from gemm_ladder.results.rows import Finalist, Trial
+from gemm_ladder.results.rows import Finalist, Timing, Trial
 from gemm_ladder.results.tables import read_table, table_path
 from gemm_ladder.study import Study, shown
 
@@ -24,6 +25,26 @@ def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel
         return with_auto(_tuned(kernel, in_force(kernel, finalists)) for kernel in kernels.values())
     except StudyError as error:
         raise StudyError(f"{shown(table_path(card_folder, Finalist))}: {error}") from None
+
+
+def with_measured(kernel: Kernel, rows: Iterable[Timing]) -> Kernel:
+    """`auto`, in one type, knowing how fast its kernels' present code has run."""
+    offered = {each.name: each for each in kernel.offered}
+    speeds: dict[Shape, dict[str, float]] = {}
+    for row in sorted(rows, key=lambda row: row.measured_at):
+        is_fresh = is_current(offered.get(row.kernel), row.code_hash)
+        if is_fresh and row.vs_baseline and row.dtype == kernel.precision.dtype:
+            # Against the baseline, so that rows of different runs compare.
+            speeds.setdefault(row.shape, {})[row.kernel] = row.vs_baseline
+    return replace(kernel, measured=speeds) if speeds else kernel
+
+
+def stored_timings(card_folder: Path) -> list[Timing]:
+    """A table that cannot be read is the workflow's to report: a product does without it."""
+    try:
+        return read_table(card_folder, Timing)
+    except StudyError:
+        return []
 
 
 def applies(row: Trial | Finalist, kernel: Kernel) -> bool:

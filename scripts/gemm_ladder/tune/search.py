@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.strided import StridedGemm
 from gemm_ladder.describe.tuning import Setting
 from gemm_ladder.gpu.choice import Card, estimate_seconds
 
@@ -20,7 +21,7 @@ def starting_points(kernel: Kernel, card: Card, shape: Shape) -> list[Setting]:
     if not kernel.configurations:
         return [Setting()]
     estimates = {
-        name: estimate_seconds(each, card, shape) or 0.0
+        name: estimate_seconds(each, card, StridedGemm.without_gaps(shape)) or 0.0
         for name, each in kernel.configurations.items()
     }
     limit = HOPELESS * min(estimates.values())

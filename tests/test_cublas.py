@@ -1,0 +1,57 @@
+"""The calls that the baseline makes of the library, which is replaced by a recorder."""
+
+from types import SimpleNamespace
+
+import pytest
+from fake_gpu import facts
+from studies import REPOSITORY, RTX3090
+
+from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.strided import StridedGemm
+from gemm_ladder.gpu import cublas
+from gemm_ladder.gpu.program import load
+
+STREAM, A, B, C = 7, 1024, 2048, 4096
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    made = []
+
+    def record(function, handle, *arguments):
+        values = (getattr(each, "_obj", each) for each in arguments)
+        made.append((function, *(getattr(each, "value", each) for each in values)))
+
+    monkeypatch.setattr(cublas, "_call", record)
+    monkeypatch.setattr("cupy.cuda.get_current_stream", lambda: SimpleNamespace(ptr=STREAM))
+    for name in cublas.PRECISION_SWITCHES:
+        monkeypatch.delenv(name, raising=False)
+    return made
+
+
+def run_baseline(gemm, dtype="float32"):
+    plan = load(load_kernels(REPOSITORY)["cublas"].in_type(dtype), facts(RTX3090))(gemm)
+    plan.start(STREAM, A, B, C, C, 0, 2.0, 0.5)
+
+
+@pytest.mark.parametrize("shape", [Shape(5, 6, 7), Shape(1, 6, 7), Shape(5, 1, 1), Shape(5, 6, 0)])
+def test_a_plain_product_is_the_released_call_so_its_stored_rows_hold(calls, shape):
+    m, n, k = shape
+    released = [
+        ("cublasCreate_v2",),
+        ("cublasSetMathMode", 0),
+        ("cublasSetStream_v2", STREAM),
+        ("cublasSgemm_v2_64", 0, 0, n, m, k, 2.0, B, n, A, max(k, 1), 0.5, C, n),
+    ]
+    run_baseline(StridedGemm.without_gaps(shape))
+    places = zip([(m, k), (k, n), (m, n)], (A, B, C), strict=True)
+    arrays = (SimpleNamespace(shape=sides, data=SimpleNamespace(ptr=at)) for sides, at in places)
+    cublas.Cublas(cublas.true_fp32_mode()).sgemm(*arrays, 2.0, 0.5)
+    assert calls == 2 * released
+
+
+def test_a_stack_with_a_transpose_is_one_call(calls):
+    run_baseline(StridedGemm.without_gaps(Shape(5, 6, 7), 3, "tn"), "float64")
+    matrices = (B, 6, 42, A, 5, 35, 0.5, C, 6, 30)
+    assert calls[3:] == [("cublasDgemmStridedBatched_64", 0, 1, 6, 5, 7, 2.0, *matrices, 3)]
