@@ -27,4 +27,8 @@ def odd_offset(xp, matrix):
     return xp.asarray(np.insert(matrix.ravel(), 0, 0))[1:].reshape(matrix.shape)
 
 
-LAYOUTS = [plain, transposed, reversed_rows, every_other_column, odd_offset]
+def with_gaps(xp, matrix):
+    return xp.asarray(np.pad(matrix, [(0, 0), (1, 2)], constant_values=99))[:, 1:-2]
+
+
+LAYOUTS = [plain, transposed, with_gaps, reversed_rows, every_other_column, odd_offset]

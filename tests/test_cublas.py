@@ -24,6 +24,7 @@ def calls(monkeypatch):
         made.append((function, *(getattr(each, "value", each) for each in values)))
 
     monkeypatch.setattr(cublas, "_call", record)
+    monkeypatch.setattr(cublas, "is_capturing", lambda stream: False)
     monkeypatch.setattr("cupy.cuda.get_current_stream", lambda: SimpleNamespace(ptr=STREAM))
     for name in cublas.PRECISION_SWITCHES:
         monkeypatch.delenv(name, raising=False)

@@ -1,5 +1,8 @@
 """How `matmul` treats its arguments, with NumPy standing in for CuPy."""
 
+from contextlib import suppress
+
+import cupy
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +10,10 @@ from hypothesis import strategies as st
 from layouts import LAYOUTS, integers
 
 import gemm_ladder
+from gemm_ladder import gpu
+from gemm_ladder.gpu.interface import NoCardError
 from gemm_ladder.gpu.operands import multiply_into, on_aligned_copies
+from gemm_ladder.gpu.streams import as_array
 
 DOUBLES, INT32S = ({"a": np.ones((2, 3), t), "b": np.ones((3, 4), t)} for t in ("f8", "i4"))
 
@@ -52,6 +58,7 @@ def test_the_output_may_be_an_input():
         ({"a": integers(2, 3)[0]}, ValueError, "takes matrices"),
         ({"b": integers(4, 3)}, ValueError, "must match"),
         ({"out": integers(4, 2)}, ValueError, r"the product is \(2, 4\)"),
+        ({"a": np.ones((2, 2, 3), "f4"), "b": np.ones((3, 3, 4), "f4")}, ValueError, "broadcast"),
         ({"beta": 1}, ValueError, "needs out"),
         ({"kernel": "warptiles"}, ValueError, "nearest is warptile"),
     ],
@@ -85,3 +92,31 @@ def test_a_kernel_for_aligned_sizes_gets_aligned_matrices():
     expected = a @ b + 2 * c
     on_aligned_copies(fussy)(a, b, c, 1, 2)
     np.testing.assert_array_equal(c, expected)
+
+
+def test_pinned_host_memory_through_dlpack_is_a_host_array():
+    class Pinned:
+        def __dlpack_device__(self):
+            return 3, 0
+
+        def __dlpack__(self, **options):
+            return np.ones((2, 2), np.float32).__dlpack__()
+
+    assert isinstance(as_array("a", Pinned()), np.ndarray)
+
+
+@pytest.mark.parametrize(("first_row", "direct"), [(32, False), (63, False), (64, True)])
+def test_an_overlap_of_two_imports_is_found_from_their_addresses(first_row, direct):
+    """Each DLPack import has a memory object of its own. The addresses are invented."""
+    with suppress(NoCardError):
+        pytest.skip(f"only for a machine with no card, and this has a {gpu.find_card().name}")
+
+    def imported(address):
+        memory = cupy.cuda.UnownedMemory(address, 64 * 64 * 4, None, device_id=0)
+        return cupy.ndarray((64, 64), np.float32, cupy.cuda.MemoryPointer(memory, 0))
+
+    a, b, out = imported(2**20), imported(2**21), imported(2**20 + first_row * 64 * 4)
+    written = []
+    with suppress(cupy.cuda.runtime.CUDARuntimeError):  # from the copy that an overlap calls for
+        multiply_into(cupy, lambda a, b, c, *_: written.append(c.data.ptr), a, b, out, 1.0, 0.0)
+    assert (written == [out.data.ptr]) == direct

@@ -5,6 +5,7 @@ The names in `__all__` and in `launcher` are the public interface. The rest serv
 
 from __future__ import annotations
 
+import sys
 from functools import cache
 from os import PathLike
 from types import ModuleType
@@ -21,22 +22,23 @@ def matmul(
 ) -> Any:
     """Return `alpha * a @ b + beta * out` as computed by `kernel`.
 
-    The matrices are CuPy arrays or anything with DLPack: all float32, all float64 or all int32.
+    The matrices, or stacks of them that broadcast as NumPy's do, are CuPy arrays or anything with
+    DLPack, all of one type.
     The work goes on CuPy's current stream, and the call does not wait for it. `out`, if given, is
     overwritten and returned.
     A wrong type raises TypeError, and a wrong shape or kernel name ValueError.
     """
-    return _api().matmul(a, b, kernel, out, alpha, beta)
+    return _call("matmul", a, b, kernel, out, alpha, beta)
 
 
 def add(x: Any, y: Any) -> Any:
     """Return `x + y` for int32 arrays of one shape, wrapping on overflow as NumPy does."""
-    return _api().on_vectors("add", [x, y], "add")
+    return _call("on_vectors", "add", [x, y], "add")
 
 
 def subtract(x: Any, y: Any) -> Any:
     """Return `x - y` for int32 arrays of one shape, wrapping on overflow as NumPy does."""
-    return _api().on_vectors("subtract", [x, y], "subtract")
+    return _call("on_vectors", "subtract", [x, y], "subtract")
 
 
 def minimum(x: Any) -> Any:
@@ -44,7 +46,7 @@ def minimum(x: Any) -> Any:
 
     The call does not wait for the GPU, and `int(...)` does. An empty array raises ValueError.
     """
-    return _api().on_vectors("minimum", [x], "minimum")
+    return _call("on_vectors", "minimum", [x], "minimum")
 
 
 def load_results(path: str | PathLike[str] | None = None) -> pd.DataFrame:
@@ -56,6 +58,18 @@ def load_results(path: str | PathLike[str] | None = None) -> pd.DataFrame:
     from gemm_ladder.results import frames
 
     return frames.load_timings(path)
+
+
+def _call(function: str, *arguments: Any) -> Any:
+    """torch.compile must not trace into CuPy and the driver."""
+    compiler: Any = sys.modules.get("torch.compiler")
+    if hasattr(compiler, "is_compiling") and compiler.is_compiling():
+        return compiler.disable(_call_untraced)(function, *arguments)
+    return _call_untraced(function, *arguments)
+
+
+def _call_untraced(function: str, *arguments: Any) -> Any:
+    return getattr(_api(), function)(*arguments)
 
 
 @cache

@@ -17,8 +17,8 @@ from gemm_ladder.gpu.operands import (
     multiply_into,
     product_shape,
 )
+from gemm_ladder.gpu.streams import as_array, is_ordinary, on_card, ordered_with
 
-DLPACK_CPU = 1
 FLOAT32 = np.dtype(np.float32)
 
 prepare = Dispatcher
@@ -26,7 +26,7 @@ prepare = Dispatcher
 
 def matmul(a: Any, b: Any, kernel: str | Dispatcher, out: Any, alpha: float, beta: float) -> Any:
     """The benchmark passes a kernel that it has prepared, and users a name."""
-    if not _are_plain(a, b, out, alpha, beta):
+    if not (_are_plain(a, b, out, alpha, beta) and is_ordinary()):
         return _matmul_with_care(a, b, kernel, out, alpha, beta)
     c = cupy.ndarray((a.shape[0], b.shape[1]), FLOAT32) if out is None else out
     _dispatcher(kernel, "matmul", FP32.dtype).multiply(a, b, c, alpha, beta)
@@ -37,15 +37,17 @@ def on_vectors(
     operation: Operation, inputs: Sequence[Any], kernel: str | Dispatcher, out: Array = None
 ) -> Any:
     """Only the benchmark passes `out`, which it has put between guard bands."""
-    named = {name: _as_array(name, vector) for name, vector in zip("xy", inputs, strict=False)}
+    named = {name: as_array(name, vector) for name, vector in zip("xy", inputs, strict=False)}
     check_vectors(operation, named)
     dispatcher = _dispatcher(kernel, operation, INT32.dtype)
     _check_device(named)
     x = named["x"]
-    if out is None:
-        out = cupy.ndarray(() if operation == "minimum" else x.shape, x.dtype)
-    if x.size:
-        dispatcher.on_vectors(*(cupy.asarray(each, order="C") for each in named.values()), out)
+    with ordered_with(*inputs):
+        if out is None:
+            out = cupy.ndarray(() if operation == "minimum" else x.shape, x.dtype)
+        if x.size:
+            vectors = (cupy.asarray(on_card(each), order="C") for each in named.values())
+            dispatcher.on_vectors(*vectors, out)
     return out
 
 
@@ -53,7 +55,7 @@ def _are_plain(a: Any, b: Any, out: Any, alpha: Any, beta: Any) -> bool:
     """Whether all can go to a kernel as it is. The general checks cost more than a launch."""
     if not (type(a) is cupy.ndarray and type(alpha) is type(beta) is float and alpha):
         return False
-    device = cupy.cuda.runtime.getDevice()
+    device = current_device()
     for matrix in (a, b) if out is None else (a, b, out):
         if not (
             type(matrix) is cupy.ndarray
@@ -77,17 +79,19 @@ def _are_plain(a: Any, b: Any, out: Any, alpha: Any, beta: Any) -> bool:
 def _matmul_with_care(
     a: Any, b: Any, kernel: str | Dispatcher, out: Any, alpha: float, beta: float
 ) -> Any:
-    a, b = _as_array("a", a), _as_array("b", b)
-    c = None if out is None else _as_array("out", out)
+    given = a, b, out
+    a, b = as_array("a", a), as_array("b", b)
+    c = None if out is None else as_array("out", out)
     check_operands(a, b, c, alpha, beta)
     if isinstance(c, np.ndarray):
         raise TypeError("out is in host memory, and must be on the GPU")
     dispatcher = _dispatcher(kernel, "matmul", dtype_name(a.dtype))
     _check_device({"a": a, "b": b, "out": c})
-    if c is None:
-        out = c = cupy.ndarray(product_shape(a.shape, b.shape), a.dtype)
-    arguments = cupy.asarray(a), cupy.asarray(b), c, float(alpha), float(beta)
-    multiply_into(cupy, dispatcher.multiply, *arguments, dispatcher.start_strided)
+    with ordered_with(*given):
+        if c is None:
+            out = c = cupy.ndarray(product_shape(a.shape, b.shape), a.dtype)
+        arguments = on_card(a), on_card(b), c, float(alpha), float(beta)
+        multiply_into(cupy, dispatcher.multiply, *arguments, dispatcher.start_strided)
     return out
 
 
@@ -102,12 +106,3 @@ def _dispatcher(kernel: str | Dispatcher, operation: Operation, dtype: str) -> D
     if isinstance(kernel, Dispatcher):
         return kernel
     return dispatchers(str(kernel), dtype, operation)(current_device())
-
-
-def _as_array(name: str, array: Any) -> Array:
-    if isinstance(array, cupy.ndarray | np.ndarray):
-        return array
-    if not hasattr(array, "__dlpack__"):
-        raise TypeError(f"{name} must be a CuPy array or offer DLPack, not {type(array).__name__}")
-    on_host = array.__dlpack_device__()[0] == DLPACK_CPU
-    return (np if on_host else cupy).from_dlpack(array)

@@ -35,6 +35,29 @@ def test_any_layout_gives_numpys_answer(kernel, shape):
         np.testing.assert_array_equal(out.get(), 2 * a @ b - c)
 
 
+@pytest.mark.parametrize(
+    ("of_a", "of_b"), [((3,), (3,)), ((2, 3), ()), ((), (3,)), ((2, 1), (3,)), ((0,), ())], ids=str
+)
+def test_stacks_broadcast_as_numpys_do(kernel, of_a, of_b):
+    def stack(sizes, rows, cols, turned):
+        values = np.random.default_rng(rows).integers(-8, 9, (*sizes, rows, cols)).astype("f4")
+        in_memory = values.swapaxes(-1, -2).copy() if turned else values
+        return values, cupy.asarray(in_memory).swapaxes(-1, -2 if turned else -1)
+
+    for (m, n, k), turned in itertools.product(
+        [(37, 29, 70), (5, 1, 7), (1, 5, 7), (3, 2, 0)], itertools.product([False, True], repeat=3)
+    ):
+        sides = (of_a, m, k), (of_b, k, n), (np.broadcast_shapes(of_a, of_b), m, n)
+        (a, left), (b, right), (c, out) = (stack(*s, t) for s, t in zip(sides, turned, strict=True))
+        matmul(left, right, kernel, out, 2, -1)
+        np.testing.assert_array_equal(out.get(), 2 * a @ b - c)
+
+
+def test_auto_multiplies_float64_in_float64():
+    a = np.random.default_rng(0).standard_normal((3, 70, 50))
+    np.testing.assert_allclose(matmul(a, a[0].T).get(), a @ a[0].T, atol=1e-12)
+
+
 def test_anything_with_dlpack_will_do():
     class Foreign:
         def __init__(self, array):

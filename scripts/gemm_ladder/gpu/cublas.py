@@ -6,7 +6,7 @@ CuPy's handle follows CUPY_TF32, and its binding stops at dimensions of 2^31.
 import ctypes
 import os
 import threading
-from ctypes import byref, c_double, c_float, c_int, c_int64, c_void_p
+from ctypes import byref, c_double, c_float, c_int, c_int64, c_size_t, c_void_p
 from enum import IntEnum
 from functools import cache, lru_cache
 from typing import Any
@@ -17,11 +17,13 @@ from cuda.pathfinder import load_nvidia_dynamic_lib
 from gemm_ladder.describe.precisions import FP32
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.describe.strided import Plan, StridedGemm, Strides
+from gemm_ladder.gpu.graphs import is_capturing
 from gemm_ladder.gpu.interface import Array
 
 # Variables with which the environment can change cuBLAS's arithmetic behind our back.
 PRECISION_SWITCHES = ("NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION")
 
+WORKSPACE_BYTES = 32 * 2**20  # the most that NVIDIA recommends for any card
 COMPUTE_32F, ANY_ALGORITHM = 68, -1
 NO_REDUCED_PRECISION_REDUCTION = 16  # or split-K would sum in a half type
 
@@ -92,6 +94,10 @@ class Cublas:
                 raise ValueError("cuBLAS adds only to what C itself holds")
             with self._lock:
                 _call("cublasSetStream_v2", self._handle, c_void_p(stream))
+                if is_capturing(stream):  # the handle's own would be shared with every replay
+                    workspace = cupy.cuda.alloc(WORKSPACE_BYTES)
+                    where = c_void_p(workspace.ptr), c_size_t(WORKSPACE_BYTES)
+                    _call("cublasSetWorkspace_v2", self._handle, *where)
                 _call(
                     function,
                     *(*first, byref(scalar(alpha)), c_void_p(b), *of_b, c_void_p(a), *of_a),

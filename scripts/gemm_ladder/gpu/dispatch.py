@@ -131,8 +131,12 @@ def _dispatchers(
 
 
 def current_device() -> int:
+    """It also gives a new thread its context, which the driver's own launches do not."""
     try:
-        return int(cupy.cuda.runtime.getDevice())
+        device: int = cupy.cuda.runtime.getDevice()
+        if not cupy.cuda.driver.ctxGetCurrent():
+            cupy.cuda.runtime.setDevice(device)
+        return device
     except cupy.cuda.runtime.CUDARuntimeError as error:
         describe_card(0)  # says why, if it can
         raise NoCardError(str(error)) from None

@@ -77,7 +77,7 @@ class Launcher:
     """What a launcher's `prepare` or `plan` is handed, if the kernel has no source."""
 
     # Bytes of the card's memory, at `.ptr`. CuPy's pool hands a freed block only to the same
-    # stream, so a launcher may let go of it before its launches have run.
+    # stream, so a launcher may let go of it before its launches have run. A graph keeps its own.
     workspace = staticmethod(cupy.cuda.alloc)
 
     def __init__(self, kernel: Kernel, card: DriverFacts) -> None:
