@@ -1,0 +1,66 @@
+"""What has been seen since the import: each product, who ran it, and why."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_PRODUCTS = 20_000
+COLUMNS = ["operation", "dtype", "device", "batch", "m", "n", "k", "calls", "ran_by", "reason"]
+
+
+class Reason(StrEnum):
+    FASTER = "expected to be faster"
+    TOO_SMALL = "too small to repay the host's time"
+    NO_GAIN = "no clear gain is expected"
+    OTHER_TYPE = "not float32"
+    TF32 = "TF32 is allowed"
+    NO_MEMORY = "out of memory"
+    NOTHING_TO_MULTIPLY = "it is empty, or alpha is 0"
+    AWKWARD_OUT = "out is of another shape, not row-major, or overlaps an input"
+    INVALID = "the arguments do not fit together"
+
+
+class Product:
+    """The calls of one operation with one pair of shapes, in one type on one device."""
+
+    def __init__(self, columns: tuple[Any, ...], refusal: str) -> None:
+        self.columns = columns
+        self.refusal = refusal  # that holds however they lie in memory
+        self.taken = defaultdict[str, int](int)  # by kernel
+        self.handed_back = defaultdict[str, int](int)  # by reason
+        self.routes: dict[tuple[Any, ...], Any] = {}
+
+
+products: dict[tuple[Any, ...], Product] = {}
+
+
+def remember(key: tuple[Any, ...], product: Product) -> Product:
+    """A model whose shapes keep changing must not fill the host's memory."""
+    if len(products) >= MOST_PRODUCTS:
+        for oldest in list(products)[: MOST_PRODUCTS // 2]:
+            products.pop(oldest, None)
+    return products.setdefault(key, product)
+
+
+def summary() -> pd.DataFrame:
+    """Return a row for each product seen under `enable()`: its calls, who ran it and why.
+
+    `ran_by` is one of our kernels, or "pytorch". The most arithmetic comes first.
+    """
+    import pandas as pd
+
+    calls = Counter[tuple[Any, ...]]()
+    for product in list(products.values()):
+        for kernel, count in list(product.taken.items()):
+            calls[*product.columns, kernel, str(Reason.FASTER)] += count
+        for reason, count in list(product.handed_back.items()):
+            calls[*product.columns, "pytorch", str(reason)] += count
+    rows = [(*cells[:-2], count, *cells[-2:]) for cells, count in calls.items()]
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    work = table[["batch", "m", "n", "k", "calls"]].astype(float).prod(axis=1)
+    return table.loc[work.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)
