@@ -17,7 +17,7 @@ include: "workflow/rules/report.smk"
 # `all` is the main job. An experiment's target adds that experiment, and `everything` all of them.
 # `tune` searches each kernel's parameters in its place. `staged_rows` sees which was asked for.
 # None has an output, so every call ends with its summary.
-for target in ("all", *TARGETS, "everything", "tune"):
+for target in ("all", *TARGETS, "training", "everything", "tune"):
 
     rule:
         name:

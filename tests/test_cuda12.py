@@ -31,7 +31,9 @@ def test_the_locks_differ_in_the_cuda_packages_alone():
     expected = {
         name: version
         for name, version in pins(13).items()
-        if not name.startswith(("cuda-bindings", "cuda-toolkit", "cupy", "nvidia-cu", "nvidia-nvvm"))
+        if not name.startswith(
+            ("cuda-bindings", "cuda-toolkit", "cupy", "nvidia-cu", "nvidia-nvvm")
+        )
     }
     for requirement in map(Requirement, project["dependency-groups"]["cuda12"]):
         expected[requirement.name] = pins(12)[requirement.name]

@@ -23,9 +23,7 @@ PLAIN = {
 def check_contract(multiply, precision=FP32):
     # The longest K would be millions of switches between fibres. Cards run it before each timing.
     cases = [
-        case
-        for case in contract_cases(precision=precision)
-        if case.product.shape != LONGEST_EXACT
+        case for case in contract_cases(precision=precision) if case.product.shape != LONGEST_EXACT
     ]
     for case in cases:
         Checker(HostDevice(), multiply, precision=precision).check_case(case)

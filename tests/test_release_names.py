@@ -9,12 +9,12 @@ import pytest
 from release import gemm_ladder, later_version, unpack
 from studies import RTX3090, contents, snakemake
 
-# A table and target like each that the released study has of its own, and one that it has not.
+# A table and target like one that the released study has of its own, and one that it has not.
 LATER_EXPERIMENTS = """
 from gemm_ladder.experiments.experiment import Experiment
 from gemm_ladder.results.rows import Timing
 
-for name in ("layouts", "training", "later"):
+for name in ("layouts", "later"):
     row = type(f"Row_{name}", (Timing,), {"table": name, "__module__": __name__})
     globals().update({row.__name__: row, name.upper(): Experiment(row)})
 """
@@ -66,7 +66,7 @@ def test_theirs_keep_their_names_and_rows_and_ours_stand_aside(upgraded):
     assert list(study.kernels.rglob("cublaslt.yaml")) == [study.kernels / "cublaslt.yaml"]
     (study.templates / "theirs.md.j2").write_text(THEIR_PAGE)
     with (study.kernels / "mine.yaml").open("a") as description:
-        description.write("experiments: [layouts, training, later]\n")
+        description.write("experiments: [layouts, later]\n")
     # Our rows are already where a rule of theirs will store its own.
     rules = study.root / "workflow/rules"
     (rules / "beta_cost.smk").unlink()
@@ -86,7 +86,6 @@ def test_theirs_keep_their_names_and_rows_and_ours_stand_aside(upgraded):
     for name, rows in {"layouts": 5, "later": 1}.items():
         theirs = pd.read_csv(card / f"{name}.csv")
         assert (list(theirs["cost"]), "gflops" in theirs) == ([1] * rows, False)
-    for name in ("layouts", "training"):
-        assert list(pd.read_csv(card / f"builtin_{name}.csv")["m"]) == [32]
+    assert list(pd.read_csv(card / "builtin_layouts.csv")["m"]) == [32]
     page = (study.root / "report/theirs.md").read_text()
     assert (page.count("cost 1"), re.findall(r"loss (\S+)", page)) == (5, ["0.5", "0.25"])

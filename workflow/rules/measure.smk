@@ -1,4 +1,4 @@
-from gemm_ladder.plan.params import ceilings_params, profile_params, time_params
+from gemm_ladder.plan.params import ceilings_params, profile_params, time_params, train_params
 
 MEASURING_CODE = code("api.py", "gpu/*.*", "check/*.py", "measure/*.*", "experiments/*.py", "jobs/context.py")
 
@@ -58,3 +58,23 @@ rule measure_ceilings:
         "Measuring the ceilings of {wildcards.gpu}"
     shell:
         "{JOB}.measure_ceilings {input.job:q} {STARTED} {output:q} {log:q}"
+
+
+# Times a training step of a few models in PyTorch: in FP32, with our kernels, and in TF32.
+rule:
+    name:
+        unless_taken("train_models")
+    input:
+        MEASURING_CODE,
+        code("jobs/train_models.py", "torch/*.py", "training/*.py"),
+        job=on_file(train_params),
+    output:
+        "build/{gpu}/training.json",
+    log:
+        "build/{gpu}/logs/training.log",
+    resources:
+        **ON_THE_CARD,
+    message:
+        "Training models on {wildcards.gpu}"
+    shell:
+        "{JOB}.train_models {input.job:q} {STARTED} {output:q} {log:q}"

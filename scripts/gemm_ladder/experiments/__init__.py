@@ -7,6 +7,7 @@ import importlib
 import pkgutil
 
 from gemm_ladder.experiments.experiment import Experiment
+from gemm_ladder.experiments.training import Training, TrainingLoss
 from gemm_ladder.results.rows import TUNING_TABLES, Ceiling, Counter, Resources, Row
 
 _FOUND = (
@@ -19,4 +20,8 @@ EXPERIMENTS = {each.row.table: each for each in sorted(_FOUND, key=lambda each: 
 TARGETS = sorted(name for name, each in EXPERIMENTS.items() if each.is_target)
 
 TIMING_TABLES = tuple(each.row for each in EXPERIMENTS.values())
-CARD_TABLES: tuple[type[Row], ...] = (*TIMING_TABLES, *TUNING_TABLES, Counter, Ceiling, Resources)
+CARD_TABLES: tuple[type[Row], ...] = (
+    *TIMING_TABLES,
+    *TUNING_TABLES,
+    *(Counter, Ceiling, Resources, Training, TrainingLoss),
+)

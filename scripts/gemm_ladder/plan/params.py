@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 from gemm_ladder.compile.nvrtc import nvrtc_version
 from gemm_ladder.describe.cards import Multiprocessor, card_id, load_datasheets, split_label
-from gemm_ladder.describe.kernels import BASELINE
+from gemm_ladder.describe.kernels import AUTO, BASELINE
 from gemm_ladder.describe.precisions import FP32
 from gemm_ladder.describe.problems import Gemm, VectorOp
 from gemm_ladder.describe.settings import Method
@@ -61,6 +62,10 @@ class ProfileParams(CardParams):
     shapes: tuple[Shape, ...]
     keep: bool
     ncu: str | None
+
+
+class TrainParams(CardParams):
+    pytorch: str  # its version, if it is installed
 
 
 class OwnParams(CardParams):
@@ -123,6 +128,13 @@ def profile_params(plan: Plan, gpu: str, kernel: str) -> str:
         shapes=_small_first(plan.profile_shapes(kernel)),
         keep=plan.settings.keep_profiles,
         ncu=None if plan.settings.cluster else find_ncu(),  # a node's may not be this machine's
+    ).model_dump_json()
+
+
+def train_params(plan: Plan, gpu: str) -> str:
+    versions = (each.version for each in metadata.distributions(name="torch"))
+    return TrainParams(
+        **_on_card(plan, gpu, plan.kernel_on(gpu, AUTO).code_hash), pytorch=next(versions, "")
     ).model_dump_json()
 
 

@@ -16,6 +16,7 @@ from gemm_ladder.describe.cards import (
     with_label,
 )
 from gemm_ladder.describe.kernels import (
+    AUTO,
     BASELINE,
     Kernel,
     kernel_named,
@@ -28,6 +29,7 @@ from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.errors import StudyError, unknown
 from gemm_ladder.experiments import CARD_TABLES, EXPERIMENTS, TARGETS
 from gemm_ladder.experiments.sizes import ColdTiming, VariantTiming
+from gemm_ladder.experiments.training import Training
 from gemm_ladder.plan.slots import DeviceSlot, slot_of, visible_cards
 from gemm_ladder.results.rows import Timing
 from gemm_ladder.results.runs import card_folders, read_runs
@@ -74,6 +76,8 @@ class Plan:
 
     def notice_for(self, goals: Collection[str]) -> str:
         notices = [self.notice]
+        if Training.table in goals and AUTO not in self.selected:
+            notices.append(f"No model was trained, because {AUTO} is not among the kernels.")
         if "tune" not in goals:
             kernels = [self.kernels[name] for name in self.selected]
             notices += [dropped_winners(self.study.results / gpu, kernels) for gpu in self.slots]
@@ -104,6 +108,8 @@ class Plan:
             return
         yield "ceilings"
         yield from (f"own/{table}" for table in own)
+        if AUTO in self.selected and (Training.table in goals or "everything" in goals):
+            yield Training.table
         for kernel in kernels:
             yield f"{self.main_table}/{kernel.name}"
             if self.profile_shapes(kernel.name):

@@ -75,7 +75,7 @@ class _Product(Row):
         return Shape(self.m, self.n, self.k)
 
 
-class _Measured(Row):
+class Measured(Row):
     status: Annotated[Status, _lower_case]
     detail: str = ""
     run_id: str
@@ -109,7 +109,7 @@ class _Time(Row):
 
 
 # Columns stand in the reverse order of the bases.
-class Timing(_Measured, _Clocks, _Time, _Product):
+class Timing(Measured, _Clocks, _Time, _Product):
     table = "timings"
 
     @property
@@ -170,7 +170,7 @@ class _Metric(Row):
     value: float
 
 
-class Counter(_Measured, _Metric, _Product):
+class Counter(Measured, _Metric, _Product):
     table = "counters"
     one_row_a_key = False
 
@@ -181,7 +181,7 @@ class _Rate(Row):
     unit: str = ""
 
 
-class Ceiling(_Measured, _Clocks, _Rate):
+class Ceiling(Measured, _Clocks, _Rate):
     table = "ceilings"
     key_columns = ("ceiling",)
 

@@ -1,0 +1,170 @@
+"""The training experiment: its place in the workflow, its job on the CPU, and its report."""
+
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+import pytest
+from fake_torch import FakeCard
+from reports import Report, passages
+from rows import RUN, START
+from studies import RTX3090, add_kernel, snakemake
+
+from gemm_ladder.experiments.training import MODES, Training, TrainingLoss
+from gemm_ladder.jobs import train_models
+from gemm_ladder.plan.params import TrainParams, train_params
+from gemm_ladder.plan.plan import make_plan
+from gemm_ladder.report.figures.training import plot_training_loss
+from gemm_ladder.report.style import look_of
+from gemm_ladder.results.publish import publish
+from gemm_ladder.results.staged import StagedRows
+
+
+@pytest.fixture
+def study(study):
+    add_kernel(study, "mine")
+    with (study.kernels / "mine.yaml").open("a") as description:
+        description.write("auto: true\n")
+    return study
+
+
+def run_job(study, pytorch):
+    plan = make_plan(study, {"sample_seconds": 0.01})
+    params = TrainParams.model_validate_json(train_params(plan, "rtx3090"))
+    params = params.model_copy(update={"pytorch": pytorch})
+    train_models.main(params, START.isoformat(), "staged.json", "training.log")
+    return StagedRows.read(Path("staged.json"))
+
+
+@pytest.fixture
+def small_models(monkeypatch, fake_card):
+    """The same models, but tiny, and on the CPU."""
+    torch = pytest.importorskip("torch")
+    from gemm_ladder.torch import takeover
+    from gemm_ladder.training import models, steps
+
+    assert tuple(models.WORKLOADS) == train_models.MODELS
+    text = partial(models.sentences, 8, 6, 50)
+    mlp = models.Workload(partial(models.Mlp, 2, 16, torch.nn.SiLU), partial(models.points, 20, 16))
+    workloads = {
+        "gpt2": models.Workload(partial(models.gpt2, 1, 16, 2, 50), text),
+        "llama": models.Workload(partial(models.llama, 1, 16, 24, 2, 50), text),
+        "mlp": mlp,
+    }
+    monkeypatch.setattr(models, "WORKLOADS", workloads)
+    monkeypatch.setattr(models, "LOSS_TASK", mlp)
+    monkeypatch.setattr(train_models, "MODELS", tuple(workloads))
+    monkeypatch.setattr(steps, "DEVICE", "cpu")
+    monkeypatch.setattr(steps, "LOSS_STEPS", 5)
+    monkeypatch.setattr(steps, "require_card", lambda: None)
+    monkeypatch.setattr(takeover, "wins", lambda *_, **__: True)
+    for name in ("synchronize", "reset_peak_memory_stats", "max_memory_allocated"):
+        monkeypatch.setattr(torch.cuda, name, lambda: 1)
+    # In this process: PyTorch's threads do not survive a fork.
+    monkeypatch.setattr("gemm_ladder.jobs.context.isolated", in_this_process)
+    return FakeCard().put_in(monkeypatch)
+
+
+def in_this_process(work, *patience):
+    from gemm_ladder.measure.isolate import explain
+
+    sent = []
+    try:
+        work(sent.append)
+    except Exception as error:
+        yield from sent
+        raise explain(error) from None
+    yield from sent
+
+
+def test_it_runs_when_named_or_with_everything_and_only_with_auto(study, fake_card):
+    def trains(goal, **settings):
+        return "training" in make_plan(study, settings).stages("rtx3090", [goal], [])
+
+    assert [trains(goal) for goal in ("all", "training", "everything")] == [False, True, True]
+    assert not trains("everything", kernels="mine")
+
+
+def test_the_run_goes_on_where_pytorch_cannot_train(study, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-fake")  # which hides a real one
+    words = ("training", "--config", "sizes=64", "profile=false", "kernels=auto")
+    output = snakemake(study, *words, card=RTX3090, cores=2)
+    assert "PyTorch" in output.partition("GFLOP/s")[2]
+    assert not (study.results / "rtx3090/training.csv").exists()
+    assert (study.results / "rtx3090/timings.csv").exists()
+
+
+def test_without_pytorch_the_job_and_the_import_say_what_to_install(study, fake_card):
+    staged = run_job(study, pytorch="")
+    assert (staged.rows, "pip install torch" in staged.notices[0]) == ([], True)
+    code = "import sys; sys.modules['torch'] = None; import gemm_ladder.torch"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "pip install" in done.stderr.splitlines()[-1]
+
+
+def test_each_model_is_trained_in_each_mode(study, small_models):
+    staged = run_job(study, pytorch="2.0")
+    rows = {row.key: row for row in staged.of(Training)}
+    assert list(rows) == [(model, mode) for model in train_models.MODELS for mode in MODES]
+    for (model, mode), row in rows.items():
+        assert 0 < row.gradient_error < 1e-5
+        assert row.vs_baseline * row.seconds == pytest.approx(rows[model, "pytorch"].seconds, 1e-4)
+        assert row.share_taken == (1 if mode == "ours" else None)
+    losses = staged.of(TrainingLoss)
+    assert len(losses) == 5 * len(MODES)
+    assert 0 < max(row.from_float64 for row in losses) < 1e-5
+
+
+def test_a_wrong_gradient_gets_no_time_and_the_other_models_go_on(study, small_models):
+    right = small_models._plan
+
+    def spoiled(dtype, gemm):
+        return right(dtype, gemm._replace(k=23) if gemm.k == 24 else gemm)
+
+    small_models._plan = spoiled
+    rows = run_job(study, pytorch="2.0").of(Training)
+    found = {row.model: (row.status, bool(row.seconds)) for row in rows}
+    assert found == {"gpt2": ("ok", True), "llama": ("wrong", False), "mlp": ("ok", True)}
+
+
+def test_a_users_own_training_table_is_left_as_it_is(study):
+    theirs = study.results / "rtx3090/training.csv"
+    theirs.parent.mkdir()
+    theirs.write_text(text := "model,mode,loss,run_id\nmine,fast,0.5,1\n")
+    stamp = {"run_id": RUN.run_id, "code_hash": "abc", "measured_at": START}
+    row = Training(model="big", mode="ours", status="out_of_memory", **stamp)
+    publish(theirs.parent, [StagedRows(rows=[row], runs=[RUN])])
+    assert theirs.read_text() == text
+    assert passages(Report(study).section("training"), "`big`")
+
+
+def test_the_report_shows_each_model_and_turns_stale_with_the_kernels(study, fake_card):
+    code_hash = make_plan(study, {}).kernel_on("rtx3090", "auto").code_hash
+    stamp = {"run_id": RUN.run_id, "code_hash": code_hash, "measured_at": START, "pytorch": "2.0"}
+    rows = [Training(model="big", mode=mode, status="out_of_memory", **stamp) for mode in MODES]
+    stamp |= {"status": "ok"}
+    for speed, mode in enumerate(MODES, start=1):
+        figures = {"seconds": 0.06 / speed, "vs_baseline": speed, "peak_bytes": 100 + 5 * speed}
+        rows += [
+            Training(model="mlp", mode=mode, gradient_error=speed * 1e-7, **figures, **stamp),
+            *(
+                TrainingLoss(mode=mode, step=s, loss=1 / s, from_float64=s * speed * 1e-5, **stamp)
+                for s in (1, 2)
+            ),
+        ]
+    assert not Report(study).section("training").strip()
+    publish(study.results / "rtx3090", [StagedRows(rows=rows, runs=[RUN])])
+
+    report = Report(study)
+    section = report.section("training")
+    assert passages(section, "`mlp`", 60, "2.00", "3.00", "1.0e-07", "2.0e-07", "3.0e-07", "1.05")
+    assert passages(section, "`big`", "`out_of_memory`")
+    assert passages(section, "2.0e-05", "4.0e-05", "6.0e-05")
+    assert "stale" not in section
+    of_loss, _ = plot_training_loss(report.results, look_of(report.results)).axes
+    assert [list(line.get_ydata()) for line in of_loss.lines] == [[1, 0.5]] * 3
+
+    with (study.kernels / "mine.cu").open("a") as source:
+        source.write("constexpr int changed = 1;\n")
+    assert passages(Report(study).section("training"), "`mlp`", "stale")
