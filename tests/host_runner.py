@@ -16,6 +16,7 @@ from gemm_ladder.gpu.operands import multiply_into
 HOST = Path(__file__).parent / "host"
 DYNAMIC_SHARED = r"extern __shared__ __align__\(16\) float (\w+)\[\];"
 NUMBERS = {"float32": "float", "float64": "double", "int32": "int"}
+NUMBERS |= dict.fromkeys(("bfloat16", "float16"), "short")
 FLAGS = (
     *("-std=c++17", "-O1", "-g1", "-w", "-fno-strict-aliasing"),
     *("-fsanitize=address,alignment,bounds,signed-integer-overflow", "-fno-sanitize-recover=all"),

@@ -2,5 +2,6 @@ title: cuBLAS
 idea: NVIDIA's SGEMM in true FP32, the baseline that every kernel is timed against.
 launcher: cublas.py
 strided: true
-auto_for: [float64]
 experiments: [bandwidth, power, sm_shares]
+dtypes: [float32, bfloat16, float16]
+auto_for: [float64, bfloat16, float16]

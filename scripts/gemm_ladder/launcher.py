@@ -9,6 +9,7 @@ from gemm_ladder.gpu.choice import Card
 from gemm_ladder.gpu.cublas import Cublas, MathMode, true_fp32_mode
 from gemm_ladder.gpu.interface import Array, Compute, Multiply, Probe
 from gemm_ladder.gpu.program import Chain, Program
+from gemm_ladder.gpu.tensor_maps import Stack, tensor_map
 
 __all__ = [
     "WORTHWHILE_TENSOR_CEILING",
@@ -25,9 +26,11 @@ __all__ = [
     "Probe",
     "Program",
     "Shape",
+    "Stack",
     "StridedGemm",
     "Strides",
     "cdiv",
     "resident_blocks",
+    "tensor_map",
     "true_fp32_mode",
 ]

@@ -72,7 +72,7 @@ def right(a, b, c, alpha, beta):
         return
     with np.errstate(all="ignore"):
         product = alpha * (a.astype(float) @ b.astype(float))
-        c[...] = product + beta * c if beta else product
+        c[...] = product + beta * c.astype(float) if beta else product
 
 
 RIGHT_ON_VECTORS = {

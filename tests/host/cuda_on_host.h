@@ -1,6 +1,7 @@
 // Just enough CUDA to run a kernel's own source on the CPU, under the sanitizers.
 // A block's threads are fibres that run one after another from barrier to barrier, so a missing
-// __syncthreads gives a wrong result every time.
+// __syncthreads gives a wrong result every time. A warp whose lanes wait only for each other goes
+// on before the next warp starts.
 #pragma once
 #include <sanitizer/common_interface_defs.h>
 #include <ucontext.h>
@@ -30,6 +31,10 @@ using float4 = Four<float>;
 using int4 = Four<int>;
 using uint4 = Four<unsigned>;
 
+struct alignas(8) float2 {
+  float x, y;
+};
+
 inline unsigned __float_as_uint(float bits) { return __builtin_bit_cast(unsigned, bits); }
 inline void atomicMin(int* place, int value) { *place = min(*place, value); }
 
@@ -51,7 +56,7 @@ struct Fibre {
   char* stack = static_cast<char*>(std::malloc(stack_bytes));
   ucontext_t start;
   Place place;
-  bool started = false, finished;
+  bool started = false, finished, waits_for_warp;
 };
 
 inline Place scheduler;
@@ -95,6 +100,26 @@ inline void serve_blocks() {
   }
 }
 
+inline void require(bool holds, const char* otherwise) {
+  if (!holds) std::fputs(otherwise, stderr), std::exit(1);
+}
+
+// Runs some threads up to the block's next barrier, and returns how many of them have finished.
+inline unsigned run_warp(std::vector<Fibre>& fibres, unsigned first, unsigned end) {
+  for (;;) {
+    unsigned finished = 0, waiting = 0;
+    for (unsigned thread = first; thread < end; ++thread) {
+      Fibre& fibre = fibres[thread];
+      threadIdx = blockDim.place(thread);
+      fibre.finished = fibre.waits_for_warp = false;
+      resume(fibre);
+      finished += fibre.finished, waiting += fibre.waits_for_warp;
+    }
+    if (!waiting) return finished;
+    require(waiting == end - first, "some lanes missed an instruction that takes the whole warp\n");
+  }
+}
+
 template <class Body>
 void launch(Dim3 grid, Dim3 block, Body body, unsigned first_block = 0) {
   static Body* current;
@@ -109,16 +134,10 @@ void launch(Dim3 grid, Dim3 block, Body body, unsigned first_block = 0) {
   for (unsigned index = first_block; index < grid.count(); ++index) {
     blockIdx = grid.place(index);
     for (unsigned finished = 0; finished < block.count();) {
-      for (unsigned thread = 0; thread < block.count(); ++thread) {
-        threadIdx = block.place(thread);
-        fibres[thread].finished = false;
-        resume(fibres[thread]);
-        finished += fibres[thread].finished;
-      }
-      if (finished != 0 && finished != block.count()) {
-        std::fputs("some threads left while others waited at a barrier\n", stderr);
-        std::exit(1);
-      }
+      for (unsigned first = 0; first < block.count(); first += 32)
+        finished += run_warp(fibres, first, min(first + 32, block.count()));
+      require(finished == 0 || finished == block.count(),
+              "some threads left while others waited at a barrier\n");
     }
   }
 }
@@ -126,3 +145,4 @@ void launch(Dim3 grid, Dim3 block, Body body, unsigned first_block = 0) {
 }  // namespace host
 
 inline void __syncthreads() { host::yield(); }
+inline void __syncwarp() { host::running->waits_for_warp = true, host::yield(); }

@@ -6,7 +6,7 @@
 int main(int, char** words) {
   auto next = [&] { return std::atof(*++words); };
   const long long m = next(), n = next(), k = next();
-  const NUMBER alpha = next(), beta = next();
+  const double alpha = next(), beta = next();
   const int offset = next();
   Dim3 grid, block;
   for (Dim3* size : {&grid, &block}) size->x = next(), size->y = next(), size->z = next();

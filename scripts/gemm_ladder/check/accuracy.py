@@ -116,18 +116,22 @@ def _compare(
     alive: Callable[[], None],
 ) -> Comparison:
     xp, k, limits = arrays.xp, product.shape.k, bound_of(product.a.dtype)
+    sum_dtype = PRECISIONS[str(c.dtype)].sum_dtype
     rounding = limits.elementwise(k) + slack
-    underflow = (abs(product.alpha) * k + 1) * 2 * limits.smallest
+    underflow = limits.underflow(k, product.alpha)
     comparison, error_squares, reference_squares = Comparison("C", c.shape), 0.0, 0.0
     with np.errstate(invalid="ignore", over="ignore"):
         for rows, cols, reference, scale in _reference(arrays, product, exact):
             got = arrays.widen(c[rows, cols])
+            if exact:  # integers that FP32 holds, so this rounds at most once
+                reference = arrays.widen(reference.astype(sum_dtype).astype(c.dtype))
             finite = xp.isfinite(reference)
             error = xp.where(finite, abs(got - reference), 0.0)
-            bound = 0.0 if exact else rounding * scale + underflow
+            inexact = limits.last_rounding * abs(reference) + rounding * scale + underflow
+            bound = 0.0 if exact else inexact
             # Each test says what is right, because every comparison with NaN is false.
             same_special = (got == reference) | (xp.isnan(got) & xp.isnan(reference))
-            unbounded = scale > limits.largest
+            unbounded = (scale > limits.largest) | (abs(reference) + bound > limits.largest_result)
             bad = ~xp.where(finite, (error <= bound) | unbounded, same_special)
             comparison.add((axes[0][rows], axes[1][cols]), bad, got, reference, error)
             error_squares += float((error**2).sum())

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import ml_dtypes  # noqa: F401 (gives NumPy and CuPy the name bfloat16)
 import numpy as np
 
 from gemm_ladder.check.accuracy import SLICE_ELEMENTS, slices
@@ -28,7 +29,7 @@ class Guarded:
             np.dtype(f"i{precision.element_bytes}").type(precision.poison),
         )
         length = start + math.prod(shape) + GUARD_ELEMENTS
-        self.bits = device.xp.full(length + length % 2, self.poison, self.poison.dtype)
+        self.bits = device.xp.full(length + -length % 4, self.poison, self.poison.dtype)
         self.bands = (self.bits[:start], self.bits[length - GUARD_ELEMENTS :])
         self.flat = self.bits[start : length - GUARD_ELEMENTS].view(precision.dtype)
         self.array = self.flat.reshape(shape)
@@ -66,7 +67,7 @@ class Operands(NamedTuple):
 
     def fill(self, device: Device, fill: Fill = "normal") -> None:
         """Seeded, and in slices so as to need no second copy. int32 gets its whole range."""
-        xp, dtype = device.xp, self.problem.dtype
+        xp, dtype = device.xp, self.problem.precision.sum_dtype
         rng = xp.random.default_rng(0)
         for operand, wave in zip(self.inputs, (xp.sin, xp.cos), strict=False):
             for part in slices(operand.flat.size, SLICE_ELEMENTS):

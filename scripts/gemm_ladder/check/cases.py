@@ -1,8 +1,9 @@
 """The small, awkward products that a kernel must get right before it is timed at any size."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+import ml_dtypes
 import numpy as np
 
 from gemm_ladder.check.accuracy import Product
@@ -38,7 +39,7 @@ def contract_cases(multiples: Shape = ANY_SIZE, precision: Precision = FP32) -> 
     A kernel that takes only `multiples` gets each case at the next size that it takes.
     """
     rng = np.random.default_rng(0)
-    return _float_cases(rng, multiples, precision.dtype) if precision.bound else _int32_cases(rng)
+    return _float_cases(rng, multiples, precision) if precision.bound else _int32_cases(rng)
 
 
 def _int32_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -52,15 +53,25 @@ def _int32_cases(rng: np.random.Generator) -> Iterator[Case]:
     yield Case("the least value", Product(np.full_like(a, -(2**31)), b))
 
 
-def _float_cases(rng: np.random.Generator, multiples: Shape, dtype: Any) -> Iterator[Case]:
-    lowest = np.finfo(dtype).minexp  # of a number that is not subnormal
+def _float_cases(
+    rng: np.random.Generator, multiples: Shape, precision: Precision
+) -> Iterator[Case]:
+    assert precision.bound
+    dtype = np.dtype(precision.dtype)
+    limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    lowest = limits.minexp  # of a number that is not subnormal
+    # Exponents that leave a narrow type some of its digits, and some of its range.
+    below, small = min(9, limits.nmant // 2), lowest // 2 - min(7, limits.nmant // 3)
+    large, spread = min(60, limits.maxexp - 6), min(40, limits.maxexp // 3)
+    longest = LONGEST_EXACT._replace(k=precision.bound.longest_exact_k)
 
     def normal(shape: Shape) -> tuple[Array, Array, Array]:
         m, n, k = shape.rounded_up(multiples)
-        a, b, c = (rng.standard_normal(size, dtype) for size in ((m, k), (k, n), (m, n)))
+        sizes, drawn = ((m, k), (k, n), (m, n)), np.dtype(precision.sum_dtype)
+        a, b, c = (rng.standard_normal(size, drawn).astype(dtype, copy=False) for size in sizes)
         return a, b, c
 
-    for shape in (*THIN, PRIMES, ALIGNED_ROWS, LONGEST_EXACT):
+    for shape in (*THIN, PRIMES, ALIGNED_ROWS, longest):
         m, n, k = shape.rounded_up(multiples)
         a, b = (rng.integers(-8, 9, size).astype(dtype) for size in ((m, k), (k, n)))
         yield Case("integers", Product(a, b), "integers")
@@ -72,12 +83,15 @@ def _float_cases(rng: np.random.Generator, multiples: Shape, dtype: Any) -> Iter
 
     a, b, c = normal(PRIMES)
     yield Case("alpha and beta", Product(a, b, c, 0.25, -2.0))
-    yield Case("alpha = 0", Product(a * np.nan, b * np.nan, c, 0.0, 0.5))
-    yield Case("alpha = beta = 0", Product(a * np.nan, b * np.nan, None, 0.0, 0.0))
-    yield Case("subnormal inputs", Product(np.ldexp(a, lowest - 9), np.ldexp(b, 60)))
-    yield Case("subnormal results", Product(*(np.ldexp(x, lowest // 2 - 7) for x in (a, b))))
-    wide_a, wide_b = (np.ldexp(x, rng.integers(-40, 41, x.shape, np.int32)) for x in (a, b))
-    yield Case("values from 2^-40 to 2^40", Product(wide_a, wide_b))
+    spoiled = np.full_like(a, np.nan), np.full_like(b, np.nan)
+    yield Case("alpha = 0", Product(*spoiled, c, 0.0, 0.5))
+    yield Case("alpha = beta = 0", Product(*spoiled, None, 0.0, 0.0))
+    yield Case("subnormal inputs", Product(np.ldexp(a, lowest - below), np.ldexp(b, large)))
+    yield Case("subnormal results", Product(*(np.ldexp(x, small) for x in (a, b))))
+    wide_a, wide_b = (
+        np.ldexp(x, rng.integers(-spread, spread + 1, x.shape, np.int32)) for x in (a, b)
+    )
+    yield Case(f"values from 2^-{spread} to 2^{spread}", Product(wide_a, wide_b))
 
     a, b, c = normal(PRIMES)
     a[0, -1], a[5, 0], a[-1, 3] = np.inf, np.nan, -np.inf

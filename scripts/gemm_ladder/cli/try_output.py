@@ -18,6 +18,7 @@ from gemm_ladder.measure.one_off import Outcome
 FILLS = {"normal": "normal values", "integers": "integers", "sincos": "sines and cosines"}
 # Enough digits to read back the same bits.
 FORMATS = {"float32": "%.9g", "float64": "%.17g", "int32": "%d"}
+FORMATS |= {"bfloat16": "%.4g", "float16": "%.5g"}
 
 
 def as_text(request: Request, outcome: Outcome) -> str:

@@ -64,6 +64,7 @@ def resident_blocks(
 
 def compile_resources(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], str]:
     """A row per entry point, or one that says why there are none; and the compiler's log."""
+    kernel = kernel.types_on(sm.sm)[0]
     if not kernel.configurations:
         return _compile_one(kernel, sm)
     compiled = {name: _compile_one(each, sm) for name, each in kernel.configurations.items()}
@@ -127,7 +128,9 @@ def _compile_one(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], s
 
 
 def unsupported_reason(kernel: Kernel) -> str:
-    return f"needs compute capability {kernel.description.min_compute_capability} or higher"
+    least, most = kernel.compute_capabilities
+    span = " or higher" if most is None else "" if most == least else f" to {most}"
+    return f"needs compute capability {least}{span}"
 
 
 def first_error(log: str) -> str:

@@ -20,6 +20,7 @@ Aim = Literal[
     "global_loads",
     "instructions",
     "l2_loads",
+    "l2_pipe",
     "load_waits",
     "occupancy",
     "sectors_per_load",
@@ -56,12 +57,13 @@ class Description(Document):
     operation: Operation = "matmul"
     rung: int | None = None
     basics: bool = Field(False, validation_alias=AliasChoices("basics", "first_course"))
-    dtypes: tuple[DType, ...] = ()  # for a kernel whose entries do not say
+    dtypes: tuple[DType, ...] = ()  # that one source, or a launcher alone, serves
     auto: bool = False
     auto_for: tuple[DType, ...] = ()
     inexact: bool = False
     tensor_products: PositiveInt | None = None  # FP16 products that stand for one in FP32
     min_compute_capability: ComputeCapability = "7.5"
+    max_compute_capability: ComputeCapability | None = None
     multiple_of: dict[Literal["m", "n", "k"], str] = Field(default_factory=dict)
     parameters: Parameters = Field(default_factory=dict)
     configurations: dict[Label, Parameters] = Field(
@@ -95,7 +97,8 @@ class Description(Document):
     @model_validator(mode="after")
     def _can_be_launched(self) -> Self:
         grids = [entry.grid for entry in self.entries.values()]
-        if not self.launcher and (len(grids) != len(self.precisions) or None in grids):
+        wanted = 1 if self.dtypes else len(self.precisions)
+        if not self.launcher and (len(grids) != wanted or None in grids):
             raise ValueError(
                 "a kernel needs one entry with a grid, or a launcher. Each type has its own entry."
             )
@@ -111,6 +114,8 @@ class Description(Document):
     def _suits_its_types(self) -> Self:
         if self.operation != "matmul" and any(each.bound for each in self.precisions):
             raise ValueError(f"the entries of an {self.operation!r} kernel need `dtype: int32`.")
+        if self.entries and len(self.dtypes) > 1 and not all(p.half for p in self.precisions):
+            raise ValueError("only the half types can share a source: give each entry a `dtype`.")
         multiplies = {each.dtype for each in self.precisions if self.operation == "matmul"}
         if self.entries and not multiplies.issuperset(self.auto_for):
             raise ValueError("auto_for names a type that the kernel has no matmul entry for.")

@@ -62,7 +62,8 @@ class Kernel:
     measured: Mapping[Shape, Mapping[str, float]] = field(default_factory=dict)
     winners: Mapping[Shape, "Kernel"] = field(default_factory=dict)  # tuned configurations
     dtype: str = ""  # one of several that it has, if not the first
-    by_type: Mapping[str, "Kernel"] = field(default_factory=dict)  # `auto`, beyond float32
+    by_type: Mapping[str, "Kernel"] = field(default_factory=dict)  # `auto`, beyond its first type
+    below: "Kernel | None" = None  # the next lower rung of its ladder
 
     @property
     def name(self) -> str:
@@ -101,8 +102,24 @@ class Kernel:
 
     @property
     def typed_entries(self) -> list[str]:
-        entries = self.description.entries
-        return [name for name in entries if entries[name].dtype == self.precision.dtype]
+        entries, shared = self.description.entries, bool(self.description.dtypes)
+        return [name for name in entries if shared or entries[name].dtype == self.precision.dtype]
+
+    @cached_property
+    def types(self) -> dict[str, "Kernel"]:
+        """The kernel in each type that it has rows for. Only `auto`'s differ in their hashes."""
+        own = {
+            each.dtype: self if each == self.precision else replace(self, dtype=each.dtype)
+            for each in self.description.precisions
+        }
+        return own | {dtype: k for dtype, k in self.by_type.items() if k.name == self.name}
+
+    def types_on(self, sm: int) -> list["Kernel"]:
+        """For each ladder, the first type that the card runs: it is profiled, and tuned."""
+        found: dict[str, Kernel] = {}
+        for kernel in sorted(self.types.values(), key=lambda each: not each.runs_on(sm)):
+            found.setdefault(kernel.precision.ladder, kernel)
+        return list(found.values())
 
     def problem(self, size: Shape | int) -> Problem:
         """Of a vector's length, or of a shape as a row has it."""
@@ -113,14 +130,13 @@ class Kernel:
         return VectorOp(length, operation=self.operation, dtype=self.precision.dtype)
 
     def in_type(self, dtype: str) -> "Kernel":
-        if dtype == self.precision.dtype:
-            return self
-        if dtype in self.by_type:
-            return self.by_type[dtype].in_type(dtype)
-        known = [*(each.dtype for each in self.description.precisions), *self.by_type]
-        if dtype not in (*known, *self.description.auto_for):
-            raise WrongTypeError(f"{self.name} takes {' and '.join(known)}, not {dtype}.")
-        return replace(self, dtype=dtype)
+        known = {**self.by_type, **self.types}
+        if dtype not in known and dtype in self.description.auto_for:
+            return replace(self, dtype=dtype)
+        if dtype not in known:
+            takes = " and ".join(each for each in PRECISIONS if each in known)
+            raise WrongTypeError(f"{self.name} takes {takes}, not {dtype}.")
+        return known[dtype]
 
     def variants(self, sm: int | None = None) -> Iterator["Kernel"]:
         """All of them, or those that are meant for one architecture."""
@@ -169,7 +185,13 @@ class Kernel:
         return self.description_path.with_name(launcher) if launcher else None
 
     def runs_on(self, sm: int) -> bool:
-        return sm >= sm_version(self.description.min_compute_capability)
+        least, most = self.compute_capabilities
+        return sm_version(least) <= sm and (most is None or sm <= sm_version(most))
+
+    @property
+    def compute_capabilities(self) -> tuple[str, str | None]:
+        needs = self.description.min_compute_capability, self.precision.min_compute_capability
+        return max(needs, key=sm_version), self.description.max_compute_capability
 
     @cached_property
     def multiples(self) -> Shape:
@@ -193,9 +215,14 @@ class Kernel:
     def is_tunable(self) -> bool:
         return bool(self.description.tuning or self.description.configurations)
 
+    @property
+    def tensor_products(self) -> int | None:
+        """How many products on tensor cores it makes for one of its own type."""
+        return self.description.tensor_products or (1 if self.precision.half else None)
+
     def tensor_ceiling(self, card: Datasheet) -> float | None:
         """The most that a kernel on tensor cores can reach, as a multiple of the FP32 peak."""
-        products = self.description.tensor_products
+        products = self.tensor_products
         if products is None or not self.runs_on(card.sm):
             return None
         return card.tensor_fp16_tflops / products / card.fp32_tflops
@@ -213,6 +240,8 @@ class Kernel:
             for name, value in self.description.parameters.items()
             if name in words or not (self.description.launcher and self.description.tuning)
         )
+        if half := self.precision.half:
+            found[PARAMETERS] += f"using Half = struct {half};\n"
         return found
 
     @cached_property
@@ -243,7 +272,7 @@ class Kernel:
         return tuple(self._evaluate(size, least=0, **shape._asdict()) for size in sizes)
 
     def predicted_loads(self, shape: Shape) -> dict[Level, float]:
-        """Floats for each element of C, at the levels that the description speaks of."""
+        """Elements for each element of C, at the levels that the description speaks of."""
         return {
             level: self._calculate(expression, 0, whole=False, names=shape._asdict())
             for level, expression in self.description.loads_per_result.items()
@@ -311,30 +340,58 @@ def find_descriptions(study: Study) -> list[Path]:
 
 def with_auto(kernels: Iterable[Kernel]) -> dict[str, Kernel]:
     """The kernels in their order, and `auto`, which has no file: it stands for those that offer."""
-    found = [kernel for kernel in kernels if kernel.name != AUTO]
-    offered = [kernel for kernel in found if kernel.description.auto]
-    if offered:
-        offered.sort(key=lambda kernel: (-(kernel.description.rung or 0), kernel.name))
-        description = Description.model_construct(
-            title="Automatic choice",
-            idea="Each call takes the kernel that a model expects to be fastest for its shape.",
-            experiments=("host_cost", "random_shapes"),
-            min_compute_capability=min(
-                (kernel.description.min_compute_capability for kernel in offered), key=sm_version
-            ),
-        )
-        path = offered[0].description_path.with_stem(AUTO)
-        found.sort(key=lambda kernel: kernel.name, reverse=True)  # the first by name stands
-        by_type: dict[str, Kernel] = {t: k for k in found for t in k.description.auto_for}
-        auto = Kernel(path, description, offered[0].root, offered=tuple(offered))
-        found.append(replace(auto, by_type=by_type))
+    found = list(_with_rungs_below(sorted((k for k in kernels if k.name != AUTO), key=_place)))
+    autos = [auto for dtype in PRECISIONS if (auto := _auto_in(dtype, found))]
+    if autos:
+        by_name = sorted(found, key=lambda kernel: kernel.name, reverse=True)  # the first stands
+        by_type = {t: k.in_type(t) for k in by_name for t in k.description.auto_for}
+        by_type |= {auto.precision.dtype: auto for auto in autos[1:]}
+        found.append(replace(autos[0], by_type=by_type))
     found.sort(key=_place)
     return {kernel.name: kernel for kernel in found}
 
 
+def _with_rungs_below(kernels: Iterable[Kernel]) -> Iterator[Kernel]:
+    tops: dict[str, Kernel] = {}
+    for kernel in kernels:
+        if kernel.description.rung is None:
+            yield kernel
+        else:
+            ladder = kernel.precision.ladder
+            tops[ladder] = replace(kernel, below=tops.get(ladder))
+            yield tops[ladder]
+
+
+def _auto_in(dtype: str, kernels: Iterable[Kernel]) -> Kernel | None:
+    """The baseline offers itself through `auto_for`, and comes last."""
+    offered = [
+        kernel.types[dtype]
+        for kernel in kernels
+        if dtype in kernel.types
+        and not kernel.is_basic
+        and (kernel.description.auto or dtype in kernel.description.auto_for)
+    ]
+    if all(kernel.name == BASELINE for kernel in offered):
+        return None
+    offered.sort(key=lambda k: (k.name == BASELINE, -(k.description.rung or 0), k.name))
+    description = Description.model_construct(
+        title="Automatic choice",
+        idea="Each call takes the kernel that a model expects to be fastest for its shape.",
+        dtypes=(dtype,),
+        experiments=("host_cost", "random_shapes"),
+        min_compute_capability=min(
+            (kernel.description.min_compute_capability for kernel in offered), key=sm_version
+        ),
+    )
+    path = offered[0].description_path.with_stem(AUTO)
+    return Kernel(path, description, offered[0].root, offered=tuple(offered))
+
+
 def _place(kernel: Kernel) -> tuple[Any, ...]:
     rung = kernel.description.rung
-    aside = (kernel.is_basic, kernel.on_vectors, list(PRECISIONS).index(kernel.precision.dtype))
+    groups = [each.ladder or each.dtype for each in PRECISIONS.values()]
+    group = groups.index(kernel.precision.ladder or kernel.precision.dtype)
+    aside = (kernel.is_basic, kernel.on_vectors, group)
     return *aside, kernel.name == BASELINE, rung is None, rung, kernel.name
 
 

@@ -68,12 +68,11 @@ def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float | N
 
 def _expected_fastest(options: list[Kernel], card: Card, gemm: StridedGemm) -> Kernel:
     estimates = [estimate_seconds(option, card, gemm) for option in options]
-    if estimates[0] is None:  # nothing to compare by, so the highest rung stands
-        return options[0]
+    is_fallback = [option.precision.dtype in option.description.auto_for for option in options]
+    if estimates[0] is None and not any(is_fallback):
+        return options[0]  # nothing to compare by, so the highest rung stands
 
     def rank(place: int) -> tuple[float, bool]:
-        option = options[place]
-        is_fallback = option.precision.dtype in option.description.auto_for
-        return estimates[place] or math.inf, not is_fallback
+        return estimates[place] or math.inf, not is_fallback[place]
 
     return options[min(range(len(options)), key=rank)]

@@ -104,7 +104,9 @@ class CudaDevice:
         return list(load(ceilings, self.facts))
 
     def widen(self, array: Array) -> Array:
-        return _widen(array) if array.dtype == np.float32 else array.astype(np.float64)
+        if array.dtype.name in ("float32", "bfloat16"):
+            return _widen(array.astype(np.float32, copy=False))
+        return array.astype(np.float64)
 
     def to_host(self, array: Array, out: Array | None = None) -> Array:
         return cupy.asnumpy(array, out=out)

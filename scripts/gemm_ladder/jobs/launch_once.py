@@ -14,9 +14,9 @@ def main(params: ProfileParams, setup: str) -> None:
     params.confirm_card(device.facts.name)
     Path(setup).write_text(device.setup.model_dump_json())
     kernel = load_tuned(find_study(), params.gpu)[params.kernel]
-    multiply = device.multiplier(kernel)
-    for shape in params.shapes:
-        operands = Operands.allocate(device, kernel.problem(shape))
+    for problem in params.problems:
+        multiply = device.multiplier(kernel.in_type(problem.dtype))
+        operands = Operands.allocate(device, problem)
         operands.fill(device)
         multiply(*operands.arrays, 1.0, 0.0)
         with device.profiled():

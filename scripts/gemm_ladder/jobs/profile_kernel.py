@@ -36,13 +36,18 @@ def _counters(params: ProfileParams, context: DeviceContext, kept: Path | None) 
         timeout = OPENING_SECONDS + params.method.hang_seconds
         calls = profile(command, state.card.sm, Path(folder, "export.csv"), timeout, kept)
         context.note(state._replace(setup=Setup.model_validate_json(setup.read_text())))
-    if len(calls) != len(params.shapes):
+    if len(calls) != len(params.problems):
         raise NoProfileError(f"A profile is missing: ncu saw {len(calls)} whole calls.")
     stamp, rows = context.stamp(), []
-    for shape, launches in zip(params.shapes, calls, strict=True):
-        cells = {"kernel": params.kernel, **shape._asdict(), **stamp}
+    for problem, launches in zip(params.problems, calls, strict=True):
+        cells = {
+            "kernel": params.kernel,
+            "dtype": problem.dtype,
+            **problem.shape._asdict(),
+            **stamp,
+        }
         for number, launch in enumerate(launches):
-            context.log(f"profiled at {shape}: {launch.name}")
+            context.log(f"profiled at {problem} in {problem.dtype}: {launch.name}")
             rows += [
                 Counter(
                     launch=number, launch_name=launch.name, metric=name, **value._asdict(), **cells

@@ -61,6 +61,7 @@ def main(params: TimeParams, started: str, output: str, log: str) -> None:
         failure, found = (found.reason, [{}]) if isinstance(found, Failed) else (None, found)
         cells = {k: v for k, v in problem.columns.items() if k in experiment.row.model_fields}
         cells |= names | varied | context.stamp(failure)
+        cells["code_hash"] = params.hashes_by_type[problem.dtype]
         rows.extend(experiment.row(**cells, **columns) for columns in found)
         row = max(rows[-len(found) :], key=lambda row: row.gflops or 0)
         outcome = f"{row.status}: {row.detail}"
@@ -70,7 +71,7 @@ def main(params: TimeParams, started: str, output: str, log: str) -> None:
                 f"{row.vs_baseline:6.1%} of {problem.precision.baseline_title}  "
                 f"error {row.rel_error:.1e}"
             )
-        name = f"{params.kernel} {problem.dtype:7}" if has_several_types else params.kernel
+        name = f"{params.kernel} {problem.dtype:8}" if has_several_types else params.kernel
         size = f"{problem!s:>14}"
         line = "  ".join([name, size, outcome, *map(str, varied.values())])
         context.log(line)

@@ -29,7 +29,7 @@ class Job:
         self.params, self.context, self.compilers = params, context, compilers
         self.deadline = time.monotonic() + params.seconds
         kernels = load_kernels(context.study)
-        self.kernel: Kernel = kernels[params.kernel]
+        self.kernel: Kernel = kernels[params.kernel].in_type(params.dtype)
         self.baseline = kernels[BASELINE]
         self.journal = journal
         self.earlier = StagedRows.read(journal) if journal.is_file() else StagedRows()

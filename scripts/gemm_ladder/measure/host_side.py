@@ -1,5 +1,6 @@
 """What a call costs with its copies, and what the same work costs on the CPU."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from gemm_ladder.check.buffers import Operands
@@ -28,9 +29,12 @@ def time_host_side(benchmark: Benchmark, operands: Operands) -> HostSide:
 
     there_and_back()  # grows the pools
     with_copies_seconds, budget = cpu.median_seconds(there_and_back), benchmark.method.cpu_seconds
-    loop = cpu.time_loop(operands.problem, inputs, budget)
+    # A CPU multiplies halves as floats.
+    problem = replace(operands.problem, dtype=operands.problem.precision.sum_dtype)
+    widened = [each.astype(problem.dtype, copy=False) for each in inputs]
+    loop = cpu.time_loop(problem, widened, budget)
     benchmark.log()
-    numpy = cpu.time_numpy(operands.problem, inputs, budget)
+    numpy = cpu.time_numpy(problem, widened, budget)
     for run in (loop, numpy):
         if run and run.finished:
             operands.load(device, [*[None] * len(inputs), run.result])

@@ -52,7 +52,8 @@ def try_once(
         gpu = benchmark.bursts(problem, [operands.arrays], rel_error)
         host = time_host_side(benchmark, operands)
     if keep_arrays:
-        arrays.append(_cpu_result(problem, arrays[:-1], host))
+        widened = [each.astype(problem.precision.sum_dtype, copy=False) for each in arrays[:-1]]
+        arrays.append(_cpu_result(problem, widened, host).astype(problem.dtype, copy=False))
     return Outcome(device.facts.name, comparison, fault, gpu, host, arrays)
 
 

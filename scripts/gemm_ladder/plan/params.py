@@ -48,18 +48,20 @@ class TimeParams(CardParams):
     kernel: str
     experiment: str
     baseline_hash: str
+    hashes_by_type: dict[str, str]
     points: tuple[tuple[Gemm | VectorOp, dict[str, Any]], ...]
 
 
 class TuneParams(CardParams):
     kernel: str
+    dtype: str
     shapes: tuple[Shape, ...]
     seconds: float
 
 
 class ProfileParams(CardParams):
     kernel: str
-    shapes: tuple[Shape, ...]
+    problems: tuple[Gemm, ...]
     keep: bool
     ncu: str | None
 
@@ -91,18 +93,19 @@ def ceilings_params(plan: Plan, gpu: str) -> str:
 def time_params(plan: Plan, gpu: str, experiment: str, kernel: str) -> str:
     from gemm_ladder.experiments import EXPERIMENTS
 
-    timed = plan.kernel_on(gpu, kernel)
-    # A long experiment takes only a kernel's first type.
-    precisions = timed.description.precisions[: None if experiment == plan.main_table else 1]
+    timed, sm = plan.kernel_on(gpu, kernel), plan.targets[gpu].sm
+    types = list(filter(plan.wants, timed.types.values()))
     points: list[Any] = []
-    for precision in precisions:
-        found = EXPERIMENTS[experiment].points(plan.settings, timed.in_type(precision.dtype))
+    # A long experiment takes only a kernel's first type.
+    for typed in types if experiment == plan.main_table else timed.types_on(sm)[:1]:
+        found = EXPERIMENTS[experiment].points(plan.settings, typed)
         points += sorted(found, key=lambda point: (point[0].operations, point[0].mnk))
     return TimeParams(
         **_on_card(plan, gpu, timed.code_hash),
         experiment=experiment,
         kernel=kernel,
         baseline_hash=plan.kernels[BASELINE].code_hash,
+        hashes_by_type={typed.precision.dtype: typed.code_hash for typed in types},
         points=tuple(points),
     ).model_dump_json()
 
@@ -114,6 +117,7 @@ def tune_params(plan: Plan, gpu: str, kernel: str) -> str:
     return TuneParams(
         **_on_card(plan, gpu, described.code_hash),
         kernel=kernel,
+        dtype=described.types_on(plan.targets[gpu].sm)[0].precision.dtype,
         shapes=_small_first({shape.rounded_up(described.multiples) for shape in shapes}),
         seconds=settings.tune_seconds / len(plan.tunable),
     ).model_dump_json()
@@ -125,7 +129,7 @@ def profile_params(plan: Plan, gpu: str, kernel: str) -> str:
     return ProfileParams(
         **_on_card(plan, gpu, plan.kernel_on(gpu, kernel).code_hash),
         kernel=kernel,
-        shapes=_small_first(plan.profile_shapes(kernel)),
+        problems=tuple(plan.profile_problems(gpu, kernel)),
         keep=plan.settings.keep_profiles,
         ncu=None if plan.settings.cluster else find_ncu(),  # a node's may not be this machine's
     ).model_dump_json()

@@ -24,8 +24,9 @@ from gemm_ladder.describe.kernels import (
     load_kernels,
     with_variants,
 )
+from gemm_ladder.describe.problems import Gemm
 from gemm_ladder.describe.settings import Settings, doubtful_lists, load_settings
-from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.shapes import Shape, by_work
 from gemm_ladder.errors import StudyError, unknown
 from gemm_ladder.experiments import CARD_TABLES, EXPERIMENTS, TARGETS
 from gemm_ladder.experiments.sizes import ColdTiming, VariantTiming
@@ -66,13 +67,26 @@ class Plan:
     def main_table(self) -> str:
         return (ColdTiming if self.settings.cold_l2 else Timing).table
 
-    def profile_shapes(self, name: str) -> set[Shape]:
+    def wants(self, kernel: Kernel) -> bool:
+        """The baseline is measured in another type only if the study has a kernel in that one."""
+        if kernel.name != BASELINE or kernel.precision == self.kernels[BASELINE].precision:
+            return True
+        others = (each for each in self.kernels.values() if each.name != BASELINE)
+        return any(kernel.precision.dtype in each.types for each in others)
+
+    def profile_problems(self, gpu: str, name: str) -> list[Gemm]:
         kernel, settings = self.kernels[name], self.settings
         # `auto` would only repeat another's profile.
         if kernel.offered or kernel.is_basic or not settings.profile:
-            return set()
-        shapes = (settings.profile_small_size, settings.profile_size)
-        return {shape for shape in shapes if not kernel.refusal(shape)}
+            return []
+        shapes = sorted({settings.profile_small_size, settings.profile_size}, key=by_work)
+        types = filter(self.wants, kernel.types_on(self.targets[gpu].sm))
+        problems = (
+            Gemm(Shape(*(side * precision.profile_scale for side in shape)), dtype=precision.dtype)
+            for precision in (typed.precision for typed in types)
+            for shape in shapes
+        )
+        return [problem for problem in problems if not kernel.refusal(problem.shape)]
 
     def notice_for(self, goals: Collection[str]) -> str:
         notices = [self.notice]
@@ -112,7 +126,7 @@ class Plan:
             yield Training.table
         for kernel in kernels:
             yield f"{self.main_table}/{kernel.name}"
-            if self.profile_shapes(kernel.name):
+            if self.profile_problems(gpu, kernel.name):
                 yield f"profiled/{kernel.name}"
             if not self.settings.cold_l2:
                 for variant in kernel.variants(self.targets[gpu].sm):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from gemm_ladder.describe.cards import (
 )
 from gemm_ladder.describe.documents import Document, read_document
 from gemm_ladder.describe.kernels import Kernel, load_ceilings, load_kernels, with_variants
+from gemm_ladder.describe.precisions import FP32, PRECISIONS, Precision
 from gemm_ladder.experiments import CARD_TABLES
 from gemm_ladder.experiments.sizes import VariantTiming
 from gemm_ladder.released.hashes import is_current
@@ -99,12 +101,27 @@ class CardInfo:
 @dataclass(frozen=True, eq=False)  # hashed by identity, so that an analysis can be cached
 class Results:
     tables: dict[type[Row], pd.DataFrame]
-    kernels: dict[str, Kernel]  # as described, without the basics
+    on_ladders: dict[str, Kernel]  # as described: all but the basics
     basics: dict[str, Kernel]
     tuned: dict[str, dict[str, Kernel]]  # as they run on each card that has a folder
     cards: dict[str, CardInfo]
     published: dict[str, Series]
     folder: Path  # results/
+    precision: Precision = FP32  # that the analyses look at
+
+    @cached_property
+    def kernels(self) -> dict[str, Kernel]:
+        dtype = self.precision.dtype
+        return {name: k.types[dtype] for name, k in self.on_ladders.items() if dtype in k.types}
+
+    @cached_property
+    def by_type(self) -> dict[str, "Results"]:
+        """The same results, as seen from each type that has a ladder."""
+        return {
+            dtype: self if precision == self.precision else replace(self, precision=precision)
+            for dtype, precision in PRECISIONS.items()
+            if precision.ladder
+        }
 
     def table(self, name: str) -> pd.DataFrame:
         """The rows of every results/<gpu>/<name>.csv, with `gpu`, `card` and `stale`."""
@@ -143,7 +160,7 @@ class Results:
     def in_order(self, names: Iterable[str]) -> list[str]:
         """Kernel names in the ladder's order, and then those that have left the study."""
         present = set(names)
-        known = self.kernels | self.basics
+        known = self.kernels | self.on_ladders | self.basics
         return [name for name in known if name in present] + sorted(present - known.keys())
 
 
@@ -164,9 +181,11 @@ def aggregate(study: Study, folder: Path) -> None:
         names = frame.get("kernel", pd.Series("", frame.index))  # a ceiling has none
         if model is VariantTiming:
             names = names + "." + frame["variant"]
+        dtypes = frame.get("dtype", pd.Series("", frame.index))
         kernels = [
-            (described if model in TUNING_TABLES else tuned[gpu]).get(name)
-            for gpu, name in zip(frame["gpu"], names, strict=True)
+            (k := (described if model in TUNING_TABLES else tuned[gpu]).get(name))
+            and k.types.get(dtype, k)
+            for gpu, name, dtype in zip(frame["gpu"], names, dtypes, strict=True)
         ]
         pairs = list(zip(kernels, frame["code_hash"], strict=True))
         # So that rows of the same code have the same hash, whichever release stored them.
@@ -192,7 +211,7 @@ def read_results(study: Study, folder: Path) -> Results:
     sources = study.results / PUBLISHED / "sources.yaml"
     return Results(
         tables={model: _read(folder, model) for model in TABLES},
-        kernels={name: each for name, each in kernels.items() if not each.is_basic},
+        on_ladders={name: each for name, each in kernels.items() if not each.is_basic},
         basics={name: each for name, each in kernels.items() if each.is_basic},
         tuned={gpu: tuned_for(study.results / gpu, kernels) for gpu in runs},
         cards={c.gpu: replace(c, has_namesake=titles.count(c.title) > 1) for c in cards},

@@ -43,7 +43,8 @@ class Ledger:
 
     def add(self, event: Tried | Final, stamp: dict[str, Any]) -> None:
         def cells(setting: Setting) -> dict[str, Any]:
-            return {"kernel": self.kernel.name, "parameters": str(setting), **event.shape._asdict()}
+            names = {"kernel": self.kernel.name, "dtype": self.kernel.precision.dtype}
+            return {**names, "parameters": str(setting), **event.shape._asdict()}
 
         if isinstance(event, Tried):
             trial = Trial(**cells(event.setting), **event.columns, **stamp)

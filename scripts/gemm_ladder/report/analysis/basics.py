@@ -143,7 +143,7 @@ def findings(results: Results) -> dict[str, Any]:
 def sweeps(results: Results) -> list[Sweep]:
     found = []
     for each in series(results, LaunchTiming):
-        kernel = results.basics.get(each.kernel) or results.kernels[each.kernel]
+        kernel = results.basics.get(each.kernel) or results.on_ladders[each.kernel]
         own = LaunchShape.of(kernel) if kernel.description.takes_launch_shape else None
         rows = [row for row in each.rows if row.shape == each.rows[-1].shape]
         found.append(Sweep(each.card, each.kernel, each.typed, rows, own))
@@ -172,7 +172,7 @@ def series(results: Results, model: type[Timing]) -> Iterator[Series]:
     """By kernel, then type, then card. Any kernel may join one of the two experiments."""
     table = results.tables[model]
     table = table[table["status"] == Status.OK]
-    kernels = results.basics | (results.kernels if model in (LaunchTiming, CpuTiming) else {})
+    kernels = results.basics | (results.on_ladders if model in (LaunchTiming, CpuTiming) else {})
     for name, kernel in kernels.items():
         for dtype in (precision.dtype for precision in kernel.description.precisions):
             ours = table[(table["kernel"] == name) & (table["dtype"] == dtype)]

@@ -239,7 +239,10 @@ def is_explained(kernel: Kernel) -> bool:
 @lru_cache(maxsize=4)
 def cards_by_evidence(results: Results) -> list[CardInfo]:
     """The first leads: it has the most kernels with a fresh profile, and then with a fresh time."""
-    fresh = {(p.gpu, p.kernel) for p in profiles(results) if not p.stale}
+    ladder = results.precision.ladder
+    fresh = {
+        (p.gpu, p.kernel) for p in profiles(results) if not p.stale and p.precision.ladder == ladder
+    }
     profiled = Tally(gpu for gpu, _ in fresh)
     timed = Tally(gpu for gpu, _ in {key[:2] for key in _choices(results)})
     return sorted(results.cards.values(), key=lambda card: (-profiled[card.gpu], -timed[card.gpu]))
@@ -273,7 +276,7 @@ def counter_tables(results: Results) -> list[CardCounters]:
 def _calls(results: Results, card: CardInfo, ceilings: dict[str, float]) -> Iterator[Call]:
     for profile in profiles_on(results, card):
         if (kernel := results.kernels.get(profile.kernel)) and is_explained(kernel):
-            unseen = UNSEEN_ON_TENSOR_CORES if kernel.description.tensor_products else ()
+            unseen = UNSEEN_ON_TENSOR_CORES if kernel.tensor_products else ()
             use = derived.busy(profile), derived.warp_time(profile)
             yield Call(profile, kernel_as_run(results, profile), ceilings, unseen, *use)
 

@@ -8,7 +8,6 @@ from gemm_ladder.diagnose import metrics, pipes, warps
 from gemm_ladder.report.analysis.diagnoses import Profile
 from gemm_ladder.report.analysis.speed import NOISE
 
-FLOAT_BYTES = 4
 WARP = 32
 READY = "ready"
 LEAST_POINTS = 1  # of a percentage: from 0.1% to 0.2% is no change worth a word
@@ -33,11 +32,11 @@ Reader = Callable[[Profile], float | None]
 
 
 def loads(profile: Profile, level: Level) -> float | None:
-    """Floats for each element of C."""
+    """Values of the kernel's type, for each element of C."""
     moved = profile.total(LEVEL_BYTES[level])
     if moved is None:
         return None
-    floats = moved / FLOAT_BYTES / (profile.shape.m * profile.shape.n)
+    floats = moved / profile.precision.element_bytes / (profile.shape.m * profile.shape.n)
     return max(floats - 1, 0) if level == "global" else floats  # that counter has C's store too
 
 
@@ -87,7 +86,7 @@ class DerivedMetric(NamedTuple):
 
 
 def _loads_from(level: Level) -> DerivedMetric:
-    return DerivedMetric(f"Floats from {LEVEL_TITLES[level]} per result", lambda p: loads(p, level))
+    return DerivedMetric(f"Values from {LEVEL_TITLES[level]} per result", lambda p: loads(p, level))
 
 
 def _per_result(what: str, counter: str) -> DerivedMetric:
@@ -123,4 +122,5 @@ DERIVED_METRICS: dict[Aim, DerivedMetric] = {
     "occupancy": _share("Occupancy", lambda p: p.longest.counters.get(metrics.OCCUPANCY), True),
     "fma_pipe": _use_of("fma"),
     "tensor_pipe": _use_of("tensor"),
+    "l2_pipe": _share("Use of L2", lambda p: busy(p).get("l2")),
 }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+from gemm_ladder.describe.precisions import FP32, PRECISIONS, Precision
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.diagnose import metrics, pipes
 from gemm_ladder.diagnose.findings import Counters, Finding, Kind
@@ -77,6 +78,10 @@ class Profile:
     gpu: str
 
     @property
+    def precision(self) -> Precision:
+        return PRECISIONS.get(self.dtype, FP32)
+
+    @property
     def longest(self) -> DiagnosedLaunch:
         return max(self.launches, key=lambda launch: launch.seconds or 0)
 
@@ -109,8 +114,9 @@ def profiles(results: Results) -> list[Profile]:
 
 
 def profiles_on(results: Results, card: CardInfo) -> list[Profile]:
-    """Those of the FP32 ladder's type, which are the ones that can be set side by side."""
-    return [p for p in profiles(results) if (p.gpu, p.dtype) == (card.gpu, "float32")]
+    """Those of the ladder that is looked at. A card has them in one of its types."""
+    wanted = card.gpu, results.precision.ladder
+    return [each for each in profiles(results) if (each.gpu, each.precision.ladder) == wanted]
 
 
 def _profiles(results: Results) -> Iterator[Profile]:

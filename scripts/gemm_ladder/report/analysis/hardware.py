@@ -104,7 +104,7 @@ def compiled(results: Results) -> Compiled:
 
     kernels = {}
     for kernel in results.in_order(row.kernel for row in rows):
-        order = results.kernels[kernel].configurations if kernel in results.kernels else ()
+        order = described.configurations if (described := results.on_ladders.get(kernel)) else ()
         places = {configuration: place for place, configuration in enumerate(order)}
         names = {name for first in firsts for each, name in first if each == kernel and name}
         parts = sorted(

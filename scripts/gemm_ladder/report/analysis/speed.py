@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
@@ -13,8 +13,9 @@ from gemm_ladder.describe.kernels import BASELINE
 from gemm_ladder.describe.shapes import HEADLINE, Shape
 from gemm_ladder.errors import StudyError
 from gemm_ladder.experiments import TIMING_TABLES
+from gemm_ladder.experiments.neighbours import NeighbourTiming
 from gemm_ladder.report.results import CardInfo, Results, Series
-from gemm_ladder.results.rows import PublishedRate, Status, Timing
+from gemm_ladder.results.rows import PublishedRate, Row, Status, Timing
 
 # Two runs on one kind of card differ by up to this much, far more than a run's own interval.
 NOISE = 0.04
@@ -34,6 +35,7 @@ class Comparison:
 
     row: Any
     over: Any
+    turns: Any = field(default=None, kw_only=True)  # their row of neighbours.csv, if they have one
 
     @property
     def kernel(self) -> str:
@@ -41,11 +43,18 @@ class Comparison:
 
     @property
     def factor(self) -> float:
+        if self.turns:
+            return float(self.turns.below_seconds / self.turns.seconds)
         return float(self.row.gflops / self.over.gflops)
 
     @property
     def verdict(self) -> Verdict:
-        return verdict(self.factor)
+        """In turns there is no noise between runs, so intervals that do not meet decide."""
+        if not (turns := self.turns):
+            return verdict(self.factor)
+        if turns.seconds_high < turns.below_seconds_low:
+            return "faster"
+        return "slower" if turns.seconds_low > turns.below_seconds_high else "level"
 
     @property
     def stale(self) -> bool:
@@ -72,6 +81,7 @@ class Column:
     plain_rungs: list[str]  # those that use no tensor cores
     statuses: dict[str, str]  # of the kernels that have a row but no time
     published: Series | None = None
+    turns: dict[tuple[str, str], Any] = field(default_factory=dict)  # by the two rows' hashes
 
     @property
     def best(self) -> Any:
@@ -92,7 +102,12 @@ class Column:
         Not by their shares, since the baseline runs slower beside a kernel that draws much power.
         """
         pairs = itertools.pairwise(self.speeds[rung] for rung in self.rungs if rung in self.speeds)
-        return {high.kernel: Comparison(high, low) for low, high in pairs}
+        return {
+            high.kernel: Comparison(
+                high, low, turns=self.turns.get((high.code_hash, low.code_hash))
+            )
+            for low, high in pairs
+        }
 
     @property
     def shifted_shares(self) -> dict[str, float]:
@@ -180,11 +195,11 @@ def findings(results: Results) -> dict[str, Any]:
     }
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=128)
 def measured(results: Results, model: type[Timing], inexact: bool = True) -> list[CardSpeeds]:
     rough = (name for name, kernel in results.kernels.items() if kernel.description.inexact)
     left_out = [*results.basics, *(() if inexact else rough)]
-    table, cards = _float32(results.tables[model]), []
+    table, cards = _in_type(results, model), []
     for gpu, frame in table[~table["kernel"].isin(left_out)].groupby("gpu"):
         card, order = results.cards[str(gpu)], results.in_order(frame["kernel"])
         rows = sorted(rows_of(frame), key=lambda row: (order.index(row.kernel), _by_size(row)))
@@ -198,12 +213,22 @@ def _column(results: Results, title: str, rows: list[Any], series: Series | None
     speeds = {row.kernel: row for row in rows if row.status == Status.OK}
     statuses = {row.kernel: row.status for row in rows if row.status != Status.OK}
     ladder = results.rungs, results.plain_rungs
-    return Column(title, rows[0].shape, speeds, *ladder, statuses, series)
+    turns = {} if series else _turns(results).get((rows[0].gpu, rows[0].shape), {})
+    return Column(title, rows[0].shape, speeds, *ladder, statuses, series, turns)
+
+
+@lru_cache(maxsize=4)
+def _turns(results: Results) -> dict[tuple[str, Shape], dict[tuple[str, str], Any]]:
+    found: dict[tuple[str, Shape], dict[tuple[str, str], Any]] = {}
+    for row in rows_of(_in_type(results, NeighbourTiming)):
+        if row.status == Status.OK:
+            found.setdefault((row.gpu, row.shape), {})[row.code_hash, row.below_code_hash] = row
+    return found
 
 
 def published(results: Results) -> Iterator[Column]:
     """Shares are computed from the published rates, never copied."""
-    table = _float32(results.tables[PublishedRate])
+    table = _in_type(results, PublishedRate)
     for (name, *_), frame in table.groupby(["series", "m", "n", "k"]):
         rates = dict(zip(frame["kernel"], frame["gflops"], strict=True))
         if name not in results.published or BASELINE not in rates:
@@ -212,12 +237,14 @@ def published(results: Results) -> Iterator[Column]:
                 f"and a rate for {BASELINE} at each of its sizes."
             )
         series, shares = results.published[str(name)], frame["gflops"] / rates[BASELINE]
-        timings = frame.assign(vs_baseline=shares, rel_error=math.nan, status="ok", stale=False)
+        unknown: dict[str, Any] = {"rel_error": math.nan, "code_hash": ""}
+        timings = frame.assign(vs_baseline=shares, status="ok", stale=False, **unknown)
         yield _column(results, series.card, list(rows_of(timings)), series)
 
 
-def _float32(table: pd.DataFrame) -> pd.DataFrame:
-    return table[table["dtype"] == "float32"]
+def _in_type(results: Results, model: type[Row]) -> pd.DataFrame:
+    table = results.tables[model]
+    return table[table["dtype"] == results.precision.dtype]
 
 
 def rows_of(frame: pd.DataFrame) -> Iterator[Any]:

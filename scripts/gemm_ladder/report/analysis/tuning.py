@@ -73,7 +73,7 @@ class Tuning:
 
 
 def findings(results: Results) -> dict[str, Any]:
-    tunings = list(_tunings(results))
+    tunings = [each for view in results.by_type.values() for each in _tunings(view)]
     swaps = [
         (own, other, own.speed_of(other.winners, over=own.winners))
         for own in tunings

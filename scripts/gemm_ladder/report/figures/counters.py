@@ -105,12 +105,14 @@ def _lead(results: Results) -> CardCounters | None:
 
 def _peaks(results: Results, card: CardCounters) -> dict[str, float]:
     """The flat roofs in GFLOP/s, under their labels."""
-    peaks = {"FP32 peak, measured": card.ceilings["ffma"]} if "ffma" in card.ceilings else {}
+    has_ffma = "ffma" in card.ceilings and not results.precision.half
+    peaks = {"FP32 peak, measured": card.ceilings["ffma"]} if has_ffma else {}
     sheet = card.card.datasheet
     for call in card.calls:
         kernel = results.kernels[call.kernel]
         if sheet and (factor := kernel.tensor_ceiling(sheet)):
-            label = f"Tensor peak / {kernel.description.tensor_products}, datasheet"
+            share = f" / {kernel.tensor_products}" if kernel.tensor_products != 1 else ""
+            label = f"Tensor peak{share}, datasheet"
             peaks[label] = factor * sheet.fp32_tflops * 1000
     return peaks
 

@@ -63,6 +63,7 @@ FILTERS: dict[str, Callable[..., str]] = {
     "figure": _number(_three_digits),
     "percent": _number(lambda share: f"{share:.1%}"),
     "times": _number(lambda factor: f"{factor:.2f} \N{MULTIPLICATION SIGN}"),
+    "fine_times": _number(lambda factor: f"{factor:.3f} \N{MULTIPLICATION SIGN}"),
     "microseconds": _number(lambda seconds: _three_digits(seconds * 1e6)),
     "scientific": _number(lambda value: f"{value:.1e}" if value else "0"),
 }
@@ -74,7 +75,7 @@ def common_names(results: Results) -> dict[str, Any]:
         "kernels": results.kernels,
         "source_files": {
             name: Path(os.path.relpath(path, results.folder.parent)).as_posix()
-            for name, kernel in (results.kernels | results.basics).items()
+            for name, kernel in (results.on_ladders | results.basics).items()
             if (path := kernel.source_path or kernel.launcher_path)
         },
         "rungs": results.rungs,

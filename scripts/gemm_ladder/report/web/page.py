@@ -51,7 +51,7 @@ def _kernels(results: Results, charts: list[Chart]) -> list[dict[str, Any]]:
     """Those in any chart, each with the look that it has in the figures."""
     shown = results.in_order(series.kernel for chart in charts for series in chart.series)
     look = look_of(results)
-    described = {name: kernel.description for name, kernel in results.kernels.items()}
+    described = {name: kernel.description for name, kernel in results.on_ladders.items()}
     return [
         {
             "name": name,

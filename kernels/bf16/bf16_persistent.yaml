@@ -1,0 +1,26 @@
+title: Persistent blocks
+idea: A block stays on its SM, and the copy engine stores one tile while the block starts the next.
+rung: 8
+dtypes: [bfloat16, float16]
+min_compute_capability: "9.0"
+max_compute_capability: "9.0"
+launcher: hopper.py
+multiple_of: {m: tile_m, n: tile_n, k: "64"}
+parameters:
+  tile_m: 128
+  tile_n: 256
+  stages: 4
+  persistent: 1
+  band: 16  # rows of tiles that are worked through together
+entries:
+  bf16_persistent:
+    block: [2 * tile_m + 128]
+    shared_bytes: 128 * stages * (tile_m + tile_n) + 256 * tile_m + 1024
+experiments: [neighbours]
+sketch: |
+  producer      load tile 0 | load tile 1     | load tile 2
+  consumers       multiply 0  |s| multiply 1    |s| multiply 2    s: sums go to shared memory
+  copy engine                   | store 0 |       | store 1 |
+aims: [tensor_pipe, dram_loads]
+loads_per_result:
+  l2: k / tile_m + k / tile_n
