@@ -54,7 +54,7 @@ def test_a_product_that_overflows_is_not_called_right(run):
 
 def test_a_crash_ends_in_a_message(run, monkeypatch):
     monkeypatch.setenv("FAKE_TILED16", "crash")
-    with pytest.raises(StudyError, match=r"no result \(crashed\): its process died"):
+    with pytest.raises(StudyError, match=r"no result \(crashed\): on .*: its process died"):
         run("try tiled16 8")
 
 

@@ -86,6 +86,11 @@ def to_tf32(matrix):
     return (matrix.view(np.int32) & ~0x1FFF).view(np.float32)
 
 
+def is_unwritten(result):
+    """A timed call is only worked out where its result is going to be checked."""
+    return not abs(float(result.flat[0])) < 2**31
+
+
 def hang():
     Path("hung.pid").write_text(str(os.getpid()))
     time.sleep(600)
@@ -172,13 +177,13 @@ class FakeDevice(HostDevice):
     def _compute(self, operation, gflops, fault):
         def on_vectors(x, *others):
             self.elapsed += x.size / gflops / 1e9 * 100
-            if not self.timing:
+            if not self.timing or is_unwritten(others[-1]):
                 RIGHT_ON_VECTORS[operation](x, *others)
                 others[-1].reshape(-1)[-1:] += fault == "wrong"
 
         def multiply(a, b, c, alpha, beta):
             self.elapsed += 2 * c.size * a.shape[-1] / gflops / 1e9 / self.share
-            if self.timing:
+            if self.timing and not is_unwritten(c):
                 return
             strike = fault.removesuffix("_at_96") if len(c) == UNLUCKY_M else fault
             STRIKES.get(strike, lambda: None)()

@@ -10,7 +10,7 @@ import pytest
 from cuda.bindings import driver
 from studies import REPOSITORY, add_kernel, command, statuses
 
-from gemm_ladder import gpu
+from gemm_ladder import gpu, load_results
 from gemm_ladder.compile.resources import compile_resources
 from gemm_ladder.describe.kernels import load_kernels, with_variants
 from gemm_ladder.gpu.program import Program
@@ -99,6 +99,10 @@ def test_real_faults_get_their_rows_with_tf32_switched_on_around_them(study):
         "wild": "crashed",
         "stuck": "hung",
         "inexact": "wrong",
-        "elsewhere": "wrong",
+        "elsewhere": "ok",
         "cublas": "ok",
     }
+    (elsewhere,) = (
+        load_results(study.root).query("kernel == 'elsewhere' and m == 1024").itertuples()
+    )
+    assert "stream" in elsewhere.detail

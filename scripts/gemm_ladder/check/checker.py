@@ -14,12 +14,14 @@ from gemm_ladder.check.accuracy import (
 )
 from gemm_ladder.check.buffers import Operands
 from gemm_ladder.check.cases import ALIGNED_ROWS, ANY_SIZE, Case, Values, contract_cases
-from gemm_ladder.check.comparison import Comparison, WrongResultError
+from gemm_ladder.check.comparison import Attempt, Comparison, WrongResultError
 from gemm_ladder.check.integers import compare_product
 from gemm_ladder.describe.precisions import FP32, Precision
 from gemm_ladder.describe.problems import Gemm, Operation, Problem
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.gpu.interface import Array, Arrays, Compute, Device
+
+OTHER_STREAM = "a stream of the caller's (it works on another)"
 
 
 @dataclass(frozen=True)
@@ -33,17 +35,19 @@ class Checker:
     multiples: Shape = ANY_SIZE
     precision: Precision = FP32
     operation: Operation = "matmul"
+    any_stream: bool = False  # it may work on another stream than its caller's
 
     def queue(self, *arrays: Array) -> Array | None:
         """The call that is timed."""
         self.compute(*arrays, 1.0, 0.0)
         return None
 
-    def check_contract(self) -> None:
+    def check_contract(self) -> list[str]:
+        """Returns the cases that it fails, of those that it may."""
         for case in contract_cases(self.multiples, self.precision):
             if case.values != "other" or not self.inexact:
                 self.check_case(case)
-        self.check_stream_order(self._gemm(ALIGNED_ROWS))
+        return self.check_stream_order(self._gemm(ALIGNED_ROWS))
 
     def check_case(self, case: Case) -> None:
         product, problem = case.product, self._gemm(case.product.shape)
@@ -53,14 +57,14 @@ class Checker:
         def multiply(*matrices: Array) -> None:
             self.compute(*matrices, product.alpha, product.beta)
 
-        with self._blaming(case.name, problem):
+        with self.blaming(case.name, problem):
             operands.run(self.device, multiply)
             c = self.device.to_host(operands.result.array)
             comparison = self._compare(HOST, product, c, case.values)
             self.judge(case.name, problem, comparison, case.values)
 
-    def check_stream_order(self, problem: Problem) -> None:
-        """Work on another stream would escape the timer. Here it meets inputs not yet written."""
+    def check_stream_order(self, problem: Problem) -> list[str]:
+        """Work on another stream than the caller's meets inputs that are not yet written."""
         device, name = self.device, "a stream that has work queued"
         source, operands = (Operands.allocate(device, problem) for _ in range(2))
         source.fill(device, "integers")
@@ -70,16 +74,21 @@ class Checker:
             self.queue(*operands.arrays)
             source.result.array[...] = operands.result.array
 
-        queue()  # loading code and growing the pool may wait for the GPU, so they must come first
-        for each in (*operands.inputs, operands.result):
-            each.spoil()
-        device.wait()
-        with device.held():
-            queue()
-            time.sleep(0.01)
-        device.wait()
-        with self._blaming(name, problem):
-            self.judge(name, problem, self.compare(source, "integers"), "integers")
+        with self.blaming(name, problem):
+            queue()  # loading code and growing the pool may wait for the GPU, so they come first
+            device.wait()
+            for each in (*operands.inputs, operands.result):
+                each.spoil()
+            device.wait()
+            with device.held():
+                queue()
+                time.sleep(0.01)
+            device.wait()
+            comparison = self.compare(source, "integers")
+            if comparison.wrong and self.any_stream:
+                return [OTHER_STREAM]
+            self.judge(name, problem, comparison, "integers")
+        return []
 
     def check_shape(self, operands: Operands) -> float:
         """At the size to be timed. Leaves the values to be timed there; returns their error."""
@@ -95,7 +104,7 @@ class Checker:
 
     def check_loaded(self, operands: Operands, name: str, values: Values = "other") -> float:
         operands.result.spoil()  # as a kernel that does nothing would leave it
-        with self._blaming(name, operands.problem):
+        with self.blaming(name, operands.problem):
             operands.run(self.device, self.queue)
             return self.judge(name, operands.problem, self.compare(operands, values), values)
 
@@ -106,7 +115,7 @@ class Checker:
 
     def judge(self, name: str, problem: Problem, comparison: Comparison, values: Values) -> float:
         rel_error = comparison.require_right()
-        if values == "normal":
+        if values == "normal" and self.precision.bound:
             judge_normal(rel_error, problem.mnk, problem.dtype, self._slack)
         self.log(f"passed: {name} at {problem}, relative error {rel_error:.2g}")
         return rel_error
@@ -124,8 +133,11 @@ class Checker:
         return compare_floats(arrays, product, c, values == "integers", self._slack, self.log)
 
     @contextmanager
-    def _blaming(self, name: str, problem: Problem) -> Iterator[None]:
+    def blaming(self, name: str, problem: Problem) -> Iterator[None]:
+        attempt = Attempt(f"on {name} at {problem}")
+        self.log(attempt)
         try:
             yield
         except WrongResultError as error:
-            raise WrongResultError(f"on {name} at {problem}: {error}") from None
+            raise WrongResultError(f"{attempt}: {error}") from None
+        self.log(Attempt())

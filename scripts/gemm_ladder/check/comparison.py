@@ -14,6 +14,10 @@ class WrongResultError(Exception):
     """The message says where and how."""
 
 
+class Attempt(str):
+    """Logged before a kernel runs, so that a crash can be blamed on it. Empty once it is over."""
+
+
 def count(mask: Array) -> int:
     """CuPy comes with a sum of int64. For any other way to count, it first compiles for seconds."""
     return int(mask.astype(np.int64).sum())

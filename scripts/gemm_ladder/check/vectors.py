@@ -42,14 +42,14 @@ class VectorChecker(Checker):
     def queue(self, *arrays: Array) -> Array | None:
         return self.compute(*arrays)
 
-    def check_contract(self, planted: Sequence[int] = range(RAGGED)) -> None:
+    def check_contract(self, planted: Sequence[int] = range(RAGGED)) -> list[str]:
         for name, inputs, offsets in vector_cases():
             operands = Operands.allocate(self.device, self._problem(len(inputs[0])), offsets)
             operands.load(self.device, inputs[: len(operands.inputs)])
             self.check_loaded(operands, name)
         problem = self._problem(RAGGED)
         self._check_planted(Operands.allocate(self.device, problem, (1, 0)), planted)
-        self.check_stream_order(problem)
+        return self.check_stream_order(problem)
 
     def check_shape(self, operands: Operands) -> float:
         length = operands.problem.operations
@@ -77,7 +77,7 @@ class VectorChecker(Checker):
             returned = self.queue(x, result)
             found[turn] = result if returned is None else returned
         self.device.wait()
-        with self._blaming("a planted minimum", operands.problem):
+        with self.blaming("a planted minimum", operands.problem):
             for place, got, least in zip(places, self.device.to_host(found), wanted, strict=True):
                 if got != least:
                     raise WrongResultError(f"the minimum is {got}, but x[{place}] is {least}")

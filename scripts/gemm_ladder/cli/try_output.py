@@ -54,6 +54,7 @@ def _facts(request: Request, outcome: Outcome) -> Iterator[tuple[str, str]]:
             f"{comparison.unjudged:,} elements may overflow {problem.dtype}, and are not judged"
         )
     yield "Result", verdict
+    yield from (("Fails on", case) for case in outcome.failed_cases)
     known = problem.precision.bound and math.isfinite(comparison.rel_error)
     relative = f" (relative error {comparison.rel_error:.2g})" if known else ""
     yield "Largest error", f"{comparison.largest_error:.3g}{relative}"

@@ -64,12 +64,17 @@ def run(request: Request) -> Outcome:
         except NoCardError as error:
             raise NoTimeError(Status.CARD_BUSY, f"{error}. `gemm-ladder info` says more") from None
         kernels = with_variants(load_tuned(study, folder_of(study, device.facts)))
-        kernel = kernels[request.name].in_type(request.problem.dtype)
-        kernel = request.launch.given_to(kernel) if request.launch else kernel
+        described = kernels[request.name].in_type(request.problem.dtype)
+        kernel = request.launch.given_to(described) if request.launch else described
         benchmark = Benchmark(
-            device, kernel, kernels[BASELINE], method, lambda _="": send(None), whole_contract=False
+            device,
+            kernel,
+            kernels[BASELINE],
+            method,
+            lambda line="": send(line),
+            whole_contract=False,
         )
-        send(try_once(benchmark, request.problem, request.inputs, bool(request.files)))
+        send(try_once(benchmark, described, request.problem, request.inputs, bool(request.files)))
 
     patience = method.hang_seconds + method.max_call_seconds + 2 * method.cpu_seconds
     try:

@@ -61,7 +61,7 @@ class CpuTiming(Timing):
 
 def against_the_cpu(benchmark: Benchmark, problem: Problem) -> Columns:
     operands, rel_error = benchmark.checked(problem)
-    columns = benchmark.bursts(problem, [operands.arrays], rel_error)
+    columns = benchmark.bursts(operands, rel_error, "normal")
     host = time_host_side(benchmark, operands)
     return columns | {
         "with_copies_seconds": host.with_copies_seconds,

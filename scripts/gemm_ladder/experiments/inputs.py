@@ -19,7 +19,7 @@ def on_family(benchmark: Benchmark, problem: Gemm, family: str) -> Columns:
     operands = benchmark.allocate(problem)
     operands.load(benchmark.device, family_product(family, problem.shape)[:2])
     errors = [checker.check_loaded(operands, family) for checker in benchmark.contenders]
-    columns = benchmark.bursts(problem, [operands.arrays], errors[0])
+    columns = benchmark.bursts(operands, errors[0])
     return columns | {"baseline_rel_error": errors[-1]}
 
 

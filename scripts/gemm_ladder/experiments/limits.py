@@ -10,6 +10,7 @@ from gemm_ladder.describe.shapes import HEADLINE, Shape
 from gemm_ladder.experiments.experiment import TWO_CUBES, Experiment, at
 from gemm_ladder.experiments.sizes import with_cold_l2
 from gemm_ladder.gpu.interface import Window
+from gemm_ladder.measure.audit import audit
 from gemm_ladder.measure.benchmark import Benchmark, Columns
 from gemm_ladder.measure.timer import Samples, time_sustained
 from gemm_ladder.results.rows import Figure, Rate, Timing
@@ -61,6 +62,7 @@ def sustained(benchmark: Benchmark, problem: Problem) -> Columns:
     operands, rel_error = benchmark.checked(problem)
     calls = benchmark.calls([operands.arrays], benchmark.contenders)
     timed = [time_sustained(benchmark.device, call, benchmark.log) for call in calls]
+    audit(benchmark.contenders[0], operands, "normal", timed[0])
     return benchmark.columns(problem, timed, rel_error)
 
 
@@ -83,7 +85,7 @@ class PowerTiming(Timing):
 def over_time(benchmark: Benchmark, problem: Problem) -> list[Columns]:
     """A row for each window of a long run. All are against the baseline's time in bursts."""
     operands, rel_error = benchmark.checked(problem)
-    burst = benchmark.bursts(problem, [operands.arrays], rel_error)
+    burst = benchmark.bursts(operands, rel_error, "normal")
     (call,) = benchmark.calls([operands.arrays], benchmark.contenders[:1])
     count = math.ceil(WINDOW_SECONDS / burst["seconds"])
     windows: list[Window] = []

@@ -27,7 +27,7 @@ def with_cold_l2(benchmark: Benchmark, problem: Problem) -> Columns:
         raise NoTimeError(Status.UNSUPPORTED, "too small to keep out of L2 by rotation")
     operands, rel_error = benchmark.checked(problem)
     buffers = [[array.copy() for array in operands.arrays] for _ in range(copies)]
-    return benchmark.bursts(problem, buffers, rel_error)
+    return benchmark.bursts(operands, rel_error, "normal", buffers)
 
 
 COLD_L2 = Experiment(ColdTiming, with_cold_l2, is_target=False)
@@ -64,7 +64,7 @@ class HostTiming(Timing):
 def host_cost(benchmark: Benchmark, problem: Problem) -> Columns:
     operands, rel_error = benchmark.checked(problem)
     ours, cupys = benchmark.device.host_seconds(benchmark.kernel.full_name, *operands.arrays[:2])
-    columns = benchmark.bursts(problem, [operands.arrays], rel_error)
+    columns = benchmark.bursts(operands, rel_error, "normal")
     return columns | {"host_seconds": ours, "cupy_host_seconds": cupys}
 
 

@@ -20,7 +20,16 @@ from gemm_ladder.gpu.choice import card_in
 from gemm_ladder.gpu.cublas import PRECISION_SWITCHES, cublas_version
 from gemm_ladder.gpu.dispatch import Dispatcher
 from gemm_ladder.gpu.driver import describe_card
-from gemm_ladder.gpu.interface import END_OF_CALL, Array, Batch, Compute, Probe, Window
+from gemm_ladder.gpu.every_stream import EveryStream
+from gemm_ladder.gpu.interface import (
+    END_OF_CALL,
+    Array,
+    Batch,
+    Compute,
+    Probe,
+    UnsupportedError,
+    Window,
+)
 from gemm_ladder.gpu.partition import Partition
 from gemm_ladder.gpu.program import load, load_module
 from gemm_ladder.gpu.sensors import Sensors
@@ -28,6 +37,11 @@ from gemm_ladder.study import find_study
 
 GATE_PATIENCE_NANOSECONDS = 5 * 10**9
 HOST_ROUNDS, HOST_CALLS = 31, 50
+JOIN_SECONDS = 20e-6  # more than it takes to hear from other streams that have no work
+WAITED = (
+    "a call waits for the GPU on the host, as a synchronisation, cudaMalloc, cudaFree, cudaMemcpy "
+    "or reading a value does. To be timed, it must only queue work"
+)
 
 # CuPy's `astype` would flush subnormals to zero.
 _widen = cupy.ElementwiseKernel(
@@ -49,6 +63,7 @@ class CudaDevice:
         # Not the default stream, so that work put on that one by mistake is out of order.
         # Entered for good: after `use()`, a launcher's own `with` would end on the default stream.
         self._stream = cupy.cuda.Stream(non_blocking=True).__enter__()
+        self._every_stream = EveryStream()
         self._sensors = Sensors(cupy.cuda.Device().pci_bus_id)
         self.setup = self._sensors.setup(
             {"nvrtc": nvrtc_version(), "cublas": cublas_version(), "cupy": cupy.__version__}
@@ -113,9 +128,10 @@ class CudaDevice:
 
     def wait(self) -> None:
         self._stream.synchronize()
+        cupy.cuda.runtime.deviceSynchronize()
         if self._flags[1]:
             self._flags[1] = 0
-            raise RuntimeError("a call waited for the GPU on the host, and must only queue work")
+            raise UnsupportedError(WAITED)
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -132,20 +148,25 @@ class CudaDevice:
             self._flags[0] = ticket
 
     def time_batch(self, call: Callable[[], None], count: int) -> Batch:
-        start, stop = cupy.cuda.Event(), cupy.cuda.Event()
+        start, stop, joined = (cupy.cuda.Event() for _ in range(3))
         with self.held():
+            self._every_stream.wait_for(self._stream)
             start.record()
             for _ in range(count):
                 call()
             stop.record()
+            self._every_stream.join(self._stream)
+            joined.record()
         clocks = self._sensors.clocks()  # while the batch runs
         self.wait()
-        return Batch(cupy.cuda.get_elapsed_time(start, stop) / 1000, clocks)
+        here, anywhere = (cupy.cuda.get_elapsed_time(start, end) / 1000 for end in (stop, joined))
+        return Batch(anywhere if anywhere - here > JOIN_SECONDS else here, clocks)
 
     def under_load(self, call: Callable[[], None], count: int, seconds: float) -> Iterator[Window]:
         def queue(calls: int) -> cupy.cuda.Event:
             for _ in range(calls):
                 call()
+            self._every_stream.join(self._stream)
             end = cupy.cuda.Event()
             end.record()
             return end

@@ -25,7 +25,7 @@ class NoCardError(RuntimeError):
 
 
 class UnsupportedError(RuntimeError):
-    """The card or its driver lacks what an experiment needs."""
+    """The card or its driver lacks what an experiment needs, or a call cannot be timed."""
 
 
 class Clocks(NamedTuple):
@@ -93,13 +93,13 @@ class Device(Arrays, Protocol):
     def probes(self, ceilings: Kernel) -> list[Probe]: ...
 
     def wait(self) -> None:
-        """Return once the current stream's work is done."""
+        """Return once the work on every stream is done."""
 
     def held(self) -> AbstractContextManager[None]:
         """What is queued inside this block starts only when the block ends."""
 
     def time_batch(self, call: Callable[[], Any], count: int) -> Batch:
-        """The GPU's time for `count` calls back to back, with none of the host's in it."""
+        """The GPU's time for `count` calls back to back, on any stream, with none of the host's."""
 
     def under_load(self, call: Callable[[], Any], count: int, seconds: float) -> Iterator[Window]:
         """Windows of `count` calls each, for so many seconds."""

@@ -10,13 +10,13 @@ from gemm_ladder.describe.problems import Problem
 from gemm_ladder.describe.strided import StridedGemm
 from gemm_ladder.experiments import EXPERIMENTS
 from gemm_ladder.experiments.experiment import Point
-from gemm_ladder.gpu.choice import card_in, name_choice
+from gemm_ladder.gpu.choice import name_choice
 from gemm_ladder.gpu.interface import Device
 from gemm_ladder.jobs.context import DeviceContext
 from gemm_ladder.measure.benchmark import Benchmark, Columns
 from gemm_ladder.measure.isolate import NoTimeError, Send, explain
 from gemm_ladder.plan.params import TimeParams
-from gemm_ladder.results.rows import PASSING_TROUBLES, Status, Timing
+from gemm_ladder.results.rows import PASSING_TROUBLES, Status, Timing, fails_on
 from gemm_ladder.results.winners import load_tuned
 from gemm_ladder.study import find_study
 
@@ -43,14 +43,18 @@ def main(params: TimeParams, started: str, output: str, log: str) -> None:
         def checked(dtype: str) -> Benchmark:
             return Benchmark(device, kernel.in_type(dtype), kernels[BASELINE], params.method, log)
 
-        card = card_in(study, device.facts)
         for problem, varied in points:
             benchmark = checked(problem.dtype)
             send(problem)
             try:
                 found = experiment.measure(benchmark, problem, **varied)
-                choice = {"choice": name_choice(benchmark.kernel, card, StridedGemm.of(problem))}
-                send([choice | each for each in (found if isinstance(found, list) else [found])])
+                shared = {
+                    "choice": name_choice(
+                        benchmark.kernel, benchmark.card, StridedGemm.of(problem)
+                    ),
+                    "detail": fails_on(benchmark.failed_cases),
+                }
+                send([shared | each for each in (found if isinstance(found, list) else [found])])
             except Exception as error:
                 if (reason := explain(error)).status not in {*PASSING_TROUBLES, Status.UNSUPPORTED}:
                     raise  # the kernel may have damaged this process: go on in a new one
@@ -62,7 +66,7 @@ def main(params: TimeParams, started: str, output: str, log: str) -> None:
         cells = {k: v for k, v in problem.columns.items() if k in experiment.row.model_fields}
         cells |= names | varied | context.stamp(failure)
         cells["code_hash"] = params.hashes_by_type[problem.dtype]
-        rows.extend(experiment.row(**cells, **columns) for columns in found)
+        rows.extend(experiment.row(**(cells | columns)) for columns in found)
         row = max(rows[-len(found) :], key=lambda row: row.gflops or 0)
         outcome = f"{row.status}: {row.detail}"
         if row.seconds:

@@ -6,14 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 from gemm_ladder.check.buffers import Operands
+from gemm_ladder.check.cases import Values
 from gemm_ladder.check.checker import Checker
+from gemm_ladder.check.comparison import Attempt
 from gemm_ladder.check.vectors import VectorChecker
 from gemm_ladder.compile.resources import unsupported_reason
 from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.describe.problems import Problem, VectorOp
 from gemm_ladder.describe.settings import Method
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.gpu.choice import card_in
 from gemm_ladder.gpu.interface import Array, Compute, Device
+from gemm_ladder.measure.audit import audit, require_possible
 from gemm_ladder.measure.isolate import NoTimeError, explain
 from gemm_ladder.measure.timer import (
     WARM_UP_SECONDS,
@@ -22,6 +26,7 @@ from gemm_ladder.measure.timer import (
     time_interleaved,
 )
 from gemm_ladder.results.rows import PASSING_TROUBLES, Status
+from gemm_ladder.study import find_study
 
 PILOT = Shape(1024, 1024, 1024)  # large enough to tell a slow kernel from a fast one
 VECTOR_PILOT = 2**22
@@ -49,10 +54,9 @@ class Benchmark:
         if not kernel.runs_on(device.facts.sm):
             raise NoTimeError(Status.UNSUPPORTED, unsupported_reason(kernel))
         self.device, self.method, self.log = device, method, log
-        self.kernel = kernel
+        self.kernel, self.card = kernel, card_in(find_study(), device.facts)
         ours = self.checker(kernel)
-        if whole_contract:
-            ours.check_contract()
+        self.failed_cases = ours.check_contract() if whole_contract else []
 
         pilot_size = VECTOR_PILOT if kernel.on_vectors else PILOT.rounded_up(kernel.multiples)
         pilot = Operands.allocate(device, kernel.problem(pilot_size))
@@ -60,13 +64,18 @@ class Benchmark:
         if baseline.name != kernel.name:
             self.contenders.append(self._checked_baseline(baseline, pilot))
         pilot.fill(device)
-        pilot.run(device, ours.queue)
-        seconds = device.time_batch(lambda: ours.queue(*pilot.arrays), 1).seconds
+        with ours.blaming("normal values", pilot.problem):
+            pilot.run(device, ours.queue)
+            seconds = device.time_batch(lambda: ours.queue(*pilot.arrays), 1).seconds
         self.best_rate = pilot.problem.operations / seconds
 
     def checker(self, kernel: Kernel) -> Checker:
         checker = self._checker(self.device.multiplier(kernel), self.log)
-        return replace(checker, inexact=kernel.description.inexact, multiples=kernel.multiples)
+        described = kernel.description
+        for_auto = described.auto or described.auto_for or kernel.offered
+        return replace(
+            checker, inexact=described.inexact, multiples=kernel.multiples, any_stream=not for_auto
+        )
 
     def checked(self, problem: Problem) -> tuple[Operands, float]:
         """Operands on which the kernel has just passed, and its relative error there."""
@@ -74,8 +83,7 @@ class Benchmark:
         return operands, self.contenders[0].check_shape(operands)
 
     def in_bursts(self, problem: Problem) -> Columns:
-        operands, rel_error = self.checked(problem)
-        return self.bursts(problem, [operands.arrays], rel_error)
+        return self.bursts(*self.checked(problem), "normal")
 
     def race(self, problem: Problem, rivals: list[Checker], quick: bool = False) -> list[Columns]:
         """Other builds of the kernel, in turns with the baseline. `quick` barely samples."""
@@ -83,14 +91,22 @@ class Benchmark:
         errors = [checker.check_shape(operands) for checker in rivals]
         calls = self.calls([operands.arrays], [*rivals, self.contenders[-1]])
         sample, warm_up = (0.0, 0.0) if quick else (self.method.sample_seconds, WARM_UP_SECONDS)
-        *timed, baseline = time_interleaved(self.device, calls, sample, self.log, warm_up)
+        with rivals[0].blaming("the timed calls", problem):
+            *timed, baseline = time_interleaved(self.device, calls, sample, self.log, warm_up)
+        for checker, samples in zip(rivals, timed, strict=True):
+            audit(checker, operands, "normal", samples)
         pairs = zip(timed, errors, strict=True)
         return [self.columns(problem, [samples, baseline], error) for samples, error in pairs]
 
-    def bursts(self, problem: Problem, buffers: Buffers, rel_error: float) -> Columns:
-        calls = self.calls(buffers, self.contenders)
-        timed = time_interleaved(self.device, calls, self.method.sample_seconds, self.log)
-        return self.columns(problem, timed, rel_error)
+    def bursts(
+        self, operands: Operands, rel_error: float, values: Values = "other", copies: Buffers = ()
+    ) -> Columns:
+        """On the operands, or on `copies` of them in turn."""
+        ours, calls = self.contenders[0], self.calls(copies or [operands.arrays], self.contenders)
+        with ours.blaming("the timed calls", operands.problem):
+            timed = time_interleaved(self.device, calls, self.method.sample_seconds, self.log)
+        audit(ours, operands, values, timed[0])
+        return self.columns(operands.problem, timed, rel_error)
 
     def calls(self, buffers: Buffers, whose: list[Checker]) -> list[Callable[[], Any]]:
         turns = itertools.cycle(buffers)
@@ -100,6 +116,7 @@ class Benchmark:
 
         calls = list(map(caller, whose))
         calls[-1]()  # cuBLAS loads its code for a shape at the first call
+        self.device.wait()
         return calls
 
     def columns(self, problem: Problem, timed: list[Samples], rel_error: float) -> Columns:
@@ -107,6 +124,7 @@ class Benchmark:
             times = " ".join(f"{seconds * 1e6:.5g}" for seconds in samples.seconds)
             self.log(f"  {whose}, us a call in batches of {samples.calls_per_batch}: {times}")
         ours, baseline = timed[0], timed[-1]
+        require_possible(problem, ours.median, self.card, self.kernel.description.inexact)
         rate = problem.operations / ours.median
         self.best_rate = max(self.best_rate, rate)
         low, high = median_interval(ours.seconds)
@@ -132,7 +150,7 @@ class Benchmark:
         """A baseline that had slipped into TF32 would make every ratio false."""
 
         def log(line: str = "") -> None:
-            self.log(line and f"the baseline {line}")
+            self.log(line if isinstance(line, Attempt) else line and f"the baseline {line}")
 
         device, precision = self.device, self.kernel.precision
         try:

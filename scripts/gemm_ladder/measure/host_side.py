@@ -25,6 +25,8 @@ def time_host_side(benchmark: Benchmark, operands: Operands) -> HostSide:
 
     def there_and_back() -> None:
         ours.queue(*map(device.xp.asarray, inputs), operands.result.array)
+        if benchmark.failed_cases:  # the copy would not wait for work on another stream
+            device.wait()
         device.to_host(operands.result.array, result)
 
     there_and_back()  # grows the pools

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 
-from gemm_ladder.check.comparison import WrongResultError
+from gemm_ladder.check.comparison import Attempt, WrongResultError
 from gemm_ladder.compile.nvrtc import CompileError
 from gemm_ladder.compile.resources import first_error
 from gemm_ladder.gpu.interface import UnsupportedError
@@ -55,6 +55,7 @@ def isolated(
     """Yield what `work` sends. Raise NoTimeError if it fails, dies, or is silent for too long.
 
     It has `first_seconds` for its first message, and `hang_seconds` for each later one.
+    A crash or a hang is blamed on the last Attempt that it sent.
     Forking is safe because the caller never opens the card itself.
     """
     context = multiprocessing.get_context("fork")
@@ -62,6 +63,7 @@ def isolated(
     process = context.Process(target=_child, args=(work, outbox))
     process.start()
     outbox.close()
+    attempt = Attempt()
     try:
         patience = first_seconds
         while inbox.poll(patience):
@@ -75,8 +77,15 @@ def isolated(
                 raise NoTimeError(Status.CRASHED, _death(process.exitcode)) from None
             if isinstance(message, NoTimeError):
                 raise message
-            yield message
+            if isinstance(message, Attempt):
+                attempt = message
+            else:
+                yield message
         raise NoTimeError(Status.HUNG, f"no sign of life for {patience:g} s")
+    except NoTimeError as failure:
+        if attempt and failure.status in (Status.CRASHED, Status.HUNG):
+            raise NoTimeError(failure.status, f"{attempt}: {failure.detail}") from None
+        raise
     finally:
         process.kill()
         process.join()

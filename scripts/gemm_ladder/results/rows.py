@@ -1,6 +1,7 @@
 """The rows of the tables under results/, but for the experiments' own. docs/results.md has all."""
 
 import math
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Any, ClassVar, Self
@@ -219,6 +220,12 @@ class PublishedRate(_Product):
 
 
 TUNING_TABLES = (Trial, Finalist)
+
+
+def fails_on(cases: Iterable[str]) -> str:
+    """The `detail` of a row that has its time, though the kernel fails some corner cases."""
+    listed = "; ".join(cases)
+    return listed and f"fails on: {listed}"
 
 
 def now() -> datetime:
