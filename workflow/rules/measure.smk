@@ -1,6 +1,6 @@
 from gemm_ladder.plan.params import ceilings_params, profile_params, time_params, train_params
 
-MEASURING_CODE = code("api.py", "gpu/*.*", "check/*.py", "measure/*.*", "experiments/*.py", "jobs/context.py")
+MEASURING_CODE = code("api.py", "gpu/*.*", "check/*.py", "measure/*.*", "experiments/**/*.py", "jobs/context.py")
 
 
 # Checks a kernel and times it at each size, in turns with the baseline.

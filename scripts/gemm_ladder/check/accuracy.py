@@ -29,6 +29,9 @@ class HostArrays:
     def widen(self, array: Array) -> Array:
         return array.astype(self.wide)
 
+    def narrow(self, array: Array) -> Array:
+        return array.astype(np.float32)
+
     def to_host(self, array: Array, out: Array | None = None) -> Array:
         return array.copy() if out is None else np.positive(array, out=out)
 

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gemm_ladder.check.accuracy import Product
+from gemm_ladder.check.accuracy import HOST, Product
 from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.gpu.interface import Array
+from gemm_ladder.gpu.interface import Array, Arrays
 
 # Each makes its A and B out of standard-normal ones.
 Family = Callable[[np.random.Generator, Array, Array], tuple[Array, Array]]
 
 
 def _exponents(rng: np.random.Generator, *shape: int, reach: int = 40) -> Array:
-    return rng.integers(-reach, reach + 1, shape, np.int32)
+    return rng.integers(0, 2 * reach + 1, shape, np.int32) - reach
 
 
 def _scaled_lines(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
@@ -27,7 +27,7 @@ def _scaled_along_k(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array
 
 
 def _identity_times_wide(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
-    return np.eye(*a.shape, dtype=np.float32), np.ldexp(b, _exponents(rng, *b.shape))
+    return np.eye(*a.shape, like=a), np.ldexp(b, _exponents(rng, *b.shape))
 
 
 def _cancelling(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
@@ -51,7 +51,9 @@ def _zero_lines(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Ar
 
 def _inf_and_nan(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
     for matrix in (a, b):
-        matrix.flat[rng.integers(matrix.size, size=3)] = np.inf, -np.inf, np.nan
+        places = rng.integers(0, matrix.size, 3).tolist()
+        for place, value in zip(places, (np.inf, -np.inf, np.nan), strict=True):
+            matrix.flat[place] = value
     return a, b
 
 
@@ -72,8 +74,9 @@ FAMILIES: dict[str, Family] = {
 }
 
 
-def family_product(name: str, shape: Shape, seed: int = 0) -> Product:
-    rng = np.random.default_rng(seed)
-    a = rng.standard_normal((shape.m, shape.k), np.float32)
-    b = rng.standard_normal((shape.k, shape.n), np.float32)
-    return Product(*FAMILIES[name](rng, a, b))
+def family_product(name: str, shape: Shape, seed: int = 0, arrays: Arrays = HOST) -> Product:
+    """Worked out in float64, since CuPy's float32 arithmetic flushes subnormals to zero."""
+    rng, (m, n, k) = arrays.xp.random.default_rng(seed), shape
+    a, b = (arrays.widen(rng.standard_normal(sides, np.float32)) for sides in ((m, k), (k, n)))
+    a, b = map(arrays.narrow, FAMILIES[name](rng, a, b))
+    return Product(a, b)

@@ -47,6 +47,9 @@ WAITED = (
 _widen = cupy.ElementwiseKernel(
     "float32 x", "float64 y", 'asm("cvt.f64.f32 %0, %1;" : "=d"(y) : "f"(x))', "widen"
 )
+_narrow = cupy.ElementwiseKernel(
+    "float64 x", "float32 y", 'asm("cvt.rn.f32.f64 %0, %1;" : "=f"(y) : "d"(x))', "narrow"
+)
 
 
 class CudaDevice:
@@ -122,6 +125,9 @@ class CudaDevice:
         if array.dtype.name in ("float32", "bfloat16"):
             return _widen(array.astype(np.float32, copy=False))
         return array.astype(np.float64)
+
+    def narrow(self, array: Array) -> Array:
+        return _narrow(array)
 
     def to_host(self, array: Array, out: Array | None = None) -> Array:
         return cupy.asnumpy(array, out=out)

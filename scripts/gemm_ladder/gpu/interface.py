@@ -74,6 +74,9 @@ class Arrays(Protocol):
     def widen(self, array: Array) -> Array:
         """Convert to that type, subnormals included."""
 
+    def narrow(self, array: Array) -> Array:
+        """Round float64 to float32, subnormals included."""
+
     def to_host(self, array: Array, out: Array | None = None) -> Array: ...
 
 
