@@ -44,6 +44,7 @@ tune_size: 4096
 
 random_count: 100
 random_seed: 0
+operands_size: 4096
 
 sm_shares: [0.25]
 power_seconds: 3

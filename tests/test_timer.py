@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gemm_ladder.gpu.interface import Batch, Clocks
-from gemm_ladder.measure.timer import median_interval, time_interleaved
+from gemm_ladder.measure.timer import median_interval, time_against_baseline, time_interleaved
 
 
 class Scripted:
@@ -34,6 +34,21 @@ def test_the_kernel_and_its_baseline_take_turns_in_batches_of_milliseconds():
     assert device.order == calls * (len(device.order) // 2)
     assert (kernel.median, baseline.median) == pytest.approx((1e-4, 1e-6))
     assert (kernel.calls_per_batch, baseline.calls_per_batch) == (20, 100)
+
+
+@pytest.mark.parametrize("after_the_kernel", [1.05e-3, 0.9e-3], ids=["throttled", "warmed up"])
+def test_the_baseline_is_taken_at_its_best_and_the_kernel_as_it_ran(after_the_kernel):
+    device = Scripted()
+
+    def kernel():
+        return 2e-4
+
+    def baseline():
+        return after_the_kernel if kernel in device.order else 1e-3
+
+    timed = time_against_baseline(device, [kernel, baseline], 1.0, lambda: None)
+    medians = [samples.median for samples in timed]
+    assert medians == pytest.approx([2e-4, min(after_the_kernel, 1e-3)])
 
 
 def test_a_cold_start_is_left_out():

@@ -9,6 +9,7 @@ rule time_kernel:
         lambda wildcards: compiled(wildcards.gpu, wildcards.kernel),
         MEASURING_CODE,
         code("jobs/time_kernel.py"),
+        offered=lambda wildcards: plan.offered_timings(wildcards.gpu, wildcards.kernel),
         job=on_file(time_params),
     output:
         "build/{gpu}/{experiment}/{kernel}.json",
@@ -21,7 +22,7 @@ rule time_kernel:
     message:
         "Checking and timing {wildcards.kernel} on {wildcards.gpu}, for {wildcards.experiment}.csv"
     shell:
-        "{JOB}.time_kernel {input.job:q} {STARTED} {output:q} {log:q}"
+        "{JOB}.time_kernel {input.job:q} {STARTED} {output:q} {log:q} {input.offered:q}"
 
 
 # Reads the hardware counters of one call, if the kernel passed its checks.

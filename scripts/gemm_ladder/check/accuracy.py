@@ -41,7 +41,7 @@ LONG_DOUBLE = HostArrays(np.longdouble)
 
 
 class Product(NamedTuple):
-    """C = alpha A B + beta C0. There need be no C0 when beta is 0."""
+    """C = alpha A B + beta C0. There need be no C0 when beta is 0. All may be stacks."""
 
     a: Array
     b: Array
@@ -51,7 +51,7 @@ class Product(NamedTuple):
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.a.shape[0], self.b.shape[1], self.a.shape[1])
+        return Shape(self.a.shape[-2], self.b.shape[-1], self.a.shape[-1])
 
 
 def bound_of(dtype: Any) -> Bound:
@@ -124,8 +124,8 @@ def _compare(
     underflow = limits.underflow(k, product.alpha)
     comparison, error_squares, reference_squares = Comparison("C", c.shape), 0.0, 0.0
     with np.errstate(invalid="ignore", over="ignore"):
-        for rows, cols, reference, scale in _reference(arrays, product, exact):
-            got = arrays.widen(c[rows, cols])
+        for place, reference, scale in _reference(arrays, product, exact):
+            got = arrays.widen(c[place])
             if exact:  # integers that FP32 holds, so this rounds at most once
                 reference = arrays.widen(reference.astype(sum_dtype).astype(c.dtype))
             finite = xp.isfinite(reference)
@@ -136,7 +136,8 @@ def _compare(
             same_special = (got == reference) | (xp.isnan(got) & xp.isnan(reference))
             unbounded = (scale > limits.largest) | (abs(reference) + bound > limits.largest_result)
             bad = ~xp.where(finite, (error <= bound) | unbounded, same_special)
-            comparison.add((axes[0][rows], axes[1][cols]), bad, got, reference, error)
+            parts = [axis[part] for axis, part in zip(axes, place, strict=True)]
+            comparison.add(parts, bad, got, reference, error)
             error_squares += float((error**2).sum())
             reference_squares += float((xp.where(finite, reference, 0.0) ** 2).sum())
             comparison.unjudged += count(finite & unbounded)
@@ -148,27 +149,30 @@ def _compare(
 
 def _reference(
     arrays: Arrays, product: Product, exact: bool
-) -> Iterator[tuple[slice, slice, Array, Array]]:
+) -> Iterator[tuple[tuple[slice, ...], Array, Array]]:
     """Slices of the wide result, each with the magnitude that its rounding scales with."""
     xp, widen = arrays.xp, arrays.widen
     a, b, c0, alpha, beta = product
-    for rows, cols, depths in tiles(product.shape):
-        size = (rows.stop - rows.start, cols.stop - cols.start)
+    (m, n, k), stacks = product.shape, a.shape[:-2]
+    groups = (slices(count, cdiv(SLICE_ELEMENTS, m * n + (m + n) * k)) for count in stacks)
+    for *group, (rows, cols, depths) in itertools.product(*groups, tiles(product.shape)):
+        place = (*group, rows, cols)
+        size = tuple(part.stop - part.start for part in place)
         reference, magnitude = xp.zeros(size, arrays.wide), xp.zeros(size, arrays.wide)
         for depth in depths if alpha else ():
-            left, right = widen(a[rows, depth]), widen(b[depth, cols])
+            left, right = widen(a[*group, rows, depth]), widen(b[*group, depth, cols])
             reference += left @ right
             if not exact:
                 magnitude += abs(left) @ abs(right)
         reference *= alpha
         scale = abs(alpha) * magnitude
         if beta and c0 is not None:
-            old = beta * widen(c0[rows, cols])
+            old = beta * widen(c0[place])
             reference += old
             scale += abs(old)
         # The contract is silent where the type may overflow on the way.
         overflows = magnitude > bound_of(a.dtype).largest
-        yield rows, cols, reference, xp.where(overflows, np.inf, scale)
+        yield place, reference, xp.where(overflows, np.inf, scale)
 
 
 def _spread(total: int, places: int) -> list[int]:

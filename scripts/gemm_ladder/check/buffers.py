@@ -22,7 +22,12 @@ class Guarded:
     """An array full of poison, with a band of it before and after."""
 
     def __init__(
-        self, device: Device, shape: tuple[int, ...], precision: Precision, offset: int
+        self,
+        device: Device,
+        shape: tuple[int, ...],
+        precision: Precision,
+        offset: int,
+        transposed: bool = False,
     ) -> None:
         start, self.poison = (
             GUARD_ELEMENTS + offset,
@@ -33,6 +38,8 @@ class Guarded:
         self.bands = (self.bits[:start], self.bits[length - GUARD_ELEMENTS :])
         self.flat = self.bits[start : length - GUARD_ELEMENTS].view(precision.dtype)
         self.array = self.flat.reshape(shape)
+        if transposed:
+            self.array = self.flat.reshape(*shape[:-2], shape[-1], shape[-2]).swapaxes(-1, -2)
 
     def spoil(self) -> None:
         self.bits.fill(self.poison)
@@ -55,9 +62,10 @@ class Operands(NamedTuple):
         cls, device: Device, problem: Problem, offsets: Sequence[int] = (0, 0, 0)
     ) -> "Operands":
         """`offsets` are the elements by which each array misses 16-byte alignment."""
-        pairs = zip(problem.array_shapes, offsets, strict=False)
+        letters = f"{problem.columns.get('layout', 'nn')}n"
         *inputs, result = (
-            Guarded(device, size, problem.precision, offset) for size, offset in pairs
+            Guarded(device, size, problem.precision, offset, transposed=letter == "t")
+            for size, offset, letter in zip(problem.array_shapes, offsets, letters, strict=False)
         )
         return cls(problem, tuple(inputs), result)
 

@@ -8,6 +8,7 @@ import numpy as np
 from gemm_ladder.gpu.interface import Array
 
 PLACES_KEPT = 5
+NOUNS = {1: ("place",), 2: ("row", "column"), 3: ("product", "row", "column")}  # by dimensions
 
 
 class WrongResultError(Exception):
@@ -61,7 +62,7 @@ class Comparison:
             raise WrongResultError(self.first_wrong[0])
         text = f"{self.wrong} of {self.elements} elements are wrong; {self.first_wrong[0]}"
         if 1 < self.wrong < self.elements:
-            nouns = ("row", "column") if len(self._extents) == 2 else ("place",)
+            nouns = NOUNS[len(self._extents)]
             text += f"; they lie in {' and '.join(map(_span, nouns, self._extents))}"
         raise WrongResultError(text)
 

@@ -29,6 +29,7 @@ from gemm_ladder.study import Study, shown
 
 AUTO = "auto"
 OUR_FOLDERS = ("basics", "rivals", *(p.ladder for p in PRECISIONS.values()))
+AUTO_EXPERIMENTS = ("batches", "host_cost", "layouts", "operands", "random_shapes", "thin_shapes")
 PTXAS_LEVEL = "ptxas_level"  # the one parameter that the compiler itself heeds
 
 # Packing, and tensor cores that stay below their peak, use up a lower ceiling than this.
@@ -378,7 +379,7 @@ def _auto_in(dtype: str, kernels: Iterable[Kernel]) -> Kernel | None:
         title="Automatic choice",
         idea="Each call takes the kernel that a model expects to be fastest for its shape.",
         dtypes=(dtype,),
-        experiments=("host_cost", "random_shapes"),
+        experiments=AUTO_EXPERIMENTS,
         min_compute_capability=min(
             (kernel.description.min_compute_capability for kernel in offered), key=sm_version
         ),

@@ -1,4 +1,4 @@
-"""Speed by size: the main job's tables, random shapes, and what a call costs the host."""
+"""Speed by size: the main job's tables, random and thin shapes, and what a call costs the host."""
 
 from collections.abc import Iterable
 
@@ -52,6 +52,19 @@ def at_random(settings: Settings, kernel: Kernel) -> Iterable[Point]:
 
 
 RANDOM_SHAPES = Experiment(RandomTiming, points=at_random)
+
+
+class ThinTiming(Timing):
+    table = "thin_shapes"
+
+
+# Each does few products for a byte that it moves, and moves more than an H100's L2 holds.
+THIN = [
+    *(Shape(1, 4096, 4096), Shape(4096, 1, 4096), Shape(8, 4096, 4096), Shape(4096, 8, 4096)),
+    *(Shape(4096, 4096, 1), Shape(1_000_000, 32, 32), Shape(32, 1_000_000, 32)),
+    *(Shape(32, 32, 1_000_000), Shape(10_000_000, 3, 3)),
+]
+THIN_SHAPES = Experiment(ThinTiming, points=at(THIN))
 
 
 class HostTiming(Timing):

@@ -17,7 +17,7 @@ from gemm_ladder.gpu.driver import describe_card
 from gemm_ladder.gpu.interface import Array, Multiply, NoCardError
 from gemm_ladder.gpu.operands import on_aligned_copies
 from gemm_ladder.gpu.program import load
-from gemm_ladder.results.winners import folder_of, load_tuned, stored_timings, with_measured
+from gemm_ladder.results.winners import folder_of, load_tuned
 from gemm_ladder.study import find_study
 
 MOST_PRODUCTS = 4096  # whose choices are remembered
@@ -121,11 +121,8 @@ def _dispatchers(
     @cache
     def on_device(device: int) -> Dispatcher:
         card = card_in(study, describe_card(device))
-        gpu = folder_of(study, card.facts)
-        kernel = with_variants(load_tuned(study, gpu))[name].in_type(dtype)
-        if len(kernel.offered) > 1:
-            kernel = with_measured(kernel, stored_timings(study.results / gpu))
-        return Dispatcher(kernel, card)
+        tuned = with_variants(load_tuned(study, folder_of(study, card.facts)))
+        return Dispatcher(tuned[name].in_type(dtype), card)
 
     return on_device
 

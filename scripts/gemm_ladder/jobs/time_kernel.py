@@ -17,6 +17,7 @@ from gemm_ladder.measure.benchmark import Benchmark, Columns
 from gemm_ladder.measure.isolate import NoTimeError, Send, explain
 from gemm_ladder.plan.params import TimeParams
 from gemm_ladder.results.rows import PASSING_TROUBLES, Status, Timing, fails_on
+from gemm_ladder.results.staged import StagedRows
 from gemm_ladder.results.winners import load_tuned
 from gemm_ladder.study import find_study
 
@@ -25,9 +26,12 @@ class Failed(NamedTuple):
     reason: NoTimeError
 
 
-def main(params: TimeParams, started: str, output: str, log: str) -> None:
+def main(params: TimeParams, started: str, output: str, log: str, *offered: str) -> None:
+    """`offered` are this call's timings of the kernels that `auto` chooses from."""
     study, experiment = find_study(), EXPERIMENTS[params.experiment]
-    kernels = with_variants(load_tuned(study, params.gpu))
+    staged = (row for path in offered for row in StagedRows.read(Path(path)).rows)
+    timings = [row for row in staged if type(row) is Timing]
+    kernels = with_variants(load_tuned(study, params.gpu, timings))
     context = DeviceContext(study, params, started, log)
     kernel = kernels[params.kernel]
     names = {"kernel": kernel.name} | ({"variant": kernel.variant} if kernel.variant else {})

@@ -23,7 +23,7 @@ from gemm_ladder.measure.timer import (
     WARM_UP_SECONDS,
     Samples,
     median_interval,
-    time_interleaved,
+    time_against_baseline,
 )
 from gemm_ladder.results.rows import PASSING_TROUBLES, Status
 from gemm_ladder.study import find_study
@@ -92,7 +92,7 @@ class Benchmark:
         calls = self.calls([operands.arrays], [*rivals, self.contenders[-1]])
         sample, warm_up = (0.0, 0.0) if quick else (self.method.sample_seconds, WARM_UP_SECONDS)
         with rivals[0].blaming("the timed calls", problem):
-            *timed, baseline = time_interleaved(self.device, calls, sample, self.log, warm_up)
+            *timed, baseline = time_against_baseline(self.device, calls, sample, self.log, warm_up)
         for checker, samples in zip(rivals, timed, strict=True):
             audit(checker, operands, "normal", samples)
         pairs = zip(timed, errors, strict=True)
@@ -104,7 +104,7 @@ class Benchmark:
         """On the operands, or on `copies` of them in turn."""
         ours, calls = self.contenders[0], self.calls(copies or [operands.arrays], self.contenders)
         with ours.blaming("the timed calls", operands.problem):
-            timed = time_interleaved(self.device, calls, self.method.sample_seconds, self.log)
+            timed = time_against_baseline(self.device, calls, self.method.sample_seconds, self.log)
         audit(ours, operands, values, timed[0])
         return self.columns(operands.problem, timed, rel_error)
 

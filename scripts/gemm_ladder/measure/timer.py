@@ -12,6 +12,7 @@ BATCH_SECONDS = 0.002
 MOST_CALLS_PER_BATCH = 100  # all must fit in the driver's launch queue behind the gate
 WARM_UP_SECONDS = 0.1
 FEWEST_SAMPLES, ENOUGH_SAMPLES, MOST_SAMPLES = 3, 15, 1000
+ALONE_SAMPLES, ALONE_SECONDS = 5, 0.07  # whichever comes first
 TIGHT = 0.005  # half the interval's width, over the median
 SETTLING_SECONDS, SUSTAINED_SECONDS, SUSTAINED_BATCH_SECONDS = 2.0, 1.0, 0.05
 
@@ -93,6 +94,31 @@ def time_interleaved(
         if out_of_time or all(samples.is_tight() for samples in contenders):
             break
     return contenders
+
+
+def time_against_baseline(
+    device: Device,
+    calls: Sequence[Callable[[], None]],
+    sample_seconds: float,
+    alive: Callable[[], None],
+    warm_up_seconds: float = WARM_UP_SECONDS,
+) -> list[Samples]:
+    """The last call is the baseline. Of its times alone and in turns, the shorter stands.
+
+    A kernel that draws much power lowers the clock for a tenth of a second or more, so no pause
+    between batches would do.
+    """
+    alone = _time_alone(device, calls[-1]) if calls[1:] and warm_up_seconds else None
+    *others, in_turns = time_interleaved(device, calls, sample_seconds, alive, warm_up_seconds)
+    return [*others, alone if alone and alone.median < in_turns.median else in_turns]
+
+
+def _time_alone(device: Device, call: Callable[[], None]) -> Samples:
+    samples = Samples()
+    spent = samples.take(device, call, BATCH_SECONDS, warming=True)
+    while not samples.seconds or (len(samples.seconds) < ALONE_SAMPLES and spent < ALONE_SECONDS):
+        spent += samples.take(device, call, BATCH_SECONDS, warming=False)
+    return samples
 
 
 def time_sustained(device: Device, call: Callable[[], None], alive: Callable[[], None]) -> Samples:

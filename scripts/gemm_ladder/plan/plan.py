@@ -88,6 +88,14 @@ class Plan:
         )
         return [problem for problem in problems if not kernel.refusal(problem.shape)]
 
+    def offered_timings(self, gpu: str, name: str) -> list[str]:
+        """`auto` takes the measured winner, so it is timed after the kernels that it stands for."""
+        kernel = self.kernel_on(gpu, name)
+        choosers = [each for each in (kernel, *kernel.by_type.values()) if each.offered[1:]]
+        offered = {option.name for each in choosers for option in each.offered}
+        timed = [] if self.settings.cold_l2 else sorted(offered.intersection(self.selected))
+        return [f"build/{gpu}/{Timing.table}/{each}.json" for each in timed]
+
     def notice_for(self, goals: Collection[str]) -> str:
         notices = [self.notice]
         if Training.table in goals and AUTO not in self.selected:

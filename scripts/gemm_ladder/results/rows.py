@@ -118,6 +118,10 @@ class Timing(Measured, _Clocks, _Time, _Product):
         return str(self.m if self.gbps else self.shape)
 
     @property
+    def operations(self) -> int:
+        return self.m if self.gbps else self.shape.flops
+
+    @property
     def varied(self) -> tuple[str, ...]:
         """What sets it apart from the other rows of its kernel, type and shape."""
         return tuple(str(getattr(self, c)) for c in self.key_columns if c not in Timing.key_columns)
@@ -133,7 +137,7 @@ class Timing(Measured, _Clocks, _Time, _Product):
     def _rate_agrees_with_time(self) -> Self:
         """Catches an edit, and a spreadsheet that wrote 1000 as 1.000."""
         if self.seconds and self.gflops:
-            implied = (self.m if self.gbps else self.shape.flops) / self.seconds / 1e9
+            implied = self.operations / self.seconds / 1e9
             if not math.isclose(self.gflops, implied, rel_tol=0.01):
                 raise ValueError(
                     f"gflops is {self.gflops:g}, but the size and seconds give {implied:g}."

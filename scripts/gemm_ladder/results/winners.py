@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gemm_ladder.describe.cards import DriverFacts, card_id, load_datasheets, with_label
-from gemm_ladder.describe.kernels import Kernel, load_kernels, with_auto
+from gemm_ladder.describe.kernels import AUTO, Kernel, load_kernels, with_auto
 from gemm_ladder.describe.settings import load_settings
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.errors import StudyError
@@ -15,8 +15,13 @@ from gemm_ladder.results.tables import read_table, table_path
 from gemm_ladder.study import Study, shown
 
 
-def load_tuned(study: Study, gpu: str) -> dict[str, Kernel]:
-    return tuned_for(study.results / gpu, load_kernels(study))
+def load_tuned(study: Study, gpu: str, unpublished: Iterable[Timing] = ()) -> dict[str, Kernel]:
+    """As they are called: with their tuning winners, and `auto` with the card's timings."""
+    kernels = tuned_for(study.results / gpu, load_kernels(study))
+    if AUTO in kernels:
+        rows = [*_stored_timings(study.results / gpu), *unpublished]
+        kernels[AUTO] = _with_measured(kernels[AUTO], sorted(rows, key=lambda row: row.measured_at))
+    return kernels
 
 
 def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel]:
@@ -25,26 +30,6 @@ def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel
         return with_auto(_tuned(kernel, in_force(kernel, finalists)) for kernel in kernels.values())
     except StudyError as error:
         raise StudyError(f"{shown(table_path(card_folder, Finalist))}: {error}") from None
-
-
-def with_measured(kernel: Kernel, rows: Iterable[Timing]) -> Kernel:
-    """`auto`, in one type, knowing how fast its kernels' present code has run."""
-    offered = {each.name: each for each in kernel.offered}
-    speeds: dict[Shape, dict[str, float]] = {}
-    for row in sorted(rows, key=lambda row: row.measured_at):
-        is_fresh = is_current(offered.get(row.kernel), row.code_hash)
-        if is_fresh and row.vs_baseline and row.dtype == kernel.precision.dtype:
-            # Against the baseline, so that rows of different runs compare.
-            speeds.setdefault(row.shape, {})[row.kernel] = row.vs_baseline
-    return replace(kernel, measured=speeds) if speeds else kernel
-
-
-def stored_timings(card_folder: Path) -> list[Timing]:
-    """A table that cannot be read is the workflow's to report: a product does without it."""
-    try:
-        return read_table(card_folder, Timing)
-    except StudyError:
-        return []
 
 
 def applies(row: Trial | Finalist, kernel: Kernel) -> bool:
@@ -92,3 +77,23 @@ def _tuned(kernel: Kernel, won: list[Finalist]) -> Kernel:
         return kernel.with_setting(won[0].setting) if won else kernel
     by_shape = {row.shape: kernel.with_setting(row.setting) for row in won if row.parameters}
     return replace(kernel, winners=by_shape)
+
+
+def _with_measured(kernel: Kernel, oldest_first: list[Timing]) -> Kernel:
+    """Speeds are over the baseline's, so that rows of different runs compare."""
+    offered = {each.name: each for each in kernel.offered}
+    speeds: dict[Shape, dict[str, float]] = {}
+    for row in oldest_first:
+        is_fresh = is_current(offered.get(row.kernel), row.code_hash)
+        if is_fresh and row.vs_baseline and row.dtype == kernel.precision.dtype:
+            speeds.setdefault(row.shape, {})[row.kernel] = row.vs_baseline
+    by_type = {dtype: _with_measured(k, oldest_first) for dtype, k in kernel.by_type.items()}
+    return replace(kernel, measured=speeds, by_type=by_type)
+
+
+def _stored_timings(card_folder: Path) -> list[Timing]:
+    """A table that cannot be read is the workflow's to report: a product does without it."""
+    try:
+        return read_table(card_folder, Timing)
+    except StudyError:
+        return []
