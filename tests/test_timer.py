@@ -12,10 +12,14 @@ class Scripted:
 
     def __init__(self, throttle=()):
         self.order, self.clocks = [], Clocks(900, frozenset(throttle))
+        self.rests = []
 
     def time_batch(self, call, count):
         self.order.append(call)
         return Batch(call() * count, self.clocks)
+
+    def rest(self, seconds):
+        self.rests.append(seconds)
 
     def time(self, *calls):
         return time_interleaved(self, calls, 1.0, lambda: None)
@@ -49,6 +53,12 @@ def test_the_baseline_is_taken_at_its_best_and_the_kernel_as_it_ran(after_the_ke
     timed = time_against_baseline(device, [kernel, baseline], 1.0, lambda: None)
     medians = [samples.median for samples in timed]
     assert medians == pytest.approx([2e-4, min(after_the_kernel, 1e-3)])
+
+
+@pytest.mark.parametrize(("seconds", "rest"), [(0.004, 0.004), (1e-6, 1e-4), (1.0, 0.015)])
+def test_the_card_rests_for_half_of_each_round_but_never_long(seconds, rest):
+    time_against_baseline(device := Scripted(), [lambda: seconds] * 2, 1.0, lambda: None)
+    assert device.rests[-3:] == pytest.approx([rest] * 3)
 
 
 def test_a_cold_start_is_left_out():

@@ -63,7 +63,7 @@ def load_results(path: str | PathLike[str] | None = None) -> pd.DataFrame:
 def _call(function: str, *arguments: Any) -> Any:
     """torch.compile must not trace into CuPy and the driver."""
     compiler: Any = sys.modules.get("torch.compiler")
-    if hasattr(compiler, "is_compiling") and compiler.is_compiling():
+    if compiler and hasattr(compiler, "is_compiling") and compiler.is_compiling():
         return compiler.disable(_call_untraced)(function, *arguments)
     return _call_untraced(function, *arguments)
 

@@ -1,14 +1,17 @@
 """Behind the public functions: hands the user's arrays to a kernel."""
 
+import os
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import cupy
 import numpy as np
 
-from gemm_ladder.describe.precisions import FP32, INT32
+from gemm_ladder.describe.precisions import INT32, PRECISIONS
 from gemm_ladder.describe.problems import Operation
-from gemm_ladder.gpu.dispatch import Dispatcher, current_device, dispatchers
+from gemm_ladder.gpu.direct import Direct, prepare_direct
+from gemm_ladder.gpu.dispatch import MOST_PRODUCTS, Dispatcher, current_device, dispatchers
 from gemm_ladder.gpu.interface import Array
 from gemm_ladder.gpu.operands import (
     check_operands,
@@ -19,18 +22,30 @@ from gemm_ladder.gpu.operands import (
 )
 from gemm_ladder.gpu.streams import as_array, is_ordinary, on_card, ordered_with
 
-FLOAT32 = np.dtype(np.float32)
-
 prepare = Dispatcher
 
 
 def matmul(a: Any, b: Any, kernel: str | Dispatcher, out: Any, alpha: float, beta: float) -> Any:
     """The benchmark passes a kernel that it has prepared, and users a name."""
-    if not (_are_plain(a, b, out, alpha, beta) and is_ordinary()):
-        return _matmul_with_care(a, b, kernel, out, alpha, beta)
-    c = cupy.ndarray((a.shape[0], b.shape[1]), FLOAT32) if out is None else out
-    _dispatcher(kernel, "matmul", FP32.dtype).multiply(a, b, c, alpha, beta)
-    return c
+    if (
+        type(a) is type(b) is cupy.ndarray
+        and type(alpha) is type(beta) is float
+        and alpha
+        and (not beta if out is None else type(out) is cupy.ndarray)
+        and isinstance(kernel, (str, Dispatcher))
+        and is_ordinary(stream := cupy.cuda.get_current_stream().ptr)
+    ):
+        direct = _direct(
+            kernel,
+            os.getcwd(),  # noqa: PTH109 (a Path costs a launch)
+            current_device(),
+            (a.data.device_id, a.dtype, a.shape, a.strides),
+            (b.data.device_id, b.dtype, b.shape, b.strides),
+            None if out is None else (out.data.device_id, out.dtype, out.shape, out.strides),
+        )
+        if direct and (c := direct(a, b, out, alpha, beta, stream)) is not None:
+            return c
+    return _matmul_with_care(a, b, kernel, out, alpha, beta)
 
 
 def on_vectors(
@@ -51,29 +66,18 @@ def on_vectors(
     return out
 
 
-def _are_plain(a: Any, b: Any, out: Any, alpha: Any, beta: Any) -> bool:
-    """Whether all can go to a kernel as it is. The general checks cost more than a launch."""
-    if not (type(a) is cupy.ndarray and type(alpha) is type(beta) is float and alpha):
-        return False
-    device = current_device()
-    for matrix in (a, b) if out is None else (a, b, out):
-        if not (
-            type(matrix) is cupy.ndarray
-            and matrix.dtype == FLOAT32
-            and matrix.ndim == 2
-            and matrix.size
-            and matrix.flags.c_contiguous
-            and matrix.data.device_id == device
-        ):
-            return False
-    (m, k), (rows, n) = a.shape, b.shape
-    if out is None:
-        return bool(k == rows and not beta)
-    start = out.data.ptr
-    overlaps = -a.nbytes < a.data.ptr - start < out.nbytes or (
-        -b.nbytes < b.data.ptr - start < out.nbytes
-    )
-    return bool(k == rows and out.shape == (m, n) and not overlaps)
+@lru_cache(MOST_PRODUCTS)
+def _direct(
+    kernel: str | Dispatcher, working_directory: str, device: int, a: Any, b: Any, out: Any
+) -> Direct | None:
+    """Each array is given as its device, type, shape and strides."""
+    dtype = a[1]
+    precision = PRECISIONS.get(dtype_name(dtype))
+    are_alike = all(each[:2] == (device, dtype) for each in (a, b, out) if each)
+    if not (are_alike and precision and precision.bound):  # int32 has its scalars checked
+        return None
+    dispatcher = _dispatcher(kernel, "matmul", precision.dtype)
+    return prepare_direct(dispatcher, dtype, a[2:], b[2:], out and out[2:])
 
 
 def _matmul_with_care(

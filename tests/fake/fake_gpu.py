@@ -119,6 +119,9 @@ class HostDevice(HostArrays):
     def wait(self):
         pass
 
+    def rest(self, seconds):
+        pass
+
     def release_memory(self):
         pass
 

@@ -46,7 +46,7 @@ def test_a_graph_keeps_its_memory_from_other_arrays(kernel, step):
     with stream:
         others = [cupy.full(2**power, 7, "f4") for power in range(24, 8, -1)]
         graph.launch()
-        assert all((other == 7).all() for other in others)
+        assert all((other.get() == 7).all() for other in others)
         np.testing.assert_array_equal(out.get(), A[::step] @ B)
 
 
@@ -63,7 +63,7 @@ def test_a_graphs_memory_goes_with_it_but_for_a_result_that_is_still_held():
     graphs.release_unneeded(len(graphs.kept))
     with stream:
         cupy.zeros(2**21, "i4")
-        assert (total == 2**20 - 1).all()
+        assert (total.get() == 2**20 - 1).all()
     assert memory in graphs.kept
     del total
     graphs.release_unneeded(len(graphs.kept))

@@ -139,6 +139,9 @@ class CudaDevice:
             self._flags[1] = 0
             raise UnsupportedError(WAITED)
 
+    def rest(self, seconds: float) -> None:
+        time.sleep(seconds)
+
     @contextmanager
     def held(self) -> Iterator[None]:
         ticket = self._flags[0] + 1

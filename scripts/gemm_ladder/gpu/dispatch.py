@@ -29,6 +29,7 @@ class Choice:
     def __init__(self, dispatcher: "Dispatcher", gemm: StridedGemm) -> None:
         self._dispatcher, self._gemm = dispatcher, gemm
         self.kernel = choose(dispatcher.kernel, dispatcher.card, gemm)
+        self.is_strided = self.kernel.takes_any_strides
 
     @cached_property
     def seconds(self) -> float | None:
@@ -38,10 +39,7 @@ class Choice:
     @cached_property
     def plan(self) -> Plan | None:
         """None if the kernel takes only plain matrices. Its card must be the current one."""
-        if not self.kernel.takes_any_strides:
-            return None
-        plan: Plan = self._dispatcher.loaded(self.kernel)(self._gemm)
-        return plan
+        return self._dispatcher.plan(self.kernel, self._gemm) if self.is_strided else None
 
 
 class Dispatcher:
@@ -51,12 +49,16 @@ class Dispatcher:
         self.kernel, self.card = kernel, card
         self.loaded: Callable[[Kernel], Any] = cache(lambda chosen: load(chosen, card.facts))
         self.choice = lru_cache(MOST_PRODUCTS)(lambda gemm: Choice(self, gemm))
-        self._plain = lru_cache(MOST_PRODUCTS)(self._prepare_plain)
+        self.plain = lru_cache(MOST_PRODUCTS)(self._prepare_plain)
         self._takes_any_strides = kernel.takes_any_strides
+
+    def plan(self, chosen: Kernel, gemm: StridedGemm) -> Plan:
+        plan: Plan = self.loaded(chosen)(gemm)
+        return plan
 
     def multiply(self, a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
         """A `Multiply`."""
-        self._plain(c.shape, a.shape[1])(a, b, c, alpha, beta)
+        self.plain(c.shape, a.shape[1])(a, b, c, alpha, beta)
 
     def start_strided(
         self, gemm: StridedGemm, a: int, b: int, c: int, alpha: float, beta: float
@@ -70,8 +72,8 @@ class Dispatcher:
     def on_vectors(self, *arrays: Array) -> None:
         self.loaded(self.kernel)(*arrays)
 
-    def _prepare_plain(self, c_shape: tuple[int, int], k: int) -> Multiply:
-        if refusal := self.kernel.refusal(shape := Shape(*c_shape, k)):
+    def _prepare_plain(self, c_shape: tuple[int, ...], k: int) -> Multiply:
+        if refusal := self.kernel.refusal(shape := Shape(c_shape[0], c_shape[1], k)):
             sides = "x".join(map(str, shape))
             raise ValueError(f"{self.kernel.name} {refusal}, and the product is {sides}")
         gemm = StridedGemm.without_gaps(shape)
@@ -79,8 +81,7 @@ class Dispatcher:
 
         @cache
         def plan(aligned: bool) -> Plan:
-            found: Plan = self.loaded(chosen)(gemm._replace(aligned=aligned))
-            return found
+            return self.plan(chosen, gemm._replace(aligned=aligned))
 
         def by_plan(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
             a, b, c = a.data.ptr, b.data.ptr, c.data.ptr

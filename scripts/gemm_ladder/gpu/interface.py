@@ -98,6 +98,9 @@ class Device(Arrays, Protocol):
     def wait(self) -> None:
         """Return once the work on every stream is done."""
 
+    def rest(self, seconds: float) -> None:
+        """Leave the card idle."""
+
     def held(self) -> AbstractContextManager[None]:
         """What is queued inside this block starts only when the block ends."""
 

@@ -22,11 +22,11 @@ class _ForeignStream(NamedTuple):
         return 0, self.address
 
 
-def is_ordinary() -> bool:
+def is_ordinary(stream: int) -> bool:
     """Whether a call on CuPy's own arrays can do without `ordered_with`."""
     if graphs.kept:
         graphs.release_unneeded()
-    return not graphs.is_capturing(cupy.cuda.get_current_stream().ptr)
+    return not graphs.is_capturing(stream)
 
 
 @contextmanager
@@ -36,11 +36,12 @@ def ordered_with(*arrays: Any) -> Iterator[None]:
     The work stays on CuPy's stream, unless only the arrays' is capturing a graph.
     """
     theirs = {stream for stream in map(_stream_of, arrays) if stream is not None}
-    if not theirs and is_ordinary():
+    ours = cupy.cuda.get_current_stream()
+    capturing = not is_ordinary(ours.ptr)
+    if not (theirs or capturing):
         yield
         return
     with ExitStack() as stack:
-        ours, capturing = cupy.cuda.get_current_stream(), not is_ordinary()
         if captured := set(filter(graphs.is_capturing, theirs)):
             if not capturing:
                 stack.callback(ours.use)

@@ -13,6 +13,7 @@ MOST_CALLS_PER_BATCH = 100  # all must fit in the driver's launch queue behind t
 WARM_UP_SECONDS = 0.1
 FEWEST_SAMPLES, ENOUGH_SAMPLES, MOST_SAMPLES = 3, 15, 1000
 ALONE_SAMPLES, ALONE_SECONDS = 5, 0.07  # whichever comes first
+REST_SHARE, LONGEST_REST_SECONDS = 0.5, 0.015  # after a round, of the time that it took
 TIGHT = 0.005  # half the interval's width, over the median
 SETTLING_SECONDS, SUSTAINED_SECONDS, SUSTAINED_BATCH_SECONDS = 2.0, 1.0, 0.05
 
@@ -34,6 +35,7 @@ class Samples:
     """Seconds per call of one contender, a batch at a time."""
 
     calls_per_batch: int = 1
+    last_batch_seconds: float = 0.0
     seconds: list[float] = field(default_factory=list)
     clocks: list[Clocks] = field(default_factory=list)
 
@@ -44,7 +46,7 @@ class Samples:
     def take(self, device: Device, call: Callable[[], None], aim: float, warming: bool) -> float:
         """Run a batch, and return its length. One that warms up only sets the next one's size."""
         batch = device.time_batch(call, self.calls_per_batch)
-        per_call = batch.seconds / self.calls_per_batch
+        per_call, self.last_batch_seconds = batch.seconds / self.calls_per_batch, batch.seconds
         if warming:
             self.calls_per_batch = min(math.ceil(aim / per_call), MOST_CALLS_PER_BATCH)
         else:
@@ -74,6 +76,7 @@ def time_interleaved(
     sample_seconds: float,
     alive: Callable[[], None],
     warm_up_seconds: float = WARM_UP_SECONDS,
+    rest_share: float = 0.0,
 ) -> list[Samples]:
     """Taking turns makes a drifting clock the same for all. Each call must have run once before."""
     contenders = [Samples() for _ in calls]
@@ -82,7 +85,9 @@ def time_interleaved(
         pairs = zip(calls, contenders, strict=True)
         spent = sum(samples.take(device, call, BATCH_SECONDS, warming) for call, samples in pairs)
         alive()
-        return spent
+        busy = sum(samples.last_batch_seconds for samples in contenders)
+        device.rest(rest := min(rest_share * busy, LONGEST_REST_SECONDS))
+        return spent + rest
 
     spent = one_round(warming=True)
     while spent < warm_up_seconds:
@@ -105,11 +110,13 @@ def time_against_baseline(
 ) -> list[Samples]:
     """The last call is the baseline. Of its times alone and in turns, the shorter stands.
 
-    A kernel that draws much power lowers the clock for a tenth of a second or more, so no pause
-    between batches would do.
+    Once the card has met its power limit, its clock stays low for tenths of a second. A rest after
+    each round keeps it below that limit.
     """
     alone = _time_alone(device, calls[-1]) if calls[1:] and warm_up_seconds else None
-    *others, in_turns = time_interleaved(device, calls, sample_seconds, alive, warm_up_seconds)
+    *others, in_turns = time_interleaved(
+        device, calls, sample_seconds, alive, warm_up_seconds, REST_SHARE
+    )
     return [*others, alone if alone and alone.median < in_turns.median else in_turns]
 
 
