@@ -155,7 +155,8 @@ def _reference(
     a, b, c0, alpha, beta = product
     (m, n, k), stacks = product.shape, a.shape[:-2]
     groups = (slices(count, cdiv(SLICE_ELEMENTS, m * n + (m + n) * k)) for count in stacks)
-    for *group, (rows, cols, depths) in itertools.product(*groups, tiles(product.shape)):
+    whole = itertools.product(itertools.product(*groups), tiles(product.shape))
+    for group, (rows, cols, depths) in whole:
         place = (*group, rows, cols)
         size = tuple(part.stop - part.start for part in place)
         reference, magnitude = xp.zeros(size, arrays.wide), xp.zeros(size, arrays.wide)

@@ -35,9 +35,9 @@ class Samples:
     """Seconds per call of one contender, a batch at a time."""
 
     calls_per_batch: int = 1
-    last_batch_seconds: float = 0.0
     seconds: list[float] = field(default_factory=list)
     clocks: list[Clocks] = field(default_factory=list)
+    last_batch_seconds: float = 0.0
 
     @property
     def median(self) -> float:

@@ -1,0 +1,123 @@
+"""Real operands, layouts and stacks on the fake card, and how `auto` uses measured winners."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from fake_gpu import HostDevice, facts
+from reports import Report, passages
+from rows import START, timing
+from studies import RTX3090, add_kernel, snakemake
+
+from gemm_ladder import load_results
+from gemm_ladder.check.buffers import Operands
+from gemm_ladder.check.checker import Checker
+from gemm_ladder.check.comparison import WrongResultError
+from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.describe.problems import Gemm
+from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.strided import StridedGemm
+from gemm_ladder.experiments import strided
+from gemm_ladder.experiments.computed import KINDS
+from gemm_ladder.gpu.choice import Card, name_choice
+from gemm_ladder.jobs import time_kernel
+from gemm_ladder.plan.params import TimeParams, time_params
+from gemm_ladder.plan.plan import make_plan
+from gemm_ladder.results.publish import publish
+from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.results.winners import load_tuned
+
+
+def offer(study, name, rung, parameter=""):
+    add_kernel(study, name, rung)
+    path = study.kernels / f"{name}.yaml"
+    path.write_text(path.read_text().replace("parameters:", f"auto: true\nparameters:{parameter}"))
+
+
+def measure(study, experiment, kernel="auto"):
+    plan = make_plan(study, {"operands_size": 128})
+    params = TimeParams.model_validate_json(time_params(plan, *plan.gpus, experiment, kernel))
+    time_kernel.main(params, START.isoformat(), "timed.json", "timed.log")
+    staged = StagedRows.read(Path("timed.json"))
+    publish(study.results / "rtx3090", [staged])
+    return staged.rows
+
+
+def test_each_kind_of_operands_has_a_row_and_a_normal_one_beside_it(study, fake_card):
+    offer(study, "mine", 4)
+    rows = measure(study, "operands")
+    assert {row.status for row in rows} == {"ok"}
+    assert {row.operands for row in rows} == {"normal", *KINDS}
+    normal = {(row.shape, row.layout) for row in rows if row.operands == "normal"}
+    assert normal == {(row.shape, row.layout) for row in rows}
+    page = Report(study).page("operands")
+    assert passages(page, "`relu_gradient`", "64x64x112", "tn", "0.20", "100.0%")
+
+
+def test_layouts_and_stacks_have_their_rows_in_the_report(study, fake_card, monkeypatch):
+    monkeypatch.setattr(strided, "STACKS", [(3, Shape(40, 32, 8)), (5, Shape(40, 32, 8))])
+    offer(study, "mine", 4)
+    layouts = [(row.m, row.layout) for row in measure(study, "layouts") if row.seconds]
+    assert layouts == [(m, each) for m in (64, 128) for each in ("nn", "nt", "tn", "tt")]
+    assert {row.status for row in measure(study, "batches")} == {"unsupported"}
+    stacks = measure(study, "batches", "cublas")
+    assert [(row.batch, row.gflops) for row in stacks] == [(3, 20_000), (5, 20_000)]
+    report = Report(study)
+    assert passages(report.page("operands"), "5 of 40x32x8", "20,000")
+    assert passages(report.section("operands"), "`auto`", "0.20", "100.0%")
+
+
+def test_a_kernel_that_ignores_a_transpose_is_wrong():
+    def as_if_row_major(a, b, c, alpha, beta):
+        c[...] = a @ b.ravel("K").reshape(b.shape)
+
+    checker = Checker(device := HostDevice(), as_if_row_major)
+    checker.check_shape(Operands.allocate(device, Gemm(Shape(5, 6, 7), layout="tn")))
+    with pytest.raises(WrongResultError):
+        checker.check_shape(Operands.allocate(device, Gemm(Shape(5, 6, 7), layout="nt")))
+
+
+def test_one_wrong_element_of_a_stack_is_found(monkeypatch):
+    def spoils_one(a, b, c, alpha, beta):
+        np.matmul(a, b, out=c)
+        c[6, 2, 3] += 1
+
+    monkeypatch.setattr("gemm_ladder.check.accuracy.SLICE_ELEMENTS", 300)
+    operands = Operands.allocate(device := HostDevice(), Gemm(Shape(5, 6, 7), batch=7))
+    with pytest.raises(WrongResultError, match=r"1 of 210 .* C\[6, 2, 3\]"):
+        Checker(device, spoils_one).check_shape(operands)
+
+
+def test_auto_takes_a_measured_winner_only_where_fresh_rows_show_one(study):
+    offer(study, "low", 1)
+    offer(study, "high", 2)
+    hashes = {name: kernel.code_hash for name, kernel in load_kernels(study).items()}
+
+    def row(kernel, size, gflops, **columns):
+        return timing(kernel, size, gflops=gflops, **({"code_hash": hashes[kernel]} | columns))
+
+    rows = [row("high", size, 1000) for size in (64, 128)]
+    rows += [row("low", 64, 2000), row("low", 128, 2000, code_hash="stale"), row("low", 256, 2000)]
+    publish(study.results / "rtx3090", [StagedRows(rows=[*rows, row("cublas", 64, 9000)])])
+
+    def choice(size, **layout):
+        gemm = StridedGemm.without_gaps(Shape(size, size, size), **layout)
+        auto = load_tuned(study, "rtx3090")["auto"]
+        assert auto.code_hash == hashes["auto"]
+        return name_choice(auto, Card(facts(RTX3090), None), gemm)
+
+    assert [choice(size) for size in (64, 128, 256)] == ["low", "high", "high"]
+    assert choice(64, layout="nt") == choice(64, batch=2) == "high"
+    (study.results / "rtx3090/timings.csv").write_text("damaged")
+    assert choice(64) == "high"
+
+
+def test_one_run_times_auto_with_its_winner_and_a_second_redoes_nothing(study):
+    offer(study, "low", 1, "\n  permille_faster: 2000")
+    offer(study, "high", 2)
+    words = ("build/rtx3090/published", "--config", "sizes=64", "profile=false")
+    snakemake(study, *words, card=RTX3090)
+    rows = load_results(study.root).query("kernel == 'auto' and dtype == 'float32'")
+    assert rows[["choice", "gflops"]].to_numpy().tolist() == [["low", 3000]]
+    assert not re.search("Checking and timing", snakemake(study, *words, card=RTX3090))
