@@ -9,14 +9,15 @@ import pytest
 from release import gemm_ladder, later_version, unpack
 from studies import RTX3090, contents, snakemake
 
-# A table and target like one that the released study has of its own, and one that it has not.
+# The released study has `layouts` and `training` of its own. This one it has not.
 LATER_EXPERIMENTS = """
 from gemm_ladder.experiments.experiment import Experiment
 from gemm_ladder.results.rows import Timing
 
-for name in ("layouts", "later"):
-    row = type(f"Row_{name}", (Timing,), {"table": name, "__module__": __name__})
-    globals().update({row.__name__: row, name.upper(): Experiment(row)})
+class LaterTiming(Timing):
+    table = "later"
+
+LATER = Experiment(LaterTiming)
 """
 RELEASED_RULES = (
     "all tune everything compile_all readme random_shapes host_cost input_families sustained "
@@ -77,7 +78,7 @@ def test_theirs_keep_their_names_and_rows_and_ours_stand_aside(upgraded):
     before = contents(card)
 
     words = ("builtin_layouts", "training", "--config", "kernels=mine", "sizes=32", "profile=false")
-    said = snakemake(study, *words, card=RTX3090, warm=False)
+    said = snakemake(study, *words, "operands_size=128", card=RTX3090, warm=False)
     assert all(f"builtin_{name}" in said for name in ("layouts", "training", "later"))
 
     after = contents(card)
@@ -86,6 +87,6 @@ def test_theirs_keep_their_names_and_rows_and_ours_stand_aside(upgraded):
     for name, rows in {"layouts": 5, "later": 1}.items():
         theirs = pd.read_csv(card / f"{name}.csv")
         assert (list(theirs["cost"]), "gflops" in theirs) == ([1] * rows, False)
-    assert list(pd.read_csv(card / "builtin_layouts.csv")["m"]) == [32]
+    assert set(pd.read_csv(card / "builtin_layouts.csv")["m"]) == {64, 128}
     page = (study.root / "report/theirs.md").read_text()
     assert (page.count("cost 1"), re.findall(r"loss (\S+)", page)) == (5, ["0.5", "0.25"])
