@@ -27,7 +27,9 @@ def _scaled_along_k(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array
 
 
 def _identity_times_wide(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
-    return np.eye(*a.shape, like=a), np.ldexp(b, _exponents(rng, *b.shape))
+    a.fill(0)
+    np.fill_diagonal(a, 1)
+    return a, np.ldexp(b, _exponents(rng, *b.shape))
 
 
 def _cancelling(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
