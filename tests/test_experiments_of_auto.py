@@ -118,6 +118,8 @@ def test_one_run_times_auto_with_its_winner_and_a_second_redoes_nothing(study):
     offer(study, "high", 2)
     words = ("build/rtx3090/published", "--config", "sizes=64", "profile=false")
     snakemake(study, *words, card=RTX3090)
-    rows = load_results(study.root).query("kernel == 'auto' and dtype == 'float32'")
-    assert rows[["choice", "gflops"]].to_numpy().tolist() == [["low", 3000]]
+    rows = load_results(study.root).query("kernel == 'auto'").set_index("dtype")
+    assert rows["choice"].to_dict() == {"float32": "low", "float64": "cublas"}
+    assert rows["gflops"]["float32"] == 3000
+    assert "stale" not in Report(study).page("timings")
     assert not re.search("Checking and timing", snakemake(study, *words, card=RTX3090))

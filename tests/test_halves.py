@@ -137,7 +137,10 @@ def test_a_change_on_one_ladder_leaves_autos_rows_on_the_other_fresh(ladders):
     before = hashes()
     with (ladders.kernels / "bf16/bf16_general.cu").open("a") as source:
         source.write("int more;")
-    assert {dtype for dtype, now in hashes().items() if now == before[dtype]} == {"float32"}
+    assert {dtype for dtype, now in hashes().items() if now != before[dtype]} == {
+        "bfloat16",
+        "float16",
+    }
 
 
 def test_a_run_gives_each_type_its_rows_and_the_report_its_page(ladders):

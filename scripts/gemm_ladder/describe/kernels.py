@@ -346,6 +346,12 @@ def with_auto(kernels: Iterable[Kernel]) -> dict[str, Kernel]:
     if autos:
         by_name = sorted(found, key=lambda kernel: kernel.name, reverse=True)  # the first stands
         by_type = {t: k.in_type(t) for k in by_name for t in k.description.auto_for}
+        # So that its rows say who ran. A kernel of the basics has rows of its own.
+        by_type |= {
+            dtype: _auto_over([kernel])
+            for dtype, kernel in by_type.items()
+            if kernel.name == BASELINE and not kernel.precision.baseline
+        }
         by_type |= {auto.precision.dtype: auto for auto in autos[1:]}
         found.append(replace(autos[0], by_type=by_type))
     found.sort(key=_place)
@@ -375,10 +381,14 @@ def _auto_in(dtype: str, kernels: Iterable[Kernel]) -> Kernel | None:
     if all(kernel.name == BASELINE for kernel in offered):
         return None
     offered.sort(key=lambda k: (k.name == BASELINE, -(k.description.rung or 0), k.name))
+    return _auto_over(offered)
+
+
+def _auto_over(offered: list[Kernel]) -> Kernel:
     description = Description.model_construct(
         title="Automatic choice",
-        idea="Each call takes the kernel that a model expects to be fastest for its shape.",
-        dtypes=(dtype,),
+        idea="Each call takes the kernel that was measured, or is expected, to be fastest for it.",
+        dtypes=(offered[0].precision.dtype,),
         experiments=AUTO_EXPERIMENTS,
         min_compute_capability=min(
             (kernel.description.min_compute_capability for kernel in offered), key=sm_version

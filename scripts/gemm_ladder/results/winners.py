@@ -20,7 +20,7 @@ def load_tuned(study: Study, gpu: str, unpublished: Iterable[Timing] = ()) -> di
     kernels = tuned_for(study.results / gpu, load_kernels(study))
     if AUTO in kernels:
         rows = [*_stored_timings(study.results / gpu), *unpublished]
-        kernels[AUTO] = _with_measured(kernels[AUTO], sorted(rows, key=lambda row: row.measured_at))
+        kernels[AUTO] = with_measured(kernels[AUTO], sorted(rows, key=lambda row: row.measured_at))
     return kernels
 
 
@@ -79,7 +79,7 @@ def _tuned(kernel: Kernel, won: list[Finalist]) -> Kernel:
     return replace(kernel, winners=by_shape)
 
 
-def _with_measured(kernel: Kernel, oldest_first: list[Timing]) -> Kernel:
+def with_measured(kernel: Kernel, oldest_first: list[Timing]) -> Kernel:
     """Speeds are over the baseline's, so that rows of different runs compare."""
     offered = {each.name: each for each in kernel.offered}
     speeds: dict[Shape, dict[str, float]] = {}
@@ -87,7 +87,7 @@ def _with_measured(kernel: Kernel, oldest_first: list[Timing]) -> Kernel:
         is_fresh = is_current(offered.get(row.kernel), row.code_hash)
         if is_fresh and row.vs_baseline and row.dtype == kernel.precision.dtype:
             speeds.setdefault(row.shape, {})[row.kernel] = row.vs_baseline
-    by_type = {dtype: _with_measured(k, oldest_first) for dtype, k in kernel.by_type.items()}
+    by_type = {dtype: with_measured(k, oldest_first) for dtype, k in kernel.by_type.items()}
     return replace(kernel, measured=speeds, by_type=by_type)
 
 
