@@ -98,10 +98,6 @@ def _start(plan: Plan, a: int, b: int, c: int, alpha: float, beta: float) -> Non
     start(cupy.cuda.get_current_stream().ptr, a, b, c, c, workspace_at, alpha, beta)
 
 
-def choice_for(name: str, dtype: str, device: int, gemm: StridedGemm) -> Choice:
-    return dispatchers(name, dtype)(device).choice(gemm)
-
-
 def dispatchers(
     name: str, dtype: str, operation: Operation = "matmul"
 ) -> Callable[[int], Dispatcher]:
