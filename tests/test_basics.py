@@ -142,9 +142,10 @@ def test_a_description_that_does_not_suit_its_types_is_refused(basics, kernel, o
         make_plan(basics, {"measure": "never"})
 
 
-@pytest.mark.parametrize(("dtype", "kernel"), [("float64", "basic"), ("int32", "matmul_int32")])
+@pytest.mark.parametrize(("dtype", "kernel"), [("float64", "cublas"), ("int32", "matmul_int32")])
 def test_auto_has_a_kernel_for_each_type(dtype, kernel):
-    chosen = load_kernels(REPOSITORY)["auto"].in_type(dtype)
+    auto = load_kernels(REPOSITORY)["auto"].in_type(dtype)
+    (chosen,) = auto.offered or [auto]
     assert (chosen.name, chosen.precision.dtype) == (kernel, dtype)
 
 
