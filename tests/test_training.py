@@ -57,7 +57,7 @@ def small_models(monkeypatch, fake_card):
     monkeypatch.setattr(train_models, "MODELS", tuple(workloads))
     monkeypatch.setattr(steps, "DEVICE", "cpu")
     monkeypatch.setattr(steps, "LOSS_STEPS", 5)
-    monkeypatch.setattr(steps, "require_card", lambda: None)
+    monkeypatch.setattr(steps, "open_card", lambda log: None)
     monkeypatch.setattr(takeover, "wins", lambda *_, **__: True)
     for name in ("synchronize", "reset_peak_memory_stats", "max_memory_allocated"):
         monkeypatch.setattr(torch.cuda, name, lambda: 1)

@@ -60,7 +60,7 @@ def _train(names: list[str], params: TrainParams, device: Device, send: Send) ->
 
     from gemm_ladder.training import models, steps
 
-    steps.require_card()
+    steps.open_card(send)
     send([])
     for name in names:
         send(name)

@@ -28,9 +28,15 @@ REFERENCE_PARTS = 8  # of a batch, so that float64 needs no more memory than a s
 Step = Callable[[], Any]
 
 
-def require_card() -> None:
+def open_card(log: Callable[[str], None]) -> None:
+    """Compiles for a layer's three layouts one by one, so that the job does not seem to hang."""
     if not torch.cuda.is_available():
         raise UnsupportedError(f"PyTorch {torch.__version__} cannot use the card")
+    x = torch.randn(2048, 2048, device=DEVICE)
+    for a, b in ((x, x.T), (x, x), (x.T, x)):
+        with in_mode(OURS):
+            torch.mm(a, b)
+        log("")
 
 
 @contextmanager
