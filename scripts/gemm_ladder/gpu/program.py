@@ -100,6 +100,7 @@ class Program(Launcher):
         super().__init__(kernel, card)
         # specialised(name=value) is the same with other parameters, compiled when first used.
         self.specialised = cache(lambda **changes: Program(kernel.with_parameters(changes), card))
+        self._function = cache(self._find_function)  # every new shape's plan asks again
 
     @cached_property
     def module(self) -> Any:
@@ -147,7 +148,7 @@ class Program(Launcher):
     def prepare(self) -> Any:
         return super().prepare() if self.kernel.launcher_path else self._single_launch()
 
-    def _function(self, name: str) -> tuple[Any, Launch]:
+    def _find_function(self, name: str) -> tuple[Any, Launch]:
         function, launch = self.module.get_function(name), self.kernel.launch(name)
         if launch.shared_bytes:
             attribute = cupy.cuda.driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
