@@ -1,13 +1,14 @@
 """Cuts a product with a large workspace into pieces, which use a smaller one in turn."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from gemm_ladder.describe.kernels import cdiv
 from gemm_ladder.describe.strided import Plan, StridedGemm
 from gemm_ladder.torch.choices import Choice
 
-MODEST_BYTES = 2**28  # a workspace is not cut to less
+MODEST_BYTES = 2**29  # a workspace is not cut to less
 MOST_SLOWDOWN = 1.1  # that a cut may cost, by the estimates
 COUNTS = (2, 4, 8, 16)
 SIDE_MULTIPLE = 256  # whole tiles, and every piece as aligned as the first
@@ -64,6 +65,7 @@ def frugal(
     gemm: StridedGemm, choose: Callable[[StridedGemm], Choice], dram_gbps: float
 ) -> Plan | None:
     """It depends on the product alone, so that the result's bits never depend on free memory."""
+    choose = cache(choose)  # most pieces are alike
     whole = choose(gemm)
     if not (whole.plan and whole.seconds) or whole.plan.workspace_bytes <= MODEST_BYTES:
         return whole.plan

@@ -47,6 +47,13 @@ def remember(key: tuple[Any, ...], product: Product) -> Product:
     return products.setdefault(key, product)
 
 
+def reset_counts() -> None:
+    """What has been planned stays."""
+    for product in list(products.values()):
+        product.taken.clear()
+        product.handed_back.clear()
+
+
 def summary() -> pd.DataFrame:
     """Return a row for each product seen under `enable()`: its calls, who ran it and why.
 

@@ -21,7 +21,7 @@ from gemm_ladder.training.models import Batch, Workload
 DEVICE = "cuda"
 LEARNING_RATE = 3e-4
 WARM_UP_STEPS = 2
-ROUNDS = 5  # in each, every mode has a turn
+ROUNDS = 3  # in each, every mode has a turn
 LOSS_STEPS = 200
 REFERENCE_PARTS = 8  # of a batch, so that float64 needs no more memory than a step
 
@@ -59,8 +59,8 @@ def compare(workload: Workload, seconds: float, log: Callable[[str], None]) -> d
         with in_mode(mode), torch.cuda.stream(side):
             for _ in range(WARM_UP_STEPS):
                 step(batch)
-            tally.products.clear()
             torch.cuda.reset_peak_memory_stats()
+            tally.reset_counts()
             steps[mode] = _captured(step, batch, side) if side else _eager(step, batch)
         columns[mode] |= {"peak_bytes": torch.cuda.max_memory_allocated()}
         if mode == OURS:
@@ -69,11 +69,12 @@ def compare(workload: Workload, seconds: float, log: Callable[[str], None]) -> d
             work = seen[["batch", "m", "n", "k", "calls"]].astype(float).prod(axis=1)
             columns[mode] |= {"share_taken": work[seen["ran_by"] != PYTORCH].sum() / work.sum()}
 
-    count = math.ceil(seconds / ROUNDS / _seconds(PYTORCH, steps[PYTORCH], 1))
-    rounds = [[_seconds(mode, steps[mode], count) for mode in MODES] for _ in range(ROUNDS)]
+    # Turns of equal length, so that tensor cores meet the power limit as they would in training.
+    counts = {m: math.ceil(seconds / ROUNDS / _seconds(m, steps[m], 1)) for m in MODES}
+    rounds = [[_seconds(mode, steps[mode], counts[mode]) for mode in MODES] for _ in range(ROUNDS)]
     baseline = statistics.median(each[MODES.index(PYTORCH)] for each in rounds)
     for mode, samples in zip(MODES, zip(*rounds, strict=True), strict=True):
-        log(f"{mode}, seconds a step in each turn of {count}: {[round(s, 6) for s in samples]}")
+        log(f"{mode}, seconds a step in each turn: {[round(s, 6) for s in samples]}")
         median = statistics.median(samples)
         columns[mode] |= {
             "seconds": median,
