@@ -51,8 +51,12 @@ class FakeCard:
         return Plan(8 * gemm.batch * (m + n) * k, start)
 
     def put_in(self, monkeypatch):
-        from gemm_ladder.torch import cuda
+        import torch
 
+        from gemm_ladder.torch import cuda, tally
+
+        torch.set_num_threads(1)  # idle ones spin, and the other worker needs that core
+        tally.products.clear()
         for name, value in {
             "DISPATCH_KEY": "CPU",
             "current_stream": lambda device: 1,
