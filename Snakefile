@@ -15,9 +15,10 @@ include: "workflow/rules/report.smk"
 
 
 # `all` is the main job. An experiment's target adds that experiment, and `everything` all of them.
-# `tune` searches each kernel's parameters in its place. `staged_rows` sees which was asked for.
+# In its place, `rivals` times the rivals, and `tune` searches each kernel's parameters.
+# `staged_rows` sees which was asked for.
 # None has an output, so every call ends with its summary.
-for target in ("all", *TARGETS, "training", "everything", "tune"):
+for target in ("all", *TARGETS, "training", "rivals", "everything", "tune"):
 
     rule:
         name:

@@ -12,16 +12,19 @@ from pathlib import Path
 import numpy as np
 
 from gemm_ladder.check.accuracy import HostArrays
+from gemm_ladder.compile import nvcc
 from gemm_ladder.compile.nvrtc import compile_kernel
 from gemm_ladder.describe.cards import DriverFacts
 from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.describe.strided import StridedGemm
 from gemm_ladder.gpu.choice import Card, choose
+from gemm_ladder.gpu.function import function_on
 from gemm_ladder.gpu.interface import Batch, Clocks, NoCardError, Probe, Reading, Window
 from gemm_ladder.gpu.operands import multiply_into
 from gemm_ladder.results.runs import Setup
 
 BASELINE_GFLOPS = 20_000
+AS_WRITTEN_GFLOPS = 5_000
 UNLUCKY_M = 96  # the size at which the faults "..._at_96" strike
 
 
@@ -88,7 +91,7 @@ def to_tf32(matrix):
 
 def is_unwritten(result):
     """A timed call is only worked out where its result is going to be checked."""
-    return not abs(float(result.flat[0])) < 2**31
+    return not 0 < abs(float(result.flat[0])) < 2**31
 
 
 def hang():
@@ -157,6 +160,21 @@ class FakeDevice(HostDevice):
             built(choose(kernel, card, gemm))(a, b, c, *scalars)
 
         return multiply
+
+    def as_written(self, kernel):
+        """A function really runs, on NumPy's arrays. A call is only built."""
+        if kernel.description.call:
+            nvcc.build(kernel, self.facts.sm)
+            return self._build(kernel)
+        function = function_on(np, kernel)
+
+        def call(a, b, c, alpha, beta):
+            self.elapsed += 2 * c.size * a.shape[1] / AS_WRITTEN_GFLOPS / 1e9
+            if not self.timing or not c.any():
+                return function(a, b, c, alpha, beta)
+            return None
+
+        return call
 
     def library(self, operation):
         return self._compute(operation, BASELINE_GFLOPS, "")

@@ -15,7 +15,11 @@ from gemm_ladder.describe.precisions import FP32
 from gemm_ladder.describe.shapes import Shape
 
 pytestmark = pytest.mark.gpu
-KERNELS = {n: k for n, k in with_variants(load_kernels(REPOSITORY)).items() if k.precision == FP32}
+KERNELS = {
+    n: k
+    for n, k in with_variants(load_kernels(REPOSITORY)).items()
+    if k.precision == FP32 and not k.description.rival
+}
 
 
 @pytest.fixture(params=KERNELS)

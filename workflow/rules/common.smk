@@ -92,7 +92,7 @@ def needs_the_card(rule):
 
 def compiled(gpu, kernel):
     """A library's kernel has nothing to compile, and a variant is compiled by its own job."""
-    has_source = kernel in plan.kernels and plan.kernels[kernel].sources
+    has_source = kernel in plan.kernels and plan.kernels[kernel].is_compiled
     return expand(rules.compile_kernel.output, gpu=gpu, kernel=[kernel] if has_source else [])
 
 

@@ -1,5 +1,6 @@
 """Runs a kernel where it cannot cheat, and has the result judged."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,17 +31,23 @@ class Checker:
 
     device: Device
     compute: Compute
-    inexact: bool = False  # a reference that is only held to TF32's accuracy
+    inexact: bool = False  # it is held to a wider bound, and always shown with its error
     log: Callable[..., None] = lambda line="": None
     multiples: Shape = ANY_SIZE
     precision: Precision = FP32
     operation: Operation = "matmul"
     any_stream: bool = False  # it may work on another stream than its caller's
+    zeroes_c: bool = False  # it may read the old C, or even add to it
 
     def queue(self, *arrays: Array) -> Array | None:
         """The call that is timed."""
-        self.compute(*arrays, 1.0, 0.0)
-        return None
+        return self.compute(*arrays, 1.0, 0.0)
+
+    def clear(self, operands: Operands) -> None:
+        """Leaves the result as a kernel that does nothing would."""
+        operands.result.spoil()
+        if self.zeroes_c:
+            operands.result.array.fill(0)
 
     def check_contract(self) -> list[str]:
         """Returns the cases that it fails, of those that it may."""
@@ -52,10 +59,11 @@ class Checker:
     def check_case(self, case: Case) -> None:
         product, problem = case.product, self._gemm(case.product.shape)
         operands = Operands.allocate(self.device, problem, [case.offset] * 3)
+        self.clear(operands)
         operands.load(self.device, product[:3])
 
-        def multiply(*matrices: Array) -> None:
-            self.compute(*matrices, product.alpha, product.beta)
+        def multiply(*matrices: Array) -> Array | None:
+            return self.compute(*matrices, product.alpha, product.beta)
 
         with self.blaming(case.name, problem):
             operands.run(self.device, multiply)
@@ -103,34 +111,43 @@ class Checker:
         return self.check_loaded(operands, "normal values", "normal")
 
     def check_loaded(self, operands: Operands, name: str, values: Values = "other") -> float:
-        operands.result.spoil()  # as a kernel that does nothing would leave it
+        self.clear(operands)
         with self.blaming(name, operands.problem):
             operands.run(self.device, self.queue)
-            return self.judge(name, operands.problem, self.compare(operands, values), values)
+            return self.judge_result(name, operands, self.compare(operands, values), values)
 
     def compare(self, operands: Operands, values: Values = "other") -> Comparison:
         """What the result holds now, against what the inputs give."""
         a, b, c = operands.arrays
         return self._compare(self.device, Product(a, b), c, values)
 
+    def judge_result(
+        self, name: str, operands: Operands, comparison: Comparison, values: Values
+    ) -> float:
+        return self.judge(name, operands.problem, comparison, values)
+
     def judge(self, name: str, problem: Problem, comparison: Comparison, values: Values) -> float:
         rel_error = comparison.require_right()
         if values == "normal" and self.precision.bound:
-            judge_normal(rel_error, problem.mnk, problem.dtype, self._slack)
+            judge_normal(rel_error, problem.mnk, problem.dtype, self._slack(problem.mnk.k))
         self.log(f"passed: {name} at {problem}, relative error {rel_error:.2g}")
         return rel_error
 
     def _gemm(self, shape: Shape) -> Gemm:
         return Gemm(shape.rounded_up(self.multiples), dtype=self.precision.dtype)
 
-    @property
-    def _slack(self) -> float:
-        return TF32_SLACK if self.inexact else 0.0
+    def _slack(self, k: int) -> float:
+        """An inexact kernel may round its factors to TF32, or in a half type each of its sums."""
+        if not (self.inexact and self.precision.bound):
+            return 0.0
+        each_sum = self.precision.bound.last_rounding * (2 + math.sqrt(k))
+        return each_sum if self.precision.half else TF32_SLACK
 
     def _compare(self, arrays: Arrays, product: Product, c: Array, values: Values) -> Comparison:
         if not self.precision.bound:
             return compare_product(arrays.xp, product, c, self.log)
-        return compare_floats(arrays, product, c, values == "integers", self._slack, self.log)
+        exact = values == "integers" and not (self.inexact and self.precision.half)
+        return compare_floats(arrays, product, c, exact, self._slack(product.shape.k), self.log)
 
     @contextmanager
     def blaming(self, name: str, problem: Problem) -> Iterator[None]:

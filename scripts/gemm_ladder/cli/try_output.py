@@ -38,6 +38,8 @@ def _facts(request: Request, outcome: Outcome) -> Iterator[tuple[str, str]]:
     kernel, problem, comparison = request.kernel, request.problem, outcome.comparison
     values = FILLS[request.inputs] if isinstance(request.inputs, str) else "your values"
     yield "Kernel", f"{request.name}, {problem.dtype}, {problem}, on {values}"
+    if kernel.description.column_major and problem.mnk.m != problem.mnk.n:
+        yield "", "column-major, and so called with m and n exchanged, as cuBLAS is"
     yield "GPU", outcome.card
     yield "CPU", cpu.processor()
     if kernel.description.takes_launch_shape:
@@ -49,6 +51,8 @@ def _facts(request: Request, outcome: Outcome) -> Iterator[tuple[str, str]]:
         form = "one element a thread" if launch.one_each else "striding"
         yield "Launch", f"{blocks:,} block{'s' * (blocks > 1)} of {threads} threads, {form}"
     verdict = f"WRONG: {outcome.fault}" if outcome.fault else "right"
+    if kernel.description.inexact and not outcome.fault:
+        verdict = "right for an inexact kernel"
     if comparison.unjudged and not outcome.fault:
         verdict = (
             f"{comparison.unjudged:,} elements may overflow {problem.dtype}, and are not judged"

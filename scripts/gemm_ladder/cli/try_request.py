@@ -4,24 +4,28 @@ import argparse
 import math
 import re
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from gemm_ladder import gpu
 from gemm_ladder.check.buffers import Fill
-from gemm_ladder.describe.kernels import BASELINE, Kernel, kernel_named, load_kernels, with_variants
+from gemm_ladder.cli import own_code
+from gemm_ladder.describe.kernels import (
+    BASELINE,
+    Kernel,
+    find_descriptions,
+    kernel_named,
+    load_kernel,
+    with_auto,
+    with_variants,
+)
 from gemm_ladder.describe.launch_shapes import LaunchShape, check_launch
 from gemm_ladder.describe.problems import Problem
 from gemm_ladder.describe.settings import Method, load_settings
-from gemm_ladder.describe.shapes import Shape, parse_length, parse_shape
+from gemm_ladder.describe.shapes import HEADLINE, Shape, parse_length, parse_shape
 from gemm_ladder.errors import StudyError
-from gemm_ladder.gpu.interface import Array, NoCardError
+from gemm_ladder.gpu.interface import Array
 from gemm_ladder.importing.arrays import read_array
-from gemm_ladder.measure.benchmark import Benchmark
-from gemm_ladder.measure.isolate import OPENING_SECONDS, NoTimeError, Send, isolated
-from gemm_ladder.measure.one_off import Outcome, try_once
-from gemm_ladder.results.rows import Status
-from gemm_ladder.results.winners import folder_of, load_tuned
 from gemm_ladder.study import Study, find_study
 
 MOST_SAVED_ELEMENTS = 2**25  # about 400 MB of text
@@ -29,6 +33,7 @@ MOST_SAVED_ELEMENTS = 2**25  # about 400 MB of text
 
 class Request(NamedTuple):
     study: Study
+    kernels: dict[str, Kernel]  # the study's
     name: str
     kernel: Kernel  # for the type that was asked for
     problem: Problem
@@ -39,51 +44,40 @@ class Request(NamedTuple):
 
 
 def read_request(arguments: argparse.Namespace) -> Request:
-    study, name = find_study(), arguments.kernel.strip().lower().replace("-", "_")
-    kernel = kernel_named(name, with_variants(load_kernels(study)))
-    kernel = kernel.in_type(arguments.type or kernel.precision.dtype)
+    study, name = find_study(), arguments.kernel.strip()
+    if own_code.names_a_file(name):
+        kernels, kernel = _kernels(study, [BASELINE]), own_code.kernel_from(name, arguments, study)
+    else:
+        name = name.lower().replace("-", "_")
+        own_code.refuse_options(arguments, f"and {name} has a description", "inexact")
+        kernels = _kernels(study, [BASELINE, name.partition(".")[0]])
+        kernel = kernel_named(name, with_variants(kernels))
+        kernel = kernel.in_type(arguments.type or kernel.precision.dtype)
+    kernel_named(BASELINE, kernels)
     problem, inputs = _inputs(kernel, arguments)
     if refusal := kernel.refusal(problem.mnk):
-        raise StudyError(f"{name} {refusal}.")
+        exchanged = ", as it is column-major and is called with m and n exchanged"
+        raise StudyError(f"{name} {refusal}{exchanged * kernel.description.column_major}.")
     launch = _launch(kernel, arguments)
     if launch and (warning := check_launch(kernel, launch, problem.mnk)):
         _warn(warning)
     budget = {"cpu_seconds": arguments.cpu_seconds} if arguments.cpu_seconds else {}
     method = load_settings(study, budget).method
     files = _files(arguments.save, problem) if arguments.save else []
-    return Request(study, name, kernel, problem, inputs, launch, method, files)
+    return Request(study, kernels, name, kernel, problem, inputs, launch, method, files)
 
 
-def run(request: Request) -> Outcome:
-    """In a process of its own, so that a kernel which crashes or hangs ends in a message."""
-    study, method = request.study, request.method
-
-    def work(send: Send) -> None:
+def _kernels(study: Study, needed: Collection[str]) -> dict[str, Kernel]:
+    """A fault in the description of one that is not needed is only a warning."""
+    found = []
+    for path in {path.stem: path for path in find_descriptions(study)}.values():
         try:
-            device = gpu.open_device()
-        except NoCardError as error:
-            raise NoTimeError(Status.CARD_BUSY, f"{error}. `gemm-ladder info` says more") from None
-        kernels = with_variants(load_tuned(study, folder_of(study, device.facts)))
-        described = kernels[request.name].in_type(request.problem.dtype)
-        kernel = request.launch.given_to(described) if request.launch else described
-        benchmark = Benchmark(
-            device,
-            kernel,
-            kernels[BASELINE],
-            method,
-            lambda line="": send(line),
-            whole_contract=False,
-        )
-        send(try_once(benchmark, described, request.problem, request.inputs, bool(request.files)))
-
-    patience = method.hang_seconds + method.max_call_seconds + 2 * method.cpu_seconds
-    try:
-        *_, outcome = isolated(work, OPENING_SECONDS, patience)
-    except NoTimeError as failure:
-        status = "" if failure.status == Status.CARD_BUSY else f" ({failure.status})"
-        raise StudyError(f"{request.name} has no result{status}: {failure.detail}.") from None
-    assert isinstance(outcome, Outcome)
-    return outcome
+            found.append(load_kernel(path, study))
+        except StudyError as error:
+            if path.stem in needed:
+                raise
+            _warn(f"{error} That kernel is left out.")
+    return with_auto(found)
 
 
 def _warn(text: str) -> None:
@@ -93,6 +87,8 @@ def _warn(text: str) -> None:
 def _inputs(kernel: Kernel, arguments: argparse.Namespace) -> tuple[Problem, Fill | list[Array]]:
     typed = arguments.size and (parse_length if kernel.on_vectors else parse_shape)(arguments.size)
     if not arguments.inputs:
+        if not typed and (kernel.description.as_written or arguments.gpu) and not kernel.on_vectors:
+            typed = HEADLINE.rounded_up(kernel.multiples)
         if not typed:
             raise StudyError("Give a SIZE, or your own files with --inputs.")
         if not kernel.precision.bound and arguments.fill not in (None, "integers"):

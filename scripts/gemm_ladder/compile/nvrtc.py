@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 from cuda.bindings import nvrtc
 from platformdirs import user_cache_path
 
+from gemm_ladder.compile.arguments import argument_mismatch
 from gemm_ladder.describe.backends import NVRTC
 from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.errors import StudyError
@@ -24,6 +26,7 @@ class CompileError(StudyError):
 class Compiled(NamedTuple):
     cubin: bytes
     log: str
+    signatures: str  # of the entries, in PTX
 
 
 @cache
@@ -35,23 +38,33 @@ def nvrtc_version() -> str:
     return next((version for version in wheels if version.startswith(f"{loaded}.")), loaded)
 
 
+def architecture(sm: int) -> str:
+    return "sm_90a" if sm == 90 else f"sm_{sm}"  # the "a" unlocks Hopper's own instructions
+
+
 def compile_kernel(kernel: Kernel, sm: int) -> Compiled:
-    return compile_sources(kernel.sources, sm, kernel.compile_options)
+    compiled = compile_sources(kernel.sources, sm, kernel.compile_options)
+    if mismatch := argument_mismatch(kernel, compiled.signatures):
+        raise CompileError(mismatch)
+    return compiled
 
 
 def compile_sources(sources: Mapping[str, str], sm: int, extra: Sequence[str] = ()) -> Compiled:
     """Compile the first of `sources`, which may include the rest. Results are cached on disk."""
-    target = "sm_90a" if sm == 90 else f"sm_{sm}"  # the "a" unlocks Hopper's own instructions
+    target = architecture(sm)
     # NVRTC's own cache would skip ptxas, and with it the report of registers and spills.
     options = [*NVRTC.options, *extra, f"-arch={target}", "--ptxas-options=-v", "--no-cache"]
-    key = hashlib.sha256(json.dumps([sources, options, nvrtc_version()]).encode()).hexdigest()
+    inputs = [sources, options, nvrtc_version(), Compiled._fields]
+    key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
     cached = user_cache_path("gemm-ladder") / key
     with suppress(OSError):  # it is not there, or out of reach
-        log, _, cubin = cached.read_bytes().partition(b"\0")
-        return Compiled(cubin, log.decode())
+        log, signatures, cubin = cached.read_bytes().split(b"\0", 2)
+        return Compiled(cubin, log.decode(), signatures.decode())
     compiled = _compile(sources, options)
     with suppress(OSError):  # a read-only home only costs time
-        write_atomically(cached, compiled.log.encode() + b"\0" + compiled.cubin)
+        write_atomically(
+            cached, f"{compiled.log}\0{compiled.signatures}\0".encode() + compiled.cubin
+        )
     return compiled
 
 
@@ -70,7 +83,10 @@ def _compile(sources: Mapping[str, str], options: list[str]) -> Compiled:
             raise CompileError(log or status.name)
         cubin = bytearray(*_checked(nvrtc.nvrtcGetCUBINSize(program)))
         _checked(nvrtc.nvrtcGetCUBIN(program, cubin))
-        return Compiled(bytes(cubin), log)
+        ptx = bytearray(*_checked(nvrtc.nvrtcGetPTXSize(program)))
+        _checked(nvrtc.nvrtcGetPTX(program, ptx))
+        signatures = re.findall(r"\.entry \w+\(.*?\)", ptx.decode(errors="replace"), re.DOTALL)
+        return Compiled(bytes(cubin), log, "\n".join(signatures))
     finally:
         nvrtc.nvrtcDestroyProgram(program)
 

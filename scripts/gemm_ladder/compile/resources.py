@@ -4,9 +4,10 @@ import math
 import re
 from typing import NamedTuple
 
+from gemm_ladder.compile import nvcc
 from gemm_ladder.compile.nvrtc import CompileError, compile_kernel, nvrtc_version
 from gemm_ladder.describe.cards import Multiprocessor
-from gemm_ladder.describe.kernels import Kernel, cdiv
+from gemm_ladder.describe.kernels import Kernel, Launch, cdiv
 from gemm_ladder.describe.launch_shapes import MOST_THREADS_PER_BLOCK
 from gemm_ladder.results.rows import Resources, Status
 
@@ -16,6 +17,7 @@ REGISTERS_PER_SCHEDULER = 16_384
 REGISTER_UNIT = 256  # a warp's registers are allocated in units of this many
 # As in "a.cu(3): catastrophic error:" and "ptxas error   :". Quoted source is indented.
 ERROR = re.compile(r"\S.*\berror( #\S+)? *:")
+UNSEEN = "Its host code reaches no launch without a card, so the occupancy is not known."
 
 
 class Usage(NamedTuple):
@@ -89,21 +91,21 @@ def _compile_one(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], s
     if not kernel.runs_on(sm.sm):
         return failure(Status.UNSUPPORTED, unsupported_reason(kernel))
     try:
-        log = compile_kernel(kernel, sm.sm).log
+        log, launches = (_by_nvcc if kernel.description.call else _by_nvrtc)(kernel, sm.sm)
     except CompileError as error:
         return failure(Status.COMPILE_ERROR, str(error))
+    if kernel.description.call:
+        common["nvrtc"] = f"nvcc {nvcc.nvcc_version()}"
 
-    usages = _parse_usage(log)
-    # An entry may be compiled for some architectures only, but a kernel needs at least one.
-    entries = [entry for entry in kernel.description.entries if entry in usages]
-    if not entries:
-        wanted = " or ".join(kernel.description.entries)
-        return failure(
-            Status.COMPILE_ERROR, f'{kernel.name}.cu has no extern "C" __global__ {wanted}'
-        )
-    rows = []
-    for entry in entries:
-        usage, launch = usages[entry], kernel.launch(entry)
+    usages, rows = _parse_usage(log), []
+    for symbol in launches or usages:
+        usage, launch = usages[symbol], launches.get(symbol)
+        entry = nvcc.demangled(symbol) if kernel.description.call else symbol
+        if not launch:
+            rows.append(
+                Resources(**common, **usage._asdict(), entry=entry, status=Status.OK, detail=UNSEEN)
+            )
+            continue
         threads = math.prod(launch.block)
         shared_bytes = usage.shared_bytes + launch.shared_bytes
         blocks, limiter = resident_blocks(sm, threads, usage.registers, shared_bytes)
@@ -124,7 +126,21 @@ def _compile_one(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], s
                 limited_by=limiter,
             )
         )
-    return rows, log
+    return rows or [Resources(**common, status=Status.OK)], log
+
+
+def _by_nvrtc(kernel: Kernel, sm: int) -> tuple[str, dict[str, Launch]]:
+    log, entries = compile_kernel(kernel, sm).log, kernel.description.entries
+    # An entry may be compiled for some architectures only, but a kernel needs at least one.
+    if launches := {name: kernel.launch(name) for name in entries if name in _parse_usage(log)}:
+        return log, launches
+    raise CompileError(f'{kernel.name}.cu has no extern "C" __global__ {" or ".join(entries)}')
+
+
+def _by_nvcc(kernel: Kernel, sm: int) -> tuple[str, dict[str, Launch]]:
+    built = nvcc.build(kernel, sm)
+    launches, compiled = nvcc.launches(kernel, built), _parse_usage(built.log)
+    return built.log, {name: launch for name, launch in launches.items() if name in compiled}
 
 
 def unsupported_reason(kernel: Kernel) -> str:

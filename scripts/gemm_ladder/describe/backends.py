@@ -22,3 +22,15 @@ NVRTC = Backend(
 )
 # A launcher alone. The version also stands for gpu/cublas.py.
 LIBRARY = Backend("library", version=1, program="gemm_ladder.gpu.program:Launcher")
+
+# Code as its author wrote it: any CUDA file with a `call`, and a Python `function`.
+NVCC = Backend(
+    "nvcc",
+    version=1,
+    program="gemm_ladder.gpu.as_written:Call",
+    source_suffix=".cu",
+    options=("-O3", "-std=c++20", "--expt-relaxed-constexpr", "--extended-lambda"),
+)
+PYTHON = Backend(
+    "python", version=1, program="gemm_ladder.gpu.as_written:Function", source_suffix=".py"
+)

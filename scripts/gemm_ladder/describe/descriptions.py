@@ -1,6 +1,7 @@
 """What a kernel's .yaml file may say. docs/kernels.md explains each key."""
 
 import itertools
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AliasChoices, Field, PositiveInt, model_validator
@@ -73,6 +74,13 @@ class Description(Document):
     entries: dict[Identifier, Entry] = Field(default_factory=dict)
     launcher: Annotated[str, Field(pattern=r"^\w+\.py$")] | None = None
     strided: bool = False  # its launcher has `plan`, and takes stacks and any layout
+    # Code as its author wrote it.
+    call: str = ""
+    function: Identifier | Literal[""] = ""
+    source: str = ""  # from the description's folder
+    include: tuple[str, ...] = ()
+    column_major: bool = False
+    rival: bool = False  # it is timed only when asked for
     variants: dict[Label, Variant] = Field(default_factory=dict)
     experiments: tuple[str, ...] = ()
     # Only the report reads these.
@@ -91,6 +99,15 @@ class Description(Document):
         return self.basics or not all(precision.ladder for precision in self.precisions)
 
     @property
+    def as_written(self) -> bool:
+        return bool(self.call or self.function)
+
+    @property
+    def scales(self) -> bool:
+        """Whether it takes alpha and beta. A function never does, and a call need not."""
+        return not self.as_written or {"alpha", "beta"} <= set(re.findall(r"\w+", self.call))
+
+    @property
     def takes_launch_shape(self) -> bool:
         return {"threads_x", "blocks"} <= self.parameters.keys()
 
@@ -98,9 +115,10 @@ class Description(Document):
     def _can_be_launched(self) -> Self:
         grids = [entry.grid for entry in self.entries.values()]
         wanted = 1 if self.dtypes else len(self.precisions)
-        if not self.launcher and (len(grids) != wanted or None in grids):
+        if not (self.launcher or self.as_written) and (len(grids) != wanted or None in grids):
             raise ValueError(
-                "a kernel needs one entry with a grid, or a launcher. Each type has its own entry."
+                "a kernel needs one entry with a grid, or a launcher, a call or a function. "
+                "Each type has its own entry."
             )
         if self.inexact and (self.auto or self.rung is not None):
             raise ValueError("an inexact kernel is only a reference: it is no rung, and not auto.")
@@ -122,8 +140,28 @@ class Description(Document):
         if "launch_shapes" in self.experiments and not self.takes_launch_shape:
             raise ValueError("launch_shapes needs the parameters threads_x and blocks.")
         keys = "rung auto inexact tensor_products multiple_of configurations tuning variants"
+        keys = keys.replace("inexact", "").replace("multiple_of", "") if self.as_written else keys
         if self.is_basic and (given := [key for key in keys.split() if getattr(self, key)]):
             raise ValueError(f"{given[0]} is only for the kernels of a ladder, not for the basics.")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_code_as_written(self) -> Self:
+        def first_given(keys: str) -> str:
+            return next((key for key in keys.split() if key in stated), "")
+
+        stated = self.model_dump(exclude_defaults=True)
+        if not self.as_written:
+            if key := first_given("source include column_major"):
+                raise ValueError(f"{key} goes with a call or a function.")
+        elif key := first_given("auto auto_for"):
+            raise ValueError(f"{key} is not for code as written, which may fail corner cases.")
+        elif key := first_given("entries launcher operation variants"):
+            raise ValueError(f"{key} does not go with a call or a function.")
+        elif self.function and (key := first_given("call include parameters")):
+            raise ValueError(f"{key} does not go with a function.")
+        elif len(self.dtypes) > 1:
+            raise ValueError("a call or a function has one type: describe it once for each.")
         return self
 
     @model_validator(mode="after")

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
-from gemm_ladder.describe.backends import LIBRARY, NVRTC, Backend
+from gemm_ladder.describe.as_written import Files, code_of, cuda_files, normalised, python_files
+from gemm_ladder.describe.backends import LIBRARY, NVCC, NVRTC, PYTHON, Backend
 from gemm_ladder.describe.cards import Datasheet, sm_version
 from gemm_ladder.describe.descriptions import Description, Level, Parameters
 from gemm_ladder.describe.documents import read_document
@@ -30,6 +31,7 @@ from gemm_ladder.study import Study, shown
 AUTO = "auto"
 OUR_FOLDERS = ("basics", "rivals", *(p.ladder for p in PRECISIONS.values()))
 AUTO_EXPERIMENTS = ("batches", "host_cost", "layouts", "operands", "random_shapes", "thin_shapes")
+AS_WRITTEN_KEYS = {"call", "function", "column_major", "dtypes", "inexact"}
 PTXAS_LEVEL = "ptxas_level"  # the one parameter that the compiler itself heeds
 
 # Packing, and tensor cores that stay below their peak, use up a lower ceiling than this.
@@ -76,6 +78,8 @@ class Kernel:
 
     @property
     def backend(self) -> Backend:
+        if self.description.as_written:
+            return NVCC if self.description.call else PYTHON
         return NVRTC if self.description.entries else LIBRARY
 
     @cached_property
@@ -177,6 +181,8 @@ class Kernel:
     @property
     def source_path(self) -> Path | None:
         """None for a library's kernel, which is a launcher alone."""
+        if self.description.source:
+            return normalised(self.description_path.parent / self.description.source)
         suffix = self.backend.source_suffix
         return self.description_path.with_suffix(suffix) if suffix else None
 
@@ -198,7 +204,8 @@ class Kernel:
     def multiples(self) -> Shape:
         """The sizes that the kernel takes are whole multiples of these."""
         needs: Mapping[Any, str] = self.description.multiple_of
-        return Shape(*(self._evaluate(needs.get(side, "1"), least=1) for side in Shape._fields))
+        sides = "nmk" if self.description.column_major else "mnk"  # it is asked for C' = B' A'
+        return Shape(*(self._evaluate(needs.get(side, "1"), least=1) for side in sides))
 
     def refusal(self, shape: Shape) -> str:
         """Why the kernel does not take this shape. Empty if it does."""
@@ -228,10 +235,27 @@ class Kernel:
             return None
         return card.tensor_fp16_tflops / products / card.fp32_tflops
 
+    @property
+    def is_compiled(self) -> bool:
+        return bool(self.description.entries or self.description.call)
+
+    @property
+    def include_folders(self) -> list[Path]:
+        return [normalised(self.description_path.parent / f) for f in self.description.include]
+
+    @cached_property
+    def files(self) -> Files:
+        """Those of code as written, which is built where it lies."""
+        if not (self.description.as_written and self.source_path):
+            return {}
+        if self.description.function:
+            return python_files(self.source_path)
+        return cuda_files(self.source_path, self.include_folders)
+
     @cached_property
     def sources(self) -> dict[str, str]:
         """The .cu file, then each header of the study that it reaches, by the name that it uses."""
-        if self.source_path is None:
+        if self.backend != NVRTC or self.source_path is None:
             return {}
         found = with_headers(self.source_path, self.root)
         # Without those that only a launcher reads, so that tuning one compiles nothing again.
@@ -257,6 +281,9 @@ class Kernel:
         )
         launch |= {f"at {shape}": winner.code_hash for shape, winner in self.winners.items()}
         launch |= {f"or {kernel.name}": kernel.code_hash for kernel in self.offered}
+        if self.files:
+            launch |= self.description.model_dump(include=AS_WRITTEN_KEYS, exclude_defaults=True)
+            launch["code"] = code_of(self.files, self.include_folders)
         launcher = self.launcher_path and python_code(read_text(self.launcher_path))
         backend = self.backend.name, self.backend.version, self.backend.options
         expressions = json.dumps(launch, sort_keys=True).replace(" ", "")
@@ -403,7 +430,14 @@ def _place(kernel: Kernel) -> tuple[Any, ...]:
     groups = [each.ladder or each.dtype for each in PRECISIONS.values()]
     group = groups.index(kernel.precision.ladder or kernel.precision.dtype)
     aside = (kernel.is_basic, kernel.on_vectors, group)
-    return *aside, kernel.name == BASELINE, rung is None, rung, kernel.name
+    return (
+        *aside,
+        kernel.name == BASELINE,
+        kernel.description.rival,
+        rung is None,
+        rung,
+        kernel.name,
+    )
 
 
 def with_variants(kernels: Mapping[str, Kernel]) -> dict[str, Kernel]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 import cupy
 import numpy as np
@@ -89,6 +90,10 @@ class CudaDevice:
             api.on_vectors(kernel.operation, arrays[:-1], prepared, arrays[-1])
 
         return on_vectors if kernel.on_vectors else multiply
+
+    def as_written(self, kernel: Kernel) -> Compute:
+        bare: Compute = resolve_name(kernel.backend.program)(kernel, self.facts).bare()
+        return bare
 
     def library(self, operation: Operation) -> Compute:
         if operation == "minimum":

@@ -87,6 +87,9 @@ class Device(Arrays, Protocol):
     def multiplier(self, kernel: Kernel) -> Compute:
         """The path that a user's call takes to the kernel. A shape's first call may compile."""
 
+    def as_written(self, kernel: Kernel) -> Compute:
+        """A kernel's call or function with nothing around it. A function returns a new C."""
+
     def library(self, operation: Operation) -> Compute:
         """CuPy's own code. Its minimum returns the result, since storing it would cost a launch."""
 

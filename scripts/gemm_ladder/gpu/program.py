@@ -10,7 +10,7 @@ import cupy
 import numpy as np
 from cuda.bindings import driver
 
-from gemm_ladder.compile.nvrtc import compile_sources
+from gemm_ladder.compile.nvrtc import compile_kernel, compile_sources
 from gemm_ladder.compile.resources import unsupported_reason
 from gemm_ladder.describe.cards import DriverFacts
 from gemm_ladder.describe.kernels import Kernel, Launch
@@ -26,8 +26,12 @@ Chain = Callable[[bytes], None]
 
 
 def load_module(sources: dict[str, str], sm: int, options: Sequence[str] = ()) -> Any:
+    return _loaded(compile_sources(sources, sm, options).cubin)
+
+
+def _loaded(cubin: bytes) -> Any:
     module = cupy.cuda.function.Module()
-    module.load(compile_sources(sources, sm, options).cubin)
+    module.load(cubin)
     return module
 
 
@@ -104,7 +108,7 @@ class Program(Launcher):
 
     @cached_property
     def module(self) -> Any:
-        return load_module(self.kernel.sources, self.card.sm, self.kernel.compile_options)
+        return _loaded(compile_kernel(self.kernel, self.card.sm).cubin)
 
     def entry(self, name: str, early: bool = False) -> Start:
         """With `early`, it starts as a chain's later launches do, and takes NumPy arrays only."""

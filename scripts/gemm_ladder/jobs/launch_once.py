@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gemm_ladder import gpu
-from gemm_ladder.check.buffers import Operands
+from gemm_ladder.measure.benchmark import profile_once
 from gemm_ladder.plan.params import ProfileParams
 from gemm_ladder.results.winners import load_tuned
 from gemm_ladder.study import find_study
@@ -15,9 +15,4 @@ def main(params: ProfileParams, setup: str) -> None:
     Path(setup).write_text(device.setup.model_dump_json())
     kernel = load_tuned(find_study(), params.gpu)[params.kernel]
     for problem in params.problems:
-        multiply = device.multiplier(kernel.in_type(problem.dtype))
-        operands = Operands.allocate(device, problem)
-        operands.fill(device)
-        multiply(*operands.arrays, 1.0, 0.0)
-        with device.profiled():
-            multiply(*operands.arrays, 1.0, 0.0)
+        profile_once(device, kernel.in_type(problem.dtype), problem)

@@ -62,6 +62,10 @@ def paragraphs(staged: Sequence[StagedRows]) -> Iterator[str]:
     failures = [row for rows in kernels for row in rows if row.status != Status.OK]
     reasons = {(label(row), row.status): row.detail for row in reversed(failures)}
     yield "\n".join(f"{k}, {status}: {why}" for (k, status), why in reversed(reasons.items()))
+    remarks = {
+        label(row): row.detail for rows in kernels for row in rows if row.status == Status.OK
+    }
+    yield "\n".join(f"{name} {detail}" for name, detail in remarks.items() if detail)
     if any(row.status in PASSING_TROUBLES - {Status.OVER_BUDGET} for row in failures):
         yield "Any stored timing of those sizes was kept. To try again, add --forcerun time_kernel."
     yield from dict.fromkeys(notice for each in staged for notice in each.notices)

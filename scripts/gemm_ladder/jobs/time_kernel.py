@@ -14,6 +14,7 @@ from gemm_ladder.gpu.choice import name_choice
 from gemm_ladder.gpu.interface import Device
 from gemm_ladder.jobs.context import DeviceContext
 from gemm_ladder.measure.benchmark import Benchmark, Columns
+from gemm_ladder.measure.corners import failed_corners, preload, with_cause
 from gemm_ladder.measure.isolate import NoTimeError, Send, explain
 from gemm_ladder.plan.params import TimeParams
 from gemm_ladder.results.rows import PASSING_TROUBLES, Status, Timing, fails_on
@@ -39,6 +40,10 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
     has_several_types = len({problem.dtype for problem, _ in pending}) > 1
     rows: list[Timing] = []
 
+    @cache
+    def corners() -> list[str]:
+        return failed_corners(kernel, context.isolated)
+
     def work(points: list[Point], device: Device, send: Send) -> None:
         def log(line: str = "") -> None:
             send(line)
@@ -56,7 +61,7 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
                     "choice": name_choice(
                         benchmark.kernel, benchmark.card, StridedGemm.of(problem)
                     ),
-                    "detail": fails_on(benchmark.failed_cases),
+                    "detail": fails_on([*benchmark.failed_cases, *corners()]),
                 }
                 send([shared | each for each in (found if isinstance(found, list) else [found])])
             except Exception as error:
@@ -67,6 +72,7 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
     def record(found: list[Columns] | Failed) -> None:
         problem, varied = pending.pop(0)
         failure, found = (found.reason, [{}]) if isinstance(found, Failed) else (None, found)
+        failure = failure and with_cause(failure, kernel, problem.mnk)
         cells = {k: v for k, v in problem.columns.items() if k in experiment.row.model_fields}
         cells |= names | varied | context.stamp(failure)
         cells["code_hash"] = params.hashes_by_type[problem.dtype]
@@ -86,9 +92,11 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
         print(line, file=sys.stderr, flush=True)
 
     context.log(f"{params.kernel}, code {params.code_hash}, on {params.gpu}")
+    preload(kernel)
     while pending:
         at_a_point = False
         try:
+            corners()  # now, so that the process below finds them known
             for message in context.isolated(partial(work, list(pending))):
                 at_a_point = isinstance(message, Problem)
                 if not at_a_point:

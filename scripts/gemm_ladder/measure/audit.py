@@ -38,7 +38,7 @@ def audit(checker: Checker, operands: Operands, values: Values, timed: Samples) 
         returned = checker.queue(*arrays)
 
     def alone() -> float:
-        operands.result.spoil()
+        checker.clear(operands)
         checker.log()
         return device.time_batch(call, 1).seconds
 
@@ -53,8 +53,10 @@ def audit(checker: Checker, operands: Operands, values: Values, timed: Samples) 
                 f"{unseen * 1e6:.4g} us, so they cannot have done all the work"
             )
         if repeats := min(timed.calls_per_batch, int(REPEAT_SECONDS / seconds)):
-            operands.result.spoil()
+            checker.clear(operands)
             device.time_batch(call, repeats)
+            if checker.zeroes_c:  # each call may have added to C
+                alone()
         operands.run(device, lambda *_: returned)
         checker.judge(
             "the timed calls", operands.problem, checker.compare(operands, values), values

@@ -1,10 +1,12 @@
 """Checks and times one kernel on an open card. The experiments are made of these steps."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from gemm_ladder.check.as_written import AsWrittenChecker
 from gemm_ladder.check.buffers import Operands
 from gemm_ladder.check.cases import Values
 from gemm_ladder.check.checker import Checker
@@ -51,8 +53,7 @@ class Benchmark:
 
         `log(text)` writes a line of the kernel's log, and `log()` only shows a sign of life.
         """
-        if not kernel.runs_on(device.facts.sm):
-            raise NoTimeError(Status.UNSUPPORTED, unsupported_reason(kernel))
+        require_card(kernel, device)
         self.device, self.method, self.log = device, method, log
         self.kernel, self.card = kernel, card_in(find_study(), device.facts)
         ours = self.checker(kernel)
@@ -61,21 +62,18 @@ class Benchmark:
         pilot_size = VECTOR_PILOT if kernel.on_vectors else PILOT.rounded_up(kernel.multiples)
         pilot = Operands.allocate(device, kernel.problem(pilot_size))
         self.contenders = [ours]
-        if baseline.name != kernel.name:
+        if baseline.name != kernel.name or kernel.description.as_written:
             self.contenders.append(self._checked_baseline(baseline, pilot))
-        pilot.fill(device)
-        with ours.blaming("normal values", pilot.problem):
-            pilot.run(device, ours.queue)
-            seconds = device.time_batch(lambda: ours.queue(*pilot.arrays), 1).seconds
-        self.best_rate = pilot.problem.operations / seconds
+        self.best_rate = 0.0  # not known
+        if not kernel.description.as_written:  # which need only work at the sizes asked for
+            pilot.fill(device)
+            with ours.blaming("normal values", pilot.problem):
+                pilot.run(device, ours.queue)
+                seconds = device.time_batch(lambda: ours.queue(*pilot.arrays), 1).seconds
+            self.best_rate = pilot.problem.operations / seconds
 
     def checker(self, kernel: Kernel) -> Checker:
-        checker = self._checker(self.device.multiplier(kernel), self.log)
-        described = kernel.description
-        for_auto = described.auto or described.auto_for or kernel.offered
-        return replace(
-            checker, inexact=described.inexact, multiples=kernel.multiples, any_stream=not for_auto
-        )
+        return checker_for(self.device, kernel, self.log)
 
     def checked(self, problem: Problem) -> tuple[Operands, float]:
         """Operands on which the kernel has just passed, and its relative error there."""
@@ -126,7 +124,8 @@ class Benchmark:
         ours, baseline = timed[0], timed[-1]
         require_possible(problem, ours.median, self.card, self.kernel.description.inexact)
         rate = problem.operations / ours.median
-        self.best_rate = max(self.best_rate, rate)
+        if self.best_rate or problem.operations >= PILOT.flops:
+            self.best_rate = max(self.best_rate, rate)
         low, high = median_interval(ours.seconds)
         return {
             "seconds": ours.median,
@@ -141,11 +140,6 @@ class Benchmark:
             "calls_per_sample": ours.calls_per_batch,
         } | ours.clock_columns()
 
-    def _checker(self, compute: Compute, log: Callable[..., None]) -> Checker:
-        kind = VectorChecker if self.kernel.on_vectors else Checker
-        operation, precision = self.kernel.operation, self.kernel.precision
-        return kind(self.device, compute, log=log, precision=precision, operation=operation)
-
     def _checked_baseline(self, baseline: Kernel, pilot: Operands) -> Checker:
         """A baseline that had slipped into TF32 would make every ratio false."""
 
@@ -159,7 +153,7 @@ class Benchmark:
                 if precision.baseline
                 else device.library(self.kernel.operation)
             )
-            checker = self._checker(compute, log)
+            checker = _plain_checker(device, self.kernel, compute, log)
             checker.check_shape(pilot)
         except Exception as error:
             reason = explain(error)
@@ -179,7 +173,7 @@ class Benchmark:
                 Status.OUT_OF_MEMORY,
                 f"the arrays take {needed / 1e9:.3g} GB, and the card has {memory / 1e9:.3g}",
             )
-        seconds = problem.operations / self.best_rate
+        seconds = problem.operations / (self.best_rate or math.inf)
         limit = self.method.max_call_seconds
         if seconds > limit:
             raise NoTimeError(
@@ -188,3 +182,42 @@ class Benchmark:
             )
         self.device.release_memory()
         return Operands.allocate(self.device, problem)
+
+
+def require_card(kernel: Kernel, device: Device) -> None:
+    if not kernel.runs_on(device.facts.sm):
+        raise NoTimeError(Status.UNSUPPORTED, unsupported_reason(kernel))
+
+
+def checker_for(device: Device, kernel: Kernel, log: Callable[..., None]) -> Checker:
+    described = kernel.description
+    if described.as_written:
+        compute = device.as_written(kernel)
+        checker: Checker = AsWrittenChecker(
+            device, compute, log=log, precision=kernel.precision, kernel=kernel
+        )
+    else:
+        checker = _plain_checker(device, kernel, device.multiplier(kernel), log)
+    for_auto = described.auto or described.auto_for or kernel.offered
+    return replace(
+        checker, inexact=described.inexact, multiples=kernel.multiples, any_stream=not for_auto
+    )
+
+
+def profile_once(device: Device, kernel: Kernel, problem: Problem) -> None:
+    """Shows ncu a warm call."""
+    checker = checker_for(device, kernel, lambda line="": None)
+    operands = Operands.allocate(device, problem)
+    operands.fill(device)
+    checker.clear(operands)
+    operands.run(device, checker.queue)
+    with device.profiled():
+        checker.queue(*operands.arrays)
+        device.wait()  # it may work on another stream than the launch that marks its end
+
+
+def _plain_checker(
+    device: Device, kernel: Kernel, compute: Compute, log: Callable[..., None]
+) -> Checker:
+    kind = VectorChecker if kernel.on_vectors else Checker
+    return kind(device, compute, log=log, precision=kernel.precision, operation=kernel.operation)

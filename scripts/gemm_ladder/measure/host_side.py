@@ -23,11 +23,16 @@ def time_host_side(benchmark: Benchmark, operands: Operands) -> HostSide:
     inputs = [device.to_host(each.array) for each in operands.inputs]
     result = device.to_host(operands.result.array)  # used again and again, as the CPU's is
 
+    def keep_order() -> None:
+        if benchmark.failed_cases or benchmark.kernel.description.as_written:
+            device.wait()  # it may work on another stream than the copies
+
     def there_and_back() -> None:
-        ours.queue(*map(device.xp.asarray, inputs), operands.result.array)
-        if benchmark.failed_cases:  # the copy would not wait for work on another stream
-            device.wait()
-        device.to_host(operands.result.array, result)
+        on_the_card = list(map(device.xp.asarray, inputs))
+        keep_order()
+        returned = ours.queue(*on_the_card, operands.result.array)
+        keep_order()
+        device.to_host(operands.result.array if returned is None else returned, result)
 
     there_and_back()  # grows the pools
     with_copies_seconds, budget = cpu.median_seconds(there_and_back), benchmark.method.cpu_seconds

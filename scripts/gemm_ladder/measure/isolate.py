@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
@@ -33,6 +34,10 @@ class NoTimeError(Exception):
         self.status, self.detail = status, detail
 
 
+class _Done:
+    """An exit code of 0 is not enough, since a user's code may call exit."""
+
+
 def explain(error: Exception) -> NoTimeError:
     if isinstance(error, NoTimeError):
         return error
@@ -44,7 +49,10 @@ def explain(error: Exception) -> NoTimeError:
         return NoTimeError(Status.UNSUPPORTED, str(error))
     if isinstance(error, MemoryError):
         return NoTimeError(Status.OUT_OF_MEMORY, "the card has too little free memory")
-    text = f"{type(error).__name__}: {error}".splitlines()[0]
+    lines = str(error).strip().splitlines() or [""]
+    # Triton gives the place first, then the source, and the reason last.
+    last = f" {lines[-1].strip()}" if lines[1:] and lines[0].endswith(":") else ""
+    text = f"{type(error).__name__}: {lines[0]}{last}".removesuffix(": ")
     statuses = (s for s, tokens in TROUBLE_TOKENS.items() if any(t in text for t in tokens))
     return NoTimeError(next(statuses, Status.CRASHED), text)
 
@@ -72,9 +80,9 @@ def isolated(
                 message = inbox.recv()
             except EOFError:
                 process.join(hang_seconds)
-                if process.exitcode == 0:
-                    return
                 raise NoTimeError(Status.CRASHED, _death(process.exitcode)) from None
+            if isinstance(message, _Done):
+                return
             if isinstance(message, NoTimeError):
                 raise message
             if isinstance(message, Attempt):
@@ -97,6 +105,8 @@ def _child(work: Callable[[Send], None], outbox: Connection) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         work(outbox.send)
+        sys.stdout.flush()
+        outbox.send(_Done())
     except Exception as error:
         outbox.send(explain(error))
 

@@ -42,13 +42,14 @@ def try_once(
     device, ours, operands = benchmark.device, benchmark.contenders[0], benchmark.allocate(problem)
     values = _give(device, operands, inputs)
     with ours.blaming("the given values", problem):
+        ours.clear(operands)
         operands.run(device, ours.queue)
     comparison = ours.compare(operands, values)
     arrays = [device.to_host(array) for array in operands.arrays] if keep_arrays else []
 
     fault, gpu, host = "", None, None
     try:
-        rel_error = ours.judge("the given values", problem, comparison, values)
+        rel_error = ours.judge_result("the given values", operands, comparison, values)
         benchmark.failed_cases = benchmark.checker(described).check_contract()
         ours.check_shape(operands)
         _give(device, operands, inputs)

@@ -64,6 +64,12 @@ class Plan:
         return [name for name in self.selected if self.kernels[name].is_tunable]
 
     @property
+    def rivals(self) -> list[str]:
+        """With kernels named, only those are timed, rivals or not."""
+        names = () if self.settings.kernels else self.kernels
+        return [name for name in names if self.kernels[name].description.rival]
+
+    @property
     def main_table(self) -> str:
         return (ColdTiming if self.settings.cold_l2 else Timing).table
 
@@ -125,7 +131,11 @@ class Plan:
             yield from (f"tuned/{name}" for name in self.tunable)
             if set(goals) == {"tune"}:
                 return
-        yield from (f"compiled/{kernel.name}" for kernel in kernels if kernel.sources)
+        if {"rivals", "everything"} & set(goals) and gpu in self.slots:
+            yield from (f"{self.main_table}/{name}" for name in self.rivals)
+            if set(goals) == {"rivals"} and not self.settings.kernels:
+                return
+        yield from (f"compiled/{kernel.name}" for kernel in kernels if kernel.is_compiled)
         if gpu not in self.slots:
             return
         yield "ceilings"
@@ -155,7 +165,8 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
     kernel_named(BASELINE, kernels)
     for kernel in kernels.values():
         _check_experiments(kernel)
-    wanted = [kernel_named(name, kernels) for name in settings.kernels or kernels]
+    usual = [name for name, kernel in kernels.items() if not kernel.description.rival]
+    wanted = [kernel_named(name, kernels) for name in settings.kernels or usual]
     selected = [name for name, kernel in kernels.items() if kernel in wanted]
     plan = Plan(study, settings, kernels, selected, load_ceilings(study))
     if in_a_job and not settings.cluster:

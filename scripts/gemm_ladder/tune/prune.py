@@ -17,7 +17,7 @@ def objection(kernel: Kernel, setting: Setting, sm: Multiprocessor) -> str:
         return str(error)
     if candidate.refusal(kernel.multiples):
         return "it would take fewer shapes than the kernel as described"
-    if not candidate.sources:
+    if not candidate.is_compiled:
         return ""
     rows, _ = compile_resources(candidate, sm)
     if rows[0].status != Status.OK:

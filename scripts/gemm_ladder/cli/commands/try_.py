@@ -1,19 +1,29 @@
 """Check and time one kernel at one size, beside the CPU. Leaves results/ alone.
 
+    gemm-ladder try fast.py:matmul 4096
+    gemm-ladder try sgemm.cu 4096 --call 'run_sgemm(m, n, k, alpha, a, b, beta, c, stream)'
     gemm-ladder try basic 4096x2048x1024 --type float64
     gemm-ladder try tiled16 100x30x70 --fill sincos --save out
     gemm-ladder try matmul_int32 --inputs a.csv b.csv
     gemm-ladder try add 1000000 --one-each --threads 256 --blocks 3907
 
-The exit status is 1 if the result is wrong or there is none. See docs/basics.md.
+Without a card it only compiles, and shows the registers and the occupancy. The exit status is 1 if
+the result is wrong or there is none. See docs/own_kernel.md and docs/basics.md.
 """
 
 import argparse
 from pathlib import Path
 
+from gemm_ladder.cli import own_code
+from gemm_ladder.errors import StudyError
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kernel", metavar="KERNEL", help="a name from kernels/, or auto")
+    parser.add_argument(
+        "kernel",
+        metavar="KERNEL",
+        help="a CUDA file, FILE.py:FUNCTION, a name from kernels/, or auto",
+    )
     parser.add_argument(
         "size",
         metavar="SIZE",
@@ -52,6 +62,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="the longest call to wait for on the CPU (default: cpu_seconds in the config)",
     )
+    parser.add_argument("--profile", action="store_true", help="add a diagnosis, by ncu")
+    own_code.add_arguments(parser)
     launch = parser.add_argument_group("launch shape, for basic, add, subtract and minimum")
     launch.add_argument("--threads", metavar="N", help="of a block: 256, or for basic 32x8")
     launch.add_argument("--blocks", metavar="N", help="default: as many as cover the data")
@@ -64,12 +76,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from gemm_ladder.cli import try_output
-    from gemm_ladder.cli.try_request import read_request, run
+    from gemm_ladder.cli import try_compile, try_output, try_profile, try_run
+    from gemm_ladder.cli.try_request import read_request
+    from gemm_ladder.describe.cards import card_id, load_datasheets
+    from gemm_ladder.gpu.interface import NoCardError
 
     request = read_request(arguments)
-    outcome = run(request)
-    print(try_output.as_text(request, outcome))
+    wanted = arguments.gpu and try_compile.card_named(arguments.gpu, request.study)[0]
+    try:
+        card = try_run.find_card()
+        if wanted and wanted != card_id(card.name, load_datasheets(request.study)):
+            raise NoCardError(f"this machine has the {card.name}")
+    except NoCardError as reason:
+        _, sheet = try_compile.card_named(arguments.gpu, request.study)
+        print(try_compile.as_text(request.kernel, sheet))
+        if not (arguments.gpu or request.kernel.description.as_written):
+            raise StudyError(
+                f"{request.name} has no result: {reason}. `gemm-ladder info` says more."
+            ) from None
+        print(f"\nIt was not run: {reason}.{'' if wanted else ' --gpu names another card.'}")
+        return 0
+
+    tuned = try_run.on_this_card(request, card)
+    if tuned.described.description.as_written:
+        try_compile.compiled(tuned.described, card)
+    outcome = try_run.run(request, tuned)
+    print(try_output.as_text(request, outcome), flush=True)
     if request.files:
         try_output.save(request.files, outcome.arrays)
+    if arguments.profile and not outcome.fault:
+        print(f"\n{try_profile.diagnosis(arguments, request, card)}")
     return 1 if outcome.fault else 0

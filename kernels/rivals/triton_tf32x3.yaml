@@ -1,0 +1,6 @@
+title: Triton, 3 x TF32
+idea: The same kernel on tensor cores, with three TF32 products for each one in FP32.
+rival: true
+source: triton_matmul.py
+function: tf32x3
+min_compute_capability: "8.0"
