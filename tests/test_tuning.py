@@ -254,8 +254,8 @@ def test_the_rule_tunes_and_the_next_run_times_the_winner(study):
     assert "is 20.0% faster" in snakemake(study, "tune", *config, card=RTX3090)
     assert load_results(study.root).empty
     snakemake(study, "random_shapes", *config, "random_count=2", "random_seed=4", card=RTX3090)
-    rows = load_results(study.root).set_index("kernel")
-    assert list(rows.gflops[rows.dtype == "float32"]) == pytest.approx([1200, 1200])
+    rows = load_results(study.root).query("dtype == 'float32'").set_index("kernel")
+    assert list(rows.gflops) == pytest.approx([1200, 1200])
     assert rows.choice["auto"] == "mine"
     analysis = (study.root / "report" / "ANALYSIS.md").read_text()
     assert "| `auto` | 2 | 0 | 0 | 2 | 0.06 \u00d7 |" in analysis
