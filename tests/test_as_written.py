@@ -84,6 +84,12 @@ def test_the_wheels_serve_where_the_path_has_no_nvcc(run, no_card, monkeypatch):
 
 
 @needs_a_compiler
+def test_a_file_may_need_the_later_standard(run, no_card):
+    Path("new.cu").write_text("template <int n> requires(n > 0) __global__ void mine() {}")
+    assert "mine<2>" in run("try new.cu --call 'mine<2><<<1, 32>>>()'")[1]
+
+
+@needs_a_compiler
 def test_a_call_with_the_wrong_arguments_names_the_kernels_and_ours(run):
     with pytest.raises(StudyError, match=r"(?s)int M, int N, int K, float alpha.*int m, int n"):
         run("try --call 'sgemm<64><<<1, 256>>>(a, b, c)'", FOLDER / "template.cu")
@@ -187,6 +193,7 @@ def test_a_column_major_function_gets_column_major_arrays(run):
         ("return (a @ b)[0]", r"shape \(100,\)"),
         ("pass", "returns a NoneType"),
         ("os.kill(os.getpid(), 9)", "crashed.*not whole tiles"),
+        ("return a @ c", r"NameError.*fast\.py, line 5"),
         ("raise SystemExit", "crashed"),
         ("return (", r"fast\.py\(5\)"),
     ],

@@ -100,7 +100,7 @@ def build(kernel: Kernel, sm: int) -> Built:
     if not (log.is_file() and library.is_file()):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "call.cu").write_text(wrapper, encoding="utf-8")
-            said = _nvcc(folder, *options, "-c", "call.cu", "-o", "call.o")
+            said = _in_either_standard(folder, *options, "-c", "call.cu", "-o", "call.o")
             link = (DROP_UNUSED, "-Xlinker=--exclude-libs=ALL", "-shared")
             _nvcc(folder, code, *link, "call.o", "-o", "call.so")
             for suffix in (".o", ".so"):
@@ -169,6 +169,17 @@ def _wrapper(kernel: Kernel) -> str:
         entry=ENTRY,
         type=element,
     )
+
+
+def _in_either_standard(folder: str, *words: str) -> str:
+    """Each refuses some files that the other takes. The one with fewer errors is the file's own."""
+    errors = []
+    for standard in ("-std=c++17", "-std=c++20"):
+        try:
+            return _nvcc(folder, standard, *words)
+        except CompileError as error:
+            errors.append(error)
+    raise min(errors, key=lambda error: str(error).count("error"))
 
 
 def _nvcc(folder: str, *words: str) -> str:

@@ -29,7 +29,7 @@ NVCC = Backend(
     version=1,
     program="gemm_ladder.gpu.as_written:Call",
     source_suffix=".cu",
-    options=("-O3", "-std=c++20", "--expt-relaxed-constexpr", "--extended-lambda"),
+    options=("-O3", "--expt-relaxed-constexpr", "--extended-lambda"),
 )
 PYTHON = Backend(
     "python", version=1, program="gemm_ladder.gpu.as_written:Function", source_suffix=".py"

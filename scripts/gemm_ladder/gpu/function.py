@@ -2,14 +2,16 @@
 
 import importlib.util
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from gemm_ladder.check.comparison import WrongResultError
 from gemm_ladder.compile.nvrtc import CompileError
-from gemm_ladder.describe.as_written import imports_torch
+from gemm_ladder.describe.as_written import Files, imports_torch
 from gemm_ladder.describe.kernels import Kernel
 from gemm_ladder.errors import unknown
 from gemm_ladder.gpu.interface import Array, Compute, UnsupportedError
@@ -20,7 +22,8 @@ def function_on(xp: Any, kernel: Kernel) -> Compute:
     """It returns the product, since a copy into C would add to its time."""
     described = kernel.description
     assert kernel.source_path
-    names = vars(_imported(kernel.source_path, kernel.source_path.stat().st_mtime_ns))
+    with _located(kernel.files):
+        names = vars(_imported(kernel.source_path, kernel.source_path.stat().st_mtime_ns))
     if not callable(function := names.get(described.function)):
         known = (name for name, value in names.items() if callable(value))
         raise CompileError(str(unknown("function", described.function, known)))
@@ -28,11 +31,24 @@ def function_on(xp: Any, kernel: Kernel) -> Compute:
         function = _on_tensors(xp, function)
 
     def call(a: Array, b: Array, c: Array, alpha: float, beta: float) -> Array:
-        if described.column_major:
-            return _checked(function(b.T, a.T), c.T).T
-        return _checked(function(a, b), c)
+        with _located(kernel.files):
+            if described.column_major:
+                return _checked(function(b.T, a.T), c.T).T
+            return _checked(function(a, b), c)
 
     return call
+
+
+@contextmanager
+def _located(files: Files) -> Iterator[None]:
+    """Notes on an error the last line of the user's own that led to it."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        for frame in [each for each in frames if Path(each.filename) in files][-1:]:
+            error.add_note(f"({Path(frame.filename).name}, line {frame.lineno})")
+        raise
 
 
 @cache

@@ -19,9 +19,9 @@ Send = Callable[[object], None]
 # Loading the libraries and opening the card can be slow, and that is no kernel's fault.
 OPENING_SECONDS = 300.0
 
-# As the runtime, the driver and cuBLAS spell them.
+# As the runtime, the driver, cuBLAS and PyTorch spell them.
 TROUBLE_TOKENS = {
-    Status.OUT_OF_MEMORY: ("MemoryAllocation", "OUT_OF_MEMORY", "ALLOC_FAILED"),
+    Status.OUT_OF_MEMORY: ("MemoryAllocation", "OUT_OF_MEMORY", "ALLOC_FAILED", "OutOfMemory"),
     Status.CARD_BUSY: ("DevicesUnavailable", "DEVICE_UNAVAILABLE"),
 }
 
@@ -53,6 +53,7 @@ def explain(error: Exception) -> NoTimeError:
     # Triton gives the place first, then the source, and the reason last.
     last = f" {lines[-1].strip()}" if lines[1:] and lines[0].endswith(":") else ""
     text = f"{type(error).__name__}: {lines[0]}{last}".removesuffix(": ")
+    text = " ".join([text, *getattr(error, "__notes__", ())])
     statuses = (s for s, tokens in TROUBLE_TOKENS.items() if any(t in text for t in tokens))
     return NoTimeError(next(statuses, Status.CRASHED), text)
 
