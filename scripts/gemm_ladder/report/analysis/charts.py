@@ -60,13 +60,22 @@ def gains(results: Results) -> Chart:
 def speed_by_size(results: Results) -> Chart:
     x, ys = Axis(SIZE, "logarithmic", ticks_at_points=True), [RATES, OVER_BASELINE]
     chart = Chart("speed_by_size", "Speed against the size of a cube", "lines", x, ys)
-    return _fill(chart, results, Timing, is_on_curve)
+    return _fill(chart, results, Timing, lambda r: is_on_curve(r) and not _is_rival(results, r))
 
 
 def other_shapes(results: Results) -> Chart:
     title = "Speed at the other shapes"
     chart = Chart("other_shapes", title, "dots", OVER_BASELINE, [Axis(SHAPE, "category")])
-    return _fill(chart, results, Timing, lambda r: not is_on_curve(r) and r.kernel != BASELINE)
+
+    def is_shown(row: Any) -> bool:
+        return not (is_on_curve(row) or row.kernel == BASELINE or _is_rival(results, row))
+
+    return _fill(chart, results, Timing, is_shown)
+
+
+def _is_rival(results: Results, row: Any) -> bool:
+    """They have a table of their own by size, and would crowd these charts."""
+    return row.kernel in results.kernels and results.kernels[row.kernel].description.rival
 
 
 def random_shapes(results: Results) -> Chart:

@@ -81,7 +81,8 @@ class TensorFindings:
 
 
 def findings(results: Results) -> dict[str, Any]:
-    kernels = (kernel for kernel in results.kernels.values() if kernel.description.tensor_products)
+    ours = (kernel for kernel in results.kernels.values() if not kernel.description.rival)
+    kernels = (kernel for kernel in ours if kernel.description.tensor_products)
     return {"tensor_kernels": [_findings(results, kernel) for kernel in kernels]}
 
 
