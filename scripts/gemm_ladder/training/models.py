@@ -110,9 +110,9 @@ def sentences(count: int, length: int, words: int) -> Batch:
     return tokens[:, :-1].contiguous(), tokens[:, 1:].contiguous()
 
 
-def points(rows: int, width: int) -> Batch:
-    """Each target is a smooth function of two features."""
-    x = torch.randn(rows, width)
+def points(rows: int, features: int, copies: int = 1) -> Batch:
+    """Each target is a smooth function of two features. Few features are quick to learn."""
+    x = torch.randn(rows, features).repeat(1, copies)
     return x, torch.sin(x) + torch.tanh(x.roll(1, dims=1))
 
 
@@ -132,4 +132,4 @@ WORKLOADS = {
     "small_mlp": _SMALL_MLP,
     "small_mlp_graph": _SMALL_MLP._replace(in_a_graph=True),
 }
-LOSS_TASK = Workload(partial(Mlp, 3, 1024, nn.SiLU), partial(points, 4096, 1024))
+LOSS_TASK = Workload(partial(Mlp, 3, 1024, nn.SiLU), partial(points, 4096, 16, 64))

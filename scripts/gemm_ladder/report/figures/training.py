@@ -26,9 +26,10 @@ def plot_training_loss(results: Results, look: Look) -> Figure:
         for mode, rows in curves.by_mode.items():
             of_loss.plot(rows["step"], rows["loss"], **LINES[mode])
             apart = rows[rows["from_float64"] > 0]
-            colour = LINES[mode]["color"]
-            of_distance.plot(apart["step"], apart["from_float64"], ".", color=colour, markersize=4)
+            dots = {"color": LINES[mode]["color"], "markersize": 3 + LINES[mode]["linewidth"]}
+            of_distance.plot(apart["step"], apart["from_float64"], ".", **dots)
         of_loss.set(xlabel="Step", ylabel="Loss", ylim=(0, None))
         of_distance.set(xlabel="Step", ylabel="Relative distance from float64", yscale="log")
+        of_distance.yaxis.set(major_formatter="{x:.0e}", minor_formatter="")
     legend(figure, [Line2D([], [], **line) for line in LINES.values() if found], across=3)
     return figure
