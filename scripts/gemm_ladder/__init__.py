@@ -1,6 +1,6 @@
 """Matrix multiplication on NVIDIA GPUs, and the measured results.
 
-The names in `__all__` and in `launcher` are the public interface. The rest serves the workflow.
+The names in `__all__`, `torch` and `launcher` are the public interface. The rest is private.
 """
 
 from __future__ import annotations
