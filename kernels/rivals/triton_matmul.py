@@ -33,10 +33,17 @@ CONFIGURATIONS = [
 ]
 
 
+def worth_timing(configurations: list[Any], arguments: dict[str, Any], **_: Any) -> list[Any]:
+    """Small tiles are for a C that large ones cannot spread over the card."""
+    least = 64 * 128 if arguments["m"] * arguments["n"] >= 4096 * 2048 else 0
+    return [c for c in configurations if c.kwargs["tile_m"] * c.kwargs["tile_n"] >= least]
+
+
 @triton.autotune(  # type: ignore[untyped-decorator]
     CONFIGURATIONS,
     key=["m", "n", "k", "precision"],
     do_bench=partial(triton.testing.do_bench, warmup=1, rep=4),  # milliseconds
+    prune_configs_by={"early_config_prune": worth_timing},
     cache_results=True,
 )
 @triton.jit(do_not_specialize=["m"])  # type: ignore[untyped-decorator]
@@ -82,7 +89,7 @@ def matmul(a: torch.Tensor, b: torch.Tensor, precision: str) -> torch.Tensor:
     def grid(tile: dict[str, int]) -> tuple[int]:
         return (triton.cdiv(m, tile["tile_m"]) * triton.cdiv(n, tile["tile_n"]),)
 
-    if (key := (n, k, precision)) not in compiled_for:  # the autotuner would compile one by one
+    if (key := (m, n, k, precision)) not in compiled_for:  # the autotuner would compile one by one
         compiled_for.add(key)
         with ThreadPoolExecutor() as pool, triton.AsyncCompileMode(pool, ignore_errors=True):
             product.warmup(*arguments, grid=grid)

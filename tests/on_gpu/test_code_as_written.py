@@ -27,6 +27,7 @@ def command(*words):
 def test_a_file_gets_its_time_beside_the_cases_that_it_fails(name, fails):
     status, said = command("try", FOLDER / name, "512x256x128", *OPTIONS[name])
     assert (status, "GFLOP/s" in said, fails in said) == (0, True, True), said
+    assert "Traceback" not in said
 
 
 def test_a_call_that_synchronises_is_refused_with_the_cause():

@@ -109,7 +109,9 @@ def _child(work: Callable[[Send], None], outbox: Connection) -> None:
         sys.stdout.flush()
         outbox.send(_Done())
     except Exception as error:
+        sys.stdout.flush()
         outbox.send(explain(error))
+        os._exit(1)  # or each object on the card would complain, as it goes, of the ruined context
 
 
 def _exit_with_parent() -> None:
