@@ -50,8 +50,8 @@ bf16_clusters(const __grid_constant__ Product p) {
   if (warp < multiplying_warps) {
     become_consumer();
     HeldResults results{p, shared.staging[warp]};
+    Sums acc = {};
     for_each_tile([&](int row, int col) {
-      Sums acc = {};
       ring.multiply(acc, warp, p.k / tile_k, [&](int) { results.store_next(); });
       results.store_rest();
       results.take(acc, {col, row + int(warp) * mma_m});

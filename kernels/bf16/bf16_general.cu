@@ -1,4 +1,4 @@
-// bf16_general: the top rung's loop for any shape, layout and stack. `auto` runs it on Hopper.
+// Rung 10, bf16_general: any shape, layout and stack. This is what `auto` runs on Hopper.
 //
 // A call is these launches, in order (bf16_general.py):
 //
@@ -6,19 +6,18 @@
 //   multiply   whole tiles, wave after wave; then those left over, split along K to fill the SMs
 //   reduce     only after such a split-K: add the partial sums in FP32, and round once
 //
-// The copy engine reads zeros beyond a matrix's edges, so no loop here has a ragged end.
+// The loop is rung 9's. The copy engine reads zeros beyond the end of K, so it has no ragged end.
+// Each launch is set up while the one before it still runs, which is most of a small product's gain.
 #include "parts/pad.cuh"
 #include "parts/ring.cuh"
+#include "parts/schedule.cuh"
 #include "parts/staged_store.cuh"
-#include "tile_order.cuh"
 
-// bf16_general.py mirrors this. Its tiles are a cluster's: cluster_m of a block's, one above the other.
+// bf16_general.py mirrors this.
 struct Problem {
   Product product;
   Padding a_padding, b_padding;
-  float4* partial_sums;  // [split tile] [split] [block] [fragment] [thread]
-  unsigned down, across;  // tiles in one matrix
-  unsigned whole_tiles, split_tiles, splits;
+  Schedule schedule;
   int a_is_stack, b_is_stack;  // or else one matrix serves the whole stack
 };
 
@@ -28,115 +27,84 @@ struct Shared {
   RingBarriers barriers;
 };
 
-constexpr int fragments = tile_n / mma_n, multiplying_threads = 32 * multiplying_warps;
-
-// Where one block of a cluster has its part of a tile.
-__device__ __forceinline__ BoxCorner find_corner(const Problem& p, unsigned tile, unsigned block) {
-  const unsigned tiles = p.down * p.across;
-  const TilePlace place = place_in_bands<band / cluster_m>(tile % tiles, p.down, p.across);
-  return {int(place.col) * tile_n, int(place.row * cluster_m + block) * tile_m, int(tile / tiles)};
+// All up to here overlaps with the launch before.
+__device__ __forceinline__ Work first_work(const Problem& p) {
+  const Work work = p.schedule.piece(blockIdx.x / cluster_m);
+  follow_previous_launch();
+  return work;
 }
 
-__device__ __forceinline__ float4* partial_sums_of(const Problem& p, unsigned split_tile,
-                                                   unsigned split, unsigned block) {
-  const Index piece = (split_tile * p.splits + split) * cluster_m + block;
-  return p.partial_sums + piece * fragments * multiplying_threads;
-}
-
-// A block's piece of work: a tile, over some of the stages along K.
-struct Work {
-  BoxCorner corner;
-  int first_stage, stage_count;
-  float4* partial_sums;  // null for a whole tile
-};
-
-template <class Do>
-__device__ __forceinline__ void for_each_work(const Problem& p, Do work_on) {
-  const unsigned block = blockIdx.x % cluster_m, count = cdiv(p.product.k, tile_k);
-  const unsigned pieces = p.whole_tiles + p.split_tiles * p.splits;
-  for (unsigned i = blockIdx.x / cluster_m; i < pieces; i += gridDim.x / cluster_m) {
-    unsigned tile = i;
-    Work work = {{}, 0, int(count), nullptr};
-    if (i >= p.whole_tiles) {
-      const unsigned split_tile = (i - p.whole_tiles) % p.split_tiles;
-      const unsigned split = (i - p.whole_tiles) / p.split_tiles;
-      const unsigned each = count / p.splits, extra = count % p.splits;
-      tile = p.whole_tiles + split_tile;
-      work.first_stage = split * each + min(split, extra);
-      work.stage_count = each + (split < extra);
-      work.partial_sums = partial_sums_of(p, split_tile, split, block);
-    }
-    work.corner = find_corner(p, tile, block);
-    follow_previous_launch();  // as late as can be: all up to here overlaps with that launch
-    work_on(work);
-  }
-}
-
-// Orders a stage's boxes of one operand. `sharers` blocks need the same ones, and each fetches
-// its part of them for all.
+// Orders the first `wanted` of a stage's boxes of one operand, from `corner`, whose `col` runs along
+// K. `sharers` blocks need the same ones, and each fetches its part of them for all.
 template <bool k_major, int sharers, int count>
-__device__ __forceinline__ void load_boxes(Box (&boxes)[count], Barrier& full, const TensorMap& map,
-                                           int start, int k0, int matrix) {
+__device__ __forceinline__ void load_boxes(Box (&boxes)[count], int wanted, Barrier& full,
+                                           const TensorMap& map, BoxCorner corner) {
   static_assert(count % sharers == 0);
 #pragma unroll
   for (int first = 0; first < count; first += sharers) {
-    const int i = first + blockIdx.x % sharers, across_k = start + i * box_side;
-    const BoxCorner from = {k_major ? k0 : across_k, k_major ? across_k : k0, matrix};
+    const int i = first + blockIdx.x % sharers, k0 = corner.col, across = corner.row + i * box_side;
+    if (i >= wanted) return;
+    const BoxCorner from = {k_major ? k0 : across, k_major ? across : k0, corner.matrix};
     if constexpr (sharers > 1) multicast_box(&boxes[i], map, from, full, (1 << sharers) - 1);
     else load_box(&boxes[i], map, from, full);
   }
 }
 
 __device__ __forceinline__ void produce(const Problem& p, Ring<cluster_m>& ring) {
-  bool backwards = false;
-  for_each_work(p, [&](const Work& work) {
+  Work work = first_work(p);
+  const Product& product = p.product;
+  // Every other tile goes through K backwards, and so begins with what L2 has just seen.
+  for (bool backwards = false; p.schedule.has(work); work = p.schedule.after(work), backwards ^= true) {
     const BoxCorner& at = work.corner;
+    // Boxes wholly outside C are left out: what they add up to is never stored.
+    const int a_boxes = min(boxes_down, int(cdiv(max(product.m - at.row, 0), box_side)));
+    const int b_boxes = min(boxes_across, int(cdiv(product.n - at.col, box_side)));
+#pragma unroll 1
     for (int i = 0; i < work.stage_count; ++i) {
       const int k0 = (work.first_stage + (backwards ? work.stage_count - 1 - i : i)) * tile_k;
       ring.fill([&](Stage& stage, Barrier& full) {
-        arrive_expecting(full, sizeof(Stage));
-        load_boxes<a_k_major, 1>(stage.a, full, p.product.a_map, at.row, k0, at.matrix * p.a_is_stack);
-        load_boxes<b_k_major, cluster_m>(stage.b, full, p.product.b_map, at.col, k0, at.matrix * p.b_is_stack);
+        arrive_expecting(full, (a_boxes + b_boxes) * sizeof(Box));
+        load_boxes<a_k_major, 1>(stage.a, a_boxes, full, product.a_map,
+                                 {k0, at.row, at.matrix * p.a_is_stack});
+        load_boxes<b_k_major, cluster_m>(stage.b, b_boxes, full, product.b_map,
+                                         {k0, at.col, at.matrix * p.b_is_stack});
       });
     }
-    backwards = zigzag && !backwards;
-  });
+  }
 }
 
 __device__ __forceinline__ void consume(const Problem& p, Ring<cluster_m>& ring, Staging& staging,
                                         unsigned warp) {
+  Work work = first_work(p);
   HeldResults results{p.product, staging};
-  for_each_work(p, [&](const Work& work) {
-    Sums acc = {};
-    ring.multiply<a_k_major, b_k_major>(acc, warp, work.stage_count, [&](int i) { if (i % drip == drip - 1) results.store_next(); });
+  Sums acc = {};
+  for (Work next; p.schedule.has(work); work = next) {
+    ring.start<a_k_major, b_k_major>(acc, warp, work.stage_count, [&](int i) { if (i % drip == drip - 1) results.store_next(); });
     results.store_rest();
+    next = p.schedule.after(work);  // while the last stage is being multiplied
+    ring.finish(acc, work.stage_count);
 
-    BoxCorner corner = work.corner;
-    corner.row += warp * mma_m;
-    if (corner.row >= p.product.m) return;
-    if (!work.partial_sums) return results.take(acc, corner);
+    const BoxCorner corner = {work.corner.col, work.corner.row + int(warp) * mma_m, work.corner.matrix};
+    if (corner.row >= p.product.m) continue;
+    if (work.piece < p.schedule.whole_tiles) {
+      results.take(acc, corner);
+      continue;
+    }
+    float4* mine = p.schedule.partial_sums_of(work.piece, blockIdx.x % cluster_m) + threadIdx.x;
 #pragma unroll
     for (int j = 0; j < fragments; ++j)
       if (corner.col + j * mma_n < p.product.n)
-        work.partial_sums[j * multiplying_threads + threadIdx.x] = {
-            acc[4 * j], acc[4 * j + 1], acc[4 * j + 2], acc[4 * j + 3]};
-  });
+        mine[j * multiplying_threads] = {acc[4 * j], acc[4 * j + 1], acc[4 * j + 2], acc[4 * j + 3]};
+  }
   results.finish();
 }
 
-extern "C" __global__ void __launch_bounds__(pad_threads) pad(const __grid_constant__ Problem p) {
-  follow_previous_launch();
-  const bool of_a = blockIdx.x < p.a_padding.blocks;
-  pad_run(of_a ? p.a_padding : p.b_padding, of_a ? blockIdx.x : blockIdx.x - p.a_padding.blocks);
-}
-
-extern "C" __global__ void __launch_bounds__(threads, 1) __cluster_dims__(cluster_m)
-multiply(const __grid_constant__ Problem p) {
+__device__ __forceinline__ void multiply_tiles(const Problem& p) {
   extern __shared__ __align__(1024) char bytes[];
   Shared& shared = *reinterpret_cast<Shared*>(bytes);
   const unsigned warp = warp_index();
   if (warp == multiplying_warps && elect_one()) {
-    prefetch_map(p.product.a_map), prefetch_map(p.product.b_map);
+    if (p.product.k) prefetch_map(p.product.a_map), prefetch_map(p.product.b_map);
     if (p.product.c_has_map) prefetch_map(p.product.c_map);
   }
   Ring<cluster_m> ring{shared.slots, shared.barriers};
@@ -151,35 +119,53 @@ multiply(const __grid_constant__ Problem p) {
   if constexpr (cluster_m > 1) sync_cluster();
 }
 
-// A block adds up one column of fragments, each thread the four sums that its twin in `multiply` had.
+extern "C" __global__ void __launch_bounds__(pad_threads) pad(const __grid_constant__ Problem p) {
+  follow_previous_launch();
+  const bool of_a = blockIdx.x < p.a_padding.blocks;
+  pad_run(of_a ? p.a_padding : p.b_padding, of_a ? blockIdx.x : blockIdx.x - p.a_padding.blocks);
+}
+
+// Two entries, because clusters of one block are placed on the SMs worse than plain blocks are.
+extern "C" __global__ void __launch_bounds__(threads, 1) multiply(const __grid_constant__ Problem p) {
+  if constexpr (cluster_m == 1) multiply_tiles(p);
+}
+
+extern "C" __global__ void __launch_bounds__(threads, 1) __cluster_dims__(cluster_m)
+multiply_in_clusters(const __grid_constant__ Problem p) {
+  if constexpr (cluster_m > 1) multiply_tiles(p);
+}
+
+// A block adds up one column of fragments: each thread the four sums of its twin in `multiply`.
 extern "C" __global__ void __launch_bounds__(multiplying_threads)
 reduce(const __grid_constant__ Problem p) {
-  const unsigned fragment = blockIdx.x % fragments, block = blockIdx.x / fragments % cluster_m;
-  const unsigned split_tile = blockIdx.x / fragments / cluster_m, lane = threadIdx.x % 32;
-  const BoxCorner corner = find_corner(p, p.whole_tiles + split_tile, block);
-  const int row = corner.row + threadIdx.x / 32 * mma_m + lane / 4;
-  const int col = corner.col + fragment * mma_n + lane % 4 * 2;
   const Product& product = p.product;
+  const Schedule& schedule = p.schedule;
+  const unsigned fragment = blockIdx.x % fragments, block = blockIdx.x / fragments % cluster_m;
+  const unsigned tile = schedule.whole_tiles + blockIdx.x / fragments / cluster_m;
+  const unsigned lane = threadIdx.x % 32;
+  BoxCorner at = schedule.corner(tile, block);
+  at.row += threadIdx.x / 32 * mma_m + lane / 4, at.col += fragment * mma_n + lane % 4 * 2;
+  const unsigned place = fragment * multiplying_threads + threadIdx.x;
   follow_previous_launch();
-  if (row >= product.m || col >= product.n) return;
+  if (at.row >= product.m || at.col >= product.n) return;
 
   float sums[4] = {};
-  constexpr int in_flight = 16;
-  for (unsigned first = 0; first < p.splits; first += in_flight) {
+  constexpr int in_flight = 8;
+  for (unsigned first = 0; first < schedule.splits; first += in_flight) {
     float4 parts[in_flight] = {};
 #pragma unroll
     for (int i = 0; i < in_flight; ++i)
-      if (first + i < p.splits)
-        parts[i] = partial_sums_of(p, split_tile, first + i, block)[fragment * multiplying_threads + threadIdx.x];
+      if (first + i < schedule.splits)
+        parts[i] = schedule.partial_sums_of(tile + (first + i) * schedule.split_tiles, block)[place];
 #pragma unroll
     for (const float4& part : parts)
       sums[0] += part.x, sums[1] += part.y, sums[2] += part.z, sums[3] += part.w;
   }
 #pragma unroll
   for (int v = 0; v < 4; ++v) {
-    const int my_row = row + v / 2 * 8, my_col = col + v % 2;
-    if (my_row >= product.m || my_col >= product.n) continue;
-    Half& c = product.c[corner.matrix * product.c_matrix_stride + my_row * product.c_stride + my_col];
+    const BoxCorner mine = {at.col + v % 2, at.row + v / 2 * 8, at.matrix};
+    if (mine.row >= product.m || mine.col >= product.n) continue;
+    Half& c = *product.c_at(mine);
     const float old = product.beta == 0.0f ? 0.0f : to_floats<Half>(c.bits).x;
     c.bits = to_halves<Half>(product.alpha * sums[v] + product.beta * old, 0.0f);
   }

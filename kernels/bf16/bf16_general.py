@@ -20,7 +20,7 @@ from gemm_ladder.launcher import (
 # These mirror Product (parts/boxes.cuh), Padding (parts/pad.cuh) and Problem (bf16_general.cu).
 PRODUCT = struct.Struct("128s 128s 128s P 2q 3i 2f i 16x")
 PADDING = struct.Struct("2P 2q 3i I")
-SCHEDULE = struct.Struct("P 5I 2i 60x")
+SCHEDULE = struct.Struct("P 6I 2i 56x")
 BOX, PATCH_ROWS, CHUNK, CHUNKS_PER_PAD_BLOCK = 64, 16, 8, 1024
 HALF_BYTES, FLOAT_BYTES = 2, 4
 LONGEST_SIDE = 2**31 - 2**10  # a box's corner is an int
@@ -52,7 +52,7 @@ class Operand(NamedTuple):
             stride = cdiv(cols, BOX if cols > 4 * BOX else CHUNK) * (
                 BOX if cols > 4 * BOX else CHUNK
             )
-            read = given._replace(matrix_stride=rows * stride, row_stride=stride)
+            read = Stack(matrices, rows, stride, rows * stride, stride)
         return cls(given, read, (k_side == "cols") != strides.is_transposed, is_padded)
 
     @property
@@ -110,7 +110,9 @@ def schedule(kernel: Kernel, sm_count: int, gemm: StridedGemm) -> Schedule:
     most = max(1, min(slots // left, stages)) if left else 1
     splits = min(range(1, most + 1), key=last_wave_cycles)
     split_tiles = left if splits > 1 else 0
-    clusters = min(slots, tiles + split_tiles * (splits - 1))
+    pieces = tiles + split_tiles * (splits - 1)
+    # The fewest that need no more waves: an idle SM leaves its power to the others.
+    clusters = min(slots, pieces) if split_tiles else cdiv(tiles, cdiv(tiles, slots))
     cycles = waves * piece_cycles(stages) + last_wave_cycles(splits)
     return Schedule(down, across, tiles - split_tiles, split_tiles, splits, clusters, cycles)
 
@@ -134,7 +136,7 @@ def plan(program: Program, gemm: StridedGemm) -> Plan:
 
     launches = (
         ("pad", a.pad_blocks + b.pad_blocks),
-        ("multiply", work.clusters * cluster),
+        ("multiply" if cluster == 1 else "multiply_in_clusters", work.clusters * cluster),
         ("reduce", split_blocks * tile_n // CHUNK),
     )
     for_layout = program.specialised(a_k_major=int(a.is_k_major), b_k_major=int(b.is_k_major))
@@ -151,7 +153,7 @@ def plan(program: Program, gemm: StridedGemm) -> Plan:
         where = at_c, c.row_stride, c.matrix_stride
         product = PRODUCT.pack(a_map, b_map, c_map, *where, m, n, k, alpha, beta, c_has_map)
         partial_sums = workspace + a.padded_bytes + b.padded_bytes
-        return product + a_padding + b_padding + SCHEDULE.pack(partial_sums, *work[:5], *stacks)
+        return product + a_padding + b_padding + SCHEDULE.pack(partial_sums, *work[:5], cdiv(k, BOX), *stacks)
 
     def start(
         stream: int, a: int, b: int, c: int, c0: int, workspace: int, alpha: float, beta: float

@@ -2,7 +2,7 @@
 
 import struct
 
-from gemm_ladder.launcher import Array, Multiply, Program, Stack, tensor_map
+from gemm_ladder.launcher import Array, Multiply, Program, Stack, cdiv, tensor_map
 
 # These mirror parts/boxes.cuh.
 PRODUCT = struct.Struct("128s 128s 128s P 2q 3i 2f i 16x")
@@ -22,7 +22,9 @@ def prepare(program: Program) -> Multiply:
         (m, n), k = c.shape, a.shape[1]
         blocks = m // parameters["tile_m"] * (n // parameters["tile_n"])
         if parameters.get("persistent"):
-            blocks = min(blocks, program.card.sm_count // cluster * cluster)
+            # The fewest that need no more waves: an idle SM leaves its power to the others.
+            waves = cdiv(blocks // cluster, program.card.sm_count // cluster)
+            blocks = cdiv(blocks // cluster, waves) * cluster
         if blocks not in starts:
             starts[blocks] = program.chain([(entry, blocks)])
         maps = map_of(a, BOX_ROWS), map_of(b, BOX_ROWS), map_of(c, PATCH_ROWS)

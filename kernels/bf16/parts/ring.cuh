@@ -54,8 +54,8 @@ struct Ring {
     advance();
   }
 
-  __device__ __forceinline__ void release(unsigned spent) {
-    const unsigned lane = threadIdx.x % 32;
+  __device__ __forceinline__ void release_previous() {
+    const unsigned lane = threadIdx.x % 32, spent = (slot ? slot : stages) - 1;
     if constexpr (cluster_blocks > 1) {
       if (lane < cluster_blocks) arrive_in_block(barriers.free[spent], lane);
     } else if (lane == 0) {
@@ -63,24 +63,32 @@ struct Ring {
     }
   }
 
-  // A consumer sums over the next `count` stages. It starts each stage's products before it
-  // waits for those of the one before, so that the tensor cores always have work queued. While
-  // they run, it calls meanwhile(i).
+  // A consumer starts acc = A B over the next `count` stages. It starts each stage's products
+  // before it waits for those of the one before, so that the tensor cores always have work queued.
+  // While they run, it calls meanwhile(i).
   template <bool a_k_major = true, bool b_k_major = false, class Meanwhile>
-  __device__ __forceinline__ void multiply(Sums& acc, unsigned warp, int count, Meanwhile meanwhile) {
-    unsigned previous;
-    if (count <= 0) return;
+  __device__ __forceinline__ void start(Sums& acc, unsigned warp, int count, Meanwhile meanwhile) {
 #pragma unroll 1
     for (int i = 0; i < count; ++i) {
       wait_for_phase(barriers.full[slot], lap);
       start_products<a_k_major, b_k_major>(acc, slots[slot], warp, i > 0);
       wait_for_wgmma_groups<1>();
-      if (i > 0) release(previous);
+      if (i > 0) release_previous();
       meanwhile(i);
-      previous = slot;
       advance();
     }
+  }
+
+  __device__ __forceinline__ void finish(Sums& acc, int count) {
     wait_for_wgmma(acc);
-    release(previous);
+    if (count > 0) release_previous();
+  }
+
+  // Both. With K = 0, acc stays as it is.
+  template <class Meanwhile>
+  __device__ __forceinline__ void multiply(Sums& acc, unsigned warp, int count, Meanwhile meanwhile) {
+    if (count <= 0) return;  // or ptxas would make each wgmma wait for the one before
+    start(acc, warp, count, meanwhile);
+    finish(acc, count);
   }
 };

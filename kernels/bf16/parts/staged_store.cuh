@@ -46,10 +46,29 @@ struct __align__(1024) Patch {
   }
 
   __device__ __forceinline__ void store(const Product& p, BoxCorner corner) {
-    publish_writes();
-    __syncwarp();
-    if (!p.c_has_map) for_each<Half>(p, corner, [](Half* here, Half* in_c) { *in_c = *here; });
-    else if (threadIdx.x % 32 == 0) store_box(p.c_map, corner, this);
+    if (p.c_has_map) {
+      publish_writes();
+      __syncwarp();
+      if (threadIdx.x % 32 == 0) store_box(p.c_map, corner, this);
+    } else {
+      __syncwarp();
+      if (corner.col + box_side <= p.n) store_shifted(p, corner); else //WIDE
+      for_each<Half>(p, corner, [](Half* here, Half* in_c) { *in_c = *here; });
+    }
+  }
+
+  // Eight lanes store a row that may begin anywhere: its seven aligned chunks, and a half each of
+  // the eight before and after those.
+  __device__ __forceinline__ void store_shifted(const Product& p, BoxCorner corner) {
+    const unsigned i = threadIdx.x % 8;
+#pragma unroll 2
+    for (int row = threadIdx.x % 32 / 8; row < min(mma_m, p.m - corner.row); row += 4) {
+      Half* in_c = p.c_at({corner.col, corner.row + row, corner.matrix});
+      const unsigned before = -reinterpret_cast<size_t>(in_c) % 16 / sizeof(Half);
+      in_c[i < before ? i : 56 + i] = reinterpret_cast<Half*>(&at(row, i < before ? 0 : 7))[i];
+      if (i < 7)
+        reinterpret_cast<uint4*>(in_c + before)[i] = chunk_from(at(row, i), at(row, i + 1), before);
+    }
   }
 };
 
@@ -67,8 +86,9 @@ struct HeldResults {
 
   __device__ __forceinline__ void take(const Sums& acc, BoxCorner first) {
     corner = first, stored = 0;
-    if (p.beta == 0.0f) round<false>(acc);
-    else round<true>(acc);
+    if (p.beta != 0.0f) round<true>(acc, p.alpha);
+    else if (p.alpha != 1.0f) round<false>(acc, p.alpha);
+    else round<false>(acc, 1.0f);  // the tensor cores wait for this
   }
 
   __device__ __forceinline__ void store_next() {
@@ -94,7 +114,7 @@ struct HeldResults {
   __device__ __forceinline__ void finish() { store_rest(), wait_for_stores<0>(); }
 
   template <bool with_old_c>
-  __device__ __forceinline__ void round(const Sums& acc) {
+  __device__ __forceinline__ void round(const Sums& acc, float alpha) {
 #pragma unroll
     for (int j = 0; j < boxes_across; ++j) {
       if constexpr (with_old_c) {
@@ -107,7 +127,7 @@ struct HeldResults {
         if constexpr (with_old_c) load_matrices(pairs[j][i], staging[0].square(i));
 #pragma unroll
         for (int v = 0; v < 4; ++v)
-          update_pair<with_old_c>(pairs[j][i][v], &acc[32 * j + 8 * i + 2 * v], p.alpha, p.beta);
+          update_pair<with_old_c>(pairs[j][i][v], &acc[32 * j + 8 * i + 2 * v], alpha, p.beta);
       }
     }
   }

@@ -67,8 +67,10 @@ struct WarpTile {
 #pragma unroll
     for (int i = 0; i < warp_m / mma_m; ++i)
 #pragma unroll
-      for (int j = 0; j < warp_n / mma_n; ++j)
+      for (int step = 0; step < warp_n / mma_n; ++step) {
+        const int j = i % 2 ? warp_n / mma_n - 1 - step : step;  // to and fro, to reuse an operand
         mma<Half>(&acc[i][4 * j], fragments.a[i], &fragments.b[j / 2][j % 2 * 2]);
+      }
   }
 
   __device__ __forceinline__ void store(Half* block_corner, Index n, float alpha, float beta) {
