@@ -19,6 +19,10 @@ parameters:
 configurations:
   256x256: {}
   128x256: {cluster_m: 1}
+  128x192: {tile_n: 192, cluster_m: 1}
+  128x128: {tile_n: 128, stages: 6, cluster_m: 1}
+  128x128_paired: {tile_m: 64, tile_n: 128, stages: 8}
+  64x128: {tile_m: 64, tile_n: 128, stages: 8, cluster_m: 1}
   64x64: {tile_m: 64, tile_n: 64, stages: 12, cluster_m: 1}
 entries:
   pad: {block: [256]}

@@ -10,6 +10,7 @@ from gemm_ladder import api, gpu
 from gemm_ladder.check.cases import whole_range
 from gemm_ladder.describe.kernels import load_kernels, with_variants
 from gemm_ladder.describe.launch_shapes import LaunchShape
+from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.gpu.choice import card_in
 from gemm_ladder.measure.cpu import numpy_function
 from gemm_ladder.study import find_study
@@ -25,11 +26,13 @@ named = [with_variants(load_kernels(study))[name] for name in sys.argv[1:]]
 def multiply(kernel, prepared):
     dtype = kernel.precision.dtype
     # Only tensor_split has paths that need many tiles, or a value that its guard distrusts.
-    for m, n, k in SHAPES + [(1153, 1790, 65)] * (kernel.name == "tensor_split"):
+    shapes = SHAPES + [(1153, 1790, 65)] * (kernel.name == "tensor_split")
+    for m, n, k in dict.fromkeys(Shape(*each).rounded_up(kernel.multiples) for each in shapes):
         a, b, c = (rng.integers(-8, 9, size).astype(dtype) for size in ((m, k), (k, n), (m, n)))
         a[-1, -1] = np.nan if m > 1 and dtype != "int32" else 1
         out = api.matmul(cupy.asarray(a), cupy.asarray(b), prepared, cupy.asarray(c), 2, 1)
-        np.testing.assert_array_equal(out.get(), 2 * a @ b + c)
+        exact = 2 * a.astype(float) @ b.astype(float) + c.astype(float)
+        np.testing.assert_array_equal(out.get().astype(float), exact.astype(dtype).astype(float))
 
 
 def on_vectors(kernel, prepared):
