@@ -22,7 +22,8 @@ __device__ __forceinline__ void load_stage_together(Stage& stage, Barrier& full,
   constexpr int all_blocks = (1 << cluster_m) - 1;
   arrive_expecting(full, sizeof(Stage));  // whoever sends them
 #pragma unroll
-  for (int i = 0; i < boxes_down; ++i) load_box(&stage.a[i], p.a_map, {k0, row + i * box_side}, full);
+  for (int i = 0; i < boxes_down; ++i)
+    load_box(&stage.a[i], p.a_map, {k0, row + i * box_side}, full);
 #pragma unroll
   for (int first = 0; first < boxes_across; first += cluster_m) {
     const int j = first + blockIdx.x % cluster_m;

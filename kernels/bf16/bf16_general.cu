@@ -7,7 +7,7 @@
 //   reduce     only after such a split-K: add the partial sums in FP32, and round once
 //
 // The loop is rung 9's. The copy engine reads zeros beyond the end of K, so it has no ragged end.
-// Each launch is set up while the one before it still runs, which is most of a small product's gain.
+// Each launch is set up while the one before it still runs, which saves about a microsecond.
 #include "parts/pad.cuh"
 #include "parts/ring.cuh"
 #include "parts/schedule.cuh"
@@ -20,6 +20,8 @@ struct Problem {
   Schedule schedule;
   int a_is_stack, b_is_stack;  // or else one matrix serves the whole stack
 };
+
+static_assert(sizeof(Problem) == 640, "bf16_general.py must pack this much");
 
 struct Shared {
   Stage slots[stages];
@@ -34,8 +36,8 @@ __device__ __forceinline__ Work first_work(const Problem& p) {
   return work;
 }
 
-// Orders the first `wanted` of a stage's boxes of one operand, from `corner`, whose `col` runs along
-// K. `sharers` blocks need the same ones, and each fetches its part of them for all.
+// Orders the first `wanted` of a stage's boxes of one operand, from `corner`, whose `col` runs
+// along K. `sharers` blocks need the same ones, and each fetches its part of them for all.
 template <bool k_major, int sharers, int count>
 __device__ __forceinline__ void load_boxes(Box (&boxes)[count], int wanted, Barrier& full,
                                            const TensorMap& map, BoxCorner corner) {
@@ -54,7 +56,7 @@ __device__ __forceinline__ void produce(const Problem& p, Ring<cluster_m>& ring)
   Work work = first_work(p);
   const Product& product = p.product;
   // Every other tile goes through K backwards, and so begins with what L2 has just seen.
-  for (bool backwards = false; p.schedule.has(work); work = p.schedule.after(work), backwards ^= true) {
+  for (bool backwards = false; p.schedule.has(work); backwards ^= true) {
     const BoxCorner& at = work.corner;
     // Boxes wholly outside C are left out: what they add up to is never stored.
     const int a_boxes = min(boxes_down, int(cdiv(max(product.m - at.row, 0), box_side)));
@@ -70,6 +72,7 @@ __device__ __forceinline__ void produce(const Problem& p, Ring<cluster_m>& ring)
                                          {k0, at.col, at.matrix * p.b_is_stack});
       });
     }
+    work = p.schedule.after(work);
   }
 }
 
@@ -79,12 +82,15 @@ __device__ __forceinline__ void consume(const Problem& p, Ring<cluster_m>& ring,
   HeldResults results{p.product, staging};
   Sums acc = {};
   for (Work next; p.schedule.has(work); work = next) {
-    ring.start<a_k_major, b_k_major>(acc, warp, work.stage_count, [&](int i) { if (i % drip == drip - 1) results.store_next(); });
+    ring.start<a_k_major, b_k_major>(acc, warp, work.stage_count, [&](int i) {
+      if (i % store_every == store_every - 1) results.store_next();
+    });
     results.store_rest();
     next = p.schedule.after(work);  // while the last stage is being multiplied
     ring.finish(acc, work.stage_count);
 
-    const BoxCorner corner = {work.corner.col, work.corner.row + int(warp) * mma_m, work.corner.matrix};
+    BoxCorner corner = work.corner;
+    corner.row += warp * mma_m;
     if (corner.row >= p.product.m) continue;
     if (work.piece < p.schedule.whole_tiles) {
       results.take(acc, corner);
@@ -94,7 +100,8 @@ __device__ __forceinline__ void consume(const Problem& p, Ring<cluster_m>& ring,
 #pragma unroll
     for (int j = 0; j < fragments; ++j)
       if (corner.col + j * mma_n < p.product.n)
-        mine[j * multiplying_threads] = {acc[4 * j], acc[4 * j + 1], acc[4 * j + 2], acc[4 * j + 3]};
+        mine[j * multiplying_threads] = {acc[4 * j], acc[4 * j + 1], acc[4 * j + 2],
+                                         acc[4 * j + 3]};
   }
   results.finish();
 }
@@ -126,7 +133,8 @@ extern "C" __global__ void __launch_bounds__(pad_threads) pad(const __grid_const
 }
 
 // Two entries, because clusters of one block are placed on the SMs worse than plain blocks are.
-extern "C" __global__ void __launch_bounds__(threads, 1) multiply(const __grid_constant__ Problem p) {
+extern "C" __global__ void __launch_bounds__(threads, 1)
+multiply(const __grid_constant__ Problem p) {
   if constexpr (cluster_m == 1) multiply_tiles(p);
 }
 
@@ -142,7 +150,7 @@ reduce(const __grid_constant__ Problem p) {
   const Schedule& schedule = p.schedule;
   const unsigned fragment = blockIdx.x % fragments, block = blockIdx.x / fragments % cluster_m;
   const unsigned tile = schedule.whole_tiles + blockIdx.x / fragments / cluster_m;
-  const unsigned lane = threadIdx.x % 32;
+  const unsigned tiles = schedule.split_tiles, lane = threadIdx.x % 32;
   BoxCorner at = schedule.corner(tile, block);
   at.row += threadIdx.x / 32 * mma_m + lane / 4, at.col += fragment * mma_n + lane % 4 * 2;
   const unsigned place = fragment * multiplying_threads + threadIdx.x;
@@ -156,7 +164,7 @@ reduce(const __grid_constant__ Problem p) {
 #pragma unroll
     for (int i = 0; i < in_flight; ++i)
       if (first + i < schedule.splits)
-        parts[i] = schedule.partial_sums_of(tile + (first + i) * schedule.split_tiles, block)[place];
+        parts[i] = schedule.partial_sums_of(tile + (first + i) * tiles, block)[place];
 #pragma unroll
     for (const float4& part : parts)
       sums[0] += part.x, sums[1] += part.y, sums[2] += part.z, sums[3] += part.w;

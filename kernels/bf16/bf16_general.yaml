@@ -1,5 +1,5 @@
 title: Any shape, layout and stack
-idea: The top rung's loop, with a tile and a split of K chosen for the shape, and padded copies of unaligned rows.
+idea: The tile and the split of K are chosen for the shape, and each launch starts during the one before.
 rung: 10
 dtypes: [bfloat16, float16]
 auto: true
@@ -12,16 +12,17 @@ parameters:
   tile_n: 256
   stages: 4
   cluster_m: 2
-  drip: 1
-  a_k_major: 1
+  store_every: 4  # stages between the stores of two patches of the tile before
+  a_k_major: 1    # the launcher sets these two by the layout
   b_k_major: 0
   band: 16  # rows of tiles that are worked through together
 configurations:
-  256x256: {}
+  128x256_paired: {}
   128x256: {cluster_m: 1}
   128x192: {tile_n: 192, cluster_m: 1}
   128x128: {tile_n: 128, stages: 6, cluster_m: 1}
-  128x128_paired: {tile_m: 64, tile_n: 128, stages: 8}
+  64x256: {tile_m: 64, stages: 5, cluster_m: 1}
+  64x128_paired: {tile_m: 64, tile_n: 128, stages: 8}
   64x128: {tile_m: 64, tile_n: 128, stages: 8, cluster_m: 1}
   64x64: {tile_m: 64, tile_n: 64, stages: 12, cluster_m: 1}
 entries:
@@ -32,3 +33,8 @@ entries:
   multiply_in_clusters: *multiply
   reduce: {block: [2 * tile_m]}
 experiments: [neighbours, random_shapes]
+sketch: |
+  wave 1   tile  tile  tile  tile     Tiles that would leave the last wave part empty are split
+  wave 2   tile  tile  tile  tile     along K. Every other wave goes through K backwards, and so
+  wave 3   1/4   1/4   1/4   1/4      begins with what L2 has just seen.
+aims: [dram_loads]

@@ -40,7 +40,8 @@ bf16_mma(Index m, Index n, Index k, float alpha, const Half* __restrict__ a,
   }
 
   for (int down = 0; down < 2; ++down) {  // a lane has two neighbours, and two more 8 rows down
-    unsigned& pair = *reinterpret_cast<unsigned*>(&c[(row + lane / 4 + 8 * down) * n + col + lane % 4 * 2]);
+    Half* first = &c[(row + lane / 4 + 8 * down) * n + col + lane % 4 * 2];
+    unsigned& pair = *reinterpret_cast<unsigned*>(first);
     if (beta == 0.0f) update_pair<false>(pair, &acc[2 * down], alpha, beta);  // C may hold NaN
     else update_pair<true>(pair, &acc[2 * down], alpha, beta);
   }

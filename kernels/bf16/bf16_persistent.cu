@@ -1,8 +1,8 @@
 // Rung 8, bf16_persistent: a block stays on its SM, and stores one tile while it starts the next.
 //
 //   producer       load tile 0 | load tile 1      | load tile 2        The ring never drains, and
-//   consumers        multiply 0  |s| multiply 1     |s| multiply 2     the consumers only put their
-//   copy engine                    | store 0 |        | store 1 |      sums into shared memory (s).
+//   consumers        multiply 0  |r| multiply 1     |r| multiply 2     the consumers pause only to
+//   copy engine                    | store 0 |        | store 1 |      round their sums (r).
 //
 // In rung 7 an SM's tensor cores wait while a block stores, ends, and the next one fills its ring.
 //

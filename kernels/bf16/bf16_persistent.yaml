@@ -19,7 +19,7 @@ entries:
 experiments: [neighbours]
 sketch: |
   producer      load tile 0 | load tile 1     | load tile 2
-  consumers       multiply 0  |s| multiply 1    |s| multiply 2    s: sums go to shared memory
+  consumers       multiply 0  |r| multiply 1    |r| multiply 2    r: the sums are rounded
   copy engine                   | store 0 |       | store 1 |
 aims: [tensor_pipe, dram_loads]
 loads_per_result:

@@ -20,14 +20,15 @@ bf16_prefetch(Index m, Index n, Index k, float alpha, const Half* __restrict__ a
   Stage* ring = reinterpret_cast<Stage*>(shared);
   const Corner corner = block_corner<tile_m, tile_n>(n);
 
-  auto fetch = [&](Stage& stage, Index k0) {
-    if (k0 < k) {
-      copy_tile_async(stage.a, &a[corner.row * k + k0], k);
-      copy_tile_async(stage.b, &b[k0 * n + corner.col], n);
-    }
+  auto fetch_a = [&](Stage& stage, Index k0) {
+    if (k0 < k) copy_tile_async(stage.a, &a[corner.row * k + k0], k);
+  };
+  auto fetch_b = [&](Stage& stage, Index k0) {
+    if (k0 < k) copy_tile_async(stage.b, &b[k0 * n + corner.col], n);
     commit_copies();  // even if empty, so that the count of groups in flight holds to the end
   };
-  for (int slot = 0; slot < stages - 1; ++slot) fetch(ring[slot], slot * tile_k);
+  for (int slot = 0; slot < stages - 1; ++slot)
+    fetch_a(ring[slot], slot * tile_k), fetch_b(ring[slot], slot * tile_k);
 
   Fragments fragments[2];
   wait_for_copies<stages - 2>();
@@ -45,7 +46,10 @@ bf16_prefetch(Index m, Index n, Index k, float alpha, const Half* __restrict__ a
         spent_slot = slot, slot = (slot + 1) % stages;
       }
       fragments[(step + 1) % 2].load(ring[slot].a, ring[slot].b, (step + 1) % steps);
-      if (step == 0) fetch(ring[spent_slot], k0 + (stages - 1) * tile_k);
+      // Half of the copies at a time, so that they do not hold up the next ldmatrix.
+      const Index ahead = k0 + (stages - 1) * tile_k;
+      if (step == 0) fetch_a(ring[spent_slot], ahead);
+      if (step == 1) fetch_b(ring[spent_slot], ahead);
       sums.add(fragments[step % 2]);
     }
   }

@@ -1,4 +1,4 @@
-// Rung 2, bf16_shared: a block keeps tiles of A and B in shared memory, and ldmatrix deals them out.
+// Rung 2, bf16_shared: a block keeps tiles of A and B in shared memory; ldmatrix deals them out.
 //
 //   global --16 bytes a thread--> shared --ldmatrix--> fragments --mma--> sums
 //

@@ -1,4 +1,4 @@
-// Rung 7, bf16_specialized: one warp only loads, and the others only multiply.
+// Rung 7, bf16_specialized: one warpgroup only loads, and the others only multiply.
 //
 //   producer     wait until a slot is free, order its boxes, wait ...     Warp specialisation.
 //                      ^ free                  v full                     No barrier stops the

@@ -1,5 +1,5 @@
 title: Warp specialisation
-idea: One warp only loads and the others only multiply, so no barrier stops the whole block.
+idea: One warpgroup only loads and the others only multiply, so no barrier stops the whole block.
 rung: 7
 dtypes: [bfloat16, float16]
 min_compute_capability: "9.0"

@@ -1,4 +1,4 @@
-// Rung 3, bf16_swizzled: each row of a tile keeps its chunks in another order, so banks never clash.
+// Rung 3, bf16_swizzled: each row of a tile keeps its chunks in another order, in other banks.
 //
 //   banks    0-3  4-7  8-11 ...      ldmatrix reads the same 16-byte chunk of eight rows at once.
 //   row 0    [0]   1    2    3       Rows are a multiple of 128 bytes long, so in rung 2 all eight

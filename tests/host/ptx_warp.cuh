@@ -80,10 +80,6 @@ inline unsigned __shfl_xor_sync(unsigned, unsigned value, int bits) {
   return host::exchange(value)[threadIdx.x % 32 ^ bits];
 }
 
-inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned bits) {
-  return (low | static_cast<unsigned long long>(high) << 32) >> bits;
-}
-
 inline void prefetch(const void*) {}
 
 template <class Half = Fp16>

@@ -53,7 +53,7 @@ def check(kernel, shape, layout="nn", gap=0, stacks=((), ())):
 
 
 @pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])
-@pytest.mark.parametrize("name", ["256x256", "64x64"])
+@pytest.mark.parametrize("name", ["128x256_paired", "64x64"])
 def test_any_layout_with_gaps_and_stacks(name, layout):
     stacks = [((), ()), ((3,), (3,)), ((), (2,)), ((2,), ())]
     for shape, gap, stack in itertools.product([(264, 328, 136), (67, 263, 131)], (0, 8), stacks):

@@ -24,6 +24,8 @@ struct Product {
   }
 };
 
+static_assert(sizeof(Product) == 448, "the launchers must pack this much");
+
 struct __align__(1024) Box {
   uint4 data[box_side][box_side / chunk_halves];
 };
@@ -48,7 +50,8 @@ __device__ __forceinline__ void load_stage(Stage& stage, Barrier& full, const Pr
                                            int col, int k0) {
   arrive_expecting(full, sizeof(Stage));
 #pragma unroll
-  for (int i = 0; i < boxes_down; ++i) load_box(&stage.a[i], p.a_map, {k0, row + i * box_side}, full);
+  for (int i = 0; i < boxes_down; ++i)
+    load_box(&stage.a[i], p.a_map, {k0, row + i * box_side}, full);
 #pragma unroll
   for (int j = 0; j < boxes_across; ++j)
     load_box(&stage.b[j], p.b_map, {col + j * box_side, k0}, full);

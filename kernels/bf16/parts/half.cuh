@@ -11,19 +11,6 @@ constexpr int mma_m = 16, mma_n = 8, mma_k = 16;
 // 16 bytes: the most that a thread moves at once, and a row of one of ldmatrix's matrices.
 constexpr int chunk_halves = 8;
 
-// The eight halves that begin `skipped` halves into two neighbouring chunks.
-__device__ __forceinline__ uint4 chunk_from(uint4 low, uint4 high, unsigned skipped) {
-  unsigned words[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-  // Shifted by four, two and one halves in turn, since a register has no index.
-#pragma unroll
-  for (int i = 0; i < 6; ++i) words[i] = skipped & 4 ? words[i + 2] : words[i];
-#pragma unroll
-  for (int i = 0; i < 5; ++i) words[i] = skipped & 2 ? words[i + 1] : words[i];
-#pragma unroll
-  for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], skipped % 2 * 16);
-  return {words[0], words[1], words[2], words[3]};
-}
-
 // Makes two neighbours of C out of their sums and, if `with_old_c`, what `pair` held.
 template <bool with_old_c>
 __device__ __forceinline__ void update_pair(unsigned& pair, const float* sums, float alpha,

@@ -18,7 +18,16 @@ constexpr int pad_threads = 256, pad_chunks_a_thread = 4;
 __device__ __forceinline__ uint4 straddling_chunk(const Half* from) {
   const unsigned skipped = reinterpret_cast<size_t>(from) % 16 / 2;
   const uint4* aligned = reinterpret_cast<const uint4*>(from - skipped);
-  return chunk_from(aligned[0], aligned[1], skipped);
+  const uint4 low = aligned[0], high = aligned[1];
+  unsigned words[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+  // Shifted by four, two and one halves in turn, since a register has no index.
+#pragma unroll
+  for (int i = 0; i < 6; ++i) words[i] = skipped & 4 ? words[i + 2] : words[i];
+#pragma unroll
+  for (int i = 0; i < 5; ++i) words[i] = skipped & 2 ? words[i + 1] : words[i];
+#pragma unroll
+  for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], skipped % 2 * 16);
+  return {words[0], words[1], words[2], words[3]};
 }
 
 // At a row's ends, where the aligned chunks would reach outside it.

@@ -9,14 +9,15 @@
 // The last warpgroup is the producer. One thread of it works, and it needs few registers.
 constexpr int threads = 32 * (multiplying_warps + 4);
 constexpr bool trades_registers = tile_m * tile_n > 128 * 128;
+static_assert(tile_m <= 128, "an SM has the registers for two consumers");
 
 __device__ __forceinline__ void become_consumer() {
-  if constexpr (trades_registers) grow_registers<tile_m == 128 ? 232 : 112>();
+  if constexpr (trades_registers) grow_registers<232>();
 }
 
 // True in the one thread that goes on.
 __device__ __forceinline__ bool become_producer(unsigned warp) {
-  if constexpr (trades_registers) shrink_registers<tile_m == 128 ? 40 : 32>();
+  if constexpr (trades_registers) shrink_registers<40>();
   return warp == multiplying_warps && elect_one();
 }
 
@@ -86,7 +87,8 @@ struct Ring {
 
   // Both. With K = 0, acc stays as it is.
   template <class Meanwhile>
-  __device__ __forceinline__ void multiply(Sums& acc, unsigned warp, int count, Meanwhile meanwhile) {
+  __device__ __forceinline__ void multiply(Sums& acc, unsigned warp, int count,
+                                           Meanwhile meanwhile) {
     if (count <= 0) return;  // or ptxas would make each wgmma wait for the one before
     start(acc, warp, count, meanwhile);
     finish(acc, count);

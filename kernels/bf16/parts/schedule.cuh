@@ -23,7 +23,8 @@ struct Schedule {
   __device__ __forceinline__ BoxCorner corner(unsigned tile, unsigned block) const {
     const unsigned tiles = down * across;
     const TilePlace place = place_in_bands<band / cluster_m>(tile % tiles, down, across);
-    return {int(place.col) * tile_n, int(place.row * cluster_m + block) * tile_m, int(tile / tiles)};
+    const int row = (place.row * cluster_m + block) * tile_m, col = place.col * tile_n;
+    return {col, row, int(tile / tiles)};
   }
 
   __device__ __forceinline__ float4* partial_sums_of(unsigned piece, unsigned block) const {

@@ -52,28 +52,13 @@ struct __align__(1024) Patch {
       if (threadIdx.x % 32 == 0) store_box(p.c_map, corner, this);
     } else {
       __syncwarp();
-      if (corner.col + box_side <= p.n) store_shifted(p, corner); else //WIDE
       for_each<Half>(p, corner, [](Half* here, Half* in_c) { *in_c = *here; });
-    }
-  }
-
-  // Eight lanes store a row that may begin anywhere: its seven aligned chunks, and a half each of
-  // the eight before and after those.
-  __device__ __forceinline__ void store_shifted(const Product& p, BoxCorner corner) {
-    const unsigned i = threadIdx.x % 8;
-#pragma unroll 2
-    for (int row = threadIdx.x % 32 / 8; row < min(mma_m, p.m - corner.row); row += 4) {
-      Half* in_c = p.c_at({corner.col, corner.row + row, corner.matrix});
-      const unsigned before = -reinterpret_cast<size_t>(in_c) % 16 / sizeof(Half);
-      in_c[i < before ? i : 56 + i] = reinterpret_cast<Half*>(&at(row, i < before ? 0 : 7))[i];
-      if (i < 7)
-        reinterpret_cast<uint4*>(in_c + before)[i] = chunk_from(at(row, i), at(row, i + 1), before);
     }
   }
 };
 
 // A warp fills one patch while the other is on its way out.
-constexpr int patches = tile_m > 128 ? 1 : 2;
+constexpr int patches = 2;
 using Staging = Patch[patches];
 
 // A warp's 16 rows of a finished tile.

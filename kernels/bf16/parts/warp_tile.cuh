@@ -14,7 +14,8 @@ template <class Tile, class Copy>
 __device__ __forceinline__ void for_each_chunk(Tile& tile, const Half* corner, Index stride,
                                                Copy copy) {
   constexpr int rows_a_pass = threads / Tile::chunks;
-  static_assert(threads % Tile::chunks == 0 && Tile::rows % rows_a_pass == 0 && rows_a_pass % 8 == 0);
+  static_assert(threads % Tile::chunks == 0 && Tile::rows % rows_a_pass == 0);
+  static_assert(rows_a_pass % 8 == 0, "or the pattern would differ from pass to pass");
   const unsigned row = threadIdx.x / Tile::chunks, chunk = threadIdx.x % Tile::chunks;
   const Half* from = corner + (row * stride + chunk * chunk_halves);
 #pragma unroll
@@ -29,7 +30,8 @@ __device__ __forceinline__ void copy_tile(Tile& tile, const Half* corner, Index 
 
 template <class Tile>
 __device__ __forceinline__ void copy_tile_async(Tile& tile, const Half* corner, Index stride) {
-  for_each_chunk(tile, corner, stride, [](uint4* to, const uint4* from) { copy_async<4>(to, from); });
+  for_each_chunk(tile, corner, stride,
+                 [](uint4* to, const uint4* from) { copy_async<4>(to, from); });
 }
 
 // Where this warp's part begins within the block's tile of C.
@@ -55,7 +57,8 @@ struct Fragments {
       load_matrices(a[i], address(a_tile, warp_row() + row, 2 * step + chunk, 16 * i));
 #pragma unroll
     for (int j = 0; j < warp_n / 16; ++j)
-      load_matrices_transposed(b[j], address(b_tile, row, warp_col() / 8 + 2 * j + chunk, 16 * step));
+      load_matrices_transposed(b[j],
+                               address(b_tile, row, warp_col() / 8 + 2 * j + chunk, 16 * step));
   }
 };
 

@@ -163,7 +163,7 @@ class Program(Launcher):
         (name,) = self.kernel.typed_entries
         start = self.entry(name)
         grid = lru_cache(maxsize=1024)(partial(self.kernel.grid, name))
-        number = np.dtype(self.kernel.precision.dtype).type
+        number = np.dtype(self.kernel.precision.sum_dtype).type
 
         def on_vectors(x: Array, *others: Array) -> None:
             start(grid(Shape(x.size, 1, 1)), np.int64(x.size), x, *others)
