@@ -102,7 +102,7 @@ def test_each_card_runs_the_rungs_that_it_has_the_instructions_for():
         rungs = (k for k in KERNELS.values() if k.precision.half and k.description.rung)
         return sum(rung.in_type(dtype).runs_on(sm) for rung in rungs)
 
-    assert [count("bfloat16", sm) for sm in (75, 80, 89, 90, 120)] == [0, 5, 5, 9, 5]
+    assert [count("bfloat16", sm) for sm in (75, 80, 89, 90, 120)] == [0, 5, 5, 10, 5]
     assert count("float16", 75) == 3
 
 
