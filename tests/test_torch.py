@@ -240,7 +240,7 @@ def test_beta_of_0_ignores_nan_and_a_lazily_negated_tensor_keeps_its_sign(device
 @pytest.mark.parametrize(
     ("size", "our_share", "capturing", "reason"),
     [
-        (1280, 0.3, False, Reason.FASTER),
+        (1280, 0.1, False, Reason.FASTER),
         (1280, 0.95, False, Reason.NO_GAIN),
         (1280, 0.95, True, Reason.NO_GAIN),
         (1280, 0.85, False, Reason.TOO_SMALL),
@@ -257,6 +257,8 @@ def test_only_a_gain_is_taken_and_the_host_counts_unless_in_a_graph(
     with ours.enabled():
         torch.ones(size, size) @ torch.ones(size, size)
     assert (reasons(), len(card.calls)) == ({reason}, reason == Reason.FASTER)
+    # What is handed back goes by the short way, which looks at no strides.
+    assert [bool(each.routes) for each in tally.products.values()] == [reason == Reason.FASTER]
 
 
 def test_the_model_of_cublas_is_close_to_its_measured_times_and_errs_on_the_fast_side():
@@ -281,6 +283,7 @@ def test_changing_shapes_share_a_few_choices_that_never_flatter_us():
 
 
 def test_without_memory_for_the_workspace_pytorch_runs(card):
+    card.seconds = lambda gemm: 1e-6
     a, bias = integers(1280, 1280), integers(1280, 1)
     expected, new_empty = torch.addmm(bias, a, a), torch.Tensor.new_empty
 
@@ -310,6 +313,7 @@ def test_a_kernel_that_does_not_compile_is_tried_once_and_left_to_pytorch(card):
         card.calls.append(gemm)
         raise CompileError("mine.cu(3): error")
 
+    card.seconds = lambda gemm: 1e-6
     card._plan, a = broken, torch.ones(1280, 1280)
     with ours.enabled():
         assert (a @ a @ a)[0, 0] == 1280**2

@@ -3,8 +3,9 @@
 from gemm_ladder.describe.cards import DriverFacts
 from gemm_ladder.describe.strided import StridedGemm
 
-# What a call of ours costs the host beyond one of PyTorch's. A graph's replay costs it nothing.
-HOST_SECONDS = 25e-6
+# What a call of ours may cost the host beyond one of PyTorch's: 20 us on a quiet host, and three
+# times that or more on a busy one, where it matters most. A graph's replay costs it nothing.
+HOST_SECONDS = 60e-6
 # The estimates are good to about a tenth, so a smaller gain may be none.
 WORTHWHILE_SHARE = 0.9
 

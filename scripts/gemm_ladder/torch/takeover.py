@@ -15,6 +15,7 @@ from gemm_ladder.errors import StudyError
 from gemm_ladder.gpu.interface import NoCardError
 from gemm_ladder.gpu.strides import byte_range
 from gemm_ladder.torch import cuda, tally
+from gemm_ladder.torch.choices import Choice
 from gemm_ladder.torch.costs import cublas_seconds, wins
 from gemm_ladder.torch.routes import Route, strides_of
 from gemm_ladder.torch.tally import Product, Reason
@@ -34,8 +35,7 @@ class Verdict(NamedTuple):
     """On the calls of a product whose tensors lie alike."""
 
     route: Route | None = None
-    refusal: str = ""  # why there is none
-    only_in_graphs: bool = False
+    refusal: str = ""  # TOO_SMALL does not hold in a graph
 
 
 def in_place_of(overload: str, theirs: Kernel) -> Kernel:
@@ -80,10 +80,18 @@ def _refusal(a: Tensor, gemm: StridedGemm) -> str:
     if not gemm.batch * gemm.shape.flops:
         return Reason.NOTHING_TO_MULTIPLY
     try:
-        card = cuda.describe(a.get_device())
-    except NoCardError as error:
+        theirs = cublas_seconds(cuda.describe(a.get_device()), gemm)
+        if not wins(0, theirs, capturing=False):
+            return TOO_SMALL  # with no need to load our kernels
+        return _unless_we_win(Choice("float32", a.get_device(), gemm).seconds, theirs)
+    except (NoCardError, StudyError) as error:
         return str(error)
-    return "" if wins(0, cublas_seconds(card, gemm), capturing=False) else TOO_SMALL
+
+
+def _unless_we_win(ours: float | None, theirs: float) -> str:
+    if ours is None or not wins(ours, theirs, capturing=True):
+        return Reason.NO_GAIN
+    return "" if wins(ours, theirs, capturing=False) else TOO_SMALL
 
 
 def _try(
@@ -106,11 +114,9 @@ def _try(
     verdict = product.routes.get(key)
     if verdict is None:
         verdict = product.routes[key] = _judge(a, b, c0, out, bool(beta))
-    route, refusal, only_in_graphs = verdict
-    if not route:
+    route, refusal = verdict
+    if not route or (refusal and not (refusal is TOO_SMALL and cuda.is_capturing())):
         return refusal
-    if only_in_graphs and not cuda.is_capturing():
-        return TOO_SMALL
     if out is not None and _overlaps(out, a, b, c0):
         return Reason.AWKWARD_OUT
     if c0 is None or not beta:
@@ -155,11 +161,8 @@ def _judge(a: Tensor, b: Tensor, c0: Tensor | None, out: Tensor | None, adds: bo
         route = Route(a, b, out, c0 if adds else None, aligned)
     except (NoCardError, StudyError) as error:
         return Verdict(refusal=str(error))
-    seconds = route.choice.seconds or math.inf
     theirs = cublas_seconds(cuda.describe(route.device), route.gemm)
-    if not wins(seconds, theirs, capturing=True):
-        return Verdict(refusal=Reason.NO_GAIN)
-    return Verdict(route, only_in_graphs=not wins(seconds, theirs, capturing=False))
+    return Verdict(route, _unless_we_win(route.choice.seconds, theirs))
 
 
 def _is_row_major(out: Tensor) -> bool:
