@@ -145,7 +145,15 @@ def test_a_change_on_one_ladder_leaves_autos_rows_on_the_other_fresh(ladders):
 
 def test_a_run_gives_each_type_its_rows_and_the_report_its_page(ladders):
     chosen = "kernels=bf16_mma,bf16_wgmma,auto,cublas"
-    snakemake(ladders, "--config", chosen, "sizes=256", "profile=false", card=RTX3090)
+    snakemake(
+        ladders,
+        "--config",
+        chosen,
+        "sizes=256",
+        "profile_size=64",
+        "profile_small_size=32",
+        card=RTX3090,
+    )
     rows = load_results(ladders.root)
     for dtype in ("bfloat16", "float16"):
         ours = rows[rows["dtype"] == dtype]
@@ -157,6 +165,12 @@ def test_a_run_gives_each_type_its_rows_and_the_report_its_page(ladders):
             "cublas": "ok",
         }
     report = Report(ladders)
+    profiled = {(each.kernel, each.dtype, each.shape.m) for each in report["diagnosed_profiles"]}
+    assert {("cublas", "float32", 64), ("cublas", "bfloat16", 128)} < profiled
+    assert {each[1:] for each in profiled if each[0] == "bf16_mma"} == {
+        ("bfloat16", 64),
+        ("bfloat16", 128),
+    }
     assert not any(climb.speeds.stale_kernels for climb in report["halves"].climbs)
     assert passages(report.page("bf16"), "`bf16_mma`", "1,000")
     assert "bf16_mma" not in report.section("ladder")

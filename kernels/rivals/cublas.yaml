@@ -1,5 +1,5 @@
 title: cuBLAS
-idea: NVIDIA's SGEMM in true FP32, the baseline that every kernel is timed against.
+idea: NVIDIA's GEMM, held to the same accuracy, is the baseline that every kernel is timed against.
 launcher: cublas.py
 strided: true
 experiments: [bandwidth, power, sm_shares]

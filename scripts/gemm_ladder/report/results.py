@@ -112,7 +112,11 @@ class Results:
     @cached_property
     def kernels(self) -> dict[str, Kernel]:
         dtype = self.precision.dtype
-        return {name: k.types[dtype] for name, k in self.on_ladders.items() if dtype in k.types}
+        # Those of another ladder that have this type too, as `auto` and the baseline do, go last.
+        kernels = sorted(
+            self.on_ladders.values(), key=lambda k: k.precision.ladder != self.precision.ladder
+        )
+        return {k.name: k.types[dtype] for k in kernels if dtype in k.types}
 
     @cached_property
     def by_type(self) -> dict[str, "Results"]:

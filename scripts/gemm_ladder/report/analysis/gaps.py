@@ -32,6 +32,8 @@ def findings(results: Results) -> dict[str, Any]:
         groups: Any = failed.groupby(["gpu", "kernel", "dtype", "status", "detail"])
         for key, rows in sorted(groups, key=lambda each: (each[0][0], order.index(each[0][1]))):
             gpu, name, dtype, status, detail = key
+            if status == Status.UNSUPPORTED and _asks_for_whole_tiles(results, name):
+                continue  # by design, and for most shapes: the ladder's own page says so
             kernel = results.basics.get(name)
             sizes = sorted({row.shape for row in rows_of(rows)}, key=by_work)
             shapes = tuple(str(kernel.problem(size) if kernel else size) for size in sizes)
@@ -40,3 +42,8 @@ def findings(results: Results) -> dict[str, Any]:
             gap = Gap(results.cards[gpu], model.table, [], shapes, status, detail)
             gaps.setdefault((gpu, model, shapes, status, detail), gap).kernels.append(name)
     return {"untimed_rows": list(gaps.values())}
+
+
+def _asks_for_whole_tiles(results: Results, name: str) -> bool:
+    kernel = results.on_ladders.get(name)
+    return bool(kernel and kernel.precision.half and kernel.description.multiple_of)
