@@ -16,6 +16,9 @@ from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.precisions import BF16, FP16
 from gemm_ladder.describe.shapes import HEADLINE, Shape
 from gemm_ladder.describe.strided import StridedGemm
+from gemm_ladder.diagnose import metrics
+from gemm_ladder.diagnose.pipes import HEADLINES
+from gemm_ladder.diagnose.warps import MORE_BLOCKS, occupancy
 from gemm_ladder.experiments.neighbours import NeighbourTiming
 from gemm_ladder.gpu.choice import Card, choose
 from gemm_ladder.results.publish import publish
@@ -183,7 +186,7 @@ def test_a_run_gives_each_type_its_rows_and_the_report_its_page(ladders):
 def test_a_small_gain_counts_only_if_intervals_taken_in_turns_do_not_meet(
     ladders, below_low, below_hash, verdict
 ):
-    high = load_kernels(ladders)["bf16_clusters"]
+    high = load_kernels(ladders)["bf16_tile_order"]
     rows = [
         timing(each.name, 4096, dtype="bfloat16", code_hash=each.code_hash)
         for each in (high.below, high)
@@ -199,3 +202,12 @@ def test_a_small_gain_counts_only_if_intervals_taken_in_turns_do_not_meet(
     (climb,) = Report(ladders)["halves"].climbs
     assert climb.speeds.headline.gains[high.name].verdict == verdict
     assert climb.never_faster == ([] if verdict == "faster" else [high.name])
+
+
+def test_a_kernel_on_tensor_cores_is_not_told_to_shrink_its_tiles():
+    limits = dict.fromkeys(metrics.BLOCK_LIMITS.values(), 8) | {
+        metrics.BLOCK_LIMITS["registers"]: 2
+    }
+    idle = dict.fromkeys(HEADLINES.values(), 50) | {metrics.OCCUPANCY: 12} | limits
+    plain, tensor = (occupancy(idle | {metrics.TENSOR: percent}).advice for percent in (0, 47))
+    assert plain == MORE_BLOCKS["registers"] != tensor

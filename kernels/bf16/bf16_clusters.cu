@@ -1,12 +1,13 @@
-// Rung 9, bf16_clusters: two blocks that need the same tile of B each fetch half of it, for both.
+// bf16_clusters: rung 9, but two blocks that need the same tile of B each fetch half, for both.
 //
 //                  B's boxes  0  1  2  3     A cluster's blocks run at the same time on
 //   block 0   A0   fetches    x     x        neighbouring SMs, and the copy engine can deliver one
 //   block 1   A1   fetches       x     x     read of L2 to both: a multicast.
 //
-// By now the card is held back by its power limit, and bytes that are not moved raise the clock.
+// It is no rung, because L2 is not the limit at large sizes and the gain is a percent at most.
+// bf16_general needs it where rows lie across cache lines, which doubles the cost of each box.
 //
-// Loads per result: k / (cluster_m tile_m) + k / tile_n halves from L2, a third less than rung 8.
+// Loads per result: k / (cluster_m tile_m) + k / tile_n halves from L2, a third less than rung 9.
 #include "parts/ring.cuh"
 #include "parts/staged_store.cuh"
 #include "tile_order.cuh"

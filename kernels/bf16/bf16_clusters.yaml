@@ -1,6 +1,5 @@
 title: Clusters and multicast
 idea: Two blocks that need the same tile of B each fetch half of it, for both.
-rung: 9
 dtypes: [bfloat16, float16]
 min_compute_capability: "9.0"
 max_compute_capability: "9.0"
@@ -17,7 +16,6 @@ entries:
   bf16_clusters:
     block: [2 * tile_m + 128]
     shared_bytes: 128 * stages * (tile_m + tile_n) + 256 * tile_m + 1024
-experiments: [neighbours]
 sketch: |
   boxes of B        0  1  2  3
   block 0 fetches   x     x        One read of L2 lands in both blocks' shared memory.

@@ -6,7 +6,7 @@
 //   multiply   whole tiles, wave after wave; then those left over, split along K to fill the SMs
 //   reduce     only after such a split-K: add the partial sums in FP32, and round once
 //
-// The loop is rung 9's. The copy engine reads zeros beyond the end of K, so it has no ragged end.
+// The loop is that of bf16_clusters. The copy engine reads zeros beyond K, so it has no ragged end.
 // Each launch is set up while the one before it still runs, which saves about a microsecond.
 #include "parts/pad.cuh"
 #include "parts/ring.cuh"
@@ -61,7 +61,7 @@ __device__ __forceinline__ void produce(const Problem& p, Ring<cluster_m>& ring)
     // Boxes wholly outside C are left out: what they add up to is never stored.
     const int a_boxes = min(boxes_down, int(cdiv(max(product.m - at.row, 0), box_side)));
     const int b_boxes = min(boxes_across, int(cdiv(product.n - at.col, box_side)));
-#pragma unroll 1
+#pragma unroll(is_short_stage ? 4 : 1)
     for (int i = 0; i < work.stage_count; ++i) {
       const int k0 = (work.first_stage + (backwards ? work.stage_count - 1 - i : i)) * tile_k;
       ring.fill([&](Stage& stage, Barrier& full) {

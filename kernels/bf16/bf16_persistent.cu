@@ -9,7 +9,6 @@
 // Loads per result: as rung 7.
 #include "parts/ring.cuh"
 #include "parts/staged_store.cuh"
-#include "tile_order.cuh"
 
 struct Shared {
   Stage slots[stages];
@@ -27,10 +26,8 @@ bf16_persistent(const __grid_constant__ Product p) {
   const unsigned warp = warp_index();
   const unsigned down = p.m / tile_m, across = p.n / tile_n;
   auto for_each_tile = [&](auto work) {
-    for (unsigned tile = blockIdx.x; tile < down * across; tile += gridDim.x) {
-      const TilePlace place = place_in_bands<band>(tile, down, across);
-      work(place.row * tile_m, place.col * tile_n);
-    }
+    for (unsigned tile = blockIdx.x; tile < down * across; tile += gridDim.x)
+      work(tile / across * tile_m, tile % across * tile_n);
   };
 
   if (warp < multiplying_warps) {

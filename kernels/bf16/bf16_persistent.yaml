@@ -11,7 +11,6 @@ parameters:
   tile_n: 256
   stages: 4
   persistent: 1
-  band: 16  # rows of tiles that are worked through together
 entries:
   bf16_persistent:
     block: [2 * tile_m + 128]
@@ -21,6 +20,6 @@ sketch: |
   producer      load tile 0 | load tile 1     | load tile 2
   consumers       multiply 0  |r| multiply 1    |r| multiply 2    r: the sums are rounded
   copy engine                   | store 0 |       | store 1 |
-aims: [tensor_pipe, dram_loads]
+aims: [tensor_pipe]
 loads_per_result:
   l2: k / tile_m + k / tile_n

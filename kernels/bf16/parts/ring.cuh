@@ -21,6 +21,9 @@ __device__ __forceinline__ bool become_producer(unsigned warp) {
   return warp == multiplying_warps && elect_one();
 }
 
+// A stage of the smallest tile is so short that the loops' own instructions would set the pace.
+constexpr bool is_short_stage = tile_m * tile_n == box_side * box_side;
+
 struct RingBarriers {
   Barrier full[stages], free[stages];
 };
@@ -69,7 +72,7 @@ struct Ring {
   // While they run, it calls meanwhile(i).
   template <bool a_k_major = true, bool b_k_major = false, class Meanwhile>
   __device__ __forceinline__ void start(Sums& acc, unsigned warp, int count, Meanwhile meanwhile) {
-#pragma unroll 1
+#pragma unroll(is_short_stage ? 2 : 1)
     for (int i = 0; i < count; ++i) {
       wait_for_phase(barriers.full[slot], lap);
       start_products<a_k_major, b_k_major>(acc, slots[slot], warp, i > 0);

@@ -25,7 +25,8 @@ UNITS = {
         "the tensor pipe",
         (metrics.TENSOR_ON_ADA, metrics.TENSOR),
         metrics.SM_HEADLINE,
-        "Little is left but to shorten the start and the end, or to need fewer products.",
+        "Close the pauses between stages and tiles. On Hopper use wgmma, since mma.sync gets "
+        "less from each busy cycle.",
     ),
     "fma": Unit(
         "the FMA pipe",

@@ -4,9 +4,10 @@ import math
 
 from gemm_ladder.diagnose import metrics
 from gemm_ladder.diagnose.findings import Counters, Finding, Kind, Outcome, Passed, cite, lacking
-from gemm_ladder.diagnose.pipes import HEADLINES, has_a_full_unit, is_short
+from gemm_ladder.diagnose.pipes import HEADLINES, has_a_full_unit, is_short, percentages
 
 LOW_OCCUPANCY_PERCENT = 35
+ON_TENSOR_CORES_PERCENT = 20
 WELL_FILLED = 0.8  # of the places for blocks, over all waves
 READY = ("selected", "not_selected")  # ncu lists them as stalls, but such a warp can run
 
@@ -108,6 +109,8 @@ def occupancy(counters: Counters) -> Outcome:
         why = f"{figure}, which is a fault only if no unit is full."
         return lacking(counters, *HEADLINES.values(), why=why)
     advice = " ".join(MORE_BLOCKS[limiter] for limiter in limiters)
+    if percentages(counters).get("tensor", 0) >= ON_TENSOR_CORES_PERCENT:
+        advice = "Tensor cores need those large tiles: hide the latency with copies that run ahead."
     return Finding(
         Kind.LOW_OCCUPANCY,
         f"{figure}, and so few warps keep no unit full.",
