@@ -4,7 +4,7 @@
 //   block 0   A0   fetches    x     x        neighbouring SMs, and the copy engine can deliver one
 //   block 1   A1   fetches       x     x     read of L2 to both: a multicast.
 //
-// It is no rung, because L2 is not the limit at large sizes and the gain is a percent at most.
+// It is no rung, because at large sizes it gains a percent at most.
 // bf16_general needs it where rows lie across cache lines, which doubles the cost of each box.
 //
 // Loads per result: k / (cluster_m tile_m) + k / tile_n halves from L2, a third less than rung 9.

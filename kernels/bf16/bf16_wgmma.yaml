@@ -17,6 +17,6 @@ entries:
 experiments: [neighbours]
 sketch: |
   global --TMA, one thread asks--> shared --wgmma, four warps ask--> sums
-aims: [instructions, tensor_pipe]
+aims: [instructions]
 loads_per_result:
   l2: k / tile_m + k / tile_n
