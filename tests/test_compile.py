@@ -14,7 +14,8 @@ KERNELS = [k for k in (*load_kernels(REPOSITORY).values(), load_ceilings(REPOSIT
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
 def test_every_kernel_compiles_for_every_card_and_fits_without_spills(kernel, sm):
     rows, log = compile_resources(kernel, ARCHITECTURES[sm])
-    assert {row.status for row in rows} == {"ok" if kernel.runs_on(sm) else "unsupported"}, log
+    runs = any(typed.runs_on(sm) for typed in kernel.types.values())
+    assert {row.status for row in rows} == {"ok" if runs else "unsupported"}, log
     for row in filter(lambda row: row.status == "ok", rows):
         assert row.registers > 0
         assert row.blocks_per_sm >= 1

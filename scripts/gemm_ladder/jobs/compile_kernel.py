@@ -15,9 +15,10 @@ def main(params: CompileParams, output: str, log: str) -> None:
     kernel = load_tuned(find_study(), params.gpu)[params.kernel]
     rows, compiler_log = compile_resources(kernel, params.target)
     write_atomically(Path(log), compiler_log + "\n")
+    sm = params.target.sm
     notices = [
         f"{params.kernel} cannot run: {row.detail} (see {log})"
         for row in rows
-        if row.status != Status.OK and kernel.runs_on(params.target.sm)
+        if row.status != Status.OK and kernel.types_on(sm)[0].runs_on(sm)
     ]
     StagedRows(rows=rows, notices=notices).write(Path(output))
