@@ -1,8 +1,9 @@
 """Builds a kernel's real source for the CPU, and calls it as the GPU's would be called."""
 
+import ctypes
 import re
 import subprocess
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from gemm_ladder.describe.launch_shapes import block_count
 from gemm_ladder.describe.shapes import Shape
+from gemm_ladder.describe.strided import StridedGemm
 from gemm_ladder.gpu.choice import run_launcher
 from gemm_ladder.gpu.operands import multiply_into
 
@@ -30,7 +32,7 @@ class SanitizerError(Exception):
 def compile_for_host(kernel, folder, edit, main):
     for name, text in kernel.sources.items():
         text = (HOST / name).read_text() if (HOST / name).exists() else edit(text)
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(re.sub(DYNAMIC_SHARED, r"float* \1 = dynamic_shared;", text))
     names = (
         f'-DKERNEL_SOURCE="{kernel.name}.cu"',
@@ -77,22 +79,47 @@ def build_vectors_for_host(kernel, folder, edit=lambda text: text, skipped_block
 
 
 class HostProgram:
-    """A fake of the Program of `pipelined`, so that its real launcher plans the launches."""
+    """A fake of a strided kernel's Program, so that its real launcher plans the launches."""
 
     def __init__(self, kernel, card, folder, edit=lambda text: text):
         self.kernel, self.card, self.parameters = kernel, card, kernel.description.parameters
-        self.program = compile_for_host(kernel, folder, edit, "chain.cpp")
-        self.started = []  # every chain, as its entries
-        self._multiply = run_launcher(kernel.launcher_path)["prepare"](self)
+        self.started = []  # every sequence, as its entries
 
-    def workspace(self, size):
-        self._workspace = np.full(size // 4, np.nan, np.float32)
-        return SimpleNamespace(ptr=0)
+        @cache
+        def specialised(**changes):
+            built = kernel.with_parameters(changes)
+            program = compile_for_host(built, folder / built.code_hash, edit, "chain.cpp")
+            return SimpleNamespace(sequence=partial(self._sequence, program))
 
-    def chain(self, launches):
-        def start(problem):
+        self.specialised = specialised
+
+    def multiply(self, a, b, c, alpha, beta):
+        def plain(a, b, c, alpha, beta):
+            addresses = [each.ctypes.data for each in (a, b, c, c)]
+            gemm = StridedGemm.without_gaps(Shape(*c.shape, a.shape[1]))
+            aligned = not any(address % 16 for address in addresses)
+            self.start(gemm._replace(aligned=aligned), *addresses, alpha, beta)
+
+        multiply_into(np, plain, a, b, c, alpha, beta)
+
+    def start(self, gemm, a, b, c, c0, alpha, beta):
+        def floats_at(address, strides, rows, cols):
+            last = np.dot(strides, (gemm.batch - 1, rows - 1, cols - 1)) if rows * cols else -1
+            return np.frombuffer((ctypes.c_float * (last + 1)).from_address(address), np.float32)
+
+        plan = run_launcher(self.kernel.launcher_path)["plan"](self, gemm)
+        m, n, k = gemm.shape
+        self._buffers = [
+            *(floats_at(a, gemm.a, m, k), floats_at(b, gemm.b, k, n)),
+            *(floats_at(c, gemm.c, m, n), floats_at(c0, gemm.c0, m, n)),
+            np.full(plan.workspace_bytes // 4, np.nan, np.float32),
+        ]
+        plan.start(0, a, b, c, c0, 0, alpha, beta)
+
+    def _sequence(self, program, launches):
+        def start(stream, problem):
             data = [problem]
-            for buffer in (*self._matrices, self._workspace):
+            for buffer in self._buffers:
                 data += [numbers(buffer.ctypes.data % 16, buffer.nbytes), buffer.tobytes()]
             data.append(numbers(len(launches)))
             for name, blocks in launches:
@@ -100,20 +127,9 @@ class HostProgram:
                 place = list(self.kernel.description.entries).index(name)
                 data.append(numbers(place, blocks, threads, shared_bytes))
             self.started.append(tuple(name for name, _ in launches))
-            run_into(self._matrices[2], [self.program], b"".join(data))
+            run_into(self._buffers[2], [program], b"".join(data))
 
         return start
-
-    def multiply(self, a, b, c, alpha, beta):
-        def as_cupy(*matrices):
-            self._matrices, self._workspace = matrices, np.empty(0)
-            for each in matrices:
-                yield SimpleNamespace(shape=each.shape, data=SimpleNamespace(ptr=each.ctypes.data))
-
-        def plain(a, b, c, alpha, beta):
-            self._multiply(*as_cupy(a, b, c), alpha, beta)
-
-        multiply_into(np, plain, a, b, c, alpha, beta)
 
 
 def numbers(*values):

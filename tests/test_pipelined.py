@@ -42,7 +42,7 @@ def cut_cases(configuration):
     p, rng = configuration.description.parameters, np.random.default_rng(0)
     m = 2 * p["blocks_per_sm"] * p["tile_m"] + 3
     for n, offset in ((p["tile_n"] - 4, 0), (p["tile_n"] - 4, 1), (p["tile_n"] - 3, 0)):
-        sizes = ((m, 1003), (1003, n), (m, n))
+        sizes = ((m, 2003), (2003, n), (m, n))
         a, b, c = (rng.integers(-8, 9, size).astype(np.float32) for size in sizes)
         yield Case("cut tiles", Product(a, b, c, 2.0, -1.0), "integers", offset)
 
@@ -62,7 +62,7 @@ def test_each_configuration_keeps_the_contract_and_stays_in_bounds(name, tmp_pat
     program = on_host(configuration, tmp_path)
     check(program, (case for case in contract_cases() if case.product.shape != LONGEST_EXACT))
     check(program, cut_cases(configuration))
-    assert {("multiply_quads", "reduce"), ("multiply_floats", "reduce")} <= set(program.started)
+    assert {("multiply_float4s", "reduce"), ("multiply_floats", "reduce")} <= set(program.started)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_each_configuration_keeps_the_contract_and_stays_in_bounds(name, tmp_pat
     [
         ("        wait_for_copies<stages - 2>();", "        wait_for_copies<stages - 1>();"),
         ("        __syncthreads();\n        filling", "        filling"),
-        ("return row < lines(a, k);", "return has_k(k);"),
+        ("return row < (has_k(k) ? rows : 0);", "return has_k(k);"),
         ("first < p.pieces;", "first < 0;"),
     ],
     ids=["too short a wait", "missing barrier", "read past A", "no reduction"],
@@ -93,7 +93,7 @@ def test_every_split_covers_each_tile_and_all_of_k_once(gpu, m, n, k):
     card, shape = card_like(gpu), Shape(m, n, k)
     configuration = choose(PIPELINED, card, StridedGemm.without_gaps(shape))
     model, p = (
-        LAUNCHER["Model"](configuration, card.facts, shape),
+        LAUNCHER["Model"](configuration, card.facts, StridedGemm.without_gaps(shape)),
         configuration.description.parameters,
     )
     assert model.resident >= 1
@@ -115,7 +115,7 @@ def test_the_busiest_sm_is_that_of_dealing_blocks_one_by_one(sms, batches):
 
 def plan(card, shape):
     configuration = choose(PIPELINED, card, StridedGemm.without_gaps(shape))
-    model = LAUNCHER["Model"](configuration, card.facts, shape)
+    model = LAUNCHER["Model"](configuration, card.facts, StridedGemm.without_gaps(shape))
     return model.tile_floats, model.ranked_splits()[0]
 
 

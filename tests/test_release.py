@@ -29,7 +29,7 @@ from gemm_ladder.study import Study
 pytestmark = pytest.mark.xdist_group("release")
 
 # Kernels whose code has changed since: their released rows are stale, and their winners lapse.
-CHANGED = ()
+CHANGED = ("auto", "pipelined", "tensor_split")
 
 TABLES = (
     "timings cold_l2 variants sustained input_families random_shapes host_cost bandwidth sm_shares "

@@ -7,6 +7,7 @@ from gemm_ladder.describe.shapes import Shape
 from gemm_ladder.describe.strided import Plan, StridedGemm, Strides
 from gemm_ladder.gpu.choice import Card
 from gemm_ladder.gpu.cublas import Cublas, MathMode, true_fp32_mode
+from gemm_ladder.gpu.gemm_struct import plan_of
 from gemm_ladder.gpu.interface import Array, Compute, Multiply, Probe
 from gemm_ladder.gpu.program import Chain, Program
 from gemm_ladder.gpu.tensor_maps import Stack, tensor_map
@@ -30,6 +31,7 @@ __all__ = [
     "StridedGemm",
     "Strides",
     "cdiv",
+    "plan_of",
     "resident_blocks",
     "tensor_map",
     "true_fp32_mode",

@@ -5,8 +5,10 @@ import sys
 
 import cupy
 import numpy as np
+from tiered_inputs import WAYS, laid_out
 
 from gemm_ladder import api, gpu
+from gemm_ladder.check.accuracy import HOST, compare_floats
 from gemm_ladder.check.cases import whole_range
 from gemm_ladder.describe.kernels import load_kernels, with_variants
 from gemm_ladder.describe.launch_shapes import LaunchShape
@@ -25,14 +27,23 @@ named = [with_variants(load_kernels(study))[name] for name in sys.argv[1:]]
 
 def multiply(kernel, prepared):
     dtype = kernel.precision.dtype
-    # Only tensor_split has paths that need many tiles, or a value that its guard distrusts.
-    shapes = SHAPES + [(1153, 1790, 65)] * (kernel.name == "tensor_split")
-    for m, n, k in dict.fromkeys(Shape(*each).rounded_up(kernel.multiples) for each in shapes):
+    for m, n, k in dict.fromkeys(Shape(*each).rounded_up(kernel.multiples) for each in SHAPES):
         a, b, c = (rng.integers(-8, 9, size).astype(dtype) for size in ((m, k), (k, n), (m, n)))
         a[-1, -1] = np.nan if m > 1 and dtype != "int32" else 1
         out = api.matmul(cupy.asarray(a), cupy.asarray(b), prepared, cupy.asarray(c), 2, 1)
         exact = 2 * a.astype(float) @ b.astype(float) + c.astype(float)
         np.testing.assert_array_equal(out.get().astype(float), exact.astype(dtype).astype(float))
+
+
+def in_every_layout(kernel, prepared):
+    """Only tensor_split has ways that depend on the values, or need many tiles."""
+    products = [WAYS["fp16"](Shape(3, 1030, 4099))]
+    if kernel.name == "tensor_split":
+        products = [make(Shape(261, 131, 267)) for make in WAYS.values()]
+        products += [WAYS[way](Shape(1153, 1790, 65)) for way in ("repair", "tf32 as foretold")]
+    for product, layout in itertools.product(products, ("nn", "nt", "tn", "tt")):
+        c = api.matmul(*laid_out(cupy, product, layout), prepared, None, 1, 0)
+        compare_floats(HOST, product, c.get()).require_right()
 
 
 def on_vectors(kernel, prepared):
@@ -54,4 +65,6 @@ kernels += [LaunchShape(100, one_each=True).given_to(k) for k in kernels if k.on
 for kernel in kernels:
     prepared = api.prepare(kernel, card_in(study, gpu.find_card()))
     (on_vectors if kernel.on_vectors else multiply)(kernel, prepared)
+    if kernel.takes_any_strides and kernel.precision.dtype == "float32":
+        in_every_layout(kernel, prepared)
 print("all launches done")

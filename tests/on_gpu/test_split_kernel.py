@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from judging import judge
 from layouts import integers
+from tiered_inputs import WAYS, laid_out
 
 from gemm_ladder import gpu, matmul
 from gemm_ladder.check.families import FAMILIES, family_product
@@ -10,7 +11,7 @@ from gemm_ladder.describe.shapes import Shape
 
 pytestmark = pytest.mark.gpu
 
-# The shortest K, ragged with K shared among blocks, a long K, and wide pieces on an H100.
+# The shortest K, ragged with split-K, a long K, and wide pieces on an H100.
 SHAPES = [Shape(150, 140, 64), Shape(259, 383, 1031), Shape(33, 70, 2**16), Shape(2040, 2046, 130)]
 
 
@@ -29,13 +30,31 @@ def run(kernel, product):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family_keeps_the_contract_and_repeats_exactly(kernel, family):
     for shape in SHAPES:
-        # With beta, a patch that was both stored and repaired would show.
+        # With beta, an output that was both stored and repaired would show.
         product = family_product(family, shape)._replace(
             c0=integers(shape.m, shape.n), alpha=-0.75, beta=0.5 if shape.k > 64 else 0.0
         )
         c = run(kernel, product)
         judge(product, c)
         assert c.tobytes() == run(kernel, product).tobytes()
+
+
+@pytest.mark.parametrize("layout", ["nn", "nt", "tn", "tt"])
+@pytest.mark.parametrize("way", WAYS)
+def test_every_way_stores_each_output_once_in_every_layout(kernel, way, layout):
+    for shape in (Shape(515, 383, 1031), Shape(1600, 1500, 130)):
+        product = WAYS[way](shape)._replace(c0=integers(shape.m, shape.n) * 2**-90, beta=0.5)
+        operands = laid_out(cupy, product, layout)
+        c, again = (matmul(*operands, kernel, cupy.asarray(product.c0), beta=0.5) for _ in "12")
+        judge(product, c.get())
+        assert c.get().tobytes() == again.get().tobytes()
+
+
+def test_a_chain_of_products_does_not_drift(kernel):
+    product = family_product("normal", Shape(1024, 1024, 1024))
+    reference = product.a.astype(float) @ product.b
+    bias = np.vdot(run(kernel, product) - reference, reference) / np.vdot(reference, reference)
+    assert abs(bias) < 2**-24
 
 
 @pytest.mark.parametrize("shape", [Shape(1024, 1024, 1024), Shape(1024, 1031, 8192)], ids=str)

@@ -4,13 +4,6 @@
 
 namespace pipeline {
 
-// The rows of A, or the columns of B, under a tile, from the first k of this block on.
-struct Panel {
-  const float* corner;
-  Index stride;  // elements from one row to the next
-  int lines;     // fewer than the tile's at an edge
-};
-
 // `across` neighbouring threads copy `floats` each from one row of a rows x cols tile. In shared
 // memory its rows lie `to_down` floats apart, and its columns `to_right`.
 template <int rows, int cols, int floats, int across, int to_down, int to_right>
@@ -26,9 +19,9 @@ struct Copies {
   const float* from;
   float* const to;
 
-  __device__ Copies(Panel panel, float* tile)
-      : stride(panel.stride),
-        from(panel.corner + row * stride + col),
+  __device__ Copies(const float* corner, Index leading, float* tile)
+      : stride(leading),
+        from(corner + row * stride + col),
         to(tile + row * to_down + col * to_right) {}
 
   // Starts one of `parts` shares of the copies into a stage.
@@ -50,14 +43,34 @@ constexpr int clamp(int value, int low, int high) {
   return value > high ? high : value < low ? (low < high ? low : high) : value;
 }
 
+// The copies of `count` rows of A or columns of B, by the way that the operand lies in memory.
+template <bool k_major, int count, int to_stride, int floats>
+struct Fetcher;
+
 // Float by float, which transposes on the way and needs no alignment. Eight make a sector.
-using CopiesOfA = Copies<tile_m, tile_k, 1, clamp(threads / tile_m, 8, tile_k), 1, a_stride>;
+template <int count, int to_stride, int floats>
+struct Fetcher<true, count, to_stride, floats> {
+  Copies<count, tile_k, 1, clamp(threads / count, 8, tile_k), 1, to_stride> copies;
+
+  template <class Inside>
+  __device__ __forceinline__ void start(unsigned stage, int part, int parts, Inside inside) const {
+    copies.start(stage, part, parts, inside);
+  }
+  __device__ __forceinline__ void advance(int k) { copies.from += k; }
+};
 
 // Float4s keep to few rows a thread, and so to few addresses. Floats keep to one column a thread,
 // and so to one bounds check.
-template <int floats>
-using CopiesOfB = Copies<tile_k, tile_n, floats,
-                         clamp(floats == 4 ? threads / tile_k : threads, 8, tile_n / floats),
-                         tile_n, 1>;
+template <int count, int to_stride, int floats>
+struct Fetcher<false, count, to_stride, floats> {
+  static constexpr int across = clamp(floats == 4 ? threads / tile_k : threads, 8, count / floats);
+  Copies<tile_k, count, floats, across, to_stride, 1> copies;
+
+  template <class Inside>
+  __device__ __forceinline__ void start(unsigned stage, int part, int parts, Inside inside) const {
+    copies.start(stage, part, parts, [&](int k, int index) { return inside(index, k); });
+  }
+  __device__ __forceinline__ void advance(int k) { copies.from += k * copies.stride; }
+};
 
 }  // namespace pipeline

@@ -8,6 +8,7 @@
 #pragma once
 #include "async.cuh"
 #include "float4.cuh"
+#include "strided.cuh"
 
 namespace pipeline {
 
@@ -17,11 +18,11 @@ constexpr int steps = tile_k / slices;  // of a stage, for one thread
 static_assert(threads_down % 4 == 0 && threads_across % 8 == 0, "a warp is 4 x 8 threads");
 static_assert(steps * slices == tile_k && steps % 2 == 0, "two sets of registers alternate");
 
-// A stage's worth of both operands. A is transposed, and padded so that copies meet no conflict.
-constexpr int a_stride = tile_m + 4;
+// A K-major operand is transposed on its way here, and padded so that its copies meet no conflict.
+constexpr int a_stride = tile_m + 4 * RowsOfA::k_major, b_stride = tile_n + 4 * ColsOfB::k_major;
 struct Stage {
   float a[tile_k][a_stride];
-  float b[tile_k][tile_n];
+  float b[tile_k][b_stride];
 };
 
 // The same place in the stage that lies so many bytes on. In bytes, because the compiler then keeps

@@ -5,54 +5,56 @@
 //   products              stage 0 stage 1 stage 2    barrier a stage is left (sum.cuh).
 //
 // This source is compiled for several tile configurations (pipelined.yaml), and pipelined.py picks
-// one for the shape. Where tiles are too few it uses split-K: among the warps of a block, in slices,
-// and among blocks, in pieces. Both are added up in a fixed order, so a call repeats to the bit.
+// one for the shape. Where tiles are too few it uses split-K: among the warps of a block, in
+// slices, and among blocks, in pieces. Both are added in a fixed order, so calls repeat exactly.
 //
 // Loads per result: as rung 7, with tiles of up to 128 x 256 and 8 x 16 results a thread.
 #include "pipelined/store.cuh"
 
 // pipelined.py mirrors this.
-struct Problem {
-  Index m, n, k;
-  const float *a, *b;
-  float* c;
-  float* partial_sums;  // a tile for each piece of each cut tile
-  float alpha, beta;
+struct Problem : Gemm {
   Index piece_k;  // the last piece may be shorter
   // The first tiles get a block each. The others, which would not fill a wave, are cut along K.
   unsigned whole_tiles, cut_tiles, pieces;
-  unsigned tiles_across;
+  unsigned tiles_across, tiles_per_matrix;
+
+  // A tile for each piece of each cut tile.
+  __device__ float* partial_sums() const { return reinterpret_cast<float*>(workspace); }
 };
 
-__device__ __forceinline__ Corner tile_corner(const Problem& p, unsigned tile) {
-  return {Index(tile / p.tiles_across) * tile_m, Index(tile % p.tiles_across) * tile_n};
+struct Tile {
+  Index matrix, row, col;
+};
+
+__device__ __forceinline__ Tile find_tile(const Problem& p, unsigned index) {
+  const unsigned matrix = index / p.tiles_per_matrix, tile = index % p.tiles_per_matrix;
+  return {matrix, Index(tile / p.tiles_across) * tile_m, Index(tile % p.tiles_across) * tile_n};
 }
 
-// `floats` is 4 if the rows of B and C are whole, aligned float4s, and 1 if not.
+// `floats` is 4 if C, and an operand that is not K-major, are made of aligned float4s; else 1.
 template <int floats>
 __device__ __forceinline__ void multiply(const Problem& p) {
-  follow_previous_launch();
   // Blocks start in order: the whole tiles, then every first piece, then every second piece ...
   const bool cut = blockIdx.x >= p.whole_tiles;
   const unsigned piece = cut ? (blockIdx.x - p.whole_tiles) / p.cut_tiles : 0;
   const Index k0 = piece * p.piece_k, depth = cut ? min(p.piece_k, p.k - k0) : p.k;
-  const Corner corner = tile_corner(p, blockIdx.x - piece * p.cut_tiles);
-  const int rows = min(p.m - corner.row, Index(tile_m));
-  const int cols = min(p.n - corner.col, Index(tile_n));
+  const Tile tile = find_tile(p, blockIdx.x - piece * p.cut_tiles);
+  const int rows = min(p.m - tile.row, Index(tile_m));
+  const int cols = min(p.n - tile.col, Index(tile_n));
 
   float acc[thread_m][thread_n] = {};
-  pipeline::sum_tile<floats>(acc, {p.a + corner.row * p.k + k0, p.k, rows},
-                             {p.b + k0 * p.n + corner.col, p.n, cols}, depth);
+  follow_previous_launch(p.cut_tiles == 0);
+  pipeline::sum_tile<floats>(acc, p.rows_of_a(tile.matrix).from(tile.row, k0), rows,
+                             p.cols_of_b(tile.matrix).from(tile.col, k0), cols, depth);
 
-  float* partial = p.partial_sums + Index(blockIdx.x - p.whole_tiles) * (tile_m * tile_n);
-  pipeline::store_tile<floats>(
-      acc, rows, cols,
-      cut ? pipeline::Output{partial, tile_n, 1.0f, 0.0f}
-          : pipeline::Output{p.c + corner.row * p.n + corner.col, p.n, p.alpha, p.beta});
+  float* partial = p.partial_sums() + Index(blockIdx.x - p.whole_tiles) * (tile_m * tile_n);
+  pipeline::store_tile<floats>(acc, rows, cols,
+                               cut ? Output{partial, nullptr, tile_n, 0, 1.0f, 0.0f}
+                                   : p.output(tile.matrix).from(tile.row, tile.col));
 }
 
 extern "C" __global__ void __launch_bounds__(pipeline::threads, blocks_per_sm)
-multiply_quads(const Problem p) {
+multiply_float4s(const Problem p) {
   multiply<4>(p);
 }
 
@@ -65,9 +67,9 @@ multiply_floats(const Problem p) {
 extern "C" __global__ void __launch_bounds__(reduce_threads) reduce(const Problem p) {
   constexpr int tile_floats = tile_m * tile_n, in_flight = 8;
   const Index place = (Index(blockIdx.x) * reduce_threads + threadIdx.x) * 4;
-  const Corner corner = tile_corner(p, p.whole_tiles + place / tile_floats);
-  const Index row = corner.row + place % tile_floats / tile_n, col = corner.col + place % tile_n;
-  follow_previous_launch();
+  const Tile tile = find_tile(p, p.whole_tiles + place / tile_floats);
+  const Index row = tile.row + place % tile_floats / tile_n, col = tile.col + place % tile_n;
+  follow_previous_launch(true);
   if (row >= p.m || col >= p.n) return;
 
   float sum[4] = {};
@@ -77,9 +79,11 @@ extern "C" __global__ void __launch_bounds__(reduce_threads) reduce(const Proble
     for (int i = 0; i < in_flight; ++i)
       if (first + i < p.pieces)
         copy_float4(loaded[i],
-                    p.partial_sums + Index(first + i) * p.cut_tiles * tile_floats + place);
+                    p.partial_sums() + Index(first + i) * p.cut_tiles * tile_floats + place);
 #pragma unroll
     for (int i = 0; i < 4 * in_flight; ++i) sum[i % 4] += loaded[i / 4][i % 4];
   }
-  store_results(&p.c[row * p.n + col], p.n - col, sum, p.alpha, p.beta);
+#pragma unroll
+  for (int i = 0; i < 4; ++i)
+    if (col + i < p.n) p.output(tile.matrix).store(row, col + i, sum[i]);
 }

@@ -7,35 +7,33 @@ import heapq
 import math
 import struct
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from gemm_ladder.launcher import (
-    Array,
     Card,
-    Chain,
     DriverFacts,
     Kernel,
-    Multiply,
+    Plan,
     Program,
-    Shape,
+    StridedGemm,
     cdiv,
+    plan_of,
     resident_blocks,
 )
 
-PROBLEM = struct.Struct("3q 4P 2f q 4I")  # mirrors pipelined.cu
+FIELDS = struct.Struct("q 5I 0q")  # mirrors pipelined.cu
 
-# Costs in a warp's issue slots, of which an SM has four a cycle. Fitted to the H200.
-LOAD_SLOTS = 3.3  # a float4 from shared memory
-COPY_SLOTS = 10  # a copy from global memory
-STAGE_SLOTS = 16  # a result, from one slice to shared memory and back
-STORE_SLOTS = 17  # a store of a float or a float4 to C
+# Costs in a warp's issue slots, of which an SM has four a cycle. Fitted to the H100.
+LOAD_SLOTS = 4.4  # a float4 from shared memory
+COPY_SLOTS = 8.5  # a copy from global memory
+STAGE_SLOTS = 15  # a result, from one slice to shared memory and back
+STORE_SLOTS = 21  # a store of a float or a float4 to C
 # Costs in cycles.
-LAUNCH_CYCLES = 4600
-WAVE_CYCLES = 750  # until a block's first copies have landed
-REDUCE_CYCLES = 2800
-PIECE_CYCLES = 125  # for a thread of `reduce` to load one piece
-REDUCE_BYTES_PER_CYCLE = 28  # of an SM
+LAUNCH_CYCLES = 2900
+WAVE_CYCLES = 570  # until a block's first copies have landed
+REDUCE_CYCLES = 4200
+PIECE_CYCLES = 100  # for a thread of `reduce` to load one piece
+REDUCE_BYTES_PER_CYCLE = 22  # of an SM
 
 
 class Split(NamedTuple):
@@ -49,20 +47,29 @@ class Split(NamedTuple):
         return self.whole_tiles + self.cut_tiles * self.pieces
 
 
-class Model:
-    """One tile configuration, on one card, at one shape."""
+def has_float4s(gemm: StridedGemm) -> bool:
+    """Whether C, and each operand that is not K-major, can be moved 16 bytes at a time."""
+    counts = [gemm.n, gemm.c.row, gemm.c.batch, gemm.c0.row, gemm.c0.batch]
+    counts += [gemm.m, gemm.a.col, gemm.a.batch] if gemm.a.is_transposed else []
+    counts += [] if gemm.b.is_transposed else [gemm.b.row, gemm.b.batch]
+    return gemm.aligned and not any(count % 4 for count in counts)
 
-    def __init__(self, kernel: Kernel, card: DriverFacts, shape: Shape) -> None:
-        self.card, self.shape = card, shape
+
+class Model:
+    """One tile configuration, on one card, for one product."""
+
+    def __init__(self, kernel: Kernel, card: DriverFacts, gemm: StridedGemm) -> None:
+        self.card, self.gemm = card, gemm
         p = kernel.description.parameters
         self.tile_k, self.tile_floats = p["tile_k"], p["tile_m"] * p["tile_n"]
-        self.tiles = cdiv(shape.m, p["tile_m"]) * cdiv(shape.n, p["tile_n"])
-        (threads,), shared_bytes = kernel.launch("multiply_quads")
+        self.tiles = gemm.batch * cdiv(gemm.m, p["tile_m"]) * cdiv(gemm.n, p["tile_n"])
+        (threads,), shared_bytes = kernel.launch("multiply_float4s")
         self.resident = min(p["blocks_per_sm"], resident_blocks(card, threads, 1, shared_bytes)[0])
 
-        floats = 1 if shape.n % 4 else 4
+        floats = 4 if has_float4s(gemm) else 1
         loads = self.tile_floats * (1 / p["thread_m"] + 1 / p["thread_n"]) / 4
-        copies = p["tile_m"] + p["tile_n"] / floats
+        copies = p["tile_m"] / (floats if gemm.a.is_transposed else 1)
+        copies += p["tile_n"] / (1 if gemm.b.is_transposed else floats)
         issue_cycles = (self.tile_floats + LOAD_SLOTS * loads + COPY_SLOTS * copies) / 128
         self.cycles_per_k = max(issue_cycles, self.tile_floats / card.fp32_lanes_per_sm)
         store_slots = STAGE_SLOTS * p["slices"] + STORE_SLOTS / floats
@@ -72,7 +79,7 @@ class Model:
         return sorted(dict.fromkeys(self._splits()), key=self.seconds)
 
     def seconds(self, split: Split) -> float:
-        k, sms = self.shape.k, self.card.sm_count
+        k, sms = self.gemm.k, self.card.sm_count
         busiest = _busiest(
             sms,
             (split.whole_tiles, self._block_cycles(k)),
@@ -82,7 +89,8 @@ class Model:
         cycles = busiest + WAVE_CYCLES * cdiv(split.blocks, sms * self.resident)
         # A thin product waits for memory, whatever the tile. This joins the two limits smoothly.
         hertz = self.card.boost_mhz * 1e6
-        dram_cycles = self.shape.float32_bytes / (self.card.dram_gbps * 1e9) * hertz
+        dram_bytes = self.gemm.batch * self.gemm.shape.float32_bytes
+        dram_cycles = dram_bytes / (self.card.dram_gbps * 1e9) * hertz
         cycles = LAUNCH_CYCLES + math.hypot(cycles, dram_cycles)
         if split.cut_tiles:
             cycles += REDUCE_CYCLES + PIECE_CYCLES * split.pieces
@@ -97,7 +105,7 @@ class Model:
 
     def _splits(self) -> Iterator[Split]:
         """No cut at all, and cuts of the last wave that would keep every SM busy to the end."""
-        k = self.shape.k
+        k = self.gemm.k
         yield Split(k, self.tiles)
         for per_sm in range(1, self.resident + 1):
             wave = self.card.sm_count * per_sm
@@ -134,30 +142,16 @@ def _busiest(sms: int, *batches: tuple[int, float]) -> float:
     return max(groups)[0]
 
 
-def estimate_seconds(kernel: Kernel, card: Card, shape: Shape) -> float:
-    model = Model(kernel, card.facts, shape)
+def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
+    model = Model(kernel, card.facts, gemm)
     return model.seconds(model.ranked_splits()[0]) if model.resident else math.inf
 
 
-def prepare(program: Program) -> Multiply:
-    p = program.parameters
-
-    @lru_cache(maxsize=1024)
-    def plan_for(m: int, n: int, k: int, float4s: bool) -> tuple[Chain, int, tuple[int, ...]]:
-        model = Model(program.kernel, program.card, Shape(m, n, k))
-        split = model.ranked_splits()[: p["plan_rank"] + 1][-1]
-        launches = [("multiply_quads" if float4s else "multiply_floats", split.blocks)]
-        if split.cut_tiles:
-            cut_float4s = split.cut_tiles * model.tile_floats // 4
-            launches.append(("reduce", cut_float4s // p["reduce_threads"]))
-        return program.chain(launches), model.workspace_bytes(split), (*split, cdiv(n, p["tile_n"]))
-
-    def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
-        (m, n), k = c.shape, a.shape[1]
-        a_at, b_at, c_at = a.data.ptr, b.data.ptr, c.data.ptr
-        start, workspace_bytes, plan = plan_for(m, n, k, (4 * n | b_at | c_at) % 16 == 0)
-        workspace = program.workspace(workspace_bytes) if workspace_bytes else None
-        sums_at = workspace.ptr if workspace is not None else 0
-        start(PROBLEM.pack(m, n, k, a_at, b_at, c_at, sums_at, alpha, beta, *plan))
-
-    return multiply
+def plan(program: Program, gemm: StridedGemm) -> Plan:
+    p, model = program.parameters, Model(program.kernel, program.card, gemm)
+    split = model.ranked_splits()[: p["plan_rank"] + 1][-1]
+    launches = [("multiply_float4s" if has_float4s(gemm) else "multiply_floats", split.blocks)]
+    if split.cut_tiles:
+        launches.append(("reduce", split.cut_tiles * model.tile_floats // 4 // p["reduce_threads"]))
+    fields = FIELDS.pack(*split, cdiv(gemm.n, p["tile_n"]), model.tiles // gemm.batch)
+    return plan_of(program, gemm, launches, model.workspace_bytes(split), fields)

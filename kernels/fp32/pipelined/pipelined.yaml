@@ -3,6 +3,7 @@ idea: Copies run ahead of the products, and the tile and the split of K are chos
 rung: 8
 auto: true
 launcher: pipelined.py
+strided: true
 parameters:
   tile_m: 128
   tile_n: 128
@@ -15,15 +16,22 @@ parameters:
   twins: 1         # see layout.cuh
   blocks_per_sm: 2
   reduce_threads: 128
+  a_transposed: 0  # the launcher sets these two for each product
+  b_transposed: 0
   # At higher levels ptxas shuffles the products out of the order that spares the register banks.
   ptxas_level: 1
   plan_rank: 0     # 0 takes the split of K that the model likes best, 1 its second choice
 configurations:
   128x256: {tile_n: 256, blocks_per_sm: 1}
   128x128: {}
+  128x64: {tile_n: 64, thread_n: 8, twins: 2, blocks_per_sm: 4}
+  128x64_sliced: {tile_n: 64, tile_k: 32, thread_m: 16, thread_n: 8, slices: 4,
+                  stages: 3, fetch_steps: 4, blocks_per_sm: 1}
   64x128: {tile_m: 64, tile_k: 32, slices: 4, stages: 3, fetch_steps: 4, blocks_per_sm: 1}
   64x64: {tile_m: 64, tile_n: 64, thread_n: 4,
           stages: 3, fetch_steps: 2, twins: 2, blocks_per_sm: 4, ptxas_level: 3}
+  128x32: {tile_n: 32, tile_k: 16, thread_n: 4,
+           stages: 3, fetch_steps: 2, twins: 2, blocks_per_sm: 5, ptxas_level: 3}
   32x64: {tile_m: 32, tile_n: 64, tile_k: 32, thread_n: 8, slices: 4,
           stages: 3, fetch_steps: 4, twins: 2, blocks_per_sm: 3}
   32x32: {tile_m: 32, tile_n: 32, tile_k: 32, thread_n: 4, slices: 4,
@@ -36,11 +44,11 @@ tuning:
   stages: [3, 4]
   twins: [1, 2]
 entries:
-  multiply_quads: &multiply
+  multiply_float4s: &multiply
     block: [tile_m // thread_m * (tile_n // thread_n) * slices]
     # The ring of stages, and afterwards a band of results.
     shared_bytes: >-
-      4 * max(stages * tile_k * (tile_m + 4 + tile_n), slices * 4 * tile_m // thread_m * tile_n)
+      4 * max(stages * tile_k * (tile_m + tile_n + 8), slices * 4 * tile_m // thread_m * tile_n)
   multiply_floats: *multiply
   reduce: {block: [reduce_threads]}
 experiments: [bandwidth, power, random_shapes, sm_shares]

@@ -5,12 +5,6 @@
 
 namespace pipeline {
 
-struct Output {
-  float* corner;
-  Index stride;
-  float alpha, beta;
-};
-
 constexpr int band_m = 4 * threads_down;
 using Band = float[slices][band_m][tile_n];
 
@@ -42,19 +36,18 @@ __device__ __forceinline__ void store_band(const Band& band, int rows, int cols,
         const Values part = reinterpret_cast<const Values&>(band[slice][row][staged]);
         for (int i = 0; i < floats; ++i) sum.at[i] += part.at[i];
       }
-      Values* c = reinterpret_cast<Values*>(out.corner + row * out.stride + col);
-      if (out.beta != 0.0f && row < rows) result = *c;
+      const Output here = out.from(row, col);
+      if (out.beta != 0.0f && row < rows) result = *reinterpret_cast<const Values*>(here.c0);
       for (int i = 0; i < floats; ++i)
         store_result(&result.at[i], sum.at[(i ^ 1) % floats], out.alpha, out.beta);
-      if (row < rows) *c = result;
+      if (row < rows) *reinterpret_cast<Values*>(here.c) = result;
     }
   }
 }
 
-// `rows` and `cols` of the tile lie inside C.
-template <int floats>
-__device__ __forceinline__ void store_tile(const float (&acc)[thread_m][thread_n], int rows,
-                                           int cols, Output out) {
+// Calls `take(band, its first row)` for each band of the tile.
+template <class Take>
+__device__ __forceinline__ void in_bands(const float (&acc)[thread_m][thread_n], Take take) {
   Band& band = *reinterpret_cast<Band*>(shared_floats());
   const Position position = thread_position();
 #pragma unroll
@@ -67,12 +60,21 @@ __device__ __forceinline__ void store_tile(const float (&acc)[thread_m][thread_n
         stage_float4(&band[position.slice][position.row + i][position.col + j * threads_across],
                    &acc[first + i][j]);
     __syncthreads();
-    if (out.beta == 0.0f)  // a copy of the loop with no loads of C to wait for
-      store_band<floats>(band, rows, cols, {out.corner, out.stride, out.alpha, 0.0f});
-    else
-      store_band<floats>(band, rows, cols, out);
-    out.corner += band_m * out.stride, rows -= band_m;
+    take(band, first / 4 * band_m);
   }
+}
+
+// `rows` and `cols` of the tile lie inside C.
+template <int floats>
+__device__ __forceinline__ void store_tile(const float (&acc)[thread_m][thread_n], int rows,
+                                           int cols, Output whole) {
+  in_bands(acc, [&](const Band& band, int top) {
+    const Output out = whole.from(top, 0);
+    if (out.beta == 0.0f)  // a copy of the loop with no loads of C0 to wait for
+      store_band<floats>(band, rows - top, cols, {out.c, nullptr, out.leading, 0, out.alpha, 0.0f});
+    else
+      store_band<floats>(band, rows - top, cols, out);
+  });
 }
 
 }  // namespace pipeline

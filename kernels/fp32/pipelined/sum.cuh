@@ -30,21 +30,21 @@ struct Step {
   }
 };
 
-// Adds this thread's products over `depth` values of K to `acc`.
+// Adds this thread's products over `depth` values of K to `acc`. Of the tile, `rows` and `cols` lie
+// inside the matrices.
 template <int floats>
-__device__ __forceinline__ void sum_tile(float (&acc)[thread_m][thread_n], Panel a, Panel b,
-                                         Index depth) {
+__device__ __forceinline__ void sum_tile(float (&acc)[thread_m][thread_n], RowsOfA a, int rows,
+                                         ColsOfB b, int cols, Index depth) {
   constexpr unsigned stage_bytes = sizeof(Stage), last_stage = (stages - 1) * stage_bytes;
   Stage& ring = *reinterpret_cast<Stage*>(shared_floats());
-  CopiesOfA a_copies(a, ring.a[0]);
-  CopiesOfB<floats> b_copies(b, ring.b[0]);
+  Fetcher<RowsOfA::k_major, tile_m, a_stride, floats> a_copies{{a.first, a.leading, ring.a[0]}};
+  Fetcher<ColsOfB::k_major, tile_n, b_stride, floats> b_copies{{b.first, b.leading, ring.b[0]}};
 
   auto fetch = [&](unsigned stage, int part, int parts, int advance, auto has_k) {
-    auto lines = [&](Panel panel, int k) { return has_k(k) ? panel.lines : 0; };
-    a_copies.start(stage, part, parts, [&](int row, int k) { return row < lines(a, k); });
-    b_copies.start(stage, part, parts, [&](int k, int col) { return col < lines(b, k); });
+    a_copies.start(stage, part, parts, [&](int row, int k) { return row < (has_k(k) ? rows : 0); });
+    b_copies.start(stage, part, parts, [&](int col, int k) { return col < (has_k(k) ? cols : 0); });
     if (part == parts - 1) {
-      a_copies.from += advance, b_copies.from += advance * b.stride;
+      a_copies.advance(advance), b_copies.advance(advance);
       commit_copies();
     }
   };
@@ -78,7 +78,7 @@ __device__ __forceinline__ void sum_tile(float (&acc)[thread_m][thread_n], Panel
         reading = reading == last_stage ? 0 : reading + stage_bytes;
       }
       values[next % 2].load(in_stage(a_mine, reading) + next * a_stride,
-                            in_stage(b_mine, reading) + next * tile_n);
+                            in_stage(b_mine, reading) + next * b_stride);
       // Loads and copies share a queue, so the copies go behind the loads, a few at a time.
       if (step < fetch_steps)
         fetch(filling, step, fetch_steps, tile_k, [&](int) { return k_tiles_left >= stages; });

@@ -1,17 +1,20 @@
 // The three products on any card from sm_80 up: cp.async, ldmatrix and mma.sync.
-// A block takes one tile. Its eight warps stand four down and two across, with two patches each.
+// A block takes tile after tile. Its eight warps stand four down and two across, with two patches
+// each.
 #pragma once
-#include "tensor_split/finish.cuh"
-#include "tensor_split/fragment.cuh"
+#include "finish.cuh"
+#include "fragment.cuh"
+#include "sample.cuh"
 
 namespace ampere {
 
 constexpr int threads = 256;
-constexpr int stages = 3, stage_k = 2 * mma_k;  // 96 KiB, which every such card has
-constexpr int operand_bytes = stage_k / group_k * group_bytes;
+constexpr int stages = 3, stage_groups = 4;  // 96 KiB, which every such card has
+constexpr int operand_bytes = stage_groups * group_bytes;
 constexpr int stage_bytes = 2 * operand_bytes;
 
-// All that a warp needs for one step of 16 along K.
+// All that a warp needs for one step of two groups along K.
+template <class Tier>
 struct Step {
   Fragment<> a[2];
   Fragment<true> b[patch_n / 16];
@@ -32,17 +35,20 @@ struct Step {
 #pragma unroll
         for (int j = 0; j < patch_n / 8; ++j) {
           const auto& right = term == 1 ? b[j / 2].lo : b[j / 2].hi;
-          mma(&part[i][4 * j], term == 0 ? a[i].lo : a[i].hi, &right[j % 2 * 2]);
+          const auto& left = term == 0 ? a[i].lo : a[i].hi;
+          if constexpr (Tier::number == 0) mma(&part[i][4 * j], left, &right[j % 2 * 2]);
+          else mma_tf32(&part[i][4 * j], left, &right[j % 2 * 2]);
         }
   }
 };
 
-__device__ __forceinline__ void multiply(const Problem& p) {
+template <class Tier>
+__device__ __forceinline__ void multiply_tile(const Problem& p, const Work work) {
   extern __shared__ __align__(128) char shared[];
-  const Work work = find_work<1>(p, blockIdx.x);
-  const char* a = chunk_address(p.a_packed, p.k, work.tile_row, work.first_chunk);
-  const char* b = chunk_address(p.b_packed, p.k, work.tile_col, work.first_chunk);
-  const int k_tiles = work.chunks * (chunk_k / stage_k);
+  const Tile tile = work.tile;
+  const char* a = p.chunk<Tier>(p.a_packed, p.a_panel(tile.matrix, tile.row), work.first_chunk);
+  const char* b = p.chunk<Tier>(p.b_packed, p.b_panel(tile.matrix, tile.col), work.first_chunk);
+  const int k_tiles = work.chunks * (chunk_groups / stage_groups);
   const int warp = threadIdx.x / 32;
   const int down = warp / patches_across * 2, across = warp % patches_across;
 
@@ -65,9 +71,9 @@ __device__ __forceinline__ void multiply(const Problem& p) {
   __syncthreads();
 
   // Each step's fragments are loaded while the step before is multiplied.
-  Step first, second;
+  Step<Tier> first, second;
   first.load(stage_of(0), 0, down * patch_m, across * patch_n);
-  float sums[2][patch_values] = {};
+  float sums[2 * patch_values] = {};
   for (int k_tile = 0; k_tile < k_tiles; ++k_tile) {
     float part[2][patch_values] = {};  // tensor cores truncate, so they get only a short sum
     second.load(stage_of(k_tile), 1, down * patch_m, across * patch_n);
@@ -79,15 +85,21 @@ __device__ __forceinline__ void multiply(const Problem& p) {
     first.load(stage_of(k_tile + 1), 0, down * patch_m, across * patch_n);
     second.add_to(part);
 #pragma unroll
-    for (int v = 0; v < patch_values; ++v) sums[0][v] += part[0][v], sums[1][v] += part[1][v];
+    for (int v = 0; v < 2 * patch_values; ++v) sums[v] += part[v / patch_values][v % patch_values];
   }
 
   __syncthreads();  // the stages become the warps' staging
-  Sums& staging = reinterpret_cast<Sums*>(shared)[warp];
-#pragma unroll
-  for (int i = 0; i < 2; ++i) {
-    const Patch patch = {work.tile_row, work.tile_col, (down + i) * patches_across + across};
-    finish_patch(p, sums[i], patch, work.split, staging);
+  auto patch_at = [&](unsigned i) { return Patch{tile, (down + i) * patches_across + across}; };
+  finish_patches<Tier, 2>(p, work, sums, patch_at, reinterpret_cast<Sums*>(shared)[warp]);
+}
+
+template <class Tier>
+__device__ __forceinline__ void multiply(const Problem& p) {
+  follow_previous_launch();
+  if (!is_needed<Tier>(p)) return;
+  for (unsigned index = blockIdx.x; index < count_work<1>(p); index += gridDim.x) {
+    multiply_tile<Tier>(p, find_work<Tier, 1>(p, index));
+    __syncthreads();  // the staging becomes the stages again
   }
 }
 

@@ -1,7 +1,7 @@
-// 16 lines by 16 of K from a panel, in a warp's registers as tensor cores want them.
+// 16 lines by two groups from a panel, in a warp's registers as tensor cores want them.
 #pragma once
-#include "ptx.cuh"
-#include "tensor_split/problem.cuh"
+#include "ptx_warp.cuh"
+#include "problem.cuh"
 
 // The four registers are 8 x 8 quarters: A's go down the lines first, and B's along K first.
 template <bool of_b = false>

@@ -1,78 +1,165 @@
 // What the launches of one call share, and the layout of the packed operands.
 //
-// A "line" is a row of A or a column of B: both run along K, and both are packed alike.
-// Lines are grouped in panels of 128, and a panel is stored just as shared memory will hold it:
+// Rows of A and columns of B are packed alike, so here either is called a line. Lines are grouped
+// in panels of 128, and a panel is stored just as shared memory will hold it:
 //
-//   panel = [K / 8 groups] [hi, lo] [128 lines] [8 halves]
+//   panel = [groups along K] [hi, lo] [128 lines] [16 bytes]
 //
 // So any stretch of K is one contiguous copy, and 8 lines of one group are the 128-byte "core
 // matrix" that ldmatrix and wgmma read without bank conflicts.
 #pragma once
-#include "gemm.cuh"
+#include "strided.cuh"
+#include "tiers.cuh"
+#include "tile_order.cuh"
 
-constexpr int panel = 128;    // lines; a tile of C is a panel of A times a panel of B
-constexpr int group_k = 8;    // halves in 16 bytes
-constexpr int chunk_k = 64;   // K is padded to whole chunks
-constexpr int mma_k = 16;     // what one tensor-core instruction sums
+constexpr int panel = 128;       // lines; a tile of C is a panel of A times a panel of B
+constexpr int chunk_groups = 8;  // what tensor cores sum before FP32 lanes take over
+constexpr int run_k = 8;         // entries that a thread reads together: a sector
+constexpr int k_unit = 64;       // K is padded to whole chunks of either tier
 constexpr int half_bytes = panel * sizeof(uint4);  // from a group's hi to its lo
-constexpr int group_bytes = 2 * half_bytes;
+constexpr int group_bytes = 2 * half_bytes, chunk_bytes = chunk_groups * group_bytes;
 
-// C is guarded, and stored or left for repair, a patch at a time. A warp holds a patch.
+// A warp guards and stores C a patch at a time.
 constexpr int patch_m = 16, patch_n = 64;
 constexpr int patch_values = patch_m * patch_n / 32;
 constexpr int patches_across = panel / patch_n;
-constexpr int patches_per_tile = panel / patch_m * patches_across;
+constexpr int patches_per_tile = panel / patch_m * patches_across, warps_per_tile = 8;
+
+// The forecast samples cells of 8 x 8 outputs.
+constexpr int cell_side = 8, sampled_cells = 16, most_sample_splits = 8;
 
 // What packing found out about a line.
 struct __align__(16) Line {
-  float2 unscale;  // two factors, because their product may lie outside FP32's range
-  float lossy;     // how many entries were too small to keep their bits
-  int large;       // how many were at least 2^6 once scaled
+  int shift : 16;          // it was scaled by 2^shift
+  unsigned is_real : 1;    // an early entry has over 20 bits: these are no small integers
+  unsigned is_sparse : 1;  // three in four of its runs are all zero
+  float lossy;             // how many entries were too small to keep their bits
+  int large;               // how many were at least large_from
+  int peak;                // where along K the largest is
+};
+
+// The outputs of a patch at which these rows and columns cross, a bit for each.
+struct __align__(16) Mask {
+  unsigned long long cols;
+  unsigned rows;
+
+  __device__ bool has(int row, int col) const { return rows >> row & cols >> col & 1; }
+  __device__ int count() const { return __popc(rows) * __popcll(cols); }
+};
+
+__device__ __forceinline__ Mask whole_patch() { return {~0ull, 0xFFFF}; }
+
+struct __align__(8) ListedOutput {
+  unsigned patch, place;
+};
+
+struct Tally {
+  unsigned long long repair_cost;  // of the outputs that FP16 was not trusted with
+  unsigned listed;
+  bool skipped_fp16, left_by_tf32;
+  __align__(16) float samples[most_sample_splits][sampled_cells][cell_side * cell_side];
+};
+
+// A part of the workspace, by its offset.
+template <class Item>
+struct Part {
+  Index offset;
 };
 
 // tensor_split.py mirrors this.
-struct Problem {
-  Index m, n, k;
-  const float *a, *b;
-  float* c;
-  uint4 *a_packed, *b_packed;
-  Line *rows, *cols;
-  unsigned char* distrusted;   // a flag per patch; null if nothing was packed and all is to be done
-  float4* partial_sums;        // a patch per split
-  float alpha, beta;
-  int splits;                  // split-K: the blocks of each tile
-  int block_rows, block_cols;  // how many lines of A, or of B, one block packs
+struct Problem : Gemm {
+  Part<uint4> a_packed, b_packed;
+  Part<Line> rows, cols;
+  Part<Tally> tally;
+  Part<Mask> distrusted;     // one a patch
+  Part<ListedOutput> repair_list;
+  Part<float4> partial_sums;  // for split-K: a tile for each split
+  Part<unsigned> arrivals;    // and how many splits of a warp's part have ended
+  unsigned down, across;      // tiles of one matrix
+  // The first tiles are a block's each. The others, which would not fill a wave, use split-K.
+  unsigned whole_tiles, cut_tiles, splits;
+  unsigned repair_budget;  // the cost from which TF32 is faster; 0 if nothing is packed
+  unsigned sample_splits;
+  unsigned a_line_bits, b_line_bits;  // one block packs 2 to this many lines
+
+  template <class Item>
+  __device__ __forceinline__ Item* operator[](Part<Item> part) const {
+    return reinterpret_cast<Item*>(workspace + part.offset);
+  }
+  // A matrix that the whole stack shares is packed once.
+  __device__ unsigned a_panel(unsigned matrix, unsigned tile_row) const {
+    return (a_strides.batch ? matrix : 0) * down + tile_row;
+  }
+  __device__ unsigned b_panel(unsigned matrix, unsigned tile_col) const {
+    return (b_strides.batch ? matrix : 0) * across + tile_col;
+  }
+  __device__ const Line& row(unsigned matrix, Index index) const {
+    return (*this)[rows][Index(a_panel(matrix, 0)) * panel + index];
+  }
+  __device__ const Line& col(unsigned matrix, Index index) const {
+    return (*this)[cols][Index(b_panel(matrix, 0)) * panel + index];
+  }
+  template <class Tier>
+  __device__ unsigned chunks() const {
+    return unsigned(k + k_unit - 1) / k_unit * (k_unit / (chunk_groups * Tier::group_k));
+  }
+  template <class Tier>
+  __device__ const char* chunk(Part<uint4> packed, unsigned panel_index, unsigned index) const {
+    return workspace + packed.offset + (Index(panel_index) * chunks<Tier>() + index) * chunk_bytes;
+  }
+  // Known once the FP16 products have ended.
+  __device__ bool needs_tf32() const {
+    const Tally& counted = *(*this)[tally];
+    return counted.skipped_fp16 | (counted.repair_cost > repair_budget);
+  }
 };
 
-__device__ __forceinline__ Index cdiv(Index total, Index part) { return (total + part - 1) / part; }
-__device__ __forceinline__ Index padded(Index lines) { return cdiv(lines, panel) * panel; }
-__device__ __forceinline__ Index groups_in(Index k) { return cdiv(k, chunk_k) * chunk_k / group_k; }
+struct Tile {
+  unsigned matrix, row, col;
+};
 
 // One block's piece of work: `width` tiles side by side, over a stretch of K.
 struct Work {
-  int tile_row, tile_col, split, first_chunk, chunks;
+  Tile tile;
+  int cut, split;  // which of the cut tiles it is; negative for a whole one
+  unsigned first_chunk, chunks;
 };
 
 template <int width>
 __device__ __forceinline__ unsigned count_work(const Problem& p) {
-  return cdiv(p.m, panel) * cdiv(p.n, panel * width) * p.splits;
+  return width == 1 ? p.whole_tiles + p.cut_tiles * p.splits : p.whole_tiles / width;
 }
 
-// Tiles are numbered down bands of `band` rows, so that those in flight together form a squarish
-// region of C, and find each other's panels in L2.
-template <int width>
+template <class Tier, int width>
 __device__ __forceinline__ Work find_work(const Problem& p, unsigned index) {
-  const unsigned down = cdiv(p.m, panel), across = cdiv(p.n, panel * width);
-  const unsigned split = index / (down * across), tile = index % (down * across);
-  const unsigned top = tile / across / band * band, within = tile - top * across;
-  const unsigned height = min(down - top, unsigned(band));
-  const unsigned chunks = cdiv(p.k, chunk_k), each = chunks / p.splits, extra = chunks % p.splits;
-  return {int(top + within % height), int(within / height * width), int(split),
-          int(split * each + min(split, extra)), int(each + (split < extra))};
+  Work work = {{}, -1, 0, 0, p.chunks<Tier>()};
+  if (width == 1 && index >= p.whole_tiles) {
+    work.split = (index - p.whole_tiles) / p.cut_tiles;
+    index -= work.split * p.cut_tiles;
+    work.cut = index - p.whole_tiles;
+    work.first_chunk = work.split * work.chunks / p.splits;
+    work.chunks = (work.split + 1) * work.chunks / p.splits - work.first_chunk;
+  }
+  const unsigned across = p.across / width, pieces = p.down * across;
+  const TilePlace place = place_in_bands<band>(index % pieces, p.down, across);
+  work.tile = {index / pieces, place.row, place.col * width};
+  return work;
 }
 
-__device__ __forceinline__ const char* chunk_address(const uint4* packed, Index k, int panel_index,
-                                                     int chunk) {
-  const Index group = panel_index * groups_in(k) + Index(chunk) * (chunk_k / group_k);
-  return reinterpret_cast<const char*>(packed) + group * group_bytes;
-}
+// A patch by its tile, and its place among that tile's.
+struct Patch {
+  Tile tile;
+  unsigned place;
+
+  static __device__ Patch numbered(const Problem& p, unsigned index) {
+    const unsigned tile = index / patches_per_tile, tile_row = tile / p.across;
+    return {{tile_row / p.down, tile_row % p.down, tile % p.across}, index % patches_per_tile};
+  }
+  __device__ unsigned index(const Problem& p) const {
+    return ((tile.matrix * p.down + tile.row) * p.across + tile.col) * patches_per_tile + place;
+  }
+  __device__ Corner corner() const {
+    return {Index(tile.row) * panel + place / patches_across * patch_m,
+            Index(tile.col) * panel + place % patches_across * patch_n};
+  }
+};

@@ -6,50 +6,69 @@
 //       + a.hi b.lo    Where tensor cores are more than three times as fast as FP32 lanes, this
 //       + a.hi b.hi    wins. docs/tensor_split.md derives the error bound and the guard.
 //
-// A call is these launches, in order (tensor_split.py):
+// A call is these launches, in order (tensor_split.py). The last three usually leave at once.
 //
-//   pack       scale and split A and B, into the layout that the tensor cores read
-//   multiply   the three products; stores each patch of C that the guard trusts
-//   reduce     only with split-K: add the blocks' sums, then guard and store
-//   repair     recompute in plain FP32 the patches that the guard did not trust
-#include "tensor_split/ampere.cuh"
-#include "tensor_split/repair.cuh"
+//   pack          scale and split A and B, into the layout that the tensor cores read
+//   fp16_...      the three products; stores each output that the guard trusts
+//   recover       recompute the others in FP32; or, if they are many, split again into TF32
+//   tf32_...      and then the three products again, with more range and at half the speed
+//   plain         FP32 for the tiles with outputs that are still open
+#include "ampere.cuh"
+#include "plain.cuh"
+#include "repair.cuh"
 
-// B's blocks come first because they take longer.
 extern "C" __global__ void __launch_bounds__(pack_threads, pack_blocks_per_sm)
 pack(const Problem p) {
   follow_previous_launch();
-  const unsigned b_blocks = padded(p.n) / p.block_cols;
-  if (blockIdx.x < b_blocks)
-    pack_lines<false>(p.b, p.n, p.k, blockIdx.x, p.block_cols, p.b_packed, p.cols);
-  else
-    pack_lines<true>(p.a, p.m, p.k, blockIdx.x - b_blocks, p.block_rows, p.a_packed, p.rows);
+  const unsigned samplers = sampled_cells * p.sample_splits;
+  if (blockIdx.x >= samplers) return pack_block<Fp16Tier>(p, blockIdx.x - samplers);
+  take_sample(p, blockIdx.x % sampled_cells, blockIdx.x / sampled_cells);
+  if (blockIdx.x > 0) return;
+  Tally& tally = *p[p.tally];
+  if (threadIdx.x == 0) tally.repair_cost = tally.listed = tally.left_by_tf32 = 0;
+  for (unsigned i = threadIdx.x; i < p.cut_tiles * warps_per_tile; i += pack_threads)
+    p[p.arrivals][i] = 0;
 }
 
-extern "C" __global__ void __launch_bounds__(ampere::threads) multiply_mma(const Problem p) {
+extern "C" __global__ void __launch_bounds__(pack_threads, pack_blocks_per_sm)
+recover(const Problem p) {
   follow_previous_launch();
-  ampere::multiply(p);
+  if (!p.needs_tf32()) return repair_listed(p);
+  for (unsigned block = blockIdx.x; block < a_blocks(p) + b_blocks(p); block += gridDim.x) {
+    pack_block<Tf32Tier>(p, block);
+    __syncthreads();
+  }
 }
 
 #if __CUDA_ARCH__ == 900
-#include "tensor_split/hopper.cuh"
+#include "hopper.cuh"
 
-extern "C" __global__ void __launch_bounds__(hopper::threads, 1) multiply_wgmma(const Problem p) {
-  hopper::multiply<1>(p);
+extern "C" __global__ void __launch_bounds__(hopper::threads, 1) fp16_wgmma(const Problem p) {
+  hopper::multiply<Fp16Tier, 1>(p);
 }
 
-extern "C" __global__ void __launch_bounds__(hopper::threads, 1)
-multiply_wgmma_wide(const Problem p) {
-  hopper::multiply<2>(p);
+extern "C" __global__ void __launch_bounds__(hopper::threads, 1) tf32_wgmma(const Problem p) {
+  hopper::multiply<Tf32Tier, 1>(p);
+}
+
+extern "C" __global__ void __launch_bounds__(hopper::threads, 1) fp16_wgmma_wide(const Problem p) {
+  hopper::multiply<Fp16Tier, 2>(p);
+}
+
+extern "C" __global__ void __launch_bounds__(hopper::threads, 1) tf32_wgmma_wide(const Problem p) {
+  hopper::multiply<Tf32Tier, 2>(p);
 }
 #endif
 
-extern "C" __global__ void __launch_bounds__(patch_float4s) reduce(const Problem p) {
-  follow_previous_launch();
-  reduce_patch(p);
+extern "C" __global__ void __launch_bounds__(ampere::threads) fp16_mma(const Problem p) {
+  ampere::multiply<Fp16Tier>(p);
 }
 
-extern "C" __global__ void __launch_bounds__(pipeline::threads, 2) repair(const Problem p) {
-  follow_previous_launch();
-  repair_tile(p);
+extern "C" __global__ void __launch_bounds__(ampere::threads) tf32_mma(const Problem p) {
+  ampere::multiply<Tf32Tier>(p);
+}
+
+extern "C" __global__ void __launch_bounds__(pipeline::threads, 2) plain(const Problem p) {
+  follow_previous_launch(true);
+  plain_tiles(p);
 }

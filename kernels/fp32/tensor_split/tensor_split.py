@@ -3,122 +3,166 @@
 import itertools
 import math
 import struct
-from functools import lru_cache
 from typing import NamedTuple
 
 from gemm_ladder.launcher import (
     WORTHWHILE_TENSOR_CEILING,
-    Array,
     Card,
-    Chain,
     DriverFacts,
     Kernel,
-    Multiply,
+    Plan,
     Program,
-    Shape,
+    StridedGemm,
     cdiv,
+    plan_of,
 )
 
 # These mirror problem.cuh.
-PANEL, CHUNK_K, PATCHES_PER_TILE, LINE_BYTES = 128, 64, 16, 16
-PROBLEM = struct.Struct("3q 3P 6P 2f 3i 0q")
-NO_WORKSPACE = [0] * 6
+PANEL, K_UNIT, PATCHES_PER_TILE, SAMPLED_CELLS = 128, 64, 16, 16
+WARPS_PER_TILE = 8
+LINE_BYTES = MASK_BYTES = 16
+MOST_SAMPLE_SPLITS = 8
+TALLY_BYTES = 16 + 256 * SAMPLED_CELLS * MOST_SAMPLE_SPLITS
+FIELDS = struct.Struct("9q 9I 0q")
 
-# Padding may make the packed copies this much larger than twice A and B. Thinner problems, which
-# would mostly multiply zeros, go to plain FP32 whole.
-PADDING_BYTES = 2**24
+# The workspace may be this much larger than twice A and B. Problems that need more are mostly
+# padding, or have a K too short to gain anything, and go to plain FP32 whole.
+FIXED_BYTES = 2**26
 LONGEST_K = 2**24  # the guard counts entries in floats
-FEWEST_CHUNKS_PER_SPLIT = 4
+# Repairing this many outputs of a tile, if they are sparse, takes as long as its products in TF32.
+TILE_BUDGET, MOST_BUDGET = 96, 2**21
 
-# The estimate.
-LAUNCH_CYCLES = 3000
-PACK_CYCLES_PER_K = 0.8  # a block goes through its lines alone, however few the lines are
-PASSES = (
-    1.35  # the time for the bytes that packing reads and writes, over their time at DRAM's peak
-)
-STORE_K = 350  # guarding and storing a tile takes as long as this much of K
-WGMMA_SHARE = 0.85  # of the tensor cores' peak
-MMA_SHARE = 0.52
+# The estimate. The times of a tile are given as the K that takes as long.
+LAUNCH_CYCLES = 18_500
+PACK_CYCLES_PER_K = 3  # a block goes through its lines alone, however few the lines are
+PACK_SHARE = 0.8  # of DRAM's peak
+STORE_K = 310  # to guard and store
+SPLIT_K, EACH_SPLIT_K = 190, 20  # to leave partial sums, and to read those of one split
+SHARES = {"wgmma_wide": 0.85, "wgmma": 0.81, "mma": 0.52}  # of the tensor cores' peak
 
 
-class Plan(NamedTuple):
-    launches: tuple[tuple[str, int], ...]  # entry points, with their numbers of blocks
-    offsets: tuple[int, ...] = ()  # of the workspace's parts
-    workspace_bytes: int = 0
+class Schedule(NamedTuple):
+    """How the tiles are dealt out to one block on each SM."""
+
+    path: str
+    down: int
+    across: int
+    whole_tiles: int
+    cut_tiles: int = 0
     splits: int = 1
-    block_lines: tuple[int, int] = (0, 0)  # of A and of B, per block of `pack`
+
+    @property
+    def width(self) -> int:
+        return 2 if self.path == "wgmma_wide" else 1
+
+    @property
+    def pieces(self) -> int:
+        return self.whole_tiles // self.width + self.cut_tiles * self.splits
+
+    def duration_k(self, k: int, sm_count: int) -> float:
+        """The busiest SM's time, as the K of one tile at the tensor cores' peak."""
+        units = cdiv(k, K_UNIT)
+        waves = cdiv(self.whole_tiles // self.width, sm_count)
+        total = waves * self.width * (units * K_UNIT + STORE_K)
+        if self.cut_tiles:
+            total += cdiv(units, self.splits) * K_UNIT + STORE_K
+            total += SPLIT_K + EACH_SPLIT_K * self.splits
+        return total / SHARES[self.path]
 
 
-def plan_call(shape: Shape, sm_count: int, wgmma: bool) -> Plan:
-    m, n, k = shape
-    down, across, chunks = cdiv(m, PANEL), cdiv(n, PANEL), cdiv(k, CHUNK_K)
-    tiles, rows, cols = down * across, down * PANEL, across * PANEL
-    packed = [4 * lines * chunks * CHUNK_K for lines in (rows, cols)]
-    if not CHUNK_K <= k <= LONGEST_K or sum(packed) > 8 * (m + n) * k + PADDING_BYTES:
-        return Plan((("repair", tiles),))
+def schedule(gemm: StridedGemm, sm_count: int, wgmma: bool) -> Schedule:
+    down, across = cdiv(gemm.m, PANEL), cdiv(gemm.n, PANEL)
+    path, tiles = "wgmma" if wgmma else "mma", gemm.batch * down * across
+    options = [Schedule(path, down, across, tiles)]
+    if wgmma:  # wide pieces move fewer bytes
+        even = across + across % 2
+        options.append(Schedule("wgmma_wide", down, even, gemm.batch * down * even))
+    if cut := tiles % sm_count:
+        for splits in range(2, min(sm_count // cut, gemm.k // K_UNIT) + 1):
+            options.append(Schedule(path, down, across, tiles - cut, cut, splits))
+    return min(options, key=lambda option: option.duration_k(gemm.k, sm_count))
 
-    splits = max(1, min(sm_count // tiles, chunks // FEWEST_CHUNKS_PER_SPLIT))
-    # Wide pieces move fewer bytes, but pay only if they fill the last wave of blocks as well.
-    wide = across % 2 == 0 and 2 * cdiv(tiles // 2, sm_count) <= cdiv(tiles, sm_count)
-    if not wgmma:
-        multiply = ("multiply_mma", tiles * splits)
-    elif wide:
-        multiply = ("multiply_wgmma_wide", min(tiles // 2, sm_count))
-    else:
-        multiply = ("multiply_wgmma", min(tiles * splits, sm_count))
 
-    # Fewer rows a block even out a long K. More columns make longer reads of B, if they still
-    # leave about a block for each SM.
-    block_rows = 4 if k >= 2048 else 8
-    block_cols = next((lines for lines in (32, 16) if cols // lines >= 0.9 * sm_count), 8)
-    pack = ("pack", rows // block_rows + cols // block_cols)
+class Call(NamedTuple):
+    launches: tuple[tuple[str, int], ...]  # entry points, with their numbers of blocks
+    fields: bytes
+    workspace_bytes: int = 0
 
-    patches = tiles * PATCHES_PER_TILE
-    reduce = [("reduce", patches)] if splits > 1 else []
-    partial_sums = 4 * tiles * PANEL * PANEL * splits if reduce else 0
-    sizes = (*packed, rows * LINE_BYTES, cols * LINE_BYTES, patches, partial_sums)
+
+def plan_call(gemm: StridedGemm, sm_count: int, wgmma: bool) -> Call:
+    m, n, k = gemm.shape
+    dealt = schedule(gemm, sm_count, wgmma)
+    tiles = dealt.whole_tiles + dealt.cut_tiles
+    a_count, b_count = _distinct(gemm)
+    rows, cols = a_count * dealt.down * PANEL, b_count * dealt.across * PANEL
+    budget = min(tiles * TILE_BUDGET, MOST_BUDGET)
+    sizes = (
+        *(8 * lines * cdiv(k, K_UNIT) * K_UNIT for lines in (rows, cols)),  # hi and lo, in TF32
+        *(rows * LINE_BYTES, cols * LINE_BYTES, TALLY_BYTES),
+        *(tiles * PATCHES_PER_TILE * MASK_BYTES, 8 * budget),
+        4 * PANEL * PANEL * dealt.cut_tiles * dealt.splits,
+        4 * WARPS_PER_TILE * dealt.cut_tiles,
+    )
     *offsets, total = itertools.accumulate((cdiv(size, 256) * 256 for size in sizes), initial=0)
-    launches = (pack, multiply, *reduce, ("repair", tiles))
-    return Plan(launches, tuple(offsets), total, splits, (block_rows, block_cols))
+    if not K_UNIT <= k <= LONGEST_K or total > 8 * (a_count * m + b_count * n) * k + FIXED_BYTES:
+        down, across = cdiv(m, PANEL), cdiv(n, PANEL)
+        tiles = gemm.batch * down * across
+        return Call((("plain", tiles),), FIELDS.pack(*[0] * 9, down, across, tiles, *[0] * 6))
+
+    block_rows = _block_lines(rows, k, not gemm.a.is_transposed, sm_count)
+    block_cols = _block_lines(cols, k, gemm.b.is_transposed, sm_count)
+    packers = rows // block_rows + cols // block_cols
+    multipliers = min(dealt.pieces, sm_count)
+    if not dealt.cut_tiles:  # as few as take no more waves, which leaves the others more power
+        multipliers = cdiv(dealt.pieces, cdiv(dealt.pieces, sm_count))
+    sample_splits = min(cdiv(k, 512), MOST_SAMPLE_SPLITS)  # so as to end before the packing does
+    launches = (
+        ("pack", SAMPLED_CELLS * sample_splits + packers),
+        (f"fp16_{dealt.path}", multipliers),
+        ("recover", min(packers, 4 * sm_count)),
+        (f"tf32_{dealt.path}", multipliers),
+        ("plain", min(tiles, 2 * sm_count)),
+    )
+    line_bits = (lines.bit_length() - 1 for lines in (block_rows, block_cols))
+    fields = FIELDS.pack(*offsets, *dealt[1:], budget, sample_splits, *line_bits)
+    return Call(launches, fields, total)
 
 
-def estimate_seconds(kernel: Kernel, card: Card, shape: Shape) -> float:
-    """Fitted to the H200, and carried to other cards by their datasheets."""
-    plan = plan_call(shape, card.facts.sm_count, _uses_wgmma(kernel, card.facts))
+def _distinct(gemm: StridedGemm) -> tuple[int, int]:
+    """How many matrices A and B have. One that the whole stack shares is packed once."""
+    return gemm.batch if gemm.a.batch else 1, gemm.batch if gemm.b.batch else 1
+
+
+def _block_lines(lines: int, k: int, k_major: bool, sm_count: int) -> int:
+    """The rows of A, or columns of B, that one block packs."""
+    if k_major:  # few even out the blocks, and more keep all threads busy on a short K
+        return next((each for each in (32, 16, 8) if each * k <= 8192), 4)
+    # More make longer reads, if they still leave the SMs enough blocks.
+    return 32 if lines >= 256 * sm_count else 16 if lines >= 30 * sm_count else 8
+
+
+def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
+    """Fitted to Hopper, and carried to other cards by their datasheets."""
+    facts, wgmma = card.facts, _uses_wgmma(kernel, card.facts)
     ceiling = card.sheet and kernel.tensor_ceiling(card.sheet)
-    if not plan.offsets or not ceiling or ceiling < WORTHWHILE_TENSOR_CEILING:
+    if not ceiling or ceiling < WORTHWHILE_TENSOR_CEILING:
         return math.inf
-    m, n, k = shape
-    entry, _ = plan.launches[1]
-    pieces = cdiv(m, PANEL) * cdiv(n, PANEL) * plan.splits
-    piece_flops = 2 * PANEL * PANEL * (cdiv(k, CHUNK_K * plan.splits) * CHUNK_K + STORE_K)
-    sm_flops_per_second = ceiling * card.facts.fp32_tflops * 1e12 / card.facts.sm_count
-    products = cdiv(pieces, card.facts.sm_count) * piece_flops / sm_flops_per_second
-    moved_bytes = 4 * (m + n) * k + plan.workspace_bytes
+    if not plan_call(gemm, facts.sm_count, wgmma).workspace_bytes:
+        return math.inf
+    dealt = schedule(gemm, facts.sm_count, wgmma)
+    sm_flops_per_second = ceiling * facts.fp32_tflops * 1e12 / facts.sm_count
+    a_count, b_count = _distinct(gemm)
+    lines = a_count * (gemm.m + dealt.down * PANEL) + b_count * (gemm.n + dealt.across * PANEL)
     return (
-        (LAUNCH_CYCLES * len(plan.launches) + PACK_CYCLES_PER_K * k) / (card.facts.boost_mhz * 1e6)
-        + PASSES * moved_bytes / (card.facts.dram_gbps * 1e9)
-        + products / (MMA_SHARE if entry == "multiply_mma" else WGMMA_SHARE)
+        (LAUNCH_CYCLES + PACK_CYCLES_PER_K * gemm.k) / (facts.boost_mhz * 1e6)
+        + 4 * lines * gemm.k / (PACK_SHARE * facts.dram_gbps * 1e9)
+        + 2 * PANEL * PANEL * dealt.duration_k(gemm.k, facts.sm_count) / sm_flops_per_second
     )
 
 
-def prepare(program: Program) -> Multiply:
-    wgmma = _uses_wgmma(program.kernel, program.card)
-
-    @lru_cache(maxsize=1024)
-    def plan_for(m: int, n: int, k: int) -> tuple[Plan, Chain]:
-        plan = plan_call(Shape(m, n, k), program.card.sm_count, wgmma)
-        return plan, program.chain(plan.launches)
-
-    def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
-        shape = (*c.shape, a.shape[1])
-        plan, start = plan_for(*shape)
-        workspace = program.workspace(plan.workspace_bytes)
-        parts = [workspace.ptr + offset for offset in plan.offsets] or NO_WORKSPACE
-        pointers = (a.data.ptr, b.data.ptr, c.data.ptr, *parts)
-        start(PROBLEM.pack(*shape, *pointers, alpha, beta, plan.splits, *plan.block_lines))
-
-    return multiply
+def plan(program: Program, gemm: StridedGemm) -> Plan:
+    call = plan_call(gemm, program.card.sm_count, _uses_wgmma(program.kernel, program.card))
+    return plan_of(program, gemm, call.launches, call.workspace_bytes, call.fields)
 
 
 def _uses_wgmma(kernel: Kernel, card: DriverFacts) -> bool:

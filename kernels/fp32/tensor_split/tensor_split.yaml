@@ -3,15 +3,18 @@ idea: Each float is split into two halves, and three tensor-core products replac
 rung: 9
 min_compute_capability: "8.0"
 launcher: tensor_split.py
+strided: true
 auto: true
 tensor_products: 3
 parameters:
   use_wgmma: 1
+  a_transposed: 0  # the launcher sets these two for each product
+  b_transposed: 0
   band: 16  # rows of tiles that are worked through together
   pack_threads: 256
-  pack_blocks_per_sm: 3
-  groups_in_flight: 4  # of eight entries, loaded by a packing thread before it uses any
-  # The repair's loop: see pipelined.yaml.
+  pack_blocks_per_sm: 4
+  runs_in_flight: 2  # of eight entries, loaded by a packing thread before it uses any
+  # The plain loop: see pipelined.yaml.
   tile_m: 128
   tile_n: 128
   tile_k: 16
@@ -23,16 +26,19 @@ parameters:
   twins: 1
 tuning:
   band: [4, 8, 16, 32]
-  pack_blocks_per_sm: [2, 3, 4]
-  groups_in_flight: [2, 4]
+  pack_blocks_per_sm: [3, 4]
+  runs_in_flight: [1, 2, 4]
 entries:
-  pack: {block: [pack_threads]}
-  multiply_mma: {block: [256], shared_bytes: 3 * 32768}
+  pack: &pack {block: [pack_threads]}
+  recover: *pack
+  fp16_mma: &mma {block: [256], shared_bytes: 3 * 32768}
+  tf32_mma: *mma
   # Six slots, as much again for the warps' staging as one slot, and the barriers.
-  multiply_wgmma: {block: [384], shared_bytes: 7 * 32768 + 96}
-  multiply_wgmma_wide: {block: [384], shared_bytes: 7 * 32768 + 96}
-  reduce: {block: [256]}
-  repair: {block: [256], shared_bytes: 4 * stages * tile_k * (tile_m + 4 + tile_n)}
+  fp16_wgmma: &wgmma {block: [384], shared_bytes: 7 * 32768 + 96}
+  tf32_wgmma: *wgmma
+  fp16_wgmma_wide: *wgmma
+  tf32_wgmma_wide: *wgmma
+  plain: {block: [256], shared_bytes: 4 * stages * tile_k * (tile_m + tile_n + 8)}
 variants:
   # The path that every other card takes, forced on Hopper so that it is checked and timed there.
   mma_sync:
