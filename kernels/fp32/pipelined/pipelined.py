@@ -31,9 +31,11 @@ STORE_SLOTS = 21  # a store of a float or a float4 to C
 # Costs in cycles.
 LAUNCH_CYCLES = 2900
 WAVE_CYCLES = 570  # until a block's first copies have landed
+DRAM_CYCLES = 1300  # from a copy's start until its stage is used, if L2 cannot hold the operands
 REDUCE_CYCLES = 4200
 PIECE_CYCLES = 100  # for a thread of `reduce` to load one piece
 REDUCE_BYTES_PER_CYCLE = 22  # of an SM
+UNEVEN = 1.2  # whole tiles that start beside pieces are not dealt evenly to the SMs
 
 
 class Split(NamedTuple):
@@ -62,6 +64,7 @@ class Model:
         self.card, self.gemm = card, gemm
         p = kernel.description.parameters
         self.tile_k, self.tile_floats = p["tile_k"], p["tile_m"] * p["tile_n"]
+        self.k_in_flight = (p["stages"] - 1) * self.tile_k
         self.tiles = gemm.batch * cdiv(gemm.m, p["tile_m"]) * cdiv(gemm.n, p["tile_n"])
         (threads,), shared_bytes = kernel.launch("multiply_float4s")
         self.resident = min(p["blocks_per_sm"], resident_blocks(card, threads, 1, shared_bytes)[0])
@@ -86,10 +89,15 @@ class Model:
             (split.cut_tiles * (split.pieces - 1), self._block_cycles(split.piece_k)),
             (split.cut_tiles, self._block_cycles(k - (split.pieces - 1) * split.piece_k)),
         )
+        if split.cut_tiles and split.whole_tiles % (sms * self.resident):
+            busiest *= UNEVEN
+        dram_bytes = self.gemm.batch * self.gemm.shape.float32_bytes
+        if dram_bytes > self.card.l2_bytes / 2:
+            longest_k = k if split.whole_tiles else split.piece_k
+            busiest = max(busiest, DRAM_CYCLES * longest_k / self.k_in_flight)
         cycles = busiest + WAVE_CYCLES * cdiv(split.blocks, sms * self.resident)
         # A thin product waits for memory, whatever the tile. This joins the two limits smoothly.
         hertz = self.card.boost_mhz * 1e6
-        dram_bytes = self.gemm.batch * self.gemm.shape.float32_bytes
         dram_cycles = dram_bytes / (self.card.dram_gbps * 1e9) * hertz
         cycles = LAUNCH_CYCLES + math.hypot(cycles, dram_cycles)
         if split.cut_tiles:

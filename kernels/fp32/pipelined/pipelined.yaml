@@ -25,8 +25,6 @@ configurations:
   128x256: {tile_n: 256, blocks_per_sm: 1}
   128x128: {}
   128x64: {tile_n: 64, thread_n: 8, twins: 2, blocks_per_sm: 4}
-  128x64_sliced: {tile_n: 64, tile_k: 32, thread_m: 16, thread_n: 8, slices: 4,
-                  stages: 3, fetch_steps: 4, blocks_per_sm: 1}
   64x128: {tile_m: 64, tile_k: 32, slices: 4, stages: 3, fetch_steps: 4, blocks_per_sm: 1}
   64x64: {tile_m: 64, tile_n: 64, thread_n: 4,
           stages: 3, fetch_steps: 2, twins: 2, blocks_per_sm: 4, ptxas_level: 3}
