@@ -17,6 +17,7 @@ PLAIN = {
     for name, kernel in KERNELS.items()
     for precision in kernel.description.precisions
     if kernel.sources and not kernel.launcher_path and not kernel.on_vectors
+    if not precision.half  # those ask for whole tiles: see test_halves_on_host.py
 }
 
 

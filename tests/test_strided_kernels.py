@@ -69,9 +69,14 @@ def test_thin_keeps_the_contract_at_any_shape_and_with_split_k(tmp_path):
     assert {("multiply",), ("multiply", "reduce")} == set(program.started)
 
 
-@given(st.integers(1, 8), st.integers(512, 10**5), st.integers(64, 10**4), st.booleans())
+@given(st.integers(1, 8), st.integers(512, 10**5), st.integers(128, 10**4), st.booleans())
 def test_auto_takes_thin_for_a_matrix_times_a_few_vectors(few, many, k, on_the_right):
     shape = Shape(many, few, k) if on_the_right else Shape(few, many, k)
     assert (
         choose(KERNELS["auto"], card_like("h100"), StridedGemm.without_gaps(shape)).name == "thin"
     )
+
+
+def test_auto_passes_over_thin_where_k_is_too_short_for_its_vectors():
+    gemm = StridedGemm.without_gaps(Shape(10**6, 8, 16))
+    assert choose(KERNELS["auto"], card_like("h100"), gemm).name == "pipelined"

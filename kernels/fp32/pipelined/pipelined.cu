@@ -53,12 +53,18 @@ __device__ __forceinline__ void multiply(const Problem& p) {
                                    : p.output(tile.matrix).from(tile.row, tile.col));
 }
 
-extern "C" __global__ void __launch_bounds__(pipeline::threads, blocks_per_sm)
+#if __CUDA_ARCH__ < 800  // copies pass through registers there, and a fifth block would spill
+constexpr int resident = blocks_per_sm < 4 ? blocks_per_sm : 4;
+#else
+constexpr int resident = blocks_per_sm;
+#endif
+
+extern "C" __global__ void __launch_bounds__(pipeline::threads, resident)
 multiply_float4s(const Problem p) {
   multiply<4>(p);
 }
 
-extern "C" __global__ void __launch_bounds__(pipeline::threads, blocks_per_sm)
+extern "C" __global__ void __launch_bounds__(pipeline::threads, resident)
 multiply_floats(const Problem p) {
   multiply<1>(p);
 }

@@ -68,7 +68,9 @@ extern "C" __global__ void __launch_bounds__(ampere::threads) tf32_mma(const Pro
   ampere::multiply<Tf32Tier>(p);
 }
 
-extern "C" __global__ void __launch_bounds__(pipeline::threads, 2) plain(const Problem p) {
+// On the A100, two blocks to an SM would spill.
+extern "C" __global__ void __launch_bounds__(pipeline::threads, __CUDA_ARCH__ == 800 ? 1 : 2)
+plain(const Problem p) {
   follow_previous_launch(true);
   plain_tiles(p);
 }
