@@ -117,6 +117,16 @@ def test_auto_runs_our_kernel_on_hopper_and_cublas_elsewhere(precision):
     assert {kernel.precision for kernel in chosen} == {precision}
 
 
+def test_on_hopper_auto_keeps_to_our_kernel_where_cublas_was_timed_faster():
+    rows = [
+        timing(name, 4096, dtype="bfloat16", vs_baseline=x, code_hash=KERNELS[name].code_hash)
+        for name, x in (("bf16_general", 0.9), ("cublas", 1))
+    ]
+    auto = with_measured(KERNELS["auto"].in_type("bfloat16"), rows)
+    assert auto.measured[LARGE.shape] == {"bf16_general": 0.9, "cublas": 1}
+    assert choose(auto, Card(HOPPER, None), LARGE).name == "bf16_general"
+
+
 @pytest.fixture
 def ladders(study):
     return copy_study(study.root, "kernels/bf16", "kernels/fp32/pipelined")

@@ -47,7 +47,8 @@ def choose(kernel: Kernel, card: Card, gemm: StridedGemm) -> Kernel:
     speeds = kernel.measured.get(shape, {}) if gemm.is_plain else {}
     if expected.name not in speeds:
         return expected
-    return max(options, key=lambda option: speeds.get(option.name, 0))
+    allowed = (option for option in options if option is expected or not _is_fallback(option))
+    return max(allowed, key=lambda option: speeds.get(option.name, 0))
 
 
 def name_choice(kernel: Kernel, card: Card, gemm: StridedGemm) -> str:
@@ -66,9 +67,14 @@ def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float | N
     return gemm.batch * float(estimate(kernel, card, one))
 
 
+def _is_fallback(kernel: Kernel) -> bool:
+    """Whether it is for the cards on which none of ours is expected to win."""
+    return kernel.precision.dtype in kernel.description.auto_for
+
+
 def _expected_fastest(options: list[Kernel], card: Card, gemm: StridedGemm) -> Kernel:
     estimates = [estimate_seconds(option, card, gemm) for option in options]
-    is_fallback = [option.precision.dtype in option.description.auto_for for option in options]
+    is_fallback = list(map(_is_fallback, options))
     if estimates[0] is None and not any(is_fallback):
         return options[0]  # nothing to compare by, so the highest rung stands
 
