@@ -1,5 +1,6 @@
 """The cached path of a call that needs no copy. The arrays are invented addresses."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from gemm_ladder.describe.strided import Plan
 from gemm_ladder.gpu.direct import prepare_direct
+from gemm_ladder.gpu.dispatch import Dispatcher
 
 A, B, C = 2**20, 2**21, 2**22
 WIDE_A, PLAIN_B = ((2, 3), (40, 4)), ((3, 4), (16, 4))  # A's rows have gaps, and it spans 52 bytes
@@ -23,6 +25,7 @@ def started(of_a=WIDE_A, of_out=PLAIN_C, out=C):
     choice = SimpleNamespace(is_strided=True, kernel=None)
     kernel = SimpleNamespace(takes_any_strides=True)
     dispatcher = SimpleNamespace(kernel=kernel, choice=lambda gemm: choice, plan=plan)
+    dispatcher.plans = partial(Dispatcher.plans, dispatcher)
     if direct := prepare_direct(dispatcher, np.dtype("f4"), of_a, PLAIN_B, of_out):
         direct(*(SimpleNamespace(data=SimpleNamespace(ptr=at)) for at in (A, B, out)), 1.0, 0.0, 0)
     return calls[0] if calls else None

@@ -2,7 +2,6 @@
 
 import ctypes
 from contextlib import nullcontext
-from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -32,7 +31,7 @@ class FakeCard:
         kernel = SimpleNamespace(name="fake", takes_any_strides=True)
         return SimpleNamespace(
             choice=lambda gemm: SimpleNamespace(kernel=kernel, seconds=self.seconds(gemm)),
-            loaded=lambda kernel: partial(self._plan, dtype),
+            plan=lambda kernel, gemm: self._plan(dtype, gemm),
         )
 
     def _plan(self, dtype, gemm):

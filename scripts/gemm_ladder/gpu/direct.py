@@ -5,12 +5,10 @@ The general checks cost the host more than a launch does.
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import cupy
 
-from gemm_ladder.describe.strided import Plan
 from gemm_ladder.gpu.dispatch import Dispatcher
 from gemm_ladder.gpu.interface import Array
 from gemm_ladder.gpu.operands import product_shape
@@ -38,11 +36,8 @@ def prepare_direct(
     if not (is_strided or (gemm.is_plain and len(shape) == 2 and not swapped)):
         return None
     multiply = None if is_strided else dispatcher.plain(shape, gemm.k)
+    plan = dispatcher.plans(gemm)
     allocate, new_array = cupy.cuda.alloc, cupy.ndarray
-
-    @cache
-    def plan(aligned: bool) -> Plan:
-        return dispatcher.plan(dispatcher.choice(gemm).kernel, gemm._replace(aligned=aligned))
 
     def direct(a: Array, b: Array, out: Array, alpha: float, beta: float, stream: int) -> Array:
         c = new_array(shape, dtype) if out is None else out

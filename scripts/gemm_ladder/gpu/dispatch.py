@@ -56,6 +56,11 @@ class Dispatcher:
         plan: Plan = self.loaded(chosen)(gemm)
         return plan
 
+    def plans(self, gemm: StridedGemm) -> Callable[[bool], Plan]:
+        """By whether the matrices are aligned, which only a call's addresses tell."""
+        chosen = self.choice(gemm).kernel
+        return cache(lambda aligned: self.plan(chosen, gemm._replace(aligned=aligned)))
+
     def multiply(self, a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
         """A `Multiply`."""
         self.plain(c.shape, a.shape[1])(a, b, c, alpha, beta)
@@ -77,11 +82,7 @@ class Dispatcher:
             sides = "x".join(map(str, shape))
             raise ValueError(f"{self.kernel.name} {refusal}, and the product is {sides}")
         gemm = StridedGemm.without_gaps(shape)
-        chosen = self.choice(gemm).kernel
-
-        @cache
-        def plan(aligned: bool) -> Plan:
-            return self.plan(chosen, gemm._replace(aligned=aligned))
+        chosen, plan = self.choice(gemm).kernel, self.plans(gemm)
 
         def by_plan(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
             a, b, c = a.data.ptr, b.data.ptr, c.data.ptr

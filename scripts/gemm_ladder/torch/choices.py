@@ -24,8 +24,7 @@ class Choice:
         """None for a kernel that takes no strides. Its card must be the current one."""
         if not self.kernel.takes_any_strides:
             return None
-        plan: Plan = self._dispatcher.loaded(self.kernel)(self._gemm)
-        return plan
+        return self._dispatcher.plan(self.kernel, self._gemm)
 
 
 def rounded_up(gemm: StridedGemm) -> StridedGemm:
