@@ -6,6 +6,7 @@ import struct
 import zipfile
 
 import pytest
+from rows import RUN, timing
 from studies import REPOSITORY, add_kernel
 
 from gemm_ladder.compile.nvrtc import compile_kernel
@@ -14,6 +15,9 @@ from gemm_ladder.describe.kernels import load_kernels
 from gemm_ladder.describe.sources import python_code, tokens
 from gemm_ladder.released.hashes import builds, is_current, read_table, released_hashes
 from gemm_ladder.released.kernels import ARCHIVE
+from gemm_ladder.results.publish import publish
+from gemm_ladder.results.rows import Finalist
+from gemm_ladder.results.staged import StagedRows
 from gemm_ladder.study import Study
 
 CUBLAS = "rivals/cublas.py"
@@ -88,11 +92,14 @@ def test_a_new_version_of_the_launching_code_makes_every_earlier_hash_stale(stud
 
 @pytest.fixture
 def released(tmp_path):
-    """The released kernels, with the tuning winners that the repository has."""
+    """The released kernels, with the release's tuning winner of a kernel that is in the table."""
     study = Study(tmp_path / "released")
     with zipfile.ZipFile(ARCHIVE) as archive:
         archive.extractall(study.kernels)
-    study.results.symlink_to(REPOSITORY.results)
+    code_hash = released_hashes(load_kernels(study)["blocktile_2d"])[0]
+    row = timing("blocktile_2d", 4096, code_hash=code_hash).model_dump()
+    winner = Finalist(**row, parameters="blocks_per_sm=4 thread_n=4 tile_n=64", won=True)
+    publish(study.results / "h100", [StagedRows(runs=[RUN], rows=[winner])])
     return study
 
 
@@ -135,8 +142,11 @@ def what_runs(kernel):
     )
 
 
-def test_the_table_maps_a_hash_only_to_the_same_machine_code(released):
-    table, now = read_table(REPOSITORY.kernels), builds(REPOSITORY)
+def test_the_table_maps_a_hash_only_to_the_same_machine_code(released, tmp_path):
+    upgraded = Study(tmp_path)
+    upgraded.kernels.symlink_to(REPOSITORY.kernels)
+    upgraded.results.symlink_to(released.results)
+    table, now = read_table(upgraded.kernels), builds(upgraded)
     then = {released_hashes(kernel)[0]: (key, kernel) for key, kernel in builds(released).items()}
     assert len(table) >= 10
     for old, new in table.items():

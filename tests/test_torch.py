@@ -272,11 +272,11 @@ def test_only_a_gain_is_taken_and_the_host_counts_unless_in_a_graph(
 
 def test_the_model_of_cublas_is_close_to_its_measured_times_and_errs_on_the_fast_side():
     folder = REPOSITORY.results / "h100"
-    rows = [r for r in read_table(folder, Timing) if (r.kernel, r.dtype) == ("cublas", "float32")]
+    rows = [row for row in read_table(folder, Timing) if row.kernel == "cublas"]
     shares = sorted(
         costs.cublas_seconds(H100, StridedGemm.without_gaps(row.shape)) / row.baseline_seconds
         for row in rows + read_table(folder, RandomTiming)
-        if row.seconds
+        if row.seconds and row.dtype == "float32"
     )
     assert len(shares) > 50
     assert 0.6 < shares[len(shares) // 2] < shares[-1] < 1 / costs.WORTHWHILE_SHARE
