@@ -11,7 +11,7 @@ from reports import Report, passages
 from rows import RUN, START
 from studies import RTX3090, add_kernel, snakemake
 
-from gemm_ladder.experiments.training import MODES, Training, TrainingLoss
+from gemm_ladder.experiments.training import MODES, HandedBack, Training, TrainingLoss
 from gemm_ladder.jobs import train_models
 from gemm_ladder.plan.params import TrainParams, train_params
 from gemm_ladder.plan.plan import make_plan
@@ -128,6 +128,70 @@ def test_a_wrong_gradient_gets_no_time_and_the_other_models_go_on(study, small_m
     assert found == {"gpt2": ("ok", True), "llama": ("wrong", False), "mlp": ("ok", True)}
 
 
+@pytest.fixture
+def only_small_products(small_models, monkeypatch):
+    from gemm_ladder.torch import costs, takeover
+
+    monkeypatch.setattr(takeover, "wins", costs.wins)
+    monkeypatch.setattr(train_models, "MODELS", ())
+
+
+def test_each_small_product_is_timed_without_enable_and_with_it(study, only_small_products):
+    import gemm_ladder.torch
+
+    rows = {row.key: row for row in run_job(study, pytorch="2.0").of(HandedBack)}
+    operations = ("mm", "addmm", "bmm", "baddbmm")
+    assert list(rows) == [(each, mode) for each in operations for mode in ("pytorch", "ours")]
+    for (operation, _), row in rows.items():
+        assert row.seconds_low <= row.seconds <= row.seconds_high
+        alone = rows[operation, "pytorch"].seconds
+        assert row.vs_baseline * row.seconds == pytest.approx(alone, 1e-4)
+    [calls] = gemm_ladder.torch.summary()["calls"]  # of the last operation
+    assert calls > 2  # the check's, so the timed ones went through `enable()` too
+
+
+def test_a_small_product_that_is_taken_gets_no_time(study, small_models):
+    staged = run_job(study, pytorch="2.0")
+    assert staged.of(HandedBack) == []
+    assert "a small mm was not handed back" in staged.notices[0]
+
+
+def test_a_small_product_with_other_bits_gets_no_time(study, only_small_products, monkeypatch):
+    import torch
+
+    from gemm_ladder.torch import overrides
+
+    def spoiled(*operands, right=torch.addmm):
+        return right(*operands) * (1 + 2**-22 * bool(overrides._libraries))
+
+    monkeypatch.setattr(torch, "addmm", spoiled)
+    staged = run_job(study, pytorch="2.0")
+    assert staged.of(HandedBack) == []
+    assert "a small addmm did not give PyTorch's bits" in staged.notices[0]
+
+
+def small_product_rows(**stamp):
+    stamp |= {"operation": "bmm", "size": 32, "seconds_low": 9e-6, "seconds_high": 14e-6}
+    return [
+        HandedBack(mode=mode, seconds=seconds, vs_baseline=10e-6 / seconds, **stamp)
+        for mode, seconds in (("pytorch", 10e-6), ("ours", 12.5e-6))
+    ]
+
+
+def test_it_is_missing_until_each_of_its_tables_has_rows(study, fake_card):
+    code_hash = make_plan(study, {}).kernel_on("rtx3090", "auto").code_hash
+    stamp = {"run_id": RUN.run_id, "code_hash": code_hash, "measured_at": START, "status": "ok"}
+
+    def is_missing_after(*rows):
+        publish(study.results / "rtx3090", [StagedRows(rows=list(rows), runs=[RUN])])
+        plan = make_plan(study, {"measure": "missing"})
+        return "training" in plan.stages("rtx3090", ["training"], [])
+
+    loss = TrainingLoss(mode="ours", step=1, loss=1, from_float64=0, **stamp)
+    assert is_missing_after(Training(model="mlp", mode="ours", **stamp), loss)
+    assert not is_missing_after(*small_product_rows(**stamp))
+
+
 def test_a_users_own_training_table_is_left_as_it_is(study):
     theirs = study.results / "rtx3090/training.csv"
     theirs.parent.mkdir()
@@ -153,6 +217,7 @@ def test_the_report_shows_each_model_and_turns_stale_with_the_kernels(study, fak
                 for s in (1, 2)
             ),
         ]
+    rows += small_product_rows(**stamp)
     assert "|" not in Report(study).page("training")
     publish(study.results / "rtx3090", [StagedRows(rows=rows, runs=[RUN])])
 
@@ -161,6 +226,7 @@ def test_the_report_shows_each_model_and_turns_stale_with_the_kernels(study, fak
     assert passages(section, "`mlp`", 60, "2.00", "3.00", "1.0e-07", "2.0e-07", "3.0e-07", "1.05")
     assert passages(section, "`big`", "`out_of_memory`")
     assert passages(section, "2.0e-05", "4.0e-05", "6.0e-05")
+    assert passages(section, "`bmm`", "10 (9 to 14)", "12.5 (9 to 14)", "+2.5")
     assert "stale" not in section
     of_loss, _ = plot_training_loss(report.results, look_of(report.results)).axes
     assert [list(line.get_ydata()) for line in of_loss.lines] == [[1, 0.5]] * 3

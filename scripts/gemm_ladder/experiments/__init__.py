@@ -7,7 +7,7 @@ import importlib
 import pkgutil
 
 from gemm_ladder.experiments.experiment import Experiment
-from gemm_ladder.experiments.training import Training, TrainingLoss
+from gemm_ladder.experiments.training import TRAINING_TABLES
 from gemm_ladder.results.rows import TUNING_TABLES, Ceiling, Counter, Resources, Row
 
 _FOUND = (
@@ -23,5 +23,6 @@ TIMING_TABLES = tuple(each.row for each in EXPERIMENTS.values())
 CARD_TABLES: tuple[type[Row], ...] = (
     *TIMING_TABLES,
     *TUNING_TABLES,
-    *(Counter, Ceiling, Resources, Training, TrainingLoss),
+    *(Counter, Ceiling, Resources),
+    *TRAINING_TABLES,
 )

@@ -45,3 +45,21 @@ class TrainingLoss(_Comparison, _Loss):
     table = "training_loss"
     key_columns: ClassVar[tuple[str, ...]] = ("mode",)
     one_row_a_key = False
+
+
+class _SmallProduct(Row):
+    operation: Name
+    mode: Name
+    size: PositiveInt
+    seconds: Rate
+    vs_baseline: Rate
+    seconds_low: Rate
+    seconds_high: Rate
+
+
+class HandedBack(_Comparison, _SmallProduct):
+    table = "handed_back"
+    key_columns: ClassVar[tuple[str, ...]] = ("operation", "mode")
+
+
+TRAINING_TABLES = (Training, TrainingLoss, HandedBack)

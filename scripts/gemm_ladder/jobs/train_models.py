@@ -1,4 +1,4 @@
-"""Times a training step of each model in each mode, and follows the loss on one small task."""
+"""The training experiment: each model's step, the loss on a small task, and small products."""
 
 import sys
 from collections.abc import Mapping
@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from gemm_ladder.check.comparison import WrongResultError
-from gemm_ladder.experiments.training import MODES, OURS, PYTORCH, Training, TrainingLoss
+from gemm_ladder.experiments.training import (
+    MODES,
+    OURS,
+    PYTORCH,
+    HandedBack,
+    Training,
+    TrainingLoss,
+)
 from gemm_ladder.gpu.interface import Device
 from gemm_ladder.jobs.context import DeviceContext
 from gemm_ladder.measure.benchmark import Columns
@@ -17,7 +24,8 @@ from gemm_ladder.results.rows import Row
 from gemm_ladder.study import find_study
 
 MODELS = ("gpt2", "llama", "mlp", "small_mlp", "small_mlp_graph")
-LOSS = "the loss curves"
+LOSS, SMALL_PRODUCTS = "the loss curves", "the small products"
+TABLES: dict[str, type[Row]] = {LOSS: TrainingLoss, SMALL_PRODUCTS: HandedBack}
 # A ReLU that rounding tips over moves the error by chance, so only a gross one counts as wrong.
 MOST_ERROR_FACTOR = 10
 
@@ -25,7 +33,7 @@ MOST_ERROR_FACTOR = 10
 def main(params: TrainParams, started: str, output: str, log: str) -> None:
     context = DeviceContext(find_study(), params, started, log)
     rows: list[Row] = []
-    notices, pending = [], [*MODELS, LOSS]
+    notices, pending = [], [*MODELS, *TABLES]
 
     def stamp(failure: NoTimeError | None = None) -> dict[str, Any]:
         return context.stamp(failure) | {"pytorch": params.pytorch}
@@ -39,17 +47,15 @@ def main(params: TrainParams, started: str, output: str, log: str) -> None:
                 has_begun = True
                 if found:
                     name, cells = pending.pop(0), stamp()
-                    rows += [
-                        (TrainingLoss if name == LOSS else Training)(**c | cells) for c in found
-                    ]
-                    notices += [] if name == LOSS else [_outcome(name, rows[-len(MODES) :])]
+                    rows += [TABLES.get(name, Training)(**c | cells) for c in found]
+                    notices += [_outcome(name, rows[-len(MODES) :])] if name in MODELS else []
         except NoTimeError as failure:
             if not has_begun:
                 notices.append(f"No more models were trained ({failure.status}): {failure.detail}.")
                 break
             name = pending.pop(0)
             notices.append(f"Training failed for {name} ({failure.status}): {failure.detail}.")
-            if name != LOSS:
+            if name in MODELS:
                 rows += [Training(model=name, mode=mode, **stamp(failure)) for mode in MODES]
     context.staged(rows=rows, notices=["\n".join(notices)]).write(Path(output))
 
@@ -58,8 +64,9 @@ def _train(names: list[str], params: TrainParams, device: Device, send: Send) ->
     """Sends an empty list once PyTorch has the card, and then the rows of each name."""
     import torch
 
-    from gemm_ladder.training import models, steps
+    from gemm_ladder.training import models, small_products, steps
 
+    seconds = params.method.sample_seconds
     steps.open_card(send)
     send([])
     for name in names:
@@ -69,8 +76,10 @@ def _train(names: list[str], params: TrainParams, device: Device, send: Send) ->
             if name == LOSS:
                 exact = steps.losses(models.LOSS_TASK, PYTORCH, torch.float64)
                 send(_curves({mode: steps.losses(models.LOSS_TASK, mode) for mode in MODES}, exact))
+            elif name == SMALL_PRODUCTS:
+                send(list(small_products.compare(steps.DEVICE, seconds, send)))
             else:
-                found = steps.compare(models.WORKLOADS[name], params.method.sample_seconds, send)
+                found = steps.compare(models.WORKLOADS[name], seconds, send)
                 _check(found)
                 send([{"model": name, "mode": mode} | found[mode] for mode in MODES])
         except torch.OutOfMemoryError:

@@ -34,7 +34,7 @@ from gemm_ladder.errors import StudyError, unknown
 from gemm_ladder.experiments import CARD_TABLES, EXPERIMENTS, TARGETS
 from gemm_ladder.experiments.experiment import Point
 from gemm_ladder.experiments.sizes import ColdTiming, VariantTiming
-from gemm_ladder.experiments.training import Training
+from gemm_ladder.experiments.training import TRAINING_TABLES, Training
 from gemm_ladder.plan.cluster import identified
 from gemm_ladder.plan.slots import DeviceSlot, slot_of, visible_cards
 from gemm_ladder.plan.stored import Stored
@@ -243,7 +243,7 @@ class Plan:
         if kind == "ceilings":
             return bool(rows(Ceiling, [(probe, {}) for probe in self.probes.values()]))
         if kind == Training.table:
-            return bool(rows(Training, [(self.kernel_on(gpu, AUTO), {})]))
+            return all(rows(table, [(self.kernel_on(gpu, AUTO), {})]) for table in TRAINING_TABLES)
         if kind == "profiled":
             kernel, problems = self.kernel_on(gpu, name), self.profile_problems(gpu, name)
             wanted = [(kernel, {"kernel": name} | problem.columns) for problem in problems]

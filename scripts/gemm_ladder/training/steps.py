@@ -2,32 +2,25 @@
 
 import copy
 import math
-import statistics
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 import gemm_ladder.torch
-from gemm_ladder.experiments.training import MODES, OURS, PYTORCH, TF32
+from gemm_ladder.experiments.training import MODES, OURS, PYTORCH
 from gemm_ladder.gpu.interface import UnsupportedError
 from gemm_ladder.measure.benchmark import Columns
 from gemm_ladder.torch import tally
 from gemm_ladder.training.models import Batch, Workload
+from gemm_ladder.training.modes import Call, in_mode, time_in_turns
 
 DEVICE = "cuda"
 LEARNING_RATE = 3e-4
 WARM_UP_STEPS = 2
-ROUNDS = 3  # in each, every mode has a turn
-# A step that the host bounds can vary by a third. It gets more rounds, unless its turns agree.
-MOST_ROUNDS, AGREEMENT = 15, 1.1
 LOSS_STEPS = 200
 REFERENCE_PARTS = 8  # of a batch, so that float64 needs no more memory than a step
-
-Step = Callable[[], Any]
 
 
 def open_card(log: Callable[[str], None]) -> None:
@@ -39,14 +32,6 @@ def open_card(log: Callable[[str], None]) -> None:
         with in_mode(OURS):
             torch.mm(a, b)
         log("")
-
-
-@contextmanager
-def in_mode(mode: str) -> Iterator[None]:
-    torch.backends.cuda.matmul.allow_tf32 = mode == TF32
-    with gemm_ladder.torch.enabled() if mode == OURS else nullcontext():
-        yield
-    torch.backends.cuda.matmul.allow_tf32 = False
 
 
 def compare(workload: Workload, seconds: float, log: Callable[[str], None]) -> dict[str, Columns]:
@@ -70,23 +55,8 @@ def compare(workload: Workload, seconds: float, log: Callable[[str], None]) -> d
             log(seen.to_string())
             work = seen[["batch", "m", "n", "k", "calls"]].astype(float).prod(axis=1)
             columns[mode] |= {"share_taken": work[seen["ran_by"] != PYTORCH].sum() / work.sum()}
-
-    # Turns of equal length, so that tensor cores meet the power limit as they would in training.
-    counts = {m: math.ceil(seconds / ROUNDS / _seconds(m, steps[m], 1)) for m in MODES}
-    rounds: list[list[float]] = []
-    while len(rounds) < ROUNDS or (len(rounds) < MOST_ROUNDS and not _agree(rounds)):
-        rounds.append([_seconds(mode, steps[mode], counts[mode]) for mode in MODES])
-    baseline = statistics.median(each[MODES.index(PYTORCH)] for each in rounds)
-    for mode, samples in zip(MODES, zip(*rounds, strict=True), strict=True):
-        log(f"{mode}, seconds a step in each turn: {[round(s, 6) for s in samples]}")
-        median = statistics.median(samples)
-        columns[mode] |= {
-            "seconds": median,
-            "vs_baseline": baseline / median,
-            "seconds_low": min(samples),
-            "seconds_high": max(samples),
-        }
-    return columns
+    timed = time_in_turns(steps, seconds, log)
+    return {mode: columns[mode] | timed[mode] for mode in MODES}
 
 
 def losses(workload: Workload, mode: str, dtype: Any = torch.float32) -> list[float]:
@@ -99,10 +69,6 @@ def losses(workload: Workload, mode: str, dtype: Any = torch.float32) -> list[fl
                 batch = workload.batch()
             found.append(step(_as(dtype, batch)))
     return list(torch.stack(found).tolist())
-
-
-def _agree(rounds: list[list[float]]) -> bool:
-    return all(max(turns) <= AGREEMENT * min(turns) for turns in zip(*rounds, strict=True))
 
 
 def _made(workload: Workload) -> tuple[nn.Module, Batch]:
@@ -154,25 +120,14 @@ def _stepper(model: nn.Module, capturable: bool = False) -> Callable[[Batch], Te
     return step
 
 
-def _eager(step: Callable[[Batch], Tensor], batch: Batch) -> Step:
+def _eager(step: Callable[[Batch], Tensor], batch: Batch) -> Call:
     step(batch)
     return lambda: step(batch)
 
 
-def _captured(step: Callable[[Batch], Tensor], batch: Batch, stream: Any) -> Step:
+def _captured(step: Callable[[Batch], Tensor], batch: Batch, stream: Any) -> Call:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=stream):
         step(batch)
-    replay: Step = graph.replay
+    replay: Call = graph.replay
     return replay
-
-
-def _seconds(mode: str, step: Step, count: int) -> float:
-    """By the host's clock, which a user waits on."""
-    with in_mode(mode):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(count):
-            step()
-        torch.cuda.synchronize()
-        return (time.perf_counter() - start) / count
