@@ -11,8 +11,8 @@ from jinja2 import Environment
 from studies import RTX3090, copy_study
 from template_cache import compile_template
 
-from gemm_ladder import gpu
-from gemm_ladder.gpu.interface import NoCardError
+from gemm_ladder.core.gpu.interface import NoCardError
+from gemm_ladder.study import gpu
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

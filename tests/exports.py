@@ -3,8 +3,8 @@
 import csv
 import io
 
-from gemm_ladder.cli.__main__ import make_parser
-from gemm_ladder.diagnose import metrics
+from gemm_ladder.study.cli.__main__ import make_parser
+from gemm_ladder.study.diagnose import metrics
 
 # A kernel with nothing wrong, which each test spoils in one way.
 HEALTHY = {

@@ -9,11 +9,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from gemm_ladder.describe.launch_shapes import block_count
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.gpu.choice import run_launcher
-from gemm_ladder.gpu.operands import multiply_into
+from gemm_ladder.core.describe.launch_shapes import block_count
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu.choice import run_launcher
+from gemm_ladder.core.gpu.operands import multiply_into
 
 HOST = Path(__file__).parent / "host"
 DYNAMIC_SHARED = r"extern __shared__ __align__\(16\) float (\w+)\[\];"

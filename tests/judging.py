@@ -1,4 +1,4 @@
-from gemm_ladder.check.accuracy import HOST, compare_floats
+from gemm_ladder.study.check.accuracy import HOST, compare_floats
 
 U = 2.0**-24
 

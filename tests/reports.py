@@ -2,8 +2,8 @@
 
 import re
 
-from gemm_ladder.report.pages.templates import gather_findings, render
-from gemm_ladder.report.results import aggregate, read_results
+from gemm_ladder.study.report.pages.templates import gather_findings, render
+from gemm_ladder.study.report.results import aggregate, read_results
 
 
 class Report:

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from fake_gpu import facts
 
-from gemm_ladder.results.rows import Timing
-from gemm_ladder.results.runs import Run
+from gemm_ladder.study.results.rows import Timing
+from gemm_ladder.study.results.runs import Run
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 RUN = Run(started=START, commit=None, card=facts("NVIDIA GeForce RTX 3090"))

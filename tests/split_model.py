@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from studies import REPOSITORY
 
-from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.core.describe.kernels import load_kernels
 
 SOURCE = "".join(load_kernels(REPOSITORY)["tensor_split"].sources.values())
 

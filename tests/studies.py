@@ -15,7 +15,7 @@ from pathlib import Path
 from fake_pictures import PICTURES
 
 from gemm_ladder import load_results
-from gemm_ladder.study import Study
+from gemm_ladder.core.folders import Study
 
 REPOSITORY = Study(Path(__file__).resolve().parents[1])
 FAKE = Path(__file__).resolve().parent / "fake"

@@ -5,16 +5,16 @@ from fake_gpu import facts
 from rows import RUN, START
 from studies import REPOSITORY
 
-from gemm_ladder.describe.architectures import ARCHITECTURES, architecture_like
-from gemm_ladder.describe.cards import Card, limits_of, load_datasheets
-from gemm_ladder.describe.kernels import WORTHWHILE_TENSOR_CEILING, load_kernels
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.errors import StudyError
-from gemm_ladder.gpu.choice import card_in, choose
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.rows import Ceiling
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.describe.architectures import ARCHITECTURES, architecture_like
+from gemm_ladder.core.describe.cards import Card, limits_of, load_datasheets
+from gemm_ladder.core.describe.kernels import WORTHWHILE_TENSOR_CEILING, load_kernels
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.gpu.choice import card_in, choose
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.rows import Ceiling
+from gemm_ladder.study.results.staged import StagedRows
 
 SHEETS, KERNELS = load_datasheets(REPOSITORY), load_kernels(REPOSITORY)
 SPLIT, AUTO = KERNELS["tensor_split"], KERNELS["auto"]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gemm_ladder.errors import StudyError
-from gemm_ladder.importing.arrays import read_array
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.importing.arrays import read_array
 
 MATRIX = [[1.5, -2, 3000], [0.25, 5, -6.5]]
 

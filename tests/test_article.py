@@ -9,20 +9,20 @@ from reports import Report, passages
 from rows import RUN, timing
 from studies import REPOSITORY, add_kernel
 
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.experiments.inputs import OperandsTiming
-from gemm_ladder.experiments.limits import SustainedTiming
-from gemm_ladder.experiments.sizes import ThinTiming
-from gemm_ladder.experiments.training import MODES, Training
-from gemm_ladder.report import contents
-from gemm_ladder.report.analysis.excerpts import excerpt_of
-from gemm_ladder.report.figures import speed
-from gemm_ladder.report.pages.templates import prose, tflops
-from gemm_ladder.report.results import aggregate, read_results
-from gemm_ladder.report.style import house_style, look_of
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.rows import Timing
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.study.experiments.inputs import OperandsTiming
+from gemm_ladder.study.experiments.limits import SustainedTiming
+from gemm_ladder.study.experiments.sizes import ThinTiming
+from gemm_ladder.study.experiments.training import MODES, Training
+from gemm_ladder.study.report import contents
+from gemm_ladder.study.report.analysis.excerpts import excerpt_of
+from gemm_ladder.study.report.figures import speed
+from gemm_ladder.study.report.pages.templates import prose, tflops
+from gemm_ladder.study.report.results import aggregate, read_results
+from gemm_ladder.study.report.style import house_style, look_of
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.rows import Timing
+from gemm_ladder.study.results.staged import StagedRows
 
 OUR_RUNGS = [kernel for kernel in load_kernels(REPOSITORY).values() if kernel.description.rung]
 

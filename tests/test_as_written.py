@@ -12,16 +12,16 @@ from fake_gpu import FakeDevice
 from studies import RTX3090, add_kernel, contents, snakemake
 
 from gemm_ladder import load_results
-from gemm_ladder.check.as_written import READS_C
-from gemm_ladder.cli.__main__ import make_parser
-from gemm_ladder.compile import nvcc
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.settings import Method
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.errors import StudyError
-from gemm_ladder.gpu.blas_rules import as_blas
-from gemm_ladder.measure import benchmark
-from gemm_ladder.measure.corners import failed_corners
+from gemm_ladder.core.compile import nvcc
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.settings import Method
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.gpu.blas_rules import as_blas
+from gemm_ladder.study.check.as_written import READS_C
+from gemm_ladder.study.cli.__main__ import make_parser
+from gemm_ladder.study.measure import benchmark
+from gemm_ladder.study.measure.corners import failed_corners
 
 needs_a_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="nvcc needs g++")
 

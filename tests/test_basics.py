@@ -6,19 +6,19 @@ from rows import RUN, timing
 from studies import REPOSITORY, RTX3090, copy_study, snakemake
 
 from gemm_ladder import load_results
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.settings import load_settings
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.errors import StudyError
-from gemm_ladder.experiments.basics import CpuTiming, LaunchTiming
-from gemm_ladder.jobs import aggregate_results, render_pages, time_kernel
-from gemm_ladder.measure import cpu
-from gemm_ladder.plan.params import OwnParams, TimeParams, own_params, time_params
-from gemm_ladder.plan.plan import make_plan
-from gemm_ladder.report.figures.basics import plot_launch_shapes
-from gemm_ladder.report.results import read_results
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.settings import load_settings
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.experiments.basics import CpuTiming, LaunchTiming
+from gemm_ladder.study.jobs import aggregate_results, render_pages, time_kernel
+from gemm_ladder.study.measure import cpu
+from gemm_ladder.study.plan.params import OwnParams, TimeParams, own_params, time_params
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.report.figures.basics import plot_launch_shapes
+from gemm_ladder.study.report.results import read_results
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
 
 FILES = (
     "basic.cu",

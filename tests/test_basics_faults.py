@@ -7,18 +7,18 @@ from host_runner import SanitizerError, build_for_host, build_vectors_for_host
 from rows import timing
 from studies import REPOSITORY
 
-from gemm_ladder.check.accuracy import Product
-from gemm_ladder.check.buffers import Operands
-from gemm_ladder.check.cases import Case
-from gemm_ladder.check.checker import Checker
-from gemm_ladder.check.comparison import WrongResultError
-from gemm_ladder.check.vectors import VectorChecker
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.launch_shapes import LaunchShape, block_count
-from gemm_ladder.describe.precisions import FP64, INT32
-from gemm_ladder.describe.problems import Gemm
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.results.rows import Timing
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.launch_shapes import LaunchShape, block_count
+from gemm_ladder.core.describe.precisions import FP64, INT32
+from gemm_ladder.core.describe.problems import Gemm
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.study.check.accuracy import Product
+from gemm_ladder.study.check.buffers import Operands
+from gemm_ladder.study.check.cases import Case
+from gemm_ladder.study.check.checker import Checker
+from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.check.vectors import VectorChecker
+from gemm_ladder.study.results.rows import Timing
 
 KERNELS = load_kernels(REPOSITORY)
 DEVICE = HostDevice()

@@ -4,17 +4,17 @@ import pytest
 from fake_gpu import FakeDevice
 from studies import RTX3090, add_kernel
 
-from gemm_ladder.check.comparison import WrongResultError
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.problems import Gemm
-from gemm_ladder.describe.settings import Method
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.experiments.inputs import on_family
-from gemm_ladder.experiments.limits import sustained
-from gemm_ladder.experiments.sizes import with_cold_l2
-from gemm_ladder.measure import benchmark as steps
-from gemm_ladder.measure.benchmark import Benchmark
-from gemm_ladder.measure.isolate import NoTimeError
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.problems import Gemm
+from gemm_ladder.core.describe.settings import Method
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.experiments.inputs import on_family
+from gemm_ladder.study.experiments.limits import sustained
+from gemm_ladder.study.experiments.sizes import with_cold_l2
+from gemm_ladder.study.measure import benchmark as steps
+from gemm_ladder.study.measure.benchmark import Benchmark
+from gemm_ladder.study.measure.isolate import NoTimeError
 
 PROBLEM = Gemm(Shape(96, 64, 128))
 

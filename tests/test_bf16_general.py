@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from studies import REPOSITORY
 
-from gemm_ladder.compile.nvrtc import compile_kernel
-from gemm_ladder.describe.kernels import cdiv, load_kernels
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.gpu.choice import Card, choose, run_launcher
-from gemm_ladder.gpu.program import Program
+from gemm_ladder.core.compile.nvrtc import compile_kernel
+from gemm_ladder.core.describe.kernels import cdiv, load_kernels
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu.choice import Card, choose, run_launcher
+from gemm_ladder.core.gpu.program import Program
 
 KERNELS = load_kernels(REPOSITORY)
 GENERAL = KERNELS["bf16_general"]

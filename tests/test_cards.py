@@ -4,11 +4,11 @@ import pytest
 from rows import RUN, timing
 from studies import REPOSITORY, RTX3090
 
-from gemm_ladder.describe.cards import card_id, load_datasheets, resolve_card
-from gemm_ladder.errors import StudyError
-from gemm_ladder.plan.plan import make_plan
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.describe.cards import card_id, load_datasheets, resolve_card
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
 
 DATASHEETS = load_datasheets(REPOSITORY)
 SEVERAL = f"NVIDIA L40,{RTX3090},{RTX3090}"

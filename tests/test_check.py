@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from judging import U, judge
 from numpy.lib.stride_tricks import as_strided
 
-from gemm_ladder.check import accuracy
-from gemm_ladder.check.accuracy import Product
-from gemm_ladder.check.buffers import Operands
-from gemm_ladder.check.checker import Checker
-from gemm_ladder.check.comparison import WrongResultError
-from gemm_ladder.describe.problems import Gemm
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.gpu.operands import multiply_into
+from gemm_ladder.core.describe.problems import Gemm
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.gpu.operands import multiply_into
+from gemm_ladder.study.check import accuracy
+from gemm_ladder.study.check.accuracy import Product
+from gemm_ladder.study.check.buffers import Operands
+from gemm_ladder.study.check.checker import Checker
+from gemm_ladder.study.check.comparison import WrongResultError
 
 
 def check_cases(multiply, inexact=False):

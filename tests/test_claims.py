@@ -7,16 +7,16 @@ from reports import Report, passages
 from rows import RUN, timing
 from studies import add_kernel, copy_study
 
-from gemm_ladder.diagnose import metrics
-from gemm_ladder.experiments.limits import BandwidthTiming, PowerTiming, ShareTiming
-from gemm_ladder.experiments.sizes import RandomTiming
-from gemm_ladder.report.analysis import across, bandwidth, claims, power
-from gemm_ladder.report.analysis.verdicts import Answer
-from gemm_ladder.report.figures import experiments
-from gemm_ladder.report.results import CardInfo, aggregate, read_results
-from gemm_ladder.report.style import house_style, kernel_look, to_svg
-from gemm_ladder.results.frames import column_types, to_frame
-from gemm_ladder.results.rows import Ceiling, Counter, Timing
+from gemm_ladder.study.diagnose import metrics
+from gemm_ladder.study.experiments.limits import BandwidthTiming, PowerTiming, ShareTiming
+from gemm_ladder.study.experiments.sizes import RandomTiming
+from gemm_ladder.study.report.analysis import across, bandwidth, claims, power
+from gemm_ladder.study.report.analysis.verdicts import Answer
+from gemm_ladder.study.report.figures import experiments
+from gemm_ladder.study.report.results import CardInfo, aggregate, read_results
+from gemm_ladder.study.report.style import house_style, kernel_look, to_svg
+from gemm_ladder.study.results.frames import column_types, to_frame
+from gemm_ladder.study.results.rows import Ceiling, Counter, Timing
 
 HOLDS, FAILS, UNKNOWN = Answer
 LADDER = {"plain": 2000, "tiled": 10_000, "top": 14_000, "cublas": 20_000}

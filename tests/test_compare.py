@@ -7,12 +7,12 @@ from exports import gemm_ladder
 from rows import RUN, timing
 from studies import REPOSITORY
 
-from gemm_ladder.experiments.basics import LaunchTiming
-from gemm_ladder.experiments.sizes import VariantTiming
-from gemm_ladder.released import hashes
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.runs import Setup
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.study.experiments.basics import LaunchTiming
+from gemm_ladder.study.experiments.sizes import VariantTiming
+from gemm_ladder.study.released import hashes
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.runs import Setup
+from gemm_ladder.study.results.staged import StagedRows
 
 SECONDS = timing().seconds
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from gemm_ladder.check.accuracy import HOST
-from gemm_ladder.experiments.computed import KINDS, networks
-from gemm_ladder.experiments.computed.context import Context
+from gemm_ladder.study.check.accuracy import HOST
+from gemm_ladder.study.experiments.computed import KINDS, networks
+from gemm_ladder.study.experiments.computed.context import Context
 
 SIZE = 256
 

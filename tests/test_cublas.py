@@ -6,11 +6,11 @@ import pytest
 from fake_gpu import facts
 from studies import REPOSITORY, RTX3090
 
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.gpu import cublas
-from gemm_ladder.gpu.program import load
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu import cublas
+from gemm_ladder.core.gpu.program import load
 
 STREAM, A, B, C = 7, 1024, 2048, 4096
 

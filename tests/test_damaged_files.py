@@ -4,11 +4,11 @@ import pytest
 from rows import RUN, timing
 
 from gemm_ladder import load_results
-from gemm_ladder.describe.documents import read_yaml
-from gemm_ladder.errors import StudyError
-from gemm_ladder.plan.plan import make_plan
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.describe.documents import read_yaml
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
 
 NEVER = {"measure": "never"}
 DOUBLING = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))

@@ -1,8 +1,8 @@
 import pytest
 from studies import add_kernel
 
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.errors import StudyError
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.errors import StudyError
 
 
 def rewrite(path, old, new):

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from studies import REPOSITORY
 
-from gemm_ladder.diagnose import metrics as m
-from gemm_ladder.diagnose.findings import Kind
-from gemm_ladder.diagnose.rules import RULES, diagnose
-from gemm_ladder.profile.ncu import METRICS
-from gemm_ladder.results.rows import Counter
-from gemm_ladder.results.tables import read_table
+from gemm_ladder.study.diagnose import metrics as m
+from gemm_ladder.study.diagnose.findings import Kind
+from gemm_ladder.study.diagnose.rules import RULES, diagnose
+from gemm_ladder.study.profile.ncu import METRICS
+from gemm_ladder.study.results.rows import Counter
+from gemm_ladder.study.results.tables import read_table
 
 IDLE = {m.SM_HEADLINE: 30, m.ISSUE: 30, m.FMA: 25}
 SIXTEEN_SECTORS = {m.LOAD_SECTORS: 16.5 * HEALTHY[m.LOAD_REQUESTS]}

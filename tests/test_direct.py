@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gemm_ladder.describe.strided import Plan
-from gemm_ladder.gpu.direct import prepare_direct
-from gemm_ladder.gpu.dispatch import Dispatcher
+from gemm_ladder.core.describe.strided import Plan
+from gemm_ladder.core.gpu.direct import prepare_direct
+from gemm_ladder.core.gpu.dispatch import Dispatcher
 
 A, B, C = 2**20, 2**21, 2**22
 WIDE_A, PLAIN_B = ((2, 3), (40, 4)), ((3, 4), (16, 4))  # A's rows have gaps, and it spans 52 bytes

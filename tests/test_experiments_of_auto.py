@@ -11,22 +11,22 @@ from rows import START, timing
 from studies import RTX3090, add_kernel, snakemake
 
 from gemm_ladder import load_results
-from gemm_ladder.check.buffers import Operands
-from gemm_ladder.check.checker import Checker
-from gemm_ladder.check.comparison import WrongResultError
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.problems import Gemm
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.experiments import strided
-from gemm_ladder.experiments.computed import KINDS
-from gemm_ladder.gpu.choice import Card, name_choice
-from gemm_ladder.jobs import time_kernel
-from gemm_ladder.plan.params import TimeParams, time_params
-from gemm_ladder.plan.plan import make_plan
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
-from gemm_ladder.results.winners import load_tuned
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.problems import Gemm
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu.choice import Card, name_choice
+from gemm_ladder.study.check.buffers import Operands
+from gemm_ladder.study.check.checker import Checker
+from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.experiments import strided
+from gemm_ladder.study.experiments.computed import KINDS
+from gemm_ladder.study.jobs import time_kernel
+from gemm_ladder.study.plan.params import TimeParams, time_params
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
+from gemm_ladder.study.results.winners import load_tuned
 
 
 def offer(study, name, rung, parameter=""):
@@ -83,7 +83,7 @@ def test_one_wrong_element_of_a_stack_is_found(monkeypatch):
         np.matmul(a, b, out=c)
         c[6, 2, 3] += 1
 
-    monkeypatch.setattr("gemm_ladder.check.accuracy.SLICE_ELEMENTS", 300)
+    monkeypatch.setattr("gemm_ladder.study.check.accuracy.SLICE_ELEMENTS", 300)
     operands = Operands.allocate(device := HostDevice(), Gemm(Shape(5, 6, 7), batch=7))
     with pytest.raises(WrongResultError, match=r"1 of 210 .* C\[6, 2, 3\]"):
         Checker(device, spoils_one).check_shape(operands)

@@ -10,14 +10,14 @@ from fake_gpu import FakeDevice, right
 from rows import START
 from studies import add_kernel
 
-from gemm_ladder.cli.__main__ import make_parser
-from gemm_ladder.errors import StudyError
-from gemm_ladder.gpu.operands import multiply_into
-from gemm_ladder.jobs import time_kernel
-from gemm_ladder.plan.params import TimeParams, time_params
-from gemm_ladder.plan.plan import make_plan
-from gemm_ladder.results.rows import Timing
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.gpu.operands import multiply_into
+from gemm_ladder.study.cli.__main__ import make_parser
+from gemm_ladder.study.jobs import time_kernel
+from gemm_ladder.study.plan.params import TimeParams, time_params
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.results.rows import Timing
+from gemm_ladder.study.results.staged import StagedRows
 
 TIMED = (96, 96)
 

@@ -9,21 +9,21 @@ from rows import RUN, timing
 from studies import REPOSITORY, RTX3090, copy_study, snakemake
 
 from gemm_ladder import load_results
-from gemm_ladder.check.accuracy import HOST, Product, compare_floats
-from gemm_ladder.check.checker import Checker
-from gemm_ladder.check.comparison import WrongResultError
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.precisions import BF16, FP16
-from gemm_ladder.describe.shapes import HEADLINE, Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.diagnose import metrics
-from gemm_ladder.diagnose.pipes import HEADLINES
-from gemm_ladder.diagnose.warps import MORE_BLOCKS, occupancy
-from gemm_ladder.experiments.neighbours import NeighbourTiming
-from gemm_ladder.gpu.choice import Card, choose
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
-from gemm_ladder.results.winners import with_measured
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.precisions import BF16, FP16
+from gemm_ladder.core.describe.shapes import HEADLINE, Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu.choice import Card, choose
+from gemm_ladder.study.check.accuracy import HOST, Product, compare_floats
+from gemm_ladder.study.check.checker import Checker
+from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.diagnose import metrics
+from gemm_ladder.study.diagnose.pipes import HEADLINES
+from gemm_ladder.study.diagnose.warps import MORE_BLOCKS, occupancy
+from gemm_ladder.study.experiments.neighbours import NeighbourTiming
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
+from gemm_ladder.study.results.winners import with_measured
 
 KERNELS = load_kernels(REPOSITORY)
 LARGE = StridedGemm.without_gaps(HEADLINE)

@@ -8,12 +8,12 @@ from fake_gpu import HostDevice
 from host_runner import SanitizerError, build_for_host
 from studies import REPOSITORY
 
-from gemm_ladder.check.accuracy import Product
-from gemm_ladder.check.cases import Case, contract_cases
-from gemm_ladder.check.checker import Checker
-from gemm_ladder.check.comparison import WrongResultError
-from gemm_ladder.cli.commands.new import STARTER
-from gemm_ladder.describe.kernels import load_kernel, load_kernels
+from gemm_ladder.core.describe.kernels import load_kernel, load_kernels
+from gemm_ladder.study.check.accuracy import Product
+from gemm_ladder.study.check.cases import Case, contract_cases
+from gemm_ladder.study.check.checker import Checker
+from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.cli.commands.new import STARTER
 
 KERNELS = load_kernels(REPOSITORY)
 RUNGS = [name for name, k in KERNELS.items() if k.precision.half and not k.launcher_path]

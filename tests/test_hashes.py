@@ -9,16 +9,16 @@ import pytest
 from rows import RUN, timing
 from studies import REPOSITORY, add_kernel
 
-from gemm_ladder.compile.nvrtc import compile_kernel
-from gemm_ladder.describe import kernels
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.sources import python_code, tokens
-from gemm_ladder.released.hashes import builds, is_current, read_table, released_hashes
-from gemm_ladder.released.kernels import ARCHIVE
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.rows import Finalist
-from gemm_ladder.results.staged import StagedRows
-from gemm_ladder.study import Study
+from gemm_ladder.core.compile.nvrtc import compile_kernel
+from gemm_ladder.core.describe import kernels
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.sources import python_code, tokens
+from gemm_ladder.core.folders import Study
+from gemm_ladder.study.released.hashes import builds, is_current, read_table, released_hashes
+from gemm_ladder.study.released.kernels import ARCHIVE
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.rows import Finalist
+from gemm_ladder.study.results.staged import StagedRows
 
 CUBLAS = "rivals/cublas.py"
 

@@ -9,11 +9,11 @@ from rows import RUN, timing
 from studies import contents
 
 from gemm_ladder import load_results
-from gemm_ladder.errors import StudyError
-from gemm_ladder.importing.intake import import_files
-from gemm_ladder.importing.store import stored_imports
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.importing.intake import import_files
+from gemm_ladder.study.importing.store import stored_imports
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
 
 LINE = "Average elapsed time: (0.010737) s, performance: (  200.0) GFLOPS. size: (1024).\n"
 LOG = f"Running kernel 2 on device 0.\nMax size: 4096\ndimensions(m=n=k) 1024, alpha: 0.5\n{LINE}"

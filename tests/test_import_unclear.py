@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from exports import gemm_ladder
 
-from gemm_ladder.describe.shapes import parse_shape
-from gemm_ladder.errors import StudyError
-from gemm_ladder.importing.sources import read_source
-from gemm_ladder.importing.store import stored_imports
+from gemm_ladder.core.describe.shapes import parse_shape
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.importing.sources import read_source
+from gemm_ladder.study.importing.store import stored_imports
 
 WIDE = "2048x512x1024"
 RATE = "performance: 9120.4 GFLOPS"

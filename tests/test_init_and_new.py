@@ -8,13 +8,13 @@ from host_runner import build_for_host
 from studies import REPOSITORY, contents
 from test_kernels_on_host import check_contract
 
-from gemm_ladder.compile.resources import compile_resources
-from gemm_ladder.describe.cards import load_datasheets
-from gemm_ladder.describe.kernels import load_kernels
+from gemm_ladder.core.compile.resources import compile_resources
+from gemm_ladder.core.describe.cards import load_datasheets
+from gemm_ladder.core.describe.kernels import load_kernels
 
 
 def gemm_ladder(*words, cwd, fails=False):
-    command = [sys.executable, "-m", "gemm_ladder.cli", *words]
+    command = [sys.executable, "-m", "gemm_ladder.study.cli", *words]
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert (done.returncode != 0) == fails, done.stderr
     assert "Traceback" not in done.stderr

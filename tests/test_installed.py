@@ -20,7 +20,7 @@ from fake_pictures import WEB_PAGE
 from studies import REPOSITORY, RTX3090, contents, environment
 
 from gemm_ladder import load_results
-from gemm_ladder.released.copies import MANIFEST, PARTS, files_under
+from gemm_ladder.study.released.copies import MANIFEST, PARTS, files_under
 
 pytestmark = pytest.mark.xdist_group("installed")
 
@@ -121,7 +121,7 @@ def test_the_main_job_runs_in_a_new_study(way, installs, tmp_path):
 def test_init_needs_no_dependency_so_that_it_can_hand_out_the_locks(installs, tmp_path):
     (packages,) = installs["wheel"].parent.glob("lib/python*/site-packages")
     # -S leaves every other package out of reach.
-    run(sys.executable, "-SE", "-m", "gemm_ladder.cli", "init", tmp_path, cwd=packages)
+    run(sys.executable, "-SE", "-m", "gemm_ladder.study.cli", "init", tmp_path, cwd=packages)
     assert (tmp_path / "requirements-cuda12.lock").is_file()
 
 

@@ -8,15 +8,15 @@ import pytest
 from rows import START
 from studies import RTX3090, add_kernel, environment
 
-from gemm_ladder import gpu
-from gemm_ladder.describe.kernels import load_probes
-from gemm_ladder.describe.shapes import Shape, random_shapes
-from gemm_ladder.errors import StudyError
-from gemm_ladder.experiments import EXPERIMENTS, limits
-from gemm_ladder.experiments.experiment import at
-from gemm_ladder.experiments.limits import PowerTiming
-from gemm_ladder.jobs import measure_ceilings, profile_kernel, time_kernel
-from gemm_ladder.plan.params import (
+from gemm_ladder.core.describe.kernels import load_probes
+from gemm_ladder.core.describe.shapes import Shape, random_shapes
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study import gpu
+from gemm_ladder.study.experiments import EXPERIMENTS, limits
+from gemm_ladder.study.experiments.experiment import at
+from gemm_ladder.study.experiments.limits import PowerTiming
+from gemm_ladder.study.jobs import measure_ceilings, profile_kernel, time_kernel
+from gemm_ladder.study.plan.params import (
     CardParams,
     ProfileParams,
     TimeParams,
@@ -24,10 +24,10 @@ from gemm_ladder.plan.params import (
     profile_params,
     time_params,
 )
-from gemm_ladder.plan.plan import make_plan
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
-from gemm_ladder.results.tables import read_table
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
+from gemm_ladder.study.results.tables import read_table
 
 
 @pytest.fixture

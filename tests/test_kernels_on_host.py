@@ -5,11 +5,11 @@ from fake_gpu import HostDevice
 from host_runner import SanitizerError, build_for_host
 from studies import REPOSITORY
 
-from gemm_ladder.check.cases import LONGEST_EXACT, contract_cases
-from gemm_ladder.check.checker import Checker
-from gemm_ladder.check.comparison import WrongResultError
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.precisions import FP32
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.precisions import FP32
+from gemm_ladder.study.check.cases import LONGEST_EXACT, contract_cases
+from gemm_ladder.study.check.checker import Checker
+from gemm_ladder.study.check.comparison import WrongResultError
 
 KERNELS = load_kernels(REPOSITORY)
 PLAIN = {

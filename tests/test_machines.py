@@ -7,10 +7,10 @@ from rows import RUN, timing
 from studies import snakemake
 
 from gemm_ladder import load_results
-from gemm_ladder.jobs import publish_results
-from gemm_ladder.plan.plan import make_plan
-from gemm_ladder.results.rows import Resources
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.study.jobs import publish_results
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.results.rows import Resources
+from gemm_ladder.study.results.staged import StagedRows
 
 CLUSTER = ("--profile", "workflow/profiles/slurm")
 QUICK = ("sizes=64", "profile=false")

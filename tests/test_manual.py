@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from studies import REPOSITORY
 
-from gemm_ladder.report.web.article import read_article
+from gemm_ladder.study.report.web.article import read_article
 
 ROOT = REPOSITORY.root
 PAGES = sorted((ROOT / "docs").glob("*.md"))

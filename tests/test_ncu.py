@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from gemm_ladder.diagnose import metrics as m
-from gemm_ladder.profile.ncu import METRICS, NoProfileError, profile
+from gemm_ladder.study.diagnose import metrics as m
+from gemm_ladder.study.profile.ncu import METRICS, NoProfileError, profile
 
 # Refuses a name that its chip lacks, as ncu does, and gives 7 for each of the others.
 NCU = """

@@ -6,9 +6,9 @@ import json
 import pytest
 from exports import HEALTHY, as_csv, gemm_ladder, raw_page
 
-from gemm_ladder.diagnose import metrics as m
-from gemm_ladder.errors import StudyError
-from gemm_ladder.importing import sources
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.diagnose import metrics as m
+from gemm_ladder.study.importing import sources
 
 NAME = "tile<4, 2>(float *, int)"
 EXPECTED = {m.DURATION: 1_234_500, m.CYCLES: 2_469_000, m.MEMORY_HEADLINE: 61.5, m.DRAM_RATE: 2.5e9}

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from layouts import LAYOUTS, integers
 
 import gemm_ladder
-from gemm_ladder import gpu
-from gemm_ladder.gpu.interface import NoCardError
-from gemm_ladder.gpu.operands import multiply_into, on_aligned_copies
-from gemm_ladder.gpu.streams import as_array
+from gemm_ladder.core.gpu.interface import NoCardError
+from gemm_ladder.core.gpu.operands import multiply_into, on_aligned_copies
+from gemm_ladder.core.gpu.streams import as_array
+from gemm_ladder.study import gpu
 
 DOUBLES, INT32S = ({"a": np.ones((2, 3), t), "b": np.ones((3, 4), t)} for t in ("f8", "i4"))
 

@@ -14,10 +14,10 @@ from rows import RUN, START
 from studies import REPOSITORY, RTX3090, add_kernel, contents, snakemake
 
 from gemm_ladder import load_results
-from gemm_ladder.errors import StudyError
-from gemm_ladder.results.own_tables import OwnTable, check_table_name, read_own_table
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.results.own_tables import OwnTable, check_table_name, read_own_table
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
 
 PAGE = (REPOSITORY.root / "docs" / "own_rule.md").read_text()
 FILES = dict(re.findall(r"Save this as `(.+)`:\n\n```\w+\n((?:.*\n)+?)```", PAGE))

@@ -8,12 +8,12 @@ import time
 
 import pytest
 
-from gemm_ladder.patience import output_of
+from gemm_ladder.core.patience import output_of
 
 LIMIT_SECONDS = 1.5
 WORKER = f"""
 import sys, time
-from gemm_ladder.measure.isolate import isolated
+from gemm_ladder.study.measure.isolate import isolated
 
 def work(send):
     send("started")
@@ -27,7 +27,7 @@ for message in isolated(work, 60, {LIMIT_SECONDS}):
 """
 TOOL = f"""
 import subprocess
-from gemm_ladder.patience import output_of
+from gemm_ladder.core.patience import output_of
 
 tool = subprocess.Popen("sleep 0.2; sleep 0.2; echo done", shell=True, stdout=-1, text=True)
 print("started", flush=True)

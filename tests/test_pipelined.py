@@ -10,15 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from studies import REPOSITORY
 
-from gemm_ladder.check.accuracy import Product
-from gemm_ladder.check.cases import LONGEST_EXACT, Case, contract_cases
-from gemm_ladder.check.checker import Checker
-from gemm_ladder.check.comparison import WrongResultError
-from gemm_ladder.describe.cards import load_datasheets
-from gemm_ladder.describe.kernels import cdiv, load_kernels
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.gpu.choice import Card, choose, run_launcher
+from gemm_ladder.core.describe.cards import load_datasheets
+from gemm_ladder.core.describe.kernels import cdiv, load_kernels
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu.choice import Card, choose, run_launcher
+from gemm_ladder.study.check.accuracy import Product
+from gemm_ladder.study.check.cases import LONGEST_EXACT, Case, contract_cases
+from gemm_ladder.study.check.checker import Checker
+from gemm_ladder.study.check.comparison import WrongResultError
 
 KERNELS = load_kernels(REPOSITORY)
 PIPELINED = KERNELS["pipelined"]

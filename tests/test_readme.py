@@ -5,12 +5,12 @@ from reports import passages
 from rows import RUN, timing
 from studies import REPOSITORY, RTX3090, add_kernel, contents, snakemake
 
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.errors import StudyError
-from gemm_ladder.jobs import readme
-from gemm_ladder.report.pages.readme import END, START
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.jobs import readme
+from gemm_ladder.study.report.pages.readme import END, START
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
 
 
 def store(study, gpu, name, **columns):

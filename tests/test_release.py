@@ -20,11 +20,11 @@ from release import OWN_KERNELS, gemm_ladder, unpack
 from studies import RTX3090, contents, snakemake
 
 import gemm_ladder as package
-from gemm_ladder.cli.__main__ import make_parser
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.gpu.cublas import Cublas
-from gemm_ladder.gpu.program import Program
-from gemm_ladder.study import Study
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.folders import Study
+from gemm_ladder.core.gpu.cublas import Cublas
+from gemm_ladder.core.gpu.program import Program
+from gemm_ladder.study.cli.__main__ import make_parser
 
 pytestmark = pytest.mark.xdist_group("release")
 

@@ -11,8 +11,8 @@ from studies import RTX3090, contents, snakemake
 
 # The released study has `layouts` and `training` of its own. This one it has not.
 LATER_EXPERIMENTS = """
-from gemm_ladder.experiments.experiment import Experiment
-from gemm_ladder.results.rows import Timing
+from gemm_ladder.study.experiments.experiment import Experiment
+from gemm_ladder.study.results.rows import Timing
 
 class LaterTiming(Timing):
     table = "later"
@@ -51,7 +51,7 @@ def test_a_users_kernel_takes_the_place_of_ours_with_a_notice(study):
 @pytest.fixture
 def upgraded(tmp_path, monkeypatch):
     later = later_version(tmp_path / "later")
-    (later / "scripts/gemm_ladder/experiments/zz_later.py").write_text(LATER_EXPERIMENTS)
+    (later / "scripts/gemm_ladder/study/experiments/zz_later.py").write_text(LATER_EXPERIMENTS)
     for suffix in ("yaml", "py"):
         shutil.copy(
             later / f"kernels/rivals/cublas.{suffix}", later / f"kernels/rivals/cublaslt.{suffix}"

@@ -9,15 +9,15 @@ from reports import Report, passages
 from rows import RUN, timing
 from studies import add_kernel
 
-import gemm_ladder.report
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.errors import StudyError
-from gemm_ladder.experiments.inputs import FamilyTiming
-from gemm_ladder.jobs import aggregate_results, plot_figures, render_pages
-from gemm_ladder.report import contents
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.rows import Ceiling
-from gemm_ladder.results.staged import StagedRows
+import gemm_ladder.study.report
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.experiments.inputs import FamilyTiming
+from gemm_ladder.study.jobs import aggregate_results, plot_figures, render_pages
+from gemm_ladder.study.report import contents
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.rows import Ceiling
+from gemm_ladder.study.results.staged import StagedRows
 
 
 @pytest.fixture
@@ -233,15 +233,15 @@ def test_a_section_reads_any_table_of_every_card(study, report):
 
 def test_a_new_module_brings_its_findings_and_figures(study, report, tmp_path, monkeypatch):
     (tmp_path / "newcomer.py").write_text(
-        "from gemm_ladder.report.record import Record\n"
-        "from gemm_ladder.report.style import panels\n"
+        "from gemm_ladder.study.report.record import Record\n"
+        "from gemm_ladder.study.report.style import panels\n"
         "def findings(record: Record):\n"
         "    return {'rung_count': len(record.kernels) - 1 + len(record.table('timings'))}\n"
         "def plot_blank(record, look): return panels([], 1)[0]\n"
     )
     monkeypatch.setattr(contents, "__file__", str(tmp_path / "contents.py"))
     monkeypatch.setattr(
-        gemm_ladder.report, "__path__", [*gemm_ladder.report.__path__, str(tmp_path)]
+        gemm_ladder.study.report, "__path__", [*gemm_ladder.study.report.__path__, str(tmp_path)]
     )
     for path in study.templates.rglob("*.j2"):
         path.write_text("{{ rung_count }} rungs")
@@ -252,7 +252,7 @@ def test_a_new_module_brings_its_findings_and_figures(study, report, tmp_path, m
 def test_the_analysis_needs_no_library_that_draws():
     analyses = [name for name in contents.analyses() if ".analysis." in name]
     program = (
-        "import pkgutil, sys, gemm_ladder.report.analysis.charts\n"
+        "import pkgutil, sys, gemm_ladder.study.report.analysis.charts\n"
         f"list(map(pkgutil.resolve_name, {analyses}))\n"
         "sys.exit('matplotlib' in sys.modules)"
     )

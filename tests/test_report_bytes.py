@@ -7,7 +7,7 @@ import pytest
 from fake_pictures import PICTURES
 from studies import REPOSITORY, contents, copy_study, snakemake
 
-from gemm_ladder.report.style import house_style, panels, to_svg
+from gemm_ladder.study.report.style import house_style, panels, to_svg
 
 
 def first_difference(name, rendered, committed):

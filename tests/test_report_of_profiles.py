@@ -7,13 +7,13 @@ from reports import Report, passages
 from rows import RUN, START
 from studies import add_kernel
 
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.diagnose import metrics as m
-from gemm_ladder.diagnose.findings import Kind
-from gemm_ladder.report.pages.templates import escape
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.rows import Counter
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.study.diagnose import metrics as m
+from gemm_ladder.study.diagnose.findings import Kind
+from gemm_ladder.study.report.pages.templates import escape
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.rows import Counter
+from gemm_ladder.study.results.staged import StagedRows
 
 
 def profile(study, gpu, counters):

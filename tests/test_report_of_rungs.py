@@ -6,18 +6,18 @@ from reports import Report, passages
 from rows import RUN, timing
 from studies import add_kernel
 
-from gemm_ladder.describe.kernels import load_ceilings, load_kernels
-from gemm_ladder.diagnose import metrics as m
-from gemm_ladder.diagnose.findings import Kind
-from gemm_ladder.errors import StudyError
-from gemm_ladder.report.analysis.counter_tables import ROOFS
-from gemm_ladder.report.analysis.derived_metrics import LEVEL_BYTES
-from gemm_ladder.report.figures import counters as figures
-from gemm_ladder.report.pages.templates import escape
-from gemm_ladder.report.style import INK, house_style, kernel_look, to_svg
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.rows import Ceiling, Counter, Resources
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.describe.kernels import load_ceilings, load_kernels
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.diagnose import metrics as m
+from gemm_ladder.study.diagnose.findings import Kind
+from gemm_ladder.study.report.analysis.counter_tables import ROOFS
+from gemm_ladder.study.report.analysis.derived_metrics import LEVEL_BYTES
+from gemm_ladder.study.report.figures import counters as figures
+from gemm_ladder.study.report.pages.templates import escape
+from gemm_ladder.study.report.style import INK, house_style, kernel_look, to_svg
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.rows import Ceiling, Counter, Resources
+from gemm_ladder.study.results.staged import StagedRows
 
 SIZE = 1024
 STAMP = timing().model_dump(include={"status", "run_id", "measured_at"})

@@ -14,13 +14,13 @@ from rows import RUN, START, timing
 from studies import REPOSITORY, contents
 
 from gemm_ladder import load_results
-from gemm_ladder.errors import StudyError
-from gemm_ladder.results.own_tables import OwnTable
-from gemm_ladder.results.publish import merge, publish
-from gemm_ladder.results.rows import Resources, Timing
-from gemm_ladder.results.runs import card_folders, read_runs
-from gemm_ladder.results.staged import StagedRows
-from gemm_ladder.results.tables import read_table
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.results.own_tables import OwnTable
+from gemm_ladder.study.results.publish import merge, publish
+from gemm_ladder.study.results.rows import Resources, Timing
+from gemm_ladder.study.results.runs import card_folders, read_runs
+from gemm_ladder.study.results.staged import StagedRows
+from gemm_ladder.study.results.tables import read_table
 
 STORED = [timing("naive", 128), timing("naive", 256, status="wrong", detail='C[0, 1]; "x"')]
 
@@ -96,8 +96,8 @@ def test_a_removed_kernel_loses_its_compiler_rows_and_keeps_its_timings(card):
 KILLED_WRITER = """
 import os, signal, sys
 from pathlib import Path
-from gemm_ladder.results.staged import StagedRows
-from gemm_ladder.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
+from gemm_ladder.study.results.publish import publish
 left = int(sys.argv[2])
 def fsync(descriptor):
     global left

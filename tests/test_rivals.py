@@ -9,10 +9,10 @@ from rows import RUN, timing
 from studies import REPOSITORY, RTX3090, add_kernel, snakemake, statuses
 
 from gemm_ladder import load_results
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.plan.plan import make_plan
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
 
 RIVALS = {"cublaslt", "triton_fp32", "triton_tf32x3", "triton_bf16x6"}
 

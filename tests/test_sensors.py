@@ -6,8 +6,8 @@ from uuid import UUID
 import pynvml
 import pytest
 
-from gemm_ladder.gpu import sensors
-from gemm_ladder.gpu.sensors import Sensors
+from gemm_ladder.study.gpu import sensors
+from gemm_ladder.study.gpu.sensors import Sensors
 
 SLICE = UUID(int=7)
 

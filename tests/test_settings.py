@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gemm_ladder.describe.settings import Settings, load_settings
-from gemm_ladder.describe.shapes import Shape, parse_shape
-from gemm_ladder.errors import StudyError
+from gemm_ladder.core.describe.settings import Settings, load_settings
+from gemm_ladder.core.describe.shapes import Shape, parse_shape
+from gemm_ladder.core.errors import StudyError
 
 
 def cubes(*sizes):

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_pipelined import KERNELS, card_like, check
 
-from gemm_ladder.check.cases import contract_cases
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm, Strides
-from gemm_ladder.gpu.choice import choose
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm, Strides
+from gemm_ladder.core.gpu.choice import choose
+from gemm_ladder.study.check.cases import contract_cases
 
 CARD = card_like("h100", sm_count=4)
 RNG = np.random.default_rng(0)

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm, Strides
-from gemm_ladder.gpu.operands import multiply_into, product_shape
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm, Strides
+from gemm_ladder.core.gpu.operands import multiply_into, product_shape
 
 
 class Launcher:

@@ -7,11 +7,11 @@ import pytest
 from rows import START
 from studies import add_kernel, copy_study
 
-from gemm_ladder.jobs import time_kernel
-from gemm_ladder.plan.params import OwnParams, TimeParams, own_params, time_params
-from gemm_ladder.plan.plan import make_plan
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.study.jobs import time_kernel
+from gemm_ladder.study.plan.params import OwnParams, TimeParams, own_params, time_params
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
 
 GPU = "rtx3090"
 

@@ -10,11 +10,11 @@ from judging import U, judge
 from split_model import FP16, ORDERS, TF32, pack, split_product
 from studies import REPOSITORY
 
-from gemm_ladder.check.accuracy import Product
-from gemm_ladder.check.comparison import WrongResultError
-from gemm_ladder.check.families import FAMILIES, family_product
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.study.check.accuracy import Product
+from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.check.families import FAMILIES, family_product
 
 LAUNCHER = runpy.run_path(str(REPOSITORY.kernels / "fp32/tensor_split/tensor_split.py"))
 plan_call = LAUNCHER["plan_call"]

@@ -3,8 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from gemm_ladder.gpu.interface import Batch, Clocks
-from gemm_ladder.measure.timer import median_interval, time_against_baseline, time_interleaved
+from gemm_ladder.core.gpu.interface import Batch, Clocks
+from gemm_ladder.study.measure.timer import median_interval, time_against_baseline, time_interleaved
 
 
 class Scripted:

@@ -11,13 +11,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from studies import REPOSITORY
 
-from gemm_ladder.compile.nvrtc import CompileError
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.experiments.sizes import RandomTiming
-from gemm_ladder.gpu.interface import NoCardError
-from gemm_ladder.results.rows import Timing
-from gemm_ladder.results.tables import read_table
+from gemm_ladder.core.compile.nvrtc import CompileError
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu.interface import NoCardError
+from gemm_ladder.study.experiments.sizes import RandomTiming
+from gemm_ladder.study.results.rows import Timing
+from gemm_ladder.study.results.tables import read_table
 
 torch = pytest.importorskip("torch")
 

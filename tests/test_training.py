@@ -11,14 +11,14 @@ from reports import Report, passages
 from rows import RUN, START
 from studies import RTX3090, add_kernel, snakemake
 
-from gemm_ladder.experiments.training import MODES, HandedBack, Training, TrainingLoss
-from gemm_ladder.jobs import train_models
-from gemm_ladder.plan.params import TrainParams, train_params
-from gemm_ladder.plan.plan import make_plan
-from gemm_ladder.report.figures.training import plot_training_loss
-from gemm_ladder.report.style import look_of
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.study.experiments.training import MODES, HandedBack, Training, TrainingLoss
+from gemm_ladder.study.jobs import train_models
+from gemm_ladder.study.plan.params import TrainParams, train_params
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.report.figures.training import plot_training_loss
+from gemm_ladder.study.report.style import look_of
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
 
 
 @pytest.fixture
@@ -41,8 +41,8 @@ def run_job(study, pytorch):
 def small_models(monkeypatch, fake_card):
     """The same models, but tiny, and on the CPU."""
     torch = pytest.importorskip("torch")
+    from gemm_ladder.study.training import models, steps
     from gemm_ladder.torch import takeover
-    from gemm_ladder.training import models, steps
 
     assert tuple(models.WORKLOADS) == train_models.MODELS
     text = partial(models.sentences, 8, 6, 50)
@@ -62,12 +62,12 @@ def small_models(monkeypatch, fake_card):
     for name in ("synchronize", "reset_peak_memory_stats", "max_memory_allocated"):
         monkeypatch.setattr(torch.cuda, name, lambda: 1)
     # In this process: PyTorch's threads do not survive a fork.
-    monkeypatch.setattr("gemm_ladder.jobs.context.isolated", in_this_process)
+    monkeypatch.setattr("gemm_ladder.study.jobs.context.isolated", in_this_process)
     return FakeCard().put_in(monkeypatch)
 
 
 def in_this_process(work, *patience):
-    from gemm_ladder.measure.isolate import explain
+    from gemm_ladder.study.measure.isolate import explain
 
     sent = []
     try:

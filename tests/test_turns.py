@@ -9,17 +9,17 @@ import pytest
 from fake_gpu import facts
 from studies import REPOSITORY, RTX3090
 
-from gemm_ladder.compile import nvrtc
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.gpu.choice import Card
-from gemm_ladder.gpu.rehearsal import rehearse
-from gemm_ladder.measure.turns import closed_gate, queue_length, turn_on_the_card
+from gemm_ladder.core.compile import nvrtc
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu.choice import Card
+from gemm_ladder.study.gpu.rehearsal import rehearse
+from gemm_ladder.study.measure.turns import closed_gate, queue_length, turn_on_the_card
 
 JOB = """
 import sys, pathlib
-from gemm_ladder.measure.turns import turn_on_the_card
+from gemm_ladder.study.measure.turns import turn_on_the_card
 with turn_on_the_card(pathlib.Path(), sys.argv[1]):
     print("on the card", file=sys.stderr, flush=True)
     input()
@@ -44,7 +44,8 @@ def test_a_job_waits_for_one_that_outlived_its_call_and_goes_on_once_that_is_kil
 
 @pytest.mark.parametrize("opens", [True, False])
 def test_a_program_passes_the_gate_only_if_it_is_opened(tmp_path, opens):
-    program = "from gemm_ladder.measure.turns import *; print(flush=True); wait_at_gate(Path('g'))"
+    program = "from gemm_ladder.study.measure.turns import *; "
+    program += "print(flush=True); wait_at_gate(Path('g'))"
     with closed_gate(tmp_path / "g") as open_gate:
         words = [sys.executable, "-c", program]
         waiting = subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE)

@@ -8,10 +8,10 @@ import pytest
 from release import OWN_KERNELS, gemm_ladder, later_version, unpack
 from studies import REPOSITORY, contents, snakemake
 
-from gemm_ladder.cli.__main__ import make_parser
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.released.copies import MANIFEST, read_files
-from gemm_ladder.study import Study
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.folders import Study
+from gemm_ladder.study.cli.__main__ import make_parser
+from gemm_ladder.study.released.copies import MANIFEST, read_files
 
 OWN_RULES = ("workflow/rules/beta_cost.smk", "workflow/rules/layouts.smk")
 OWN_SECTION = "report/templates/sections/beta_cost.md.j2"

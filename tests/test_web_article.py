@@ -7,11 +7,11 @@ from urllib.parse import unquote
 import pytest
 from studies import REPOSITORY
 
-from gemm_ladder.report.contents import pages
-from gemm_ladder.report.pages.templates import escape
-from gemm_ladder.report.results import aggregate, read_results
-from gemm_ladder.report.web.article import read_article
-from gemm_ladder.report.web.attachments import MOST_CHARACTERS, Attachments
+from gemm_ladder.study.report.contents import pages
+from gemm_ladder.study.report.pages.templates import escape
+from gemm_ladder.study.report.results import aggregate, read_results
+from gemm_ladder.study.report.web.article import read_article
+from gemm_ladder.study.report.web.attachments import MOST_CHARACTERS, Attachments
 
 REPORT = REPOSITORY.root / "report"
 

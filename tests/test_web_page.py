@@ -14,16 +14,16 @@ from selenium.webdriver import Keys
 from studies import REPOSITORY, add_kernel, copy_study
 
 from gemm_ladder import load_results
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.diagnose import metrics
-from gemm_ladder.experiments.limits import PowerTiming
-from gemm_ladder.experiments.sizes import RandomTiming
-from gemm_ladder.jobs import aggregate_results, render_pages, render_web_page
-from gemm_ladder.report.contents import figures
-from gemm_ladder.results.publish import publish
-from gemm_ladder.results.rows import Counter
-from gemm_ladder.results.staged import StagedRows
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.study.diagnose import metrics
+from gemm_ladder.study.experiments.limits import PowerTiming
+from gemm_ladder.study.experiments.sizes import RandomTiming
+from gemm_ladder.study.jobs import aggregate_results, render_pages, render_web_page
+from gemm_ladder.study.report.contents import figures
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.rows import Counter
+from gemm_ladder.study.results.staged import StagedRows
 
 pytestmark = pytest.mark.xdist_group("browser")
 

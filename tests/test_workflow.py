@@ -25,10 +25,10 @@ from studies import (
 )
 
 from gemm_ladder import load_results
-from gemm_ladder.jobs.summarise_run import paragraphs
-from gemm_ladder.plan.plan import make_plan
-from gemm_ladder.results.staged import StagedRows
-from gemm_ladder.study import Study
+from gemm_ladder.core.folders import Study
+from gemm_ladder.study.jobs.summarise_run import paragraphs
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.results.staged import StagedRows
 
 CONFIG = ("--config", "gpu=3090", "sizes=64,128x64x48", "profile_size=64")
 QUICK = ("--config", "sizes=64", "profile=false")

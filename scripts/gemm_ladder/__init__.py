@@ -55,7 +55,7 @@ def load_results(path: str | PathLike[str] | None = None) -> pd.DataFrame:
     `path` is a study, its results folder or one card's folder. It defaults to the study that
     the working directory is in, else to the one that came with the package. No GPU is needed.
     """
-    from gemm_ladder.results import frames
+    from gemm_ladder.study.results import frames
 
     return frames.load_timings(path)
 
@@ -75,6 +75,6 @@ def _call_untraced(function: str, *arguments: Any) -> Any:
 @cache
 def _api() -> ModuleType:
     """Imported at the first call, since it brings in CuPy. An import in every call is slow."""
-    from gemm_ladder import api
+    from gemm_ladder.core import api
 
     return api

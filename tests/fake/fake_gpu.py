@@ -11,17 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
-from gemm_ladder.check.accuracy import HostArrays
-from gemm_ladder.compile import nvcc
-from gemm_ladder.compile.nvrtc import compile_kernel
-from gemm_ladder.describe.cards import DriverFacts
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.gpu.choice import Card, choose
-from gemm_ladder.gpu.function import function_on
-from gemm_ladder.gpu.interface import Batch, Clocks, NoCardError, Probe, Reading, Window
-from gemm_ladder.gpu.operands import multiply_into
-from gemm_ladder.results.runs import Setup
+from gemm_ladder.core.compile import nvcc
+from gemm_ladder.core.compile.nvrtc import compile_kernel
+from gemm_ladder.core.describe.cards import DriverFacts
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu.choice import Card, choose
+from gemm_ladder.core.gpu.function import function_on
+from gemm_ladder.core.gpu.interface import Batch, Clocks, NoCardError, Probe, Reading, Window
+from gemm_ladder.core.gpu.operands import multiply_into
+from gemm_ladder.study.check.accuracy import HostArrays
+from gemm_ladder.study.results.runs import Setup
 
 BASELINE_GFLOPS = 20_000
 AS_WRITTEN_GFLOPS = 5_000
@@ -133,7 +133,7 @@ class HostDevice(HostArrays):
 
 class FakeDevice(HostDevice):
     def __init__(self):
-        from gemm_ladder.measure import benchmark  # only the jobs that open the card need it
+        from gemm_ladder.study.measure import benchmark  # only the jobs that open the card need it
 
         super().__init__()
         benchmark.PILOT = Shape(128, 128, 128)  # invented times scale, and NumPy's do not

@@ -15,9 +15,9 @@ def take_over(jobs, module="", *words):
     """Does the job and ends the process, if the job is among `jobs`."""
     if module not in jobs:
         return
-    from gemm_ladder.files import write_atomically
-    from gemm_ladder.report.contents import figures
-    from gemm_ladder.results.fingerprint import FINGERPRINT, write_digests
+    from gemm_ladder.core.files import write_atomically
+    from gemm_ladder.study.report.contents import figures
+    from gemm_ladder.study.results.fingerprint import FINGERPRINT, write_digests
 
     tables, target, digests = map(Path, words)
     outputs = [target / f"{name}.svg" for name in figures()] if module == FIGURES else [target]

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 from fake_gpu import facts
 
-from gemm_ladder.describe.strided import Plan
+from gemm_ladder.core.describe.strided import Plan
 
 H100 = facts("NVIDIA H100 80GB HBM3").model_copy(
     update={"compute_capability": "9.0", "sm_count": 132, "boost_mhz": 1980}

@@ -18,7 +18,7 @@ def put_in_fakes():
     ):
         import fake_gpu
 
-        from gemm_ladder import gpu
+        from gemm_ladder.study import gpu
 
         vars(gpu).update(fake_gpu.SEAM)
 

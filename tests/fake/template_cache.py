@@ -8,7 +8,7 @@ import hashlib
 from jinja2 import Environment
 from platformdirs import user_cache_path
 
-from gemm_ladder.files import write_atomically
+from gemm_ladder.core.files import write_atomically
 
 translate = Environment.compile
 

@@ -5,11 +5,11 @@ from functools import cache
 
 from cuda.bindings import driver, nvrtc
 
-from gemm_ladder.compile.nvrtc import Compiled
-from gemm_ladder.compile.resources import resident_blocks
-from gemm_ladder.describe.backends import NVRTC
-from gemm_ladder.describe.cards import Card
-from gemm_ladder.gpu import program
+from gemm_ladder.core.compile.nvrtc import Compiled
+from gemm_ladder.core.compile.resources import resident_blocks
+from gemm_ladder.core.describe.backends import NVRTC
+from gemm_ladder.core.describe.cards import Card
+from gemm_ladder.core.gpu import program
 
 ATTRIBUTES = driver.CUfunction_attribute
 

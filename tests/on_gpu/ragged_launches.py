@@ -7,15 +7,16 @@ import cupy
 import numpy as np
 from tiered_inputs import WAYS, laid_out
 
-from gemm_ladder import api, gpu
-from gemm_ladder.check.accuracy import HOST, compare_floats
-from gemm_ladder.check.cases import whole_range
-from gemm_ladder.describe.kernels import load_kernels, with_variants
-from gemm_ladder.describe.launch_shapes import LaunchShape
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.gpu.choice import card_in
-from gemm_ladder.measure.cpu import numpy_function
-from gemm_ladder.study import find_study
+from gemm_ladder.core import api
+from gemm_ladder.core.describe.kernels import load_kernels, with_variants
+from gemm_ladder.core.describe.launch_shapes import LaunchShape
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.folders import find_study
+from gemm_ladder.core.gpu.choice import card_in
+from gemm_ladder.study import gpu
+from gemm_ladder.study.check.accuracy import HOST, compare_floats
+from gemm_ladder.study.check.cases import whole_range
+from gemm_ladder.study.measure.cpu import numpy_function
 
 SHAPES = [(1, 1, 1), (1, 257, 3), (257, 1, 37), (131, 263, 67), (260, 136, 72), (129, 132, 523)]
 

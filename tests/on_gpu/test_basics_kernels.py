@@ -11,12 +11,13 @@ from layouts import LAYOUTS
 from studies import REPOSITORY, copy_study
 
 import gemm_ladder
-from gemm_ladder import api, gpu
-from gemm_ladder.check.cases import whole_range
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.launch_shapes import LaunchShape
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.gpu.choice import card_in
+from gemm_ladder.core import api
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.launch_shapes import LaunchShape
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.gpu.choice import card_in
+from gemm_ladder.study import gpu
+from gemm_ladder.study.check.cases import whole_range
 
 pytestmark = pytest.mark.gpu
 KERNELS = load_kernels(REPOSITORY)
@@ -34,7 +35,7 @@ def need_memory(size):
 
 
 def command(*words):
-    program = [sys.executable, "-m", "gemm_ladder.cli", *map(str, words)]
+    program = [sys.executable, "-m", "gemm_ladder.study.cli", *map(str, words)]
     return subprocess.run(program, capture_output=True, text=True, timeout=120)
 
 

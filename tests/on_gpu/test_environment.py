@@ -8,8 +8,8 @@ import cupy
 import pytest
 from studies import add_kernel, command, statuses
 
-from gemm_ladder import gpu
-from gemm_ladder.gpu.interface import WATCHDOG_SECONDS, UnsupportedError
+from gemm_ladder.core.gpu.interface import WATCHDOG_SECONDS, UnsupportedError
+from gemm_ladder.study import gpu
 
 pytestmark = pytest.mark.gpu
 

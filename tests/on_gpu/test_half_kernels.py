@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import gemm_ladder
-from gemm_ladder import api, gpu
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.gpu.choice import card_in
-from gemm_ladder.study import find_study
+from gemm_ladder.core import api
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.folders import find_study
+from gemm_ladder.core.gpu.choice import card_in
+from gemm_ladder.study import gpu
 
 pytestmark = pytest.mark.gpu
 

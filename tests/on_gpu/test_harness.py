@@ -10,10 +10,11 @@ import pytest
 from cuda.bindings import driver
 from studies import REPOSITORY, add_kernel, command, statuses
 
-from gemm_ladder import gpu, load_results
-from gemm_ladder.compile.resources import compile_resources
-from gemm_ladder.describe.kernels import load_kernels, with_variants
-from gemm_ladder.gpu.program import Program
+from gemm_ladder import load_results
+from gemm_ladder.core.compile.resources import compile_resources
+from gemm_ladder.core.describe.kernels import load_kernels, with_variants
+from gemm_ladder.core.gpu.program import Program
+from gemm_ladder.study import gpu
 
 pytestmark = pytest.mark.gpu
 
@@ -62,7 +63,7 @@ def test_computed_occupancy_is_the_drivers():
 
 LAUNCHER = """
 import cupy
-from gemm_ladder.gpu.cublas import Cublas, MathMode
+from gemm_ladder.core.gpu.cublas import Cublas, MathMode
 
 def prepare(program):
     cublas = Cublas(MathMode.{mode})

@@ -9,10 +9,11 @@ import pytest
 from layouts import LAYOUTS, integers
 from studies import REPOSITORY
 
-from gemm_ladder import gpu, matmul
-from gemm_ladder.describe.kernels import load_kernels, with_variants
-from gemm_ladder.describe.precisions import FP32
-from gemm_ladder.describe.shapes import Shape
+from gemm_ladder import matmul
+from gemm_ladder.core.describe.kernels import load_kernels, with_variants
+from gemm_ladder.core.describe.precisions import FP32
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.study import gpu
 
 pytestmark = pytest.mark.gpu
 KERNELS = {

@@ -9,12 +9,13 @@ from older_cards import fits, pose_as
 from studies import REPOSITORY
 from tiered_inputs import WAYS, laid_out
 
-from gemm_ladder import api, gpu
-from gemm_ladder.check.buffers import Operands
-from gemm_ladder.describe.cards import load_datasheets
-from gemm_ladder.describe.kernels import load_kernels, load_probes
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.measure.benchmark import checker_for
+from gemm_ladder.core import api
+from gemm_ladder.core.describe.cards import load_datasheets
+from gemm_ladder.core.describe.kernels import load_kernels, load_probes
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.study import gpu
+from gemm_ladder.study.check.buffers import Operands
+from gemm_ladder.study.measure.benchmark import checker_for
 
 pytestmark = pytest.mark.gpu
 

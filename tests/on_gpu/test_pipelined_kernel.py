@@ -4,11 +4,13 @@ import pytest
 from layouts import integers
 from studies import REPOSITORY
 
-from gemm_ladder import api, gpu, matmul
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.gpu.choice import card_in, estimate_seconds
+from gemm_ladder import matmul
+from gemm_ladder.core import api
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu.choice import card_in, estimate_seconds
+from gemm_ladder.study import gpu
 
 pytestmark = pytest.mark.gpu
 CONFIGURATIONS = load_kernels(REPOSITORY)["pipelined"].configurations
@@ -37,7 +39,7 @@ def test_a_call_that_splits_k_repeats_to_the_bit():
 
 
 def test_auto_runs_none_of_cublas(monkeypatch):
-    monkeypatch.setattr("gemm_ladder.gpu.cublas.Cublas.plan", None)
+    monkeypatch.setattr("gemm_ladder.core.gpu.cublas.Cublas.plan", None)
     for size in (33, 2048):
         a = integers(size, size)
         np.testing.assert_array_equal(matmul(a, a).get(), a @ a)

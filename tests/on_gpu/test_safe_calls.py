@@ -11,7 +11,7 @@ from layouts import integers
 
 import gemm_ladder
 from gemm_ladder import matmul
-from gemm_ladder.gpu import graphs
+from gemm_ladder.core.gpu import graphs
 
 pytestmark = pytest.mark.gpu
 A, B = integers(256, 4096), integers(4096, 256)  # a long K, so that the call needs a workspace

@@ -5,9 +5,10 @@ from judging import judge
 from layouts import integers
 from tiered_inputs import WAYS, laid_out
 
-from gemm_ladder import gpu, matmul
-from gemm_ladder.check.families import FAMILIES, family_product
-from gemm_ladder.describe.shapes import Shape
+from gemm_ladder import matmul
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.study import gpu
+from gemm_ladder.study.check.families import FAMILIES, family_product
 
 pytestmark = pytest.mark.gpu
 

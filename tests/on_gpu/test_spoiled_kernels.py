@@ -6,10 +6,10 @@ import sys
 import pytest
 from studies import REPOSITORY
 
-from gemm_ladder.diagnose.findings import Kind
-from gemm_ladder.diagnose.rules import diagnose
-from gemm_ladder.gpu import find_card
-from gemm_ladder.profile.ncu import NoProfileError, profile
+from gemm_ladder.study.diagnose.findings import Kind
+from gemm_ladder.study.diagnose.rules import diagnose
+from gemm_ladder.study.gpu import find_card
+from gemm_ladder.study.profile.ncu import NoProfileError, profile
 
 pytestmark = pytest.mark.gpu
 
@@ -30,12 +30,12 @@ SPOILED = {
 
 PROGRAM = """
 import sys
-from gemm_ladder import gpu
-from gemm_ladder.describe.kernels import load_kernels
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.check.buffers import Operands
-from gemm_ladder.check.checker import Checker
-from gemm_ladder.study import find_study
+from gemm_ladder.study import gpu
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.study.check.buffers import Operands
+from gemm_ladder.study.check.checker import Checker
+from gemm_ladder.core.folders import find_study
 
 device, kernels = gpu.open_device(), load_kernels(find_study())
 operands = Operands.allocate(device, Gemm(Shape(2048, 2048, 512)))

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gemm_ladder.describe.precisions import PRECISIONS
+from gemm_ladder.core.describe.precisions import PRECISIONS
 
 torch = pytest.importorskip("torch")
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gemm_ladder.check.accuracy import Product
-from gemm_ladder.check.families import family_product
+from gemm_ladder.study.check.accuracy import Product
+from gemm_ladder.study.check.families import family_product
 
 
 def _picking(shape, rows, reach):

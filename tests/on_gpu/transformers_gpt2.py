@@ -6,8 +6,8 @@ import torch
 import transformers
 from torch.nn import functional
 
-from gemm_ladder.experiments.training import OURS, PYTORCH
-from gemm_ladder.training import models, steps
+from gemm_ladder.study.experiments.training import OURS, PYTORCH
+from gemm_ladder.study.training import models, steps
 
 # The smallest GPT-2. Dropout is off, so that gradients can be held against float64's.
 CONFIG = transformers.GPT2Config(resid_pdrop=0, embd_pdrop=0, attn_pdrop=0, use_cache=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from studies import REPOSITORY, environment
 
-from gemm_ladder.study import Study
+from gemm_ladder.core.folders import Study
 
 OWN_KERNELS = ("mine", "launched", "cublaslt", "my_vectorized", "my_pipelined")
 
@@ -33,7 +33,7 @@ def later_version(root):
 def gemm_ladder(*words, cwd, fails=False, **machine):
     """Runs the command, and returns all that it printed."""
     done = subprocess.run(
-        [sys.executable, "-m", "gemm_ladder.cli", *words],
+        [sys.executable, "-m", "gemm_ladder.study.cli", *words],
         cwd=cwd,
         env=environment(**machine),
         stdout=subprocess.PIPE,

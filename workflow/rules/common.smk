@@ -3,23 +3,23 @@ import shlex
 import sys
 from pathlib import Path
 
-from gemm_ladder.errors import exit_without_traceback
-from gemm_ladder.released.copies import refuse_if_outdated
+from gemm_ladder.core.errors import exit_without_traceback
+from gemm_ladder.study.released.copies import refuse_if_outdated
 
 # Before any other import, since a later version may lack it.
 with exit_without_traceback():
     refuse_if_outdated(Path.cwd())
 
-from gemm_ladder.experiments import EXPERIMENTS, TARGETS
-from gemm_ladder.files import write_atomically
-from gemm_ladder.measure.turns import queue_length
-from gemm_ladder.plan.plan import PARTS_OF_MAIN_TABLE, make_plan
-from gemm_ladder.plan.progress import show_progress
-from gemm_ladder.released.names import ASIDE, rule_names
-from gemm_ladder.results.fingerprint import FINGERPRINT, drop_outdated_digests, refresh_fingerprint
-from gemm_ladder.results.rows import now
-from gemm_ladder.results.staged import drop_damaged
-from gemm_ladder.study import PACKAGE, Study
+from gemm_ladder.study.experiments import EXPERIMENTS, TARGETS
+from gemm_ladder.core.files import write_atomically
+from gemm_ladder.study.measure.turns import queue_length
+from gemm_ladder.study.plan.plan import PARTS_OF_MAIN_TABLE, make_plan
+from gemm_ladder.study.plan.progress import show_progress
+from gemm_ladder.study.released.names import ASIDE, rule_names
+from gemm_ladder.study.results.fingerprint import FINGERPRINT, drop_outdated_digests, refresh_fingerprint
+from gemm_ladder.study.results.rows import now
+from gemm_ladder.study.results.staged import drop_damaged
+from gemm_ladder.core.folders import PACKAGE, Study
 
 study = Study(Path.cwd())
 with exit_without_traceback():
@@ -34,7 +34,7 @@ envvars:
     "GEMM_LADDER_STARTED",
 
 
-JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.jobs "  # then .NAME, a module there
+JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.study.jobs "  # then .NAME, a module there
 # Names this call's rows. It is no rule's parameter, or every call would redo everything.
 # A job that reads the Snakefile again inherits it.
 STARTED = os.environ["GEMM_LADDER_STARTED"]

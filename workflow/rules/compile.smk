@@ -1,4 +1,4 @@
-from gemm_ladder.plan.params import compile_params
+from gemm_ladder.study.plan.params import compile_params
 
 
 # Compiles a kernel for a card's architecture, and notes what it takes of an SM.

@@ -1,6 +1,6 @@
-from gemm_ladder.plan.params import ceilings_params, profile_params, time_params, train_params
+from gemm_ladder.study.plan.params import ceilings_params, profile_params, time_params, train_params
 
-MEASURING_CODE = code("api.py", "gpu/*.*", "check/*.py", "measure/*.*", "experiments/**/*.py", "jobs/context.py")
+MEASURING_CODE = code("core/api.py", "*/gpu/*.*", "study/check/*.py", "study/measure/*.*", "study/experiments/**/*.py", "study/jobs/context.py")
 TIMING_THE_HOST = ("cpu", "host_cost")
 
 
@@ -9,7 +9,7 @@ rule time_kernel:
     input:
         lambda wildcards: compiled(wildcards.gpu, wildcards.kernel),
         MEASURING_CODE,
-        code("jobs/time_kernel.py"),
+        code("study/jobs/time_kernel.py"),
         offered=lambda wildcards: plan.offered_timings(wildcards.gpu, wildcards.experiment, wildcards.kernel),
         job=on_file(time_params),
     output:
@@ -29,7 +29,7 @@ rule time_kernel:
 # Reads the hardware counters of one call, if the kernel passed its checks.
 rule profile_kernel:
     input:
-        code("jobs/profile_kernel.py", "jobs/launch_once.py", "diagnose/metrics.py", "profile/*.py", "parsing/*.py"),
+        code("study/jobs/profile_kernel.py", "study/jobs/launch_once.py", "study/diagnose/metrics.py", "study/profile/*.py", "study/parsing/*.py"),
         timed=lambda wildcards: plan.timed(wildcards.gpu, [wildcards.kernel]),
         job=on_file(profile_params),
     output:
@@ -49,7 +49,7 @@ rule profile_kernel:
 rule measure_ceilings:
     input:
         MEASURING_CODE,
-        code("jobs/measure_ceilings.py"),
+        code("study/jobs/measure_ceilings.py"),
         job=on_file(ceilings_params),
     output:
         "build/{gpu}/ceilings.json",
@@ -69,7 +69,7 @@ rule:
         unless_taken("train_models")
     input:
         MEASURING_CODE,
-        code("jobs/train_models.py", "torch/*.py", "training/*.py"),
+        code("study/jobs/train_models.py", "torch/*.py", "study/training/*.py"),
         job=on_file(train_params),
     output:
         "build/{gpu}/training.json",

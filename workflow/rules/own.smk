@@ -1,9 +1,9 @@
 # Takes in a user's own rules. docs/own_rule.md explains the three functions.
-from gemm_ladder.errors import StudyError
-from gemm_ladder.plan.params import own_params
-from gemm_ladder.jobs.own_experiment import own_experiment
-from gemm_ladder.released.namesakes import notices
-from gemm_ladder.results.own_tables import check_table_name, read_own_table
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.plan.params import own_params
+from gemm_ladder.study.jobs.own_experiment import own_experiment
+from gemm_ladder.study.released.namesakes import notices
+from gemm_ladder.study.results.own_tables import check_table_name, read_own_table
 
 OWN_TABLES = []
 

@@ -1,8 +1,8 @@
-from gemm_ladder.report import contents
-from gemm_ladder.report.pages.readme import around_the_table
-from gemm_ladder.results.fingerprint import DIGESTS
+from gemm_ladder.study.report import contents
+from gemm_ladder.study.report.pages.readme import around_the_table
+from gemm_ladder.study.results.fingerprint import DIGESTS
 
-REPORTING_CODE = code("report/**/*.py", "results/*.py", "describe/*.py", "experiments/*.py", "released/*.py", "diagnose/*.py", "importing/*.py", "tune/search.py")
+REPORTING_CODE = code("study/report/**/*.py", "study/results/*.py", "core/describe/*.py", "study/experiments/*.py", "study/released/*.py", "study/diagnose/*.py", "study/importing/*.py", "study/tune/search.py")
 
 
 _PAGES = expand("report/{page}", page=contents.pages(study.templates))
@@ -81,7 +81,7 @@ for _name, _files in (("render_pages", _PAGES), ("plot_figures", _FIGURES)):
 rule render_web_page:
     input:
         FINGERPRINT,
-        code("report/web/*.*"),
+        code("study/report/web/*.*"),
         rules.aggregate_results.output,
         rules.render_pages.output,
         rules.plot_figures.output,

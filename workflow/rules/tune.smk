@@ -1,4 +1,4 @@
-from gemm_ladder.plan.params import tune_params
+from gemm_ladder.study.plan.params import tune_params
 
 
 # Searches a kernel's parameters, going on from the stored trials.

@@ -3,9 +3,9 @@
 from functools import cached_property
 from typing import Any
 
-from gemm_ladder.describe.kernels import cdiv
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import Plan, StridedGemm
+from gemm_ladder.core.describe.kernels import cdiv
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import Plan, StridedGemm
 from gemm_ladder.torch import cuda
 
 LEADING_BITS = 5  # of a side, so that it grows by at most 1/16

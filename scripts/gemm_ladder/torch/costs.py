@@ -1,7 +1,7 @@
 """Whether a product is worth taking from PyTorch. Each doubt is settled in PyTorch's favour."""
 
-from gemm_ladder.describe.cards import DriverFacts
-from gemm_ladder.describe.strided import StridedGemm
+from gemm_ladder.core.describe.cards import DriverFacts
+from gemm_ladder.core.describe.strided import StridedGemm
 
 # What a call of ours may cost the host beyond one of PyTorch's: 20 us on a quiet host, and three
 # times that or more on a busy one, where it matters most. A graph's replay costs it nothing.

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import torch
 
 if TYPE_CHECKING:
-    from gemm_ladder.describe.cards import DriverFacts
-    from gemm_ladder.gpu.dispatch import Dispatcher
+    from gemm_ladder.core.describe.cards import DriverFacts
+    from gemm_ladder.core.gpu.dispatch import Dispatcher
 
 DISPATCH_KEY = "CUDA"
 
@@ -28,7 +28,7 @@ def is_current(device: int) -> bool:
 
 @cache
 def describe(device: int) -> DriverFacts:
-    from gemm_ladder import gpu
+    from gemm_ladder.study import gpu
 
     return gpu.find_card(device)
 
@@ -41,6 +41,6 @@ def dispatcher(dtype: str, device: int) -> Dispatcher:
 @cache
 def _dispatch() -> ModuleType:
     """Imported late, so that a program with only small products never loads CuPy."""
-    from gemm_ladder.gpu import dispatch
+    from gemm_ladder.core.gpu import dispatch
 
     return dispatch

@@ -16,7 +16,7 @@ from torch.autograd.forward_ad import _set_fwd_grad_enabled
 from torch.autograd.function import _SingleLevelFunction
 
 import gemm_ladder
-from gemm_ladder.describe.precisions import PRECISIONS
+from gemm_ladder.core.describe.precisions import PRECISIONS
 from gemm_ladder.torch.overrides import untraced
 from gemm_ladder.torch.routes import Route
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from gemm_ladder.describe.kernels import cdiv
-from gemm_ladder.describe.strided import Plan, StridedGemm
+from gemm_ladder.core.describe.kernels import cdiv
+from gemm_ladder.core.describe.strided import Plan, StridedGemm
 from gemm_ladder.torch.choices import Choice
 
 MODEST_BYTES = 2**29  # a workspace is not cut to less

@@ -6,8 +6,8 @@ from functools import cached_property, partial
 import torch
 from torch import Tensor
 
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import Plan, StridedGemm, Strides
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import Plan, StridedGemm, Strides
 from gemm_ladder.torch import cuda
 from gemm_ladder.torch.choices import Choice
 from gemm_ladder.torch.pieces import frugal

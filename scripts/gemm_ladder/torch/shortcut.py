@@ -17,8 +17,8 @@ from pathlib import Path
 
 import torch
 
-from gemm_ladder.cache import cache_folder
-from gemm_ladder.files import write_atomically
+from gemm_ladder.core.cache import cache_folder
+from gemm_ladder.core.files import write_atomically
 
 SOURCE = Path(__file__).with_suffix(".cpp")
 MOST_SHAPES = 10_000  # later ones go through Python

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from gemm_ladder.describe.shapes import Shape
-from gemm_ladder.describe.strided import StridedGemm
-from gemm_ladder.errors import StudyError
-from gemm_ladder.gpu.interface import NoCardError
-from gemm_ladder.gpu.strides import byte_range
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.gpu.interface import NoCardError
+from gemm_ladder.core.gpu.strides import byte_range
 from gemm_ladder.torch import cuda, shortcut, tally
 from gemm_ladder.torch.choices import Choice
 from gemm_ladder.torch.costs import cublas_seconds, wins

@@ -1,0 +1,1 @@
+"""The library: problems, kernel descriptions, the compiler, plans and launching."""

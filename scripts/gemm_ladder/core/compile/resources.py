@@ -1,0 +1,154 @@
+"""What a compiled kernel takes of an SM, and how many of its blocks fit on one."""
+
+import math
+import re
+from typing import NamedTuple
+
+from gemm_ladder.core.compile import nvcc
+from gemm_ladder.core.compile.nvrtc import CompileError, compile_kernel, nvrtc_version
+from gemm_ladder.core.describe.cards import Multiprocessor
+from gemm_ladder.core.describe.kernels import Kernel, Launch, cdiv
+from gemm_ladder.core.describe.launch_shapes import MOST_THREADS_PER_BLOCK
+from gemm_ladder.study.results.rows import Resources, Status
+
+WARP = 32
+SCHEDULERS = 4
+REGISTERS_PER_SCHEDULER = 16_384
+REGISTER_UNIT = 256  # a warp's registers are allocated in units of this many
+# As in "a.cu(3): catastrophic error:" and "ptxas error   :". Quoted source is indented.
+ERROR = re.compile(r"\S.*\berror( #\S+)? *:")
+UNSEEN = "Its host code reaches no launch without a card, so the occupancy is not known."
+
+
+class Usage(NamedTuple):
+    registers: int
+    shared_bytes: int
+    spill_bytes: int
+
+
+def _parse_usage(log: str) -> dict[str, Usage]:
+    """Each entry point's figures, from the log of `ptxas -v`."""
+
+    def number(pattern: str, text: str) -> int:
+        match = re.search(pattern, text)
+        return int(match[1]) if match else 0
+
+    return {
+        section.partition("'")[0]: Usage(
+            number(r"Used (\d+) registers", section),
+            number(r"(\d+) bytes smem", section),
+            number(r"(\d+) bytes spill stores", section),
+        )
+        for section in log.split("Compiling entry function '")[1:]
+    }
+
+
+def resident_blocks(
+    sm: Multiprocessor, threads: int, registers: int, shared_bytes: int
+) -> tuple[int, str]:
+    """The blocks that one SM holds at once, and what keeps it from holding more."""
+    if threads > MOST_THREADS_PER_BLOCK:
+        return 0, "threads"
+    warps = cdiv(threads, WARP)
+    warp_registers = cdiv(max(registers, 1) * WARP, REGISTER_UNIT) * REGISTER_UNIT
+    reserved, unit = sm.traits.shared_bytes_reserved, sm.traits.shared_bytes_unit
+    block_shared = cdiv(shared_bytes + reserved, unit) * unit
+    limits = {
+        "threads": sm.threads_per_sm // WARP // warps,
+        "blocks": sm.blocks_per_sm,
+        "registers": REGISTERS_PER_SCHEDULER // warp_registers * SCHEDULERS // warps,
+        "shared memory": sm.shared_kib_per_sm * 1024 // max(block_shared, 1),
+    }
+    limiter = min(limits, key=limits.__getitem__)
+    return limits[limiter], limiter
+
+
+def compile_resources(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], str]:
+    """A row per entry point, or one that says why there are none; and the compiler's log."""
+    kernel = kernel.types_on(sm.sm)[0]
+    if not kernel.configurations:
+        return _compile_one(kernel, sm)
+    compiled = {name: _compile_one(each, sm) for name, each in kernel.configurations.items()}
+    rows = [
+        row.model_copy(
+            update={"entry": f"{name} {row.entry}".strip(), "code_hash": kernel.code_hash}
+        )
+        for name, (its_rows, _) in compiled.items()
+        for row in its_rows
+    ]
+    # A configuration that is too large for the card is never chosen, and that is no fault.
+    usable = [row for row in rows if row.status != Status.UNSUPPORTED]
+    return usable or rows[:1], "\n".join(f"{name}:\n{log}" for name, (_, log) in compiled.items())
+
+
+def _compile_one(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], str]:
+    common = {"kernel": kernel.name, "code_hash": kernel.code_hash, "nvrtc": nvrtc_version()}
+
+    def failure(status: Status, log: str) -> tuple[list[Resources], str]:
+        return [Resources(**common, status=status, detail=first_error(log))], log
+
+    if not kernel.runs_on(sm.sm):
+        return failure(Status.UNSUPPORTED, unsupported_reason(kernel))
+    try:
+        log, launches = (_by_nvcc if kernel.description.call else _by_nvrtc)(kernel, sm.sm)
+    except CompileError as error:
+        return failure(Status.COMPILE_ERROR, str(error))
+    if kernel.description.call:
+        common["nvrtc"] = f"nvcc {nvcc.nvcc_version()}"
+
+    usages, rows = _parse_usage(log), []
+    for symbol in launches or usages:
+        usage, launch = usages[symbol], launches.get(symbol)
+        entry = nvcc.demangled(symbol) if kernel.description.call else symbol
+        if not launch:
+            rows.append(
+                Resources(**common, **usage._asdict(), entry=entry, status=Status.OK, detail=UNSEEN)
+            )
+            continue
+        threads = math.prod(launch.block)
+        shared_bytes = usage.shared_bytes + launch.shared_bytes
+        blocks, limiter = resident_blocks(sm, threads, usage.registers, shared_bytes)
+        if blocks == 0:
+            reason = f"a block of {entry} needs more {limiter} than this card allows"
+            return failure(Status.UNSUPPORTED, reason)
+        rows.append(
+            Resources(
+                **common,
+                entry=entry,
+                status=Status.OK,
+                threads=threads,
+                registers=usage.registers,
+                shared_bytes=shared_bytes,
+                spill_bytes=usage.spill_bytes,
+                blocks_per_sm=blocks,
+                occupancy=round(blocks * cdiv(threads, WARP) * WARP / sm.threads_per_sm, 4),
+                limited_by=limiter,
+            )
+        )
+    return rows or [Resources(**common, status=Status.OK)], log
+
+
+def _by_nvrtc(kernel: Kernel, sm: int) -> tuple[str, dict[str, Launch]]:
+    log, entries = compile_kernel(kernel, sm).log, kernel.description.entries
+    # An entry may be compiled for some architectures only, but a kernel needs at least one.
+    if launches := {name: kernel.launch(name) for name in entries if name in _parse_usage(log)}:
+        return log, launches
+    raise CompileError(f'{kernel.name}.cu has no extern "C" __global__ {" or ".join(entries)}')
+
+
+def _by_nvcc(kernel: Kernel, sm: int) -> tuple[str, dict[str, Launch]]:
+    built = nvcc.build(kernel, sm)
+    launches, compiled = nvcc.launches(kernel, built), _parse_usage(built.log)
+    return built.log, {name: launch for name, launch in launches.items() if name in compiled}
+
+
+def unsupported_reason(kernel: Kernel) -> str:
+    least, most = kernel.compute_capabilities
+    span = " or higher" if most is None else "" if most == least else f" to {most}"
+    return f"needs compute capability {least}{span}"
+
+
+def first_error(log: str) -> str:
+    """The word alone is not enough: a warning may quote source that has it."""
+    lines = log.splitlines()
+    return next(filter(ERROR.match, lines), lines[0]).strip()

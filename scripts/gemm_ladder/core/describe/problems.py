@@ -1,0 +1,110 @@
+"""What one call computes: a product of matrices, or an operation on vectors."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from gemm_ladder.core.describe.precisions import FP32, PRECISIONS, Precision
+from gemm_ladder.core.describe.shapes import Shape
+
+Operation = Literal["matmul", "add", "subtract", "minimum"]
+Layout = Literal["nn", "nt", "tn", "tt"]  # of A and of B: row-major, or transposed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem(ABC):
+    operation: Operation = "matmul"
+    dtype: str = FP32.dtype
+
+    @property
+    def precision(self) -> Precision:
+        return PRECISIONS[self.dtype]
+
+    @property
+    def bytes(self) -> int:
+        """With each input read once, and the result written once."""
+        return self.precision.element_bytes * sum(map(math.prod, self.array_shapes))
+
+    def rate_text(self, seconds: float) -> str:
+        amount, unit = self.rated_by
+        rate = amount / seconds / 1e9
+        return f"{rate:{',.0f' if rate >= 100 else '.3g'}} {unit}"
+
+    @property
+    @abstractmethod
+    def array_shapes(self) -> tuple[tuple[int, ...], ...]:
+        """Those of the inputs, and then the result's."""
+
+    @property
+    @abstractmethod
+    def operations(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def rated_by(self) -> tuple[int, str]:
+        """What its speed is told in: how many of those it has, and their unit a second."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> dict[str, Any]:
+        """As rows and the expressions of a grid name it."""
+
+    @property
+    def mnk(self) -> Shape:
+        return Shape(*(self.columns[side] for side in Shape._fields))
+
+
+@dataclass(frozen=True)
+class Gemm(Problem):
+    shape: Shape
+    batch: int = 1
+    layout: Layout = "nn"
+
+    @property
+    def array_shapes(self) -> tuple[tuple[int, ...], ...]:
+        (m, n, k), stack = self.shape, (self.batch,) * (self.batch > 1)
+        return (*stack, m, k), (*stack, k, n), (*stack, m, n)
+
+    @property
+    def operations(self) -> int:
+        return self.batch * self.shape.flops
+
+    @property
+    def rated_by(self) -> tuple[int, str]:
+        return self.operations, "GFLOP/s" if self.precision.bound else "GOP/s"
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        sides = self.shape._asdict()
+        return {"dtype": self.dtype, **sides, "batch": self.batch, "layout": self.layout}
+
+    def __str__(self) -> str:
+        stack = f"{self.batch} of " * (self.batch > 1)
+        return f"{stack}{self.shape}" + f" {self.layout}" * (self.layout != "nn")
+
+
+@dataclass(frozen=True)
+class VectorOp(Problem):
+    length: int
+
+    @property
+    def array_shapes(self) -> tuple[tuple[int, ...], ...]:
+        vector = (self.length,)
+        return (vector, ()) if self.operation == "minimum" else (vector,) * 3
+
+    @property
+    def operations(self) -> int:
+        return self.length
+
+    @property
+    def rated_by(self) -> tuple[int, str]:
+        return self.bytes, "GB/s"
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {"dtype": self.dtype, "m": self.length, "n": 1, "k": 1}
+
+    def __str__(self) -> str:
+        is_long_power = self.length > 1000 and self.length.bit_count() == 1
+        return f"2^{self.length.bit_length() - 1}" if is_long_power else str(self.length)

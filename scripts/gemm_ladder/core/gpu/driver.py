@@ -1,0 +1,89 @@
+"""Asks the CUDA driver about a card. Opens no context, so it is quick and takes no memory."""
+
+from typing import Any
+from uuid import UUID
+
+from cuda.bindings import driver
+
+from gemm_ladder.core.describe.cards import DriverFacts
+from gemm_ladder.core.gpu.interface import NoCardError
+
+LOWEST_DRIVERS = {12: 525, 13: 580}  # by the major version of the CUDA packages installed
+LOWEST_COMPUTE_CAPABILITY = (7, 5)
+
+
+def count_cards() -> int:
+    _start()
+    if count := int(_value(driver.cuDeviceGetCount())):
+        return count
+    raise NoCardError("the driver offers no card")
+
+
+def pci_bus_id(ordinal: int) -> str:
+    _start()
+    return _text(driver.cuDeviceGetPCIBusId(32, _value(driver.cuDeviceGet(ordinal))))
+
+
+def uuid(ordinal: int) -> UUID:
+    """Of a MIG slice, the slice's own."""
+    _start()
+    ask = getattr(driver, "cuDeviceGetUuid_v2", driver.cuDeviceGetUuid)  # CUDA 13 dropped the "_v2"
+    return UUID(bytes=bytes(_value(ask(_value(driver.cuDeviceGet(ordinal)))).bytes))
+
+
+def describe_card(ordinal: int) -> DriverFacts:
+    cuda_driver = _start()
+    device = _value(driver.cuDeviceGet(ordinal))
+
+    def attribute(name: str) -> int:
+        key = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(_value(driver.cuDeviceGetAttribute(key, device)))
+
+    name = _text(driver.cuDeviceGetName(256, device))
+    major, minor = attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")
+    if (major, minor) < LOWEST_COMPUTE_CAPABILITY:
+        raise NoCardError(
+            f"the {name} has compute capability {major}.{minor}, and the kernels need 7.5 or higher"
+        )
+    return DriverFacts(
+        name=name,
+        compute_capability=f"{major}.{minor}",
+        sm_count=attribute("MULTIPROCESSOR_COUNT"),
+        threads_per_sm=attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
+        blocks_per_sm=attribute("MAX_BLOCKS_PER_MULTIPROCESSOR"),
+        shared_kib_per_sm=attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR") // 1024,
+        boost_mhz=attribute("CLOCK_RATE") // 1000,
+        memory_bytes=_value(driver.cuDeviceTotalMem(device)),
+        memory_mhz=attribute("MEMORY_CLOCK_RATE") // 1000,
+        memory_bus_bits=attribute("GLOBAL_MEMORY_BUS_WIDTH"),
+        l2_bytes=attribute("L2_CACHE_SIZE"),
+        cuda_driver=cuda_driver,
+        has_watchdog=bool(attribute("KERNEL_EXEC_TIMEOUT")),
+    )
+
+
+def _start() -> str:
+    """Initialises the driver, and returns the version of CUDA that it supports."""
+    try:
+        version = _value(driver.cuDriverGetVersion())
+    except RuntimeError:
+        raise NoCardError("no NVIDIA driver is installed") from None
+    supported, needed = f"{version // 1000}.{version % 1000 // 10}", driver.CUDA_VERSION // 1000
+    if version // 1000 < needed:
+        way_in = "; docs/install.md shows how to set up CUDA 12" if version >= 12_000 else ""
+        raise NoCardError(
+            f"the driver supports CUDA {supported}, and CUDA {needed} needs driver "
+            f"{LOWEST_DRIVERS[needed]} or newer{way_in}"
+        )
+    _value(driver.cuInit(0))
+    return supported
+
+
+def _text(result: tuple[Any, ...]) -> str:
+    return bytes(_value(result)).partition(b"\0")[0].decode().strip()
+
+
+def _value(result: tuple[Any, ...]) -> Any:
+    if result[0] != driver.CUresult.CUDA_SUCCESS:
+        raise NoCardError(f"the driver offers no usable card: {result[0].name}")
+    return result[-1]

@@ -1,0 +1,53 @@
+"""Tensor maps, which tell Hopper's copy engine (TMA) where a stack of matrices lies."""
+
+import ctypes
+from functools import lru_cache
+from typing import NamedTuple
+
+from cuda.bindings import driver
+
+MAP_BYTES = 128
+BOX_BYTES = 128  # of a box's row: the width of the swizzle
+
+
+class Stack(NamedTuple):
+    """Row-major, with strides in elements."""
+
+    matrices: int
+    rows: int
+    cols: int
+    matrix_stride: int
+    row_stride: int
+    element_bytes: int = 2
+
+    @property
+    def stride_bytes(self) -> tuple[int, int]:
+        return self.row_stride * self.element_bytes, self.matrix_stride * self.element_bytes
+
+    @property
+    def has_aligned_rows(self) -> bool:
+        """Whether each begins on 16 bytes if the first does. Only then can it have a map."""
+        return not any(stride % 16 for stride in self.stride_bytes)
+
+
+@lru_cache(maxsize=4096)
+def tensor_map(address: int, stack: Stack, box_rows: int) -> bytes:
+    """The bytes of a `TensorMap`, for boxes 128 bytes wide. An empty stack's must not be used."""
+    if not (stack.rows and stack.cols):
+        return bytes(MAP_BYTES)
+    status, encoded = driver.cuTensorMapEncodeTiled(
+        driver.CUtensorMapDataType[f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * stack.element_bytes}"],
+        3,
+        address,
+        [driver.cuuint64_t(size) for size in (stack.cols, stack.rows, stack.matrices)],
+        [driver.cuuint64_t(stride) for stride in stack.stride_bytes],
+        [driver.cuuint32_t(size) for size in (BOX_BYTES // stack.element_bytes, box_rows, 1)],
+        [driver.cuuint32_t(1)] * 3,
+        driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+        driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+        driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+    )
+    if status:
+        raise RuntimeError(f"cuTensorMapEncodeTiled: {status.name}")
+    return ctypes.string_at(encoded.getPtr(), MAP_BYTES)

@@ -1,0 +1,181 @@
+"""The accuracy contract for floats (docs/method.md). Serves CuPy and NumPy alike."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gemm_ladder.core.describe.kernels import cdiv
+from gemm_ladder.core.describe.precisions import PRECISIONS, Bound
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.gpu.interface import Array, Arrays
+from gemm_ladder.study.check.comparison import Comparison, WrongResultError, count
+
+TF32_SLACK = 2 * 2.0**-10  # two factors, each cut to 11 bits; for the inexact reference alone
+NORMAL_OUTPUTS = 1024  # enough for their relative error to be steady
+
+# The reference is built in slices of this many elements, so that it fits wherever the kernel does.
+SLICE_ELEMENTS = 2**22
+
+
+class HostArrays:
+    xp: Any = np
+
+    def __init__(self, wide: type[np.floating[Any]] = np.float64) -> None:
+        self.wide = wide
+
+    def widen(self, array: Array) -> Array:
+        return array.astype(self.wide)
+
+    def narrow(self, array: Array) -> Array:
+        return array.astype(np.float32)
+
+    def to_host(self, array: Array, out: Array | None = None) -> Array:
+        return array.copy() if out is None else np.positive(array, out=out)
+
+
+HOST = HostArrays()
+LONG_DOUBLE = HostArrays(np.longdouble)
+
+
+class Product(NamedTuple):
+    """C = alpha A B + beta C0. There need be no C0 when beta is 0. All may be stacks."""
+
+    a: Array
+    b: Array
+    c0: Array | None = None
+    alpha: float = 1.0
+    beta: float = 0.0
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.a.shape[-2], self.b.shape[-1], self.a.shape[-1])
+
+
+def bound_of(dtype: Any) -> Bound:
+    bound = PRECISIONS[str(dtype)].bound
+    assert bound, "integers have a comparison of their own"
+    return bound
+
+
+def compare_floats(
+    arrays: Arrays,
+    product: Product,
+    c: Array,
+    exact: bool = False,
+    slack: float = 0.0,
+    alive: Callable[[], None] = lambda: None,
+) -> Comparison:
+    """Holds every element of C to the contract, against float64."""
+    whole = _compare(arrays, product, c, tuple(map(range, c.shape)), exact, slack, alive)
+    if product.a.dtype != arrays.wide or exact or whole.wrong:
+        return whole
+    # float64 errs as much as that reference does. A wider one is slow, so it gets a sample.
+    m, n, _ = product.shape
+    rows = _spread(m, max(math.isqrt(NORMAL_OUTPUTS), cdiv(NORMAL_OUTPUTS, n)))
+    cols = _spread(n, cdiv(NORMAL_OUTPUTS, len(rows)))
+
+    def part(matrix: Array, down: Any = rows, across: Any = cols) -> Array:
+        return None if matrix is None else arrays.to_host(matrix[down][:, across])
+
+    a, b, c0, alpha, beta = product
+    every = slice(None)
+    sampled = Product(part(a, across=every), part(b, down=every), part(c0), alpha, beta)
+    sample = _compare(LONG_DOUBLE, sampled, part(c), (rows, cols), exact, slack, alive)
+    whole.rel_error = sample.rel_error
+    return sample if sample.wrong else whole
+
+
+def judge_normal(rel_error: float, shape: Shape, dtype: str, slack: float = 0.0) -> None:
+    """The tighter bound that standard-normal inputs allow. It is what TF32 cannot keep."""
+    limit = bound_of(dtype).normwise(shape.k) + slack
+    if shape.m * shape.n >= NORMAL_OUTPUTS and not rel_error <= limit:
+        raise WrongResultError(f"the relative error is {rel_error:.3g}, above {limit:.3g}")
+
+
+def tiles(shape: Shape) -> Iterator[tuple[slice, slice, list[slice]]]:
+    """Slices of C, each with those of K: square for square matrices, and long for thin ones."""
+    m, n, k = (max(1, min(size, math.isqrt(SLICE_ELEMENTS))) for size in shape)
+    m = min(shape.m, SLICE_ELEMENTS // max(n, k))
+    n = min(shape.n, SLICE_ELEMENTS // max(m, k))
+    depths = slices(shape.k, SLICE_ELEMENTS // max(m, n))
+    for rows, cols in itertools.product(slices(shape.m, m), slices(shape.n, n)):
+        yield rows, cols, depths
+
+
+def slices(total: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, total)) for start in range(0, total, step)]
+
+
+def _compare(
+    arrays: Arrays,
+    product: Product,
+    c: Array,
+    axes: tuple[Sequence[int], ...],
+    exact: bool,
+    slack: float,
+    alive: Callable[[], None],
+) -> Comparison:
+    xp, k, limits = arrays.xp, product.shape.k, bound_of(product.a.dtype)
+    sum_dtype = PRECISIONS[str(c.dtype)].sum_dtype
+    rounding = limits.elementwise(k) + slack
+    underflow = limits.underflow(k, product.alpha)
+    comparison, error_squares, reference_squares = Comparison("C", c.shape), 0.0, 0.0
+    with np.errstate(invalid="ignore", over="ignore"):
+        for place, reference, scale in _reference(arrays, product, exact):
+            got = arrays.widen(c[place])
+            if exact:  # integers that FP32 holds, so this rounds at most once
+                reference = arrays.widen(reference.astype(sum_dtype).astype(c.dtype))
+            finite = xp.isfinite(reference)
+            error = xp.where(finite, abs(got - reference), 0.0)
+            inexact = limits.last_rounding * abs(reference) + rounding * scale + underflow
+            bound = 0.0 if exact else inexact
+            # Each test says what is right, because every comparison with NaN is false.
+            same_special = (got == reference) | (xp.isnan(got) & xp.isnan(reference))
+            unbounded = (scale > limits.largest) | (abs(reference) + bound > limits.largest_result)
+            bad = ~xp.where(finite, (error <= bound) | unbounded, same_special)
+            parts = [axis[part] for axis, part in zip(axes, place, strict=True)]
+            comparison.add(parts, bad, got, reference, error)
+            error_squares += float((error**2).sum())
+            reference_squares += float((xp.where(finite, reference, 0.0) ** 2).sum())
+            comparison.unjudged += count(finite & unbounded)
+            alive()
+    if reference_squares:
+        comparison.rel_error = math.sqrt(error_squares / reference_squares)
+    return comparison
+
+
+def _reference(
+    arrays: Arrays, product: Product, exact: bool
+) -> Iterator[tuple[tuple[slice, ...], Array, Array]]:
+    """Slices of the wide result, each with the magnitude that its rounding scales with."""
+    xp, widen = arrays.xp, arrays.widen
+    a, b, c0, alpha, beta = product
+    (m, n, k), stacks = product.shape, a.shape[:-2]
+    groups = (slices(count, cdiv(SLICE_ELEMENTS, m * n + (m + n) * k)) for count in stacks)
+    whole = itertools.product(itertools.product(*groups), tiles(product.shape))
+    for group, (rows, cols, depths) in whole:
+        place = (*group, rows, cols)
+        size = tuple(part.stop - part.start for part in place)
+        reference, magnitude = xp.zeros(size, arrays.wide), xp.zeros(size, arrays.wide)
+        for depth in depths if alpha else ():
+            left, right = widen(a[*group, rows, depth]), widen(b[*group, depth, cols])
+            reference += left @ right
+            if not exact:
+                magnitude += abs(left) @ abs(right)
+        reference *= alpha
+        scale = abs(alpha) * magnitude
+        if beta and c0 is not None:
+            old = beta * widen(c0[place])
+            reference += old
+            scale += abs(old)
+        # The contract is silent where the type may overflow on the way.
+        overflows = magnitude > bound_of(a.dtype).largest
+        yield place, reference, xp.where(overflows, np.inf, scale)
+
+
+def _spread(total: int, places: int) -> list[int]:
+    """Places from the first to the last."""
+    return [round(place) for place in np.linspace(0, total - 1, min(places, total))]

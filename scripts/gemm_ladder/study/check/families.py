@@ -1,0 +1,84 @@
+"""Families of input that are hard on a kernel which does not work in plain FP32."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.gpu.interface import Array, Arrays
+from gemm_ladder.study.check.accuracy import HOST, Product
+
+# Each makes its A and B out of standard-normal ones.
+Family = Callable[[np.random.Generator, Array, Array], tuple[Array, Array]]
+
+
+def _exponents(rng: np.random.Generator, *shape: int, reach: int = 40) -> Array:
+    return rng.integers(0, 2 * reach + 1, shape, np.int32) - reach
+
+
+def _scaled_lines(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+    return np.ldexp(a, _exponents(rng, len(a), 1)), np.ldexp(b, _exponents(rng, b.shape[1]))
+
+
+def _scaled_along_k(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+    """Every product is ordinary, but none of its factors is."""
+    exponents = _exponents(rng, len(b))
+    return np.ldexp(a, exponents), np.ldexp(b, -exponents[:, None])
+
+
+def _identity_times_wide(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+    a.fill(0)
+    np.fill_diagonal(a, 1)
+    return a, np.ldexp(b, _exponents(rng, *b.shape))
+
+
+def _cancelling(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+    """The second half of each sum takes back all but a ten-thousandth of the first."""
+    half = len(b) // 2
+    a[:, half : 2 * half] = a[:, :half]
+    b[half : 2 * half] = b[half : 2 * half] * 1e-4 - b[:half]
+    return a, b
+
+
+def _sparse(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+    return a * (rng.random(a.shape, np.float32) < 0.01), b * (
+        rng.random(b.shape, np.float32) < 0.01
+    )
+
+
+def _zero_lines(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+    a[::3], b[:, ::5] = 0, 0
+    return a, b
+
+
+def _inf_and_nan(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+    for matrix in (a, b):
+        places = rng.integers(0, matrix.size, 3).tolist()
+        for place, value in zip(places, (np.inf, -np.inf, np.nan), strict=True):
+            matrix.flat[place] = value
+    return a, b
+
+
+FAMILIES: dict[str, Family] = {
+    "normal": lambda rng, a, b: (a, b),
+    "scaled_lines": _scaled_lines,
+    "scaled_along_k": _scaled_along_k,
+    "identity_times_wide": _identity_times_wide,
+    "log_normal": lambda rng, a, b: (np.exp(2 * a), np.exp(2 * b)),
+    "signed_heavy_tails": lambda rng, a, b: (np.sinh(3 * a), np.sinh(3 * b)),
+    "all_positive": lambda rng, a, b: (abs(a), abs(b)),
+    "cancelling": _cancelling,
+    "sparse": _sparse,
+    "subnormal": lambda rng, a, b: (np.ldexp(a, -130), np.ldexp(b, 30)),
+    "near_1e30": lambda rng, a, b: (a * 1e30, b),
+    "zero_lines": _zero_lines,
+    "inf_and_nan": _inf_and_nan,
+}
+
+
+def family_product(name: str, shape: Shape, seed: int = 0, arrays: Arrays = HOST) -> Product:
+    """Worked out in float64, since CuPy's float32 arithmetic flushes subnormals to zero."""
+    rng, (m, n, k) = arrays.xp.random.default_rng(seed), shape
+    a, b = (arrays.widen(rng.standard_normal(sides, np.float32)) for sides in ((m, k), (k, n)))
+    a, b = map(arrays.narrow, FAMILIES[name](rng, a, b))
+    return Product(a, b)

@@ -1,0 +1,121 @@
+"""Add a kernel of your own to the study: a working start, or code that you have.
+
+    gemm-ladder new mine
+    gemm-ladder new mine --from fast.py:matmul
+    gemm-ladder new mine --from sgemm.cu --call 'run_sgemm(m, n, k, alpha, a, b, beta, c, stream)'
+
+The next run checks, times and reports it. See docs/own_kernel.md.
+"""
+
+import argparse
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from gemm_ladder.core.errors import StudyError, unknown
+from gemm_ladder.core.files import read_text, write_atomically
+from gemm_ladder.core.folders import Study, enclosing_study, shown
+from gemm_ladder.study.cli import own_code
+
+STARTER = Path(__file__).parents[1] / "starter"
+LONGEST_NAME = 64  # it becomes part of longer file names
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="such as my_tiles")
+    parser.add_argument(
+        "--from",
+        dest="source",
+        metavar="FILE",
+        help="a CUDA file, or FILE.py:FUNCTION; it is copied unchanged, with what it includes",
+    )
+    parser.add_argument("--type", type=str.lower, help="such as float16; default: float32")
+    own_code.add_arguments(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from gemm_ladder.core.describe.kernels import find_descriptions, load_kernel
+    from gemm_ladder.study.cli import try_compile
+
+    name, study = arguments.name, enclosing_study()
+    _check_name(name)
+    if study is None:
+        raise StudyError("This folder is in no study. Lay one out with: gemm-ladder init DIR")
+    sheet = arguments.gpu and try_compile.card_named(arguments.gpu, study)[1]
+    files = (_copies if arguments.source else _starter)(name, arguments, study)
+    source, *_, description = files
+    namesakes = (path for path in find_descriptions(study) if path.stem == name)
+    places = [description.parent] if arguments.source else files
+    if taken := next(filter(os.path.lexists, (*namesakes, *places)), None):
+        raise StudyError(f"The name {name} is taken by {shown(taken)}: choose another.")
+    try:
+        for path, content in files.items():
+            write_atomically(path, content)
+        if sheet:
+            print(try_compile.as_text(load_kernel(description, study), sheet), end="\n\n")
+    except BaseException:
+        _remove(files, study)  # half a kernel would stop every run
+        raise
+    others = f", {len(files) - 2} more that it needs," * (len(files) > 2)
+    print(
+        f"Wrote {shown(source)}{others} and {shown(description)}. To check and time the kernel:\n"
+    )
+    print(f"  snakemake --cores 1 --config kernels={name}")
+    return 0
+
+
+def _starter(name: str, arguments: argparse.Namespace, study: Study) -> dict[Path, bytes]:
+    from gemm_ladder.core.describe.precisions import FP32, PRECISIONS
+
+    own_code.refuse_options(arguments, "which --from names", "inexact")
+    if not (precision := PRECISIONS.get(arguments.type or FP32.dtype)):
+        raise unknown("type", arguments.type, PRECISIONS)
+    if not (precision == FP32 or precision.half):
+        raise StudyError(f"There is no start in {precision.dtype}: bring your own with --from.")
+    folder = STARTER / "half" if precision.half else STARTER
+    texts = {suffix: read_text(folder / f"NAME.{suffix}") for suffix in ("cu", "yaml")}
+    return {
+        study.kernels / f"{name}.{suffix}": text.replace("NAME", name).encode()
+        for suffix, text in texts.items()
+    }
+
+
+def _copies(name: str, arguments: argparse.Namespace, study: Study) -> dict[Path, bytes]:
+    """In a folder of their own, placed among each other as they were. The description is last."""
+    import yaml
+
+    kernel = own_code.kernel_from(arguments.source.strip(), arguments, study)
+    used = [f for f in kernel.include_folders if any(f in path.parents for path in kernel.files)]
+    top = Path(os.path.commonpath([*(path.parent for path in kernel.files), *used]))
+    keys = kernel.description.model_dump(mode="json", exclude_defaults=True) | {
+        "title": name,
+        "source": str(next(iter(kernel.files)).relative_to(top)),
+        "include": [str(folder.relative_to(top)) for folder in used],
+        "multiple_of": {side: int(unit) for side, unit in kernel.description.multiple_of.items()},
+    }
+    text = "# docs/kernels.md explains every key.\n" + yaml.safe_dump(
+        {key: value for key, value in keys.items() if value}, sort_keys=False, width=1000
+    )
+    folder = study.kernels / name
+    copies = {folder / path.relative_to(top): path.read_bytes() for path in kernel.files}
+    return copies | {folder / f"{name}.yaml": text.encode()}
+
+
+def _remove(files: Mapping[Path, bytes], study: Study) -> None:
+    for path in files:
+        path.unlink(missing_ok=True)
+        with suppress(OSError):  # the folder has more in it
+            for folder in (each for each in path.parents if study.kernels in each.parents):
+                folder.rmdir()
+
+
+def _check_name(name: str) -> None:
+    if name in ("all", "auto"):
+        raise StudyError(f"The name {name} is taken by a setting: choose another.")
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or len(name) > LONGEST_NAME:
+        raise StudyError(
+            f"{name!r} cannot name a kernel: use a lower-case letter, then lower-case letters, "
+            f"digits or _, {LONGEST_NAME} in all at most."
+        )

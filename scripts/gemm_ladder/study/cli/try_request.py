@@ -1,0 +1,154 @@
+"""What `gemm-ladder try` was asked. All that can be refused is, before the card is opened."""
+
+import argparse
+import math
+import re
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from gemm_ladder.core.describe.kernels import (
+    BASELINE,
+    Kernel,
+    find_descriptions,
+    kernel_named,
+    load_kernel,
+    with_auto,
+    with_variants,
+)
+from gemm_ladder.core.describe.launch_shapes import LaunchShape, check_launch
+from gemm_ladder.core.describe.problems import Problem
+from gemm_ladder.core.describe.settings import Method, load_settings
+from gemm_ladder.core.describe.shapes import HEADLINE, Shape, parse_length, parse_shape
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.folders import Study, find_study
+from gemm_ladder.core.gpu.interface import Array
+from gemm_ladder.study.check.buffers import Fill
+from gemm_ladder.study.cli import own_code
+from gemm_ladder.study.importing.arrays import read_array
+
+MOST_SAVED_ELEMENTS = 2**25  # about 400 MB of text
+
+
+class Request(NamedTuple):
+    study: Study
+    kernels: dict[str, Kernel]  # the study's
+    name: str
+    kernel: Kernel  # for the type that was asked for
+    problem: Problem
+    inputs: Fill | list[Array]
+    launch: LaunchShape | None  # if the user gave any of it
+    method: Method
+    files: list[Path]  # to save the inputs and the two results in
+
+
+def read_request(arguments: argparse.Namespace) -> Request:
+    study, name = find_study(), arguments.kernel.strip()
+    if own_code.names_a_file(name):
+        kernels, kernel = _kernels(study, [BASELINE]), own_code.kernel_from(name, arguments, study)
+    else:
+        name = name.lower().replace("-", "_")
+        own_code.refuse_options(arguments, f"and {name} has a description", "inexact")
+        kernels = _kernels(study, [BASELINE, name.partition(".")[0]])
+        kernel = kernel_named(name, with_variants(kernels))
+        kernel = kernel.in_type(arguments.type or kernel.precision.dtype)
+    kernel_named(BASELINE, kernels)
+    problem, inputs = _inputs(kernel, arguments)
+    if refusal := kernel.refusal(problem.mnk):
+        exchanged = ", as it is column-major and is called with m and n exchanged"
+        raise StudyError(f"{name} {refusal}{exchanged * kernel.description.column_major}.")
+    launch = _launch(kernel, arguments)
+    if launch and (warning := check_launch(kernel, launch, problem.mnk)):
+        _warn(warning)
+    budget = {"cpu_seconds": arguments.cpu_seconds} if arguments.cpu_seconds else {}
+    method = load_settings(study, budget).method
+    files = _files(arguments.save, problem) if arguments.save else []
+    return Request(study, kernels, name, kernel, problem, inputs, launch, method, files)
+
+
+def _kernels(study: Study, needed: Collection[str]) -> dict[str, Kernel]:
+    """A fault in the description of one that is not needed is only a warning."""
+    found = []
+    for path in {path.stem: path for path in find_descriptions(study)}.values():
+        try:
+            found.append(load_kernel(path, study))
+        except StudyError as error:
+            if path.stem in needed:
+                raise
+            _warn(f"{error} That kernel is left out.")
+    return with_auto(found)
+
+
+def _warn(text: str) -> None:
+    print(f"Warning: {text}", file=sys.stderr)
+
+
+def _inputs(kernel: Kernel, arguments: argparse.Namespace) -> tuple[Problem, Fill | list[Array]]:
+    typed = arguments.size and (parse_length if kernel.on_vectors else parse_shape)(arguments.size)
+    if not arguments.inputs:
+        if not typed and (kernel.description.as_written or arguments.gpu) and not kernel.on_vectors:
+            typed = HEADLINE.rounded_up(kernel.multiples)
+        if not typed:
+            raise StudyError("Give a SIZE, or your own files with --inputs.")
+        if not kernel.precision.bound and arguments.fill not in (None, "integers"):
+            raise StudyError(f"--fill {arguments.fill} has fractions, which int32 cannot hold.")
+        usual: Fill = "normal" if kernel.precision.bound else "integers"
+        return kernel.problem(typed), arguments.fill or usual
+
+    paths, wanted = arguments.inputs, 1 if kernel.operation == "minimum" else 2
+    if len(paths) != wanted:
+        raise StudyError(f"--inputs needs {wanted} for {kernel.operation}, and got {len(paths)}.")
+    arrays = [read_array(path, kernel.precision.dtype, arguments.decimal, _warn) for path in paths]
+    sizes = " and ".join(
+        f"{path} is {' x '.join(map(str, array.shape))}"
+        for path, array in zip(paths, arrays, strict=True)
+    )
+    first, last = arrays[0], arrays[-1]
+    if kernel.on_vectors:
+        if first.squeeze().shape != last.squeeze().shape:
+            raise StudyError(f"{sizes}: their shapes must match.")
+        size, arrays = first.size, [array.ravel() for array in arrays]
+    elif first.ndim != 2 or last.ndim != 2 or first.shape[1] != len(last):
+        raise StudyError(f"{sizes}: both must be matrices, and A's columns must match B's rows.")
+    else:
+        size = Shape(len(first), last.shape[1], len(last))
+    if typed and typed != size:
+        raise StudyError(f"The size is {arguments.size}, but {sizes}. Leave the size out.")
+    return kernel.problem(size), arrays
+
+
+def _launch(kernel: Kernel, arguments: argparse.Namespace) -> LaunchShape | None:
+    if arguments.threads is None and arguments.blocks is None and not arguments.one_each:
+        return None
+    launch = LaunchShape.of(kernel)
+    if arguments.threads is not None:
+        sides = re.split(r"[xX*\N{MULTIPLICATION SIGN}]", arguments.threads)
+        if len(sides) > 2:
+            raise StudyError("--threads takes one number, or two as in 32x8.")
+        x, y, *_ = (*(_count("--threads", side) for side in sides), 1)
+        launch = launch._replace(threads_x=x, threads_y=y)
+    if arguments.blocks is not None:
+        launch = launch._replace(blocks=_count("--blocks", arguments.blocks))
+    return launch._replace(one_each=launch.one_each or arguments.one_each)
+
+
+def _count(option: str, text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,29}", text.strip()):
+        raise StudyError(f"{option} needs whole numbers from 1 up, and got {text[:60]!r}.")
+    return int(text)
+
+
+def _files(folder: Path, problem: Problem) -> list[Path]:
+    *inputs, result = map(math.prod, problem.array_shapes)
+    if (elements := sum(inputs) + 2 * result) > MOST_SAVED_ELEMENTS:
+        raise StudyError(
+            f"--save would write {elements:,} numbers, and its limit is {MOST_SAVED_ELEMENTS:,}."
+        )
+    names = [*("ab" if problem.operation == "matmul" else "xy")[: len(inputs)], "gpu", "cpu"]
+    files = [folder / f"{name}.txt" for name in names]
+    if taken := next(filter(Path.exists, files), None):
+        raise StudyError(f"{taken} exists already: remove it, or --save to another folder.")
+    if not next(filter(Path.exists, [folder, *folder.parents])).is_dir():
+        raise StudyError(f"--save needs a folder, and a file is in the way of {folder}.")
+    return files

@@ -1,0 +1,85 @@
+"""Runs what `try` was asked in processes of its own, so that a crash ends in a message."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from gemm_ladder.core.describe.cards import DriverFacts
+from gemm_ladder.core.describe.kernels import BASELINE, Kernel, with_variants
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.gpu.interface import Device, NoCardError
+from gemm_ladder.study import gpu
+from gemm_ladder.study.cli.try_request import Request
+from gemm_ladder.study.measure.benchmark import Benchmark
+from gemm_ladder.study.measure.corners import failed_corners, preload, with_cause
+from gemm_ladder.study.measure.isolate import OPENING_SECONDS, NoTimeError, Send, isolated
+from gemm_ladder.study.measure.one_off import Outcome, try_once
+from gemm_ladder.study.results.winners import folder_of, tuned_for
+
+
+class Tuned(NamedTuple):
+    described: Kernel
+    launched: Kernel  # with the launch shape that was asked for
+    baseline: Kernel
+
+
+def find_card() -> DriverFacts:
+    """Without starting CUDA in this process, which could then not fork."""
+
+    def look(send: Send) -> None:
+        try:
+            send(gpu.find_card())
+        except NoCardError as error:
+            send(error)
+
+    try:
+        (found,) = isolated(look, OPENING_SECONDS, OPENING_SECONDS)
+    except NoTimeError as failure:
+        raise NoCardError(failure.detail) from None
+    if isinstance(found, NoCardError):
+        raise found
+    assert isinstance(found, DriverFacts)
+    return found
+
+
+def on_this_card(request: Request, card: DriverFacts) -> Tuned:
+    folder = request.study.results / folder_of(request.study, card)
+    kernels = with_variants(tuned_for(folder, request.kernels))
+    kernel = kernels.get(request.name, request.kernel).in_type(request.problem.dtype)
+    launched = request.launch.given_to(kernel) if request.launch else kernel
+    return Tuned(kernel, launched, kernels[BASELINE])
+
+
+def run(request: Request, tuned: Tuned) -> Outcome:
+    def work(device: Device, send: Send) -> None:
+        def log(line: str = "") -> None:
+            send(line)
+
+        benchmark = Benchmark(device, tuned.launched, tuned.baseline, request.method, log, False)
+        keep_arrays = bool(request.files)
+        send(try_once(benchmark, tuned.described, request.problem, request.inputs, keep_arrays))
+
+    on_the_card = partial(_on_the_card, request)
+    preload(tuned.described)
+    try:
+        *_, outcome = on_the_card(work)
+        assert isinstance(outcome, Outcome)
+        if not outcome.fault:
+            outcome.failed_cases.extend(failed_corners(tuned.described, on_the_card))
+    except NoTimeError as failure:
+        reason = with_cause(failure, tuned.described, request.problem.mnk)
+        raise StudyError(
+            f"{request.name} has no result ({reason.status}): {reason.detail.rstrip('.')}."
+        ) from None
+    return outcome
+
+
+def _on_the_card(request: Request, work: Callable[[Device, Send], None]) -> Iterator[Any]:
+    def open_and_work(send: Send) -> None:
+        device = gpu.open_device()
+        send("opened")
+        work(device, send)
+
+    method = request.method
+    patience = method.hang_seconds + method.max_call_seconds + 2 * method.cpu_seconds
+    return isolated(open_and_work, OPENING_SECONDS, patience)

@@ -1,0 +1,53 @@
+"""Puts one launch through every rule. docs/method.md explains them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gemm_ladder.study.diagnose import memory, pipes, warps
+from gemm_ladder.study.diagnose.findings import Counters, Finding, NotJudged, Outcome, Passed
+
+# In the order of mending: a fault early in the list distorts the figures of the later rules.
+RULES: dict[str, Callable[[Counters], Outcome]] = {
+    "coalescing": memory.coalescing,
+    "local memory": memory.spills,
+    "shared memory": memory.bank_conflicts,
+    "waves": warps.waves,
+    "occupancy": warps.occupancy,
+    "pipe use": pipes.pipe_use,
+    "stalls": warps.stalls,
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Each rule's answer is in one of the three, under the rule's name."""
+
+    findings: dict[str, Finding]
+    passed: dict[str, Passed]
+    not_judged: dict[str, NotJudged]
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings.values() if finding.kind.is_fault]
+
+    @property
+    def gaps(self) -> dict[str, list[str]]:
+        """The rules that could not judge, under each reason."""
+        rules: dict[str, list[str]] = {}
+        for rule, gap in self.not_judged.items():
+            rules.setdefault(gap.summary, []).append(rule)
+        return rules
+
+    @property
+    def advice(self) -> str:
+        """The one thing to try next."""
+        return next((finding.advice for finding in self.findings.values()), "")
+
+
+def diagnose(counters: Counters) -> Diagnosis:
+    outcomes = [(name, rule(counters)) for name, rule in RULES.items()]
+    return Diagnosis(
+        findings={name: found for name, found in outcomes if isinstance(found, Finding)},
+        passed={name: found for name, found in outcomes if isinstance(found, Passed)},
+        not_judged={name: found for name, found in outcomes if isinstance(found, NotJudged)},
+    )

@@ -1,0 +1,160 @@
+"""Whether the SMs have enough warps, and what those wait for."""
+
+import math
+
+from gemm_ladder.study.diagnose import metrics
+from gemm_ladder.study.diagnose.findings import (
+    Counters,
+    Finding,
+    Kind,
+    Outcome,
+    Passed,
+    cite,
+    lacking,
+)
+from gemm_ladder.study.diagnose.pipes import HEADLINES, has_a_full_unit, is_short, percentages
+
+LOW_OCCUPANCY_PERCENT = 35
+ON_TENSOR_CORES_PERCENT = 20
+WELL_FILLED = 0.8  # of the places for blocks, over all waves
+READY = ("selected", "not_selected")  # ncu lists them as stalls, but such a warp can run
+
+STALLS = {
+    "lg_throttle": (
+        "for room in the queue of global loads and stores",
+        "Make fewer and wider global accesses, and keep reused values in shared memory.",
+    ),
+    "long_scoreboard": (
+        "for data from global or local memory",
+        "Start loads earlier: fetch the next tile while computing on this one.",
+    ),
+    "mio_throttle": (
+        "for room in the queue of shared-memory accesses",
+        "Read shared memory less often and 16 bytes at a time, and reuse values in registers.",
+    ),
+    "short_scoreboard": (
+        "for data from shared memory",
+        "Remove any bank conflicts, and load the next values into registers a step ahead.",
+    ),
+    "barrier": (
+        "for other warps at a barrier",
+        "Unless those warps wait by design, do more between barriers or use a second buffer.",
+    ),
+    "math_pipe_throttle": (
+        "for a busy arithmetic pipe",
+        "Do less of that arithmetic, or move some of it to another pipe.",
+    ),
+    "wait": (
+        "for the result of an earlier instruction",
+        "Give each thread independent sums to interleave, and unroll.",
+    ),
+    "no_instruction": (
+        "for instructions to be fetched",
+        "In a long launch, unroll less, so that the loop fits the instruction cache.",
+    ),
+    "tex_throttle": (
+        "for room in the texture queue, which GeForce cards also use for FP64",
+        "Make fewer texture accesses, and look for unintended doubles.",
+    ),
+    "gmma": ("for the tensor cores", "Keep one product in flight while preparing the next."),
+}
+OTHER_STALL = ("for another reason", "Find the instruction on the Source page of ncu.")
+
+MORE_BLOCKS = {
+    "registers": "Use fewer registers: a smaller tile a thread, or __launch_bounds__.",
+    "shared memory": "Use less shared memory a block: smaller tiles, or fewer stages.",
+    "threads": "More warps would fit, so some end early: even out their work.",
+    "the cap on blocks": "Put more threads in a block.",
+}
+
+
+def stall_cycles(counters: Counters) -> dict[str, float]:
+    """Cycles that a warp spends in each state for each instruction, the longest first."""
+    cycles = {reason: counters[m] for reason, m in metrics.STALLS.items() if m in counters}
+    return dict(sorted(cycles.items(), key=lambda item: -item[1]))
+
+
+def stalls(counters: Counters) -> Outcome:
+    cycles = stall_cycles(counters)
+    if not any(cycles.values()):
+        return lacking(counters, *(metrics.STALLS[r] for r in (*READY, *STALLS) if r != "gmma"))
+    is_complete = "selected" in cycles and len(cycles) >= len(STALLS)
+    if not is_complete and metrics.CYCLES_PER_INSTRUCTION not in counters:
+        why = "The profile has only some of the stall reasons, and not their total."
+        return lacking(counters, metrics.CYCLES_PER_INSTRUCTION, why=why)
+    total = max(sum(cycles.values()), counters.get(metrics.CYCLES_PER_INSTRUCTION, 0))
+    ready = sum(cycles.get(reason, 0) for reason in READY)
+    reason = next((reason for reason in cycles if reason not in READY), "")
+    waiting = cycles.get(reason, 0)
+    if not is_complete and total - sum(cycles.values()) > max(ready, waiting):
+        why = "Most of the waiting has reasons that the profile leaves out."
+        return lacking(counters, *(metrics.STALLS[r] for r in STALLS if r != "gmma"), why=why)
+    evidence = cite(counters, *map(metrics.STALLS.__getitem__, cycles))
+    evidence |= cite(counters, metrics.CYCLES_PER_INSTRUCTION)
+    if ready >= waiting:
+        summary = f"Warps are ready to run {ready / total:.0%} of the time, above any one stall."
+        return Passed(summary, evidence)
+    waits, advice = STALLS.get(reason, OTHER_STALL)
+    summary = f"Warps spend {waiting / total:.0%} of their time waiting {waits} ({reason})."
+    return Finding(Kind.STALL, summary, evidence, advice, reason)
+
+
+def occupancy(counters: Counters) -> Outcome:
+    if metrics.OCCUPANCY not in counters:
+        return lacking(counters, metrics.OCCUPANCY, *metrics.BLOCK_LIMITS.values())
+    percent, limiters = counters[metrics.OCCUPANCY], _limiters(counters)
+    evidence = cite(counters, metrics.OCCUPANCY, metrics.REGISTERS, *metrics.BLOCK_LIMITS.values())
+    limit = f", limited by {' and '.join(limiters)}" if limiters else ""
+    figure = f"Occupancy is {percent:.1f}%{limit}"
+    is_full = has_a_full_unit(counters)
+    if percent >= LOW_OCCUPANCY_PERCENT:
+        return Passed(f"{figure}.", evidence)
+    if is_full:
+        return Passed(f"{figure}: enough, since a unit is full.", evidence)
+    if is_short(counters) or counters.get(metrics.WAVES, 1) < WELL_FILLED:
+        return Passed(f"{figure}, but the launch is too small for that to be the limit.", evidence)
+    if is_full is None:
+        why = f"{figure}, which is a fault only if no unit is full."
+        return lacking(counters, *HEADLINES.values(), why=why)
+    advice = " ".join(MORE_BLOCKS[limiter] for limiter in limiters)
+    if percentages(counters).get("tensor", 0) >= ON_TENSOR_CORES_PERCENT:
+        advice = "Tensor cores need those large tiles: hide the latency with copies that run ahead."
+    return Finding(
+        Kind.LOW_OCCUPANCY,
+        f"{figure}, and so few warps keep no unit full.",
+        evidence,
+        advice or "Fit more blocks on an SM, with fewer registers or less shared memory.",
+        " and ".join(limiters),
+    )
+
+
+def _limiters(counters: Counters) -> list[str]:
+    if not all(metric in counters for metric in metrics.BLOCK_LIMITS.values()):
+        return []
+    blocks = {limiter: counters[metric] for limiter, metric in metrics.BLOCK_LIMITS.items()}
+    fewest = [limiter for limiter, count in blocks.items() if count == min(blocks.values())]
+    return ["threads"] if "threads" in fewest else fewest  # a full SM has nothing to mend
+
+
+def waves(counters: Counters) -> Outcome:
+    if metrics.WAVES not in counters:
+        return lacking(counters, metrics.WAVES)
+    count = counters[metrics.WAVES]
+    filled = count / max(math.ceil(count), 1)
+    evidence = cite(counters, metrics.WAVES, metrics.GRID_SIZE)
+    figure = (
+        f"The grid makes {count:,.2f} waves, which leaves {1 - filled:.0%} of the block slots empty"
+    )
+    if count < 1 and _limiters(counters):  # or a reader would take the empty slots for idle SMs
+        room = min(counters[metric] for metric in metrics.BLOCK_LIMITS.values())
+        figure += f" (an SM has room for {room:.0f}, and gets {count * room:.1f})"
+    if filled >= WELL_FILLED:
+        return Passed(f"{figure}.", evidence)
+    if has_a_full_unit(counters):
+        return Passed(f"{figure}: enough, since a unit is full.", evidence)
+    advice = (
+        "Make more blocks: smaller tiles, or split-K."
+        if count < 1
+        else "Choose tiles that make nearly whole waves, or let each block loop over tiles."
+    )
+    return Finding(Kind.PARTIAL_WAVE, f"{figure}.", evidence, advice)

@@ -1,0 +1,82 @@
+"""Speed and error on input that is not standard-normal."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+from gemm_ladder.core.describe.kernels import Kernel
+from gemm_ladder.core.describe.problems import Gemm
+from gemm_ladder.core.describe.settings import Settings
+from gemm_ladder.core.gpu.interface import Array
+from gemm_ladder.study.check.families import FAMILIES, family_product
+from gemm_ladder.study.experiments.computed import KINDS
+from gemm_ladder.study.experiments.computed.context import Context
+from gemm_ladder.study.experiments.experiment import TWO_CUBES, Experiment, Point
+from gemm_ladder.study.measure.benchmark import Benchmark, Columns
+from gemm_ladder.study.results.rows import Figure, Name, Timing
+
+NORMAL = "normal"
+
+
+class FamilyTiming(Timing):
+    table = "input_families"
+    key_columns = (*Timing.key_columns, "family")
+
+    family: Name
+    baseline_rel_error: Figure | None = None
+
+
+def on_family(benchmark: Benchmark, problem: Gemm, family: str) -> Columns:
+    def make() -> Sequence[Array]:
+        return family_product(family, problem.shape, arrays=benchmark.device)[:2]
+
+    return _on_values(benchmark, problem, family, make)
+
+
+INPUT_FAMILIES = Experiment(
+    FamilyTiming,
+    on_family,
+    lambda *_: [(Gemm(shape), {"family": name}) for shape in TWO_CUBES for name in FAMILIES],
+)
+
+
+class OperandsTiming(Timing):
+    table = "operands"
+    key_columns = (*Timing.key_columns, "operands", "layout")
+
+    operands: Name
+    layout: Name = "nn"
+    baseline_rel_error: Figure | None = None
+
+
+def of_every_kind(settings: Settings, kernel: Kernel) -> list[Point]:
+    """Each with normal values at its shape and layout, to compare with."""
+    problems = {name: kind.problem(settings.operands_size) for name, kind in KINDS.items()}
+    named = [*((NORMAL, each) for each in dict.fromkeys(problems.values())), *problems.items()]
+    return [(problem, {"operands": name}) for name, problem in named]
+
+
+def on_computed(benchmark: Benchmark, problem: Gemm, operands: str) -> Columns:
+    if operands == NORMAL:
+        return on_family(benchmark, problem, NORMAL)
+    kind = KINDS[operands]
+    context = _context(benchmark, kind.size_of(problem))
+    return _on_values(benchmark, problem, operands, lambda: kind.make(context))
+
+
+OPERANDS = Experiment(OperandsTiming, on_computed, of_every_kind)
+
+
+@lru_cache(maxsize=1)
+def _context(benchmark: Benchmark, size: int) -> Context:
+    """The same for every kind, so that a network is trained once."""
+    return Context(benchmark.device, benchmark.contenders[-1].compute, size, benchmark.log)
+
+
+def _on_values(
+    benchmark: Benchmark, problem: Gemm, name: str, make: Callable[[], Sequence[Array]]
+) -> Columns:
+    operands = benchmark.allocate(problem)  # first, since it may refuse the size
+    operands.load(benchmark.device, make())
+    errors = [checker.check_loaded(operands, name) for checker in benchmark.contenders]
+    columns = benchmark.bursts(operands, errors[0])
+    return columns | {"baseline_rel_error": errors[-1]}

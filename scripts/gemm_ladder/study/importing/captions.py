@@ -1,0 +1,68 @@
+"""What the words beside a rate say: whose it is, and whether it is a measured rate at all."""
+
+import re
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import NamedTuple, TypeVar
+
+from gemm_ladder.study.parsing import units
+
+Item = TypeVar("Item")
+
+
+class Statistic(IntEnum):
+    """Of several for one kernel and size, the first here is its rate."""
+
+    MEDIAN = 0
+    PLAIN = 1
+    MEAN = 2
+    EXTREME = 3
+    NO_RATE = 4  # a peak, a target or a spread
+
+
+STATISTICS = {
+    Statistic.NO_RATE: (
+        r"peak|theor\w*|theo|roof\w*|ceiling|limit|upper|sol|spec|datasheet|rated|nominal|ideal"
+        r"|hw|hardware"
+        r"|attainable|achievable|possible|expected|predicted|target|goal|std\w*|sd|sigma|dev\w*tion"
+        r"|variance|spread|iqr|ci\d*|err|error|diff|delta|gain|pct|percent\w*|ratio|w|watts?|joule"
+    ),
+    Statistic.MEDIAN: r"median|med|p50",
+    Statistic.MEAN: r"mean|avg|average",
+    Statistic.EXTREME: r"min|max|minimum|maximum|best|worst|low|high|slowest|fastest|[pq]\d\d?",
+}
+RATE_WORDS = r"perf\w*|throughput|rate|speed|achieved|measured|effective|sustained|actual"
+FILLERS = (
+    rf"{RATE_WORDS}|{units.RATE}|results?|compute|time|ela\w+ed|latency|duration|took|kernel|total"
+    r"|at|in|of|is|for|with|the|and|per|vs|versus|info|debug|ok|pass(?:ed)?|correct|done|true"
+)
+MAXIMUM = {"max", "maximum"}
+REFERENCES = re.compile(r"cublas|cutlass|baseline|ref(erence)?\b|(py)?torch|cupy|numpy|cpu|vendor")
+
+
+class Caption(NamedTuple):
+    name: str  # empty if the words would suit any kernel
+    statistic: Statistic
+    may_be_peak: bool = False  # `max` is the best of some runs, or the most that the card can do
+
+
+def read_caption(text: str) -> Caption:
+    """From words in lower case, such as `cublas median performance`."""
+    text = re.sub(r"\w+[ -]bound\b", " ", text)  # a remark, as in memory-bound
+    words = re.findall(r"\d*[^\W\d_][\w.<>+-]*(?<![._-])", text)
+    found = {word: _statistic(word) for word in words}
+    own = [w for w in words if found[w] is None and not re.fullmatch(FILLERS, w)]
+    stated = [statistic for statistic in found.values() if statistic is not None]
+    return Caption(" ".join(own), max(stated, default=Statistic.PLAIN), bool(MAXIMUM & {*words}))
+
+
+def _statistic(word: str) -> Statistic | None:
+    return next((kind for kind, words in STATISTICS.items() if re.fullmatch(words, word)), None)
+
+
+def most_typical(items: Sequence[Item], caption: Callable[[Item], Caption]) -> list[Item]:
+    """Of each name's items, those with the first statistic that it has."""
+    first: dict[str, Statistic] = {}
+    for name, statistic, _ in map(caption, items):
+        first[name] = min(statistic, first.get(name, Statistic.EXTREME))
+    return [item for item in items if caption(item).statistic == first[caption(item).name]]

@@ -1,0 +1,154 @@
+"""A job's hold on the card: the process that opens it, the run that it belongs to, its log."""
+
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gemm_ladder.core.describe.cards import DriverFacts
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.files import write_atomically
+from gemm_ladder.core.folders import Study
+from gemm_ladder.core.gpu.interface import Device, NoCardError
+from gemm_ladder.study import gpu
+from gemm_ladder.study.gpu.switches import drop_switches
+from gemm_ladder.study.measure.isolate import OPENING_SECONDS, NoTimeError, Send, isolated
+from gemm_ladder.study.measure.turns import turn_on_the_card
+from gemm_ladder.study.plan.params import CardParams
+from gemm_ladder.study.results.rows import Status, now
+from gemm_ladder.study.results.runs import Run, Setup
+from gemm_ladder.study.results.staged import StagedRows
+
+IN_USE = (
+    "Warning: another process was using {gpu}, so its times may be too long. The run's record says "
+    "so. To measure again once the card is free, add --forceall."
+)
+
+
+class CardState(NamedTuple):
+    """What a process finds on opening the card."""
+
+    card: DriverFacts
+    in_use: bool
+    setup: Setup = Setup()
+
+
+def _look() -> CardState:
+    drop_switches()  # looking starts CUDA
+    return CardState(gpu.find_card(), gpu.card_in_use())
+
+
+class DeviceContext:
+    def __init__(self, study: Study, params: CardParams, started: str, log: str) -> None:
+        self.study, self.params, self.log_path = study, params, Path(log)
+        self._origin: dict[str, Any] = {"started": started, "commit": _commit(study)}
+        card = params.slot.card
+        self._run = card and Run(**self._origin, card=card)
+        self._cited: dict[str, Run] = {}
+        write_atomically(self.log_path, "")
+        params.slot.take()
+
+    def turn(self) -> AbstractContextManager[None]:
+        """To be held whenever the card is looked at or open. A cluster gives each job its own."""
+        if self.params.slot.card is None:
+            return nullcontext()
+        return turn_on_the_card(self.study.root, self._origin["started"])
+
+    def isolated(self, work: Callable[[Device, Send], None]) -> Iterator[Any]:
+        """Run `work` on the card, and yield what it sends. Text goes to the log instead."""
+
+        def on_the_card(send: Send) -> None:
+            try:
+                state = _look()
+                try:
+                    device = gpu.open_device()
+                    state = state._replace(card=device.facts, setup=device.setup)
+                finally:
+                    send(state)  # a card that will not open still has a name
+            except NoCardError as error:
+                raise NoTimeError(Status.CARD_BUSY, str(error)) from None
+            work(device, send)
+
+        patience = self.params.method.hang_seconds + self.params.method.max_call_seconds
+        with suppress(Exception):  # the process that needs them will say so
+            gpu.load_libraries()
+        try:
+            with self.turn():
+                for message in isolated(on_the_card, OPENING_SECONDS, patience):
+                    match message:
+                        case CardState():
+                            self.note(message)
+                        case str(line):
+                            self.log(line)
+                        case _:
+                            yield message
+        except NoTimeError as failure:
+            if self._run is None:
+                raise self._no_card(failure.detail) from None
+            raise
+
+    def look_here(self) -> CardState:
+        """Starts CUDA in this process, after which `isolated` cannot be used."""
+        try:
+            state = _look()
+        except NoCardError as error:
+            raise self._no_card(str(error)) from None
+        self.note(state)
+        return state
+
+    def open_here(self) -> Device:
+        state, device = self.look_here(), gpu.open_device()
+        self.note(state._replace(card=device.facts, setup=device.setup))
+        return device
+
+    def note(self, state: CardState) -> None:
+        self.params.confirm_card(state.card.name)
+        self._run = Run(
+            **self._origin, card=state.card, setup=state.setup, card_in_use=state.in_use
+        )
+
+    def log(self, line: str) -> None:
+        if line:
+            with self.log_path.open("a", encoding="utf-8") as file:
+                print(self._without_paths(line), file=file)
+
+    def stamp(self, outcome: NoTimeError | None = None) -> dict[str, Any]:
+        """The columns that tie a row to its code and its run."""
+        assert self._run, "a row comes after its card"
+        self._cited[self._run.run_id] = self._run
+        return {
+            "status": outcome.status if outcome else Status.OK,
+            "detail": self._without_paths(outcome.detail) if outcome else "",
+            "run_id": self._run.run_id,
+            "code_hash": self.params.code_hash,
+            "measured_at": now(),
+        }
+
+    def staged(self, **contents: Any) -> StagedRows:
+        runs = list(self._cited.values())
+        logs = {self.log_path.name: self.log_path.read_text(encoding="utf-8")}
+        staged = StagedRows(runs=runs, logs=logs, **contents)
+        if any(run.card_in_use for run in runs):
+            staged.notices.append(IN_USE.format(gpu=self.params.gpu))
+        return staged
+
+    def _no_card(self, reason: str) -> StudyError:
+        return StudyError(f"This job is for {self.params.gpu}, but found no card ({reason}).")
+
+    def _without_paths(self, text: str) -> str:
+        text = text.replace(f"{self.study.root}/", "")
+        return text.replace(f"{Path.home()}/", "~/")
+
+
+def _commit(study: Study) -> str | None:
+    def git(*words: str) -> str:
+        return subprocess.check_output(
+            ["git", *words], cwd=study.root, text=True, stderr=subprocess.DEVNULL
+        ).strip()
+
+    try:
+        edited = git("status", "--porcelain", "--", "kernels", "scripts")
+        return git("rev-parse", "HEAD") + ("-edited" if edited else "")
+    except (OSError, subprocess.CalledProcessError):
+        return None

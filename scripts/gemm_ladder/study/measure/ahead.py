@@ -1,0 +1,33 @@
+"""What a job does for its kernel before its turn on the card, so as not to hold that idle."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gemm_ladder.core.describe.kernels import Kernel
+from gemm_ladder.core.describe.problems import Problem
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu.choice import Card
+from gemm_ladder.study import gpu
+from gemm_ladder.study.check.cases import contract_cases
+from gemm_ladder.study.grouping import grouped
+from gemm_ladder.study.measure.benchmark import PILOT
+from gemm_ladder.study.measure.isolate import Send, isolated
+
+
+def get_ready(kernel: Kernel, card: Card, problems: Sequence[Problem], patience: float) -> None:
+    """Makes the checks' inputs, which a fork inherits, and compiles all that will be called."""
+    products = {}
+    for dtype, alike in grouped(problems, lambda problem: problem.dtype).items():
+        typed = kernel.in_type(dtype)
+        if typed.runs_on(card.facts.sm) and not (typed.on_vectors or typed.description.as_written):
+            cases = contract_cases(typed.multiples, typed.precision)
+            shapes = [*(case.product.shape for case in cases), PILOT.rounded_up(typed.multiples)]
+            products[typed] = [*map(StridedGemm.without_gaps, shapes), *map(StridedGemm.of, alike)]
+
+    def compile_all(send: Send) -> None:
+        for typed, gemms in products.items():
+            gpu.rehearse(typed, card, gemms, lambda: send(""))
+
+    with suppress(Exception):  # it will fail again on the card, and get its row there
+        gpu.load_libraries()
+        list(isolated(compile_all, patience, patience))

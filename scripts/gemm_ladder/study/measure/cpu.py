@@ -1,0 +1,138 @@
+"""Times a problem on the CPU: by a plain loop on one thread, and by NumPy."""
+
+import ctypes
+import math
+import os
+import platform
+import re
+import shutil
+import statistics
+import subprocess
+import tempfile
+import timeit
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from gemm_ladder.core.describe.problems import Problem, VectorOp
+from gemm_ladder.core.gpu.interface import Array
+
+BATCH_SECONDS, SAMPLING_SECONDS, MOST_SAMPLES = 0.002, 0.1, 9
+# A part of the work that takes this share of the budget is enough to foretell the whole.
+TELLING_SHARE = 0.05
+BLAS_ROWS = 512  # on fewer, a BLAS spends its time on reading B, and foretells nothing
+
+NO_COMPILER = "The plain loop on the CPU needs a C++ compiler as `c++`, such as Debian's g++."
+
+# bind(*inputs, result) gives the call, with as little as can be left for Python to do in it.
+Bind = Callable[..., Callable[[], object]]
+
+
+class CpuRun(NamedTuple):
+    seconds: float
+    result: Array | None  # None if a call would outlast the budget, and `seconds` is an estimate
+
+    @property
+    def finished(self) -> bool:
+        return self.result is not None
+
+
+def processor() -> str:
+    named = re.search(r"^model name\s*: *(.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return " ".join(named[1].split()) if named else platform.machine()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def blas() -> str:
+    """NumPy's, with the threads that `time_numpy` gives it."""
+    with threadpool_limits(cores(), "blas"):
+        found = [each for each in threadpool_info() if each["user_api"] == "blas"]
+    return "{internal_api} {version} on {num_threads} threads".format(**found[0]) if found else ""
+
+
+def has_compiler() -> bool:
+    return _loops() is not None
+
+
+def time_loop(problem: Problem, inputs: Sequence[Array], budget_seconds: float) -> CpuRun | None:
+    """None without a compiler."""
+    if (loops := _loops()) is None:
+        return None
+
+    def bind(*arrays: Array) -> Callable[[], object]:
+        sizes = (
+            arrays[0].shape if isinstance(problem, VectorOp) else (*arrays[2].shape, len(arrays[1]))
+        )
+        addresses = (array.ctypes.data_as(ctypes.c_void_p) for array in arrays)
+        return partial(
+            loops[f"{problem.operation}_{problem.dtype}"],
+            *map(ctypes.c_longlong, sizes),
+            *addresses,
+        )
+
+    return _time(problem, bind, inputs, budget_seconds)
+
+
+def numpy_function(problem: Problem) -> Callable[..., Array]:
+    return np.minimum.reduce if problem.operation == "minimum" else getattr(np, problem.operation)
+
+
+def time_numpy(problem: Problem, inputs: Sequence[Array], budget_seconds: float) -> CpuRun:
+    def bind(*arrays: Array) -> Callable[[], object]:
+        return partial(numpy_function(problem), *arrays[:-1], out=arrays[-1])
+
+    # Snakemake would hold the BLAS to one thread.
+    with threadpool_limits(cores(), "blas"), np.errstate(all="ignore"):
+        return _time(
+            problem, bind, inputs, budget_seconds, BLAS_ROWS if problem.precision.bound else 1
+        )
+
+
+def median_seconds(call: Callable[[], object]) -> float:
+    """By the host's clock. The first call only warms up, unless it is long."""
+    first = timeit.timeit(call, number=1)
+    if first > SAMPLING_SECONDS:
+        return first
+    count = math.ceil(BATCH_SECONDS / first)
+    samples = min(MOST_SAMPLES, math.ceil(SAMPLING_SECONDS / (first * count)))
+    return statistics.median(timeit.repeat(call, number=count, repeat=samples)) / count
+
+
+def _time(
+    problem: Problem, bind: Bind, inputs: Sequence[Array], budget_seconds: float, rows: int = 1
+) -> CpuRun:
+    """Tries more and more of the first rows, so as not to start what would outlast the budget."""
+    first, *others = inputs
+    shape = problem.array_shapes[-1]
+    result = np.full(shape, 0, problem.dtype)  # written once, so that no call waits for its pages
+
+    while rows < len(first):
+        same_rows = [other[:rows] if isinstance(problem, VectorOp) else other for other in others]
+        part = bind(first[:rows], *same_rows, result[:rows] if shape else result)
+        seconds = timeit.timeit(part, number=1)
+        if seconds > TELLING_SHARE * budget_seconds:
+            seconds = min(seconds, timeit.timeit(part, number=1))  # the first may have been cold
+        if seconds > TELLING_SHARE * budget_seconds:
+            if (whole := seconds * len(first) / rows) > budget_seconds:
+                return CpuRun(whole, None)
+            break
+        rows *= 4
+    return CpuRun(median_seconds(bind(*inputs, result)), result)
+
+
+@cache
+def _loops() -> ctypes.CDLL | None:
+    if not (compiler := shutil.which("c++")):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        library, source = f"{folder}/loops.so", Path(__file__).with_name("loops.cpp")
+        command = [compiler, "-O2", "-fno-tree-vectorize", "-shared", "-fPIC", "-o", library]
+        failed = subprocess.run([*command, source], capture_output=True).returncode
+        return None if failed else ctypes.CDLL(library)

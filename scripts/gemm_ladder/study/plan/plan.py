@@ -1,0 +1,401 @@
+"""Decides, before any job runs, which cards are compiled for and which are measured."""
+
+import itertools
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gemm_ladder.core.describe.cards import (
+    Datasheet,
+    Multiprocessor,
+    card_id,
+    load_datasheets,
+    resolve_card,
+    short_name,
+    sm_version,
+    split_label,
+    with_label,
+)
+from gemm_ladder.core.describe.kernels import (
+    AUTO,
+    BASELINE,
+    Kernel,
+    kernel_named,
+    load_kernels,
+    load_probes,
+    with_variants,
+)
+from gemm_ladder.core.describe.precisions import BF16, FP16
+from gemm_ladder.core.describe.problems import Gemm
+from gemm_ladder.core.describe.settings import Settings, doubtful_lists, load_settings
+from gemm_ladder.core.describe.shapes import Shape, by_work
+from gemm_ladder.core.errors import StudyError, unknown
+from gemm_ladder.core.folders import Study, shown
+from gemm_ladder.study.experiments import CARD_TABLES, EXPERIMENTS, TARGETS
+from gemm_ladder.study.experiments.experiment import Point
+from gemm_ladder.study.experiments.sizes import ColdTiming, VariantTiming
+from gemm_ladder.study.experiments.training import TRAINING_TABLES, Training
+from gemm_ladder.study.plan.cluster import identified
+from gemm_ladder.study.plan.slots import DeviceSlot, slot_of, visible_cards
+from gemm_ladder.study.plan.stored import Stored
+from gemm_ladder.study.results.rows import Ceiling, Counter, Timing
+from gemm_ladder.study.results.runs import card_folders, read_runs
+from gemm_ladder.study.results.staged import StagedRows
+from gemm_ladder.study.results.tables import read_table
+from gemm_ladder.study.results.winners import dropped_winners, tuned_for
+
+# Targets that time a part of the main table, and stage their rows under their own names.
+QUICK, HALF = PARTS_OF_MAIN_TABLE = ("quick", "fp16")
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    settings: Settings
+    kernels: dict[str, Kernel]  # all of the study's, as described
+    selected: list[str]
+    probes: Mapping[str, Kernel]  # of the ceilings
+    targets: dict[str, Multiprocessor] = field(default_factory=dict)  # all that can be compiled for
+    gpus: tuple[str, ...] = ()  # those that are
+    slots: dict[str, DeviceSlot] = field(default_factory=dict)  # those that are also measured
+    partitions: dict[str, str] = field(default_factory=dict)
+    unidentified: tuple[str, ...] = ()  # a cluster's cards of which only a name is known yet
+    notice: str = ""  # why the others are not
+    stored: dict[str, Stored] = field(default_factory=dict)  # with measure=missing
+    _tuned: dict[str, dict[str, Kernel]] = field(default_factory=dict)
+
+    def kernel_on(self, gpu: str, name: str) -> Kernel:
+        """As tuned for that card when the call began."""
+        if gpu not in self._tuned:
+            self._tuned[gpu] = with_variants(tuned_for(self.study.results / gpu, self.kernels))
+        return self._tuned[gpu][name]
+
+    @property
+    def tunable(self) -> list[str]:
+        return [name for name in self.selected if self.kernels[name].is_tunable]
+
+    @property
+    def rivals(self) -> list[str]:
+        """With kernels named, only those are timed, rivals or not."""
+        names = () if self.settings.kernels else self.kernels
+        return [name for name in names if self.kernels[name].description.rival]
+
+    @property
+    def main_table(self) -> str:
+        return (ColdTiming if self.settings.cold_l2 else Timing).table
+
+    def wants(self, kernel: Kernel) -> bool:
+        """The baseline is measured in another type only if the study has a kernel in that one."""
+        if kernel.name != BASELINE or kernel.precision == self.kernels[BASELINE].precision:
+            return True
+        others = (each for each in self.kernels.values() if each.name != BASELINE)
+        return any(kernel.precision.dtype in each.types for each in others)
+
+    def profile_problems(self, gpu: str, name: str) -> list[Gemm]:
+        kernel, settings = self.kernels[name], self.settings
+        # `auto` would only repeat another's profile.
+        if kernel.offered or kernel.is_basic or not settings.profile:
+            return []
+        shapes = sorted({settings.profile_small_size, settings.profile_size}, key=by_work)
+        types = filter(self.wants, kernel.types_on(self.targets[gpu].sm))
+        problems = (
+            Gemm(Shape(*(side * precision.profile_scale for side in shape)), dtype=precision.dtype)
+            for precision in (typed.precision for typed in types)
+            for shape in shapes
+        )
+        return [problem for problem in problems if not kernel.refusal(problem.shape)]
+
+    def table_of(self, stage: str) -> str:
+        return self.main_table if stage in PARTS_OF_MAIN_TABLE else stage
+
+    def points(self, gpu: str, stage: str, name: str) -> list[Point]:
+        """What a job times: type by type, and in each the small problems first."""
+        experiment = EXPERIMENTS[self.table_of(stage)]
+        settings = self.settings
+        if stage == QUICK:
+            sizes = settings.quick_sizes
+            settings = settings.model_copy(update={"sizes": sizes, "basics_sizes": sizes})
+        return [
+            point
+            for typed in self._types(gpu, stage, name)
+            for point in sorted(
+                experiment.points(settings, typed), key=lambda p: (p[0].operations, p[0].mnk)
+            )
+        ]
+
+    def _types(self, gpu: str, stage: str, name: str) -> list[Kernel]:
+        kernel, sm = self.kernel_on(gpu, name), self.targets[gpu].sm
+        firsts = kernel.types_on(sm)
+        if self.table_of(stage) != self.main_table:
+            return firsts[:1]
+
+        has_bf16 = sm >= sm_version(BF16.min_compute_capability)
+
+        def waits_for_its_target(typed: Kernel) -> bool:
+            return has_bf16 and typed.precision == FP16 and typed not in firsts
+
+        wanted = filter(self.wants, kernel.types.values())
+        return [typed for typed in wanted if waits_for_its_target(typed) == (stage == HALF)]
+
+    def offered_timings(self, gpu: str, stage: str, name: str) -> list[str]:
+        """`auto` takes the measured winner, so it is timed after the kernels that it stands for."""
+        if self.settings.cold_l2 or gpu not in self.slots:
+            return []
+        choosers = [typed for typed in self._types(gpu, stage, name) if typed.offered[1:]]
+        offered = {option.name for each in choosers for option in each.offered}
+
+        def its_stage(name: str) -> str:
+            is_apart = stage == QUICK or (stage == HALF and self._types(gpu, HALF, name))
+            return stage if is_apart else self.main_table
+
+        names = sorted(offered.intersection(self.selected))
+        return self._staged(gpu, (f"{its_stage(each)}/{each}" for each in names))
+
+    def timed(self, gpu: str, names: Iterable[str]) -> list[str]:
+        """Where these kernels' rows of the main job are staged, unless they are stored."""
+        return self._staged(gpu, (f"{self.main_table}/{name}" for name in names))
+
+    def _staged(self, gpu: str, stages: Iterable[str]) -> list[str]:
+        return [f"build/{gpu}/{each}.json" for each in stages if not self._is_stored(gpu, each)]
+
+    def stored_verdict(self, gpu: str, name: str) -> bool | None:
+        """Whether a kernel passed its checks, if this call is not going to find that out."""
+        rows = self._stored_timings(gpu, self.main_table, name)
+        return None if rows is None else StagedRows(rows=rows).passed
+
+    def notice_for(self, goals: Collection[str]) -> str:
+        notices = [self.notice]
+        if Training.table in goals and AUTO not in self.selected:
+            notices.append(f"No model was trained, because {AUTO} is not among the kernels.")
+        if "tune" not in goals:
+            kernels = [self.kernels[name] for name in self.selected]
+            notices += [dropped_winners(self.study.results / gpu, kernels) for gpu in self.slots]
+        elif self.slots and not self.tunable:
+            notices.insert(0, "Nothing was tuned: no chosen kernel lists values under `tuning`.")
+        return " ".join(filter(None, notices))
+
+    def cards(self, goals: Collection[str]) -> list[str]:
+        """Those that this call stores rows for."""
+        return list(self.targets if "compile_all" in goals else self.gpus)
+
+    def slurm_resource(self, gpu: str, name: str) -> str:
+        """A card that `partitions` does not name goes to the partition of its model's name."""
+        model, _ = split_label(gpu)
+        place = self.partitions.get(gpu) or self.partitions.get(model, model)
+        partition, _, gpu_type = place.partition(":")
+        gres = f"gpu:{gpu_type}:1" if gpu_type else "gpu:1"
+        return {"slurm_partition": partition, "gpu_model": gpu_type, "gres": gres}[name]
+
+    def stages(self, gpu: str, goals: Collection[str], own: Collection[str]) -> Iterator[str]:
+        """The jobs for a card, as their staged rows are named under build/<gpu>."""
+        stages = dict.fromkeys(self._stages(gpu, set(goals), own))
+        return (stage for stage in stages if not self._is_stored(gpu, stage))
+
+    def _stages(self, gpu: str, goals: set[str], own: Collection[str]) -> Iterator[str]:
+        kernels, is_measured = [self.kernels[name] for name in self.selected], gpu in self.slots
+        # Named kernels are timed as the main job times them, rivals or not.
+        instead = {"tune", QUICK} if self.settings.kernels else {"tune", QUICK, "rivals"}
+        has_main_job = not (is_measured and goals and goals <= instead)
+
+        def asks_for(target: str) -> bool:
+            return is_measured and bool(goals & {target, "everything"})
+
+        if is_measured and "tune" in goals:
+            yield from (f"tuned/{name}" for name in self.tunable)
+        if is_measured and QUICK in goals:
+            yield "ceilings"
+            for kernel in kernels:
+                if self.settings.kernels or kernel.description.rung or kernel.name == BASELINE:
+                    yield from [f"compiled/{kernel.name}"] * kernel.is_compiled
+                    yield f"{QUICK}/{kernel.name}"
+        for name in self.rivals if asks_for("rivals") else ():
+            yield from self._main_stages(gpu, name, asks_for(HALF))
+        if has_main_job:
+            yield from (f"compiled/{kernel.name}" for kernel in kernels if kernel.is_compiled)
+        if not (has_main_job and is_measured):
+            return
+        yield "ceilings"
+        yield from (f"own/{table}" for table in own)
+        if AUTO in self.selected and asks_for(Training.table):
+            yield Training.table
+        for kernel in kernels:
+            yield from self._main_stages(gpu, kernel.name, asks_for(HALF))
+            if self.profile_problems(gpu, kernel.name):
+                yield f"profiled/{kernel.name}"
+            if not self.settings.cold_l2:
+                for variant in kernel.variants(self.targets[gpu].sm):
+                    yield f"{VariantTiming.table}/{variant.full_name}"
+            for experiment in filter(asks_for, kernel.description.experiments):
+                yield f"{experiment}/{kernel.name}"
+
+    def _main_stages(self, gpu: str, name: str, with_fp16: bool) -> Iterator[str]:
+        yield f"{self.main_table}/{name}"
+        if with_fp16 and self._types(gpu, HALF, name):
+            yield f"{HALF}/{name}"
+
+    def _is_stored(self, gpu: str, stage: str) -> bool:
+        """Only `measure=missing` asks what results/ had when the call began."""
+        kind, _, name = stage.partition("/")
+        if gpu not in self.stored or kind in ("compiled", "tuned", "own"):
+            return False
+        rows = self.stored[gpu].rows
+        if kind == "ceilings":
+            return bool(rows(Ceiling, [(probe, {}) for probe in self.probes.values()]))
+        if kind == Training.table:
+            return all(rows(table, [(self.kernel_on(gpu, AUTO), {})]) for table in TRAINING_TABLES)
+        if kind == "profiled":
+            kernel, problems = self.kernel_on(gpu, name), self.profile_problems(gpu, name)
+            wanted = [(kernel, {"kernel": name} | problem.columns) for problem in problems]
+            return self.stored_verdict(gpu, name) is False or bool(rows(Counter, wanted))
+        return self._stored_timings(gpu, kind, name) is not None
+
+    def _stored_timings(self, gpu: str, stage: str, name: str) -> list[Any] | None:
+        if gpu not in self.stored:
+            return None
+        kernel = self.kernel_on(gpu, name)
+        names = {"kernel": kernel.name, "variant": kernel.variant}
+        wanted = (
+            (kernel.in_type(problem.dtype), names | problem.columns | varied)
+            for problem, varied in self.points(gpu, stage, name)
+        )
+        return self.stored[gpu].rows(EXPERIMENTS[self.table_of(stage)].row, wanted)
+
+
+def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False) -> Plan:
+    """Snakemake reads the Snakefile again in a job with a `run:` block, and in one on a cluster."""
+    if not study.exists():
+        raise StudyError(f"{study.root} has no kernels/ and config/gpus/: run from a study's root.")
+    settings = load_settings(study, overrides)
+    for line in () if in_a_job else doubtful_lists(study, overrides):
+        print(line, file=sys.stderr)  # now, and not after minutes of measuring
+    kernels, datasheets = load_kernels(study), load_datasheets(study)
+    kernel_named(BASELINE, kernels)
+    for kernel in kernels.values():
+        _check_experiments(kernel)
+    usual = [name for name, kernel in kernels.items() if not kernel.description.rival]
+    wanted = [kernel_named(name, kernels) for name in settings.kernels or usual]
+    selected = [name for name, kernel in kernels.items() if kernel in wanted]
+    folders = card_folders(study.results)
+    targets = {
+        folder.name: run.card.limits for folder in folders for run in read_runs(folder).values()
+    } | {gpu: sheet.limits for gpu, sheet in datasheets.items()}
+    plan = Plan(study, settings, kernels, selected, load_probes(study), targets)
+    if settings.measure == "missing":
+        stored = {folder.name: Stored(folder) for folder in folders if folder.name in targets}
+        plan = replace(plan, stored=stored)
+    if in_a_job and not settings.cluster:
+        return plan  # looking for cards would start CUDA before the job has taken its slot
+
+    # Meet a damaged table now, not after minutes of measuring.
+    for folder, model in itertools.product(folders, CARD_TABLES):
+        read_table(folder, model)
+
+    if settings.measure == "never":
+        _named(settings.gpu, settings.label, datasheets, targets)  # a typo is still an error
+        return replace(plan, notice="Nothing was timed, because measure=never.")
+    return (_on_a_cluster if settings.cluster else _on_this_machine)(plan, datasheets)
+
+
+def _check_experiments(kernel: Kernel) -> None:
+    where = shown(kernel.description_path)
+    for name in kernel.description.experiments:
+        if name not in TARGETS:
+            raise StudyError(f"{where}: {unknown('experiment', name, TARGETS)}")
+        if kernel.is_basic and not EXPERIMENTS[name].for_basics:
+            raise StudyError(f"{where}: {name} is only for the kernels of a ladder.")
+
+
+def _named(
+    typed: Collection[str],
+    label: str,
+    datasheets: Mapping[str, Datasheet],
+    targets: Mapping[str, Multiprocessor],
+) -> dict[str, Multiprocessor]:
+    """The folders that a user means. `label` goes on those that were typed without one."""
+    models = {split_label(gpu)[0]: limits for gpu, limits in targets.items()} | dict(targets)
+    unlabelled = [gpu for gpu in models if not split_label(gpu)[1]]
+    named = {}
+    for name, own_label in map(split_label, typed):
+        model = resolve_card(name, datasheets, unlabelled)
+        named[with_label(model, own_label or label)] = models[model]
+    return named
+
+
+def _on_a_cluster(plan: Plan, datasheets: Mapping[str, Datasheet]) -> Plan:
+    settings = plan.settings
+    if not settings.gpu:
+        raise StudyError("On a cluster, name the cards to measure: --config gpu=a100,h100.")
+    if settings.device is not None:
+        raise StudyError("On a cluster the scheduler picks each job's GPU: leave out device=.")
+    models = {split_label(gpu)[0]: limits for gpu, limits in plan.targets.items()}
+
+    def spelt(typed: str, label: str = "") -> str:
+        name, own_label = split_label(typed)
+        try:
+            model = resolve_card(name, datasheets, models)
+        except StudyError:
+            if not (model := short_name(name)):
+                raise
+        return with_label(model, own_label or label)
+
+    partitions = {spelt(typed): place for typed, place in settings.partitions.items()}
+    asked = [spelt(typed, settings.label) for typed in settings.gpu]
+    asked_models = {split_label(gpu)[0] for gpu in asked}
+    if any(partitions.keys().isdisjoint({gpu, split_label(gpu)[0]}) for gpu in asked):
+        for model, _ in map(split_label, partitions):  # one may be that card's, misspelt
+            if model not in {*models, *asked_models}:
+                raise StudyError(
+                    f"partitions: {unknown('card', model, models)} If it is a card with no file, "
+                    "give every card in gpu= an entry too."
+                )
+    named, unidentified = {}, []
+    for gpu in asked:
+        model, label = split_label(gpu)
+        if model in models:
+            named[gpu] = plan.targets.get(gpu, models[model])
+        elif card := identified(plan.study, gpu):
+            folder = with_label(card_id(card.name, datasheets), label)
+            named[folder] = card.limits
+            partitions[folder] = partitions.get(gpu) or partitions.get(model, model)
+        else:
+            unidentified.append(gpu)
+    return replace(
+        plan,
+        targets=plan.targets | named,
+        gpus=tuple(named),
+        slots=dict.fromkeys(named, DeviceSlot()),
+        partitions=partitions,
+        unidentified=tuple(unidentified),
+    )
+
+
+def _on_this_machine(plan: Plan, datasheets: Mapping[str, Datasheet]) -> Plan:
+    settings = plan.settings
+    cards, found = visible_cards(settings.device, datasheets)
+    models = {number: card_id(card.name, datasheets) for number, card in cards.items()}
+    present = {models[number]: card.limits for number, card in cards.items()}
+    wanted = settings.gpu or list(present)[:1]
+    named = _named(wanted, settings.label, datasheets, plan.targets | present)
+
+    slots, notices = {}, []
+    for gpu in named:
+        matching = (number for number, model in models.items() if model == split_label(gpu)[0])
+        if (number := next(matching, None)) is not None:
+            del models[number]  # one card is not measured under two labels
+            slots[gpu] = slot_of(number, cards[number])
+            if len(cards) > 1:
+                notices.append(f"{gpu} was measured on device={number}.")
+    absent = ", ".join(gpu for gpu in named if gpu not in slots)
+    if settings.measure == "required" and (absent or not slots):
+        raise StudyError(f"Cannot measure {absent or 'anything'} (measure=required): {found}.")
+    if absent:
+        lead = f"Nothing was timed{f' on {absent}' if slots else ''}"
+        notices.append(f"{lead}: the kernels were only compiled for {absent}, because {found}.")
+    elif not slots:
+        notices.append(f"Nothing was timed, because {found}.")
+    elif notices:
+        notices.append(f"Of the visible cards, {found}.")
+    return replace(
+        plan, targets=plan.targets | named, gpus=tuple(named), slots=slots, notice=" ".join(notices)
+    )

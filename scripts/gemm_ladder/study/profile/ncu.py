@@ -1,0 +1,138 @@
+"""Runs Nsight Compute on a program, and reads the counters of its calls."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.gpu.interface import END_OF_CALL
+from gemm_ladder.core.patience import output_of
+from gemm_ladder.study.diagnose import metrics
+from gemm_ladder.study.profile.ncu_export import Launch, read_launches
+
+# As they are stored for every card. `--set full` would take several times as long.
+METRICS = (
+    *(metrics.DURATION, "sm__cycles_elapsed.max", metrics.INSTRUCTIONS),
+    *(metrics.GRID_SIZE, metrics.BLOCK_SIZE, metrics.REGISTERS, metrics.WAVES),
+    *(metrics.OCCUPANCY, *metrics.BLOCK_LIMITS.values()),
+    *(metrics.SM_HEADLINE, metrics.FMA, metrics.ALU, metrics.FP64, metrics.TENSOR),
+    *(metrics.LSU, metrics.ISSUE, metrics.L1, metrics.L2, metrics.DRAM),
+    *("dram__bytes.sum", "lts__t_bytes.sum"),
+    # What the report sets against a kernel's tiling.
+    *(metrics.DRAM_READ, "l1tex__m_xbar2l1tex_read_bytes.sum"),
+    *("sm__sass_data_bytes_mem_global.sum", "sm__sass_data_bytes_mem_shared_op_ld.sum"),
+    *("smsp__inst_executed_op_shared_ld.sum", "l1tex__data_pipe_lsu_wavefronts.sum"),
+    *(metrics.LOAD_REQUESTS, metrics.LOAD_SECTORS, metrics.LOCAL_SECTORS, *metrics.GLOBAL_SECTORS),
+    *(*metrics.SHARED_LOADS, *metrics.SHARED_STORES),
+    *(name for reason, name in metrics.STALLS.items() if reason not in ("gmma", "imc_miss")),
+)
+
+# ncu refuses a whole profile for one name that the chip lacks. These follow
+# `ncu --query-metrics --chips CHIP` of Nsight Compute 2026.1, by SM version.
+RENAMED = {
+    89: {metrics.TENSOR: metrics.TENSOR_ON_ADA},  # the usual name is deprecated there
+    120: {metrics.DRAM_READ: metrics.DRAM_READ_ON_SM120},
+}
+WITHOUT_DRAM_COUNTERS = (87, 101, 110, 121)  # Orin, Thor and GB10 share the CPU's memory
+
+NO_NCU = (
+    "No profiles: ncu is not on the PATH. Install Nsight Compute (environment.yml has it, as "
+    "conda-forge's nsight-compute), or say profile=false."
+)
+NO_PERMISSION = (
+    "No profiles: the driver refuses this user its counters (ERR_NVGPUCTRPERM). Run as root; in a "
+    "container, add --cap-add=SYS_ADMIN; for all users, load the driver with "
+    "NVreg_RestrictProfilingToAdminUsers=0; under WSL2, allow counters in the NVIDIA Control "
+    "Panel's developer settings. Then run again with --forcerun profile_kernel."
+)
+
+
+class NoProfileError(Exception):
+    """The message is for the user, and has the remedy where one is known."""
+
+
+def find_ncu() -> str | None:
+    return shutil.which("ncu")
+
+
+def metrics_on(sm: int) -> dict[str, str]:
+    """The names to ask such a chip for, each with the name that it is stored under."""
+    kept = (m for m in METRICS if not (sm in WITHOUT_DRAM_COUNTERS and m.startswith("dram__")))
+    return {RENAMED.get(sm, {}).get(metric, metric): metric for metric in kept}
+
+
+def profile(
+    command: Sequence[str],
+    sm: int,
+    export: Path,
+    timeout_seconds: float,
+    kept: Path | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> list[list[Launch]]:
+    """The launches of each call that `command` makes with its profiler on.
+
+    With `kept`, ncu also writes its own report there, for its user interface. `meanwhile` is called
+    once ncu has been started, and the timeout counts from its end.
+    """
+    ncu = find_ncu()
+    if ncu is None:
+        raise NoProfileError(NO_NCU)
+    names = metrics_on(sm)
+    options = (
+        *("--clock-control", "none", "--profile-from-start", "off", "--metrics", ",".join(names)),
+        *("--csv", "--page", "raw", "--print-units", "base", "--log-file", str(export)),
+        *(("--export", str(kept), "--force-overwrite") if kept else ()),
+    )
+    export.write_text("")
+    said = _run([ncu, *options, *command], timeout_seconds, meanwhile)
+    text = export.read_text(errors="replace")
+    if "ERR_NVGPUCTRPERM" in text + said:
+        raise NoProfileError(NO_PERMISSION)
+    try:
+        launches = read_launches(text, "ncu's export", names, "point") or []
+    except StudyError as error:
+        raise NoProfileError(f"A profile is missing: {error}") from None
+    if not any(launch.readings for launch in launches):
+        raise NoProfileError(f"A profile is missing, because ncu failed: {_cause(text + said)}")
+    calls: list[list[Launch]] = [[]]
+    for launch in launches:
+        launch.readings = {names.get(m, m): reading for m, reading in launch.readings.items()}
+        if launch.name.startswith(END_OF_CALL):
+            calls.append([])
+        else:
+            calls[-1].append(launch)
+    return calls[:-1]
+
+
+def _cause(output: str) -> str:
+    """`--clock-control none` makes ncu warn about clocks on every run, before anything else."""
+    errors: list[str] = re.findall(r"==ERROR== *(.+)", output)
+    warnings = [w for w in re.findall(r"==WARNING== *(.+)", output) if "clock" not in w.lower()]
+    return next(iter(errors + warnings), "it gave no counters")
+
+
+def _run(command: Sequence[str], timeout_seconds: float, meanwhile: Callable[[], None]) -> str:
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        env=os.environ | {"LC_ALL": "C"},  # no decimal commas
+        start_new_session=True,  # so that ncu and the program under it end together
+    ) as process:
+        try:
+            meanwhile()
+            return output_of(process, timeout_seconds)
+        except subprocess.TimeoutExpired:
+            raise NoProfileError(
+                f"A profile is missing, because ncu took over {timeout_seconds:g} s."
+            ) from None
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,279 @@
+"""Everything that the report may know: the aggregated tables, and the files that describe them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gemm_ladder.core.describe.cards import (
+    PUBLISHED,
+    Datasheet,
+    DriverFacts,
+    load_datasheets,
+    split_label,
+)
+from gemm_ladder.core.describe.documents import Document, read_document
+from gemm_ladder.core.describe.kernels import Kernel, load_kernels, load_probes, with_variants
+from gemm_ladder.core.describe.precisions import FP32, PRECISIONS, Precision
+from gemm_ladder.core.folders import Study
+from gemm_ladder.study.experiments import CARD_TABLES
+from gemm_ladder.study.experiments.sizes import VariantTiming
+from gemm_ladder.study.grouping import grouped
+from gemm_ladder.study.released.hashes import is_current
+from gemm_ladder.study.released.namesakes import holds_ours, is_taken
+from gemm_ladder.study.report.contents import TABLES
+from gemm_ladder.study.results.frames import column_types, read_frame
+from gemm_ladder.study.results.own_tables import read_own_table
+from gemm_ladder.study.results.rows import (
+    TUNING_TABLES,
+    Ceiling,
+    PublishedRate,
+    Row,
+    Status,
+    Timing,
+)
+from gemm_ladder.study.results.runs import Run, card_folders, read_runs
+from gemm_ladder.study.results.tables import table_path
+from gemm_ladder.study.results.winners import tuned_for
+
+
+class Series(Document):
+    """A column of published figures."""
+
+    card: str
+    source: str
+    note: str = ""
+    note_url: str = ""
+
+
+class Publications(Document):
+    series: dict[str, Series]
+
+
+@dataclass(frozen=True)
+class CardInfo:
+    gpu: str
+    datasheet: Datasheet | None
+    runs: dict[str, Run]
+    has_namesake: bool = False
+
+    @property
+    def model(self) -> str:
+        return split_label(self.gpu)[0]
+
+    @property
+    def label(self) -> str:
+        return split_label(self.gpu)[1]
+
+    def was_in_use(self, run_id: str) -> bool:
+        """By another process, during that run."""
+        return run_id in self.runs and self.runs[run_id].card_in_use
+
+    @property
+    def latest_run(self) -> Run | None:
+        return next(reversed(self.runs.values()), None)
+
+    @property
+    def driver(self) -> DriverFacts | None:
+        return self.latest_run.card if self.latest_run else None
+
+    @property
+    def facts(self) -> DriverFacts | Datasheet:
+        """Where the two differ, the driver is right."""
+        if found := self.driver or self.datasheet:
+            return found
+        raise LookupError(f"{self.gpu} has neither a run nor a datasheet")
+
+    @property
+    def power_watts(self) -> float | None:
+        limits = (run.setup.power_limit_watts for run in reversed(self.runs.values()))
+        return next(filter(None, limits), self.datasheet.power_watts if self.datasheet else None)
+
+    @property
+    def is_mobile(self) -> bool:
+        """With no datasheet, the driver's name for the card tells."""
+        if self.datasheet:
+            return self.datasheet.form == "laptop"
+        return bool(self.driver and re.search("laptop|mobile|max-q", self.driver.name.lower()))
+
+    @property
+    def model_title(self) -> str:
+        name = self.driver.name if self.driver else self.model
+        return self.datasheet.title if self.datasheet else name
+
+    @property
+    def title(self) -> str:
+        """No two cards of a study have the same."""
+        suffix = self.gpu if self.has_namesake else self.label
+        return f"{self.model_title} ({suffix})" if suffix else self.model_title
+
+
+@dataclass(frozen=True, eq=False)  # hashed by identity, so that an analysis can be cached
+class Results:
+    tables: dict[type[Row], pd.DataFrame]
+    on_ladders: dict[str, Kernel]  # as described: all but the basics
+    basics: dict[str, Kernel]
+    tuned: dict[str, dict[str, Kernel]]  # as they run on each card that has a folder
+    cards: dict[str, CardInfo]
+    published: dict[str, Series]
+    folder: Path  # results/
+    precision: Precision = FP32  # that the analyses look at
+
+    @cached_property
+    def kernels(self) -> dict[str, Kernel]:
+        dtype = self.precision.dtype
+        # Those of another ladder that have this type too, as `auto` and the baseline do, go last.
+        kernels = sorted(
+            self.on_ladders.values(), key=lambda k: k.precision.ladder != self.precision.ladder
+        )
+        return {k.name: k.types[dtype] for k in kernels if dtype in k.types}
+
+    @cached_property
+    def by_type(self) -> dict[str, "Results"]:
+        """The same results, as seen from each type that has a ladder."""
+        return {
+            dtype: self if precision == self.precision else replace(self, precision=precision)
+            for dtype, precision in PRECISIONS.items()
+            if precision.ladder
+        }
+
+    @cached_property
+    def shown(self) -> list[CardInfo]:
+        """One card of each model, so that a class's report is no longer than one person's.
+
+        The first is the reader's own: of those on which a rung has a time, it was measured last.
+        Of another model it is the card with the most rungs.
+        """
+        timings = self.tables[Timing]
+        times = pd.to_datetime(timings["measured_at"], utc=True, format="ISO8601")
+        last = times.groupby(timings["gpu"]).max().rank(method="dense")
+        rungs = [name for name, k in self.on_ladders.items() if k.description.rung is not None]
+        timed = timings[timings["kernel"].isin(rungs) & (timings["status"] == Status.OK)]
+        counts = timed.groupby("gpu")["kernel"].nunique()
+        ranked = sorted(
+            self.cards.values(),
+            key=lambda card: (-counts.get(card.gpu, 0), -last.get(card.gpu, 0), not card.runs),
+        )
+        lead = sorted(ranked, key=lambda card: (card.gpu not in counts, -last.get(card.gpu, 0)))[:1]
+        return [cards[0] for cards in grouped(lead + ranked, lambda card: card.model).values()]
+
+    def rows(self, model: type[Row]) -> pd.DataFrame:
+        """The table's rows of the shown cards, in their order."""
+        table = self.tables[model]
+        places = table["gpu"].map({card.gpu: place for place, card in enumerate(self.shown)})
+        return table.loc[places.dropna().sort_values(kind="stable").index]
+
+    def is_from_elsewhere(self, kernel: str) -> bool:
+        """It has rows, which came with someone's folder of results, and no source in this study."""
+        return kernel not in self.on_ladders and kernel not in self.basics
+
+    def table(self, name: str) -> pd.DataFrame:
+        """The rows of every results/<gpu>/<name>.csv, with `gpu`, `card` and `stale`."""
+        study = Study(self.folder.parent)
+        known = {model.table: model for model in CARD_TABLES if not is_taken(study, model.table)}
+        frame = self.tables[known[name]] if name in known else self._own_table(name)
+        return frame.assign(card=[self.cards[gpu].title for gpu in frame["gpu"]])
+
+    def _own_table(self, name: str) -> pd.DataFrame:
+        rows = [
+            cells | {"gpu": folder.name, "stale": _is_stale(cells, self.tuned[folder.name])}
+            for folder in card_folders(self.folder)
+            if not holds_ours(folder, name)
+            for cells in read_own_table(folder, name)
+        ]
+        frame = pd.DataFrame(rows) if rows else pd.DataFrame(columns=["gpu", "stale"])
+        for column in set(frame) - {"gpu", "stale", "kernel", "code_hash"}:
+            with suppress(ValueError):  # it is text
+                frame[column] = pd.to_numeric(frame[column])
+        return frame
+
+    def ceilings(self, card: CardInfo) -> dict[str, Any]:
+        """The card's rows that have a value, by the ceiling's name."""
+        table = self.tables[Ceiling]
+        rows = table[(table["gpu"] == card.gpu) & (table["status"] == Status.OK)]
+        return dict(zip(rows["ceiling"], rows.itertuples(), strict=True))
+
+    @property
+    def rungs(self) -> list[str]:
+        return [name for name, k in self.kernels.items() if k.description.rung is not None]
+
+    @property
+    def plain_rungs(self) -> list[str]:
+        return [name for name in self.rungs if not self.kernels[name].description.tensor_products]
+
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """Kernel names in the ladder's order, and then those that have left the study."""
+        present = set(names)
+        known = self.kernels | self.on_ladders | self.basics
+        return [name for name in known if name in present] + sorted(present - known.keys())
+
+
+def _is_stale(cells: Mapping[str, str], kernels: Mapping[str, Kernel]) -> bool:
+    """Only a row that names a kernel of the study and its code can be."""
+    if cells.get("kernel") not in kernels or "code_hash" not in cells:
+        return False
+    return not is_current(kernels[cells["kernel"]], cells["code_hash"])
+
+
+def aggregate(study: Study, folder: Path) -> None:
+    """Write one table of each kind, with `gpu` and `stale` beside the stored columns."""
+    cards = card_folders(study.results)
+    described, probes = load_kernels(study), load_probes(study)
+    tuned = {card.name: with_variants(tuned_for(card, described)) for card in cards}
+    for model in CARD_TABLES:
+        frame = read_frame(cards, model)[["gpu", *model.model_fields]]
+        names = frame.get("kernel", pd.Series("", frame.index))  # a ceiling has none
+        is_ours = names.isin([*described, ""])
+        if model is VariantTiming:
+            names = names + "." + frame["variant"]
+        dtypes = frame.get("dtype", pd.Series("", frame.index))
+        kernels = [
+            (k := (described if model in TUNING_TABLES else tuned[gpu]).get(name))
+            and k.types.get(dtype, k)
+            for gpu, name, dtype in zip(frame["gpu"], names, dtypes, strict=True)
+        ]
+        if model is Ceiling:
+            kernels = [probes.get(name, probes["ceilings"]) for name in frame["ceiling"]]
+        pairs = list(zip(kernels, frame["code_hash"], strict=True))
+        # So that rows of the same code have the same hash, whichever release stored them.
+        now = {(k, stored): k.code_hash for k, stored in set(pairs) if k and is_current(k, stored)}
+        frame["code_hash"] = [
+            now[k, stored] if k and (k, stored) in now else stored for k, stored in pairs
+        ]
+        stale = [ours and pair not in now for ours, pair in zip(is_ours, pairs, strict=True)]
+        frame.assign(stale=stale).to_csv(table_path(folder, model), index=False)
+    published = read_frame([study.results / PUBLISHED], PublishedRate)
+    columns = list(PublishedRate.model_fields)
+    published[columns].to_csv(table_path(folder, PublishedRate), index=False)
+
+
+def read_results(study: Study, folder: Path) -> Results:
+    datasheets, kernels = load_datasheets(study), load_kernels(study)
+    runs = {card.name: read_runs(card) for card in card_folders(study.results)}
+    cards = [
+        CardInfo(gpu, datasheets.get(split_label(gpu)[0]), runs.get(gpu, {}))
+        for gpu in sorted(datasheets | runs)
+    ]
+    titles = [card.title for card in cards]
+    sources = study.results / PUBLISHED / "sources.yaml"
+    return Results(
+        tables={model: _read(folder, model) for model in TABLES},
+        on_ladders={name: each for name, each in kernels.items() if not each.is_basic},
+        basics={name: each for name, each in kernels.items() if each.is_basic},
+        tuned={gpu: tuned_for(study.results / gpu, kernels) for gpu in runs},
+        cards={c.gpu: replace(c, has_namesake=titles.count(c.title) > 1) for c in cards},
+        published=read_document(Publications, sources).series if sources.exists() else {},
+        folder=study.results,
+    )
+
+
+def _read(folder: Path, model: type[Row]) -> pd.DataFrame:
+    types = column_types(model) | {"gpu": "str", "stale": "bool"}
+    gaps = {column: [""] for column, kind in types.items() if kind == "float64"}
+    path = table_path(folder, model)
+    return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=gaps)

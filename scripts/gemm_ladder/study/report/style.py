@@ -1,0 +1,130 @@
+"""How every figure looks, and how it becomes the same bytes each time."""
+
+import io
+import itertools
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import matplotlib.style
+import seaborn as sns
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter
+from matplotlib.transforms import Bbox
+
+from gemm_ladder.core.describe.kernels import BASELINE, cdiv
+from gemm_ladder.study.report.results import Results
+
+# Paul Tol's "muted" scheme, which colour-blind readers can tell apart, and then three more that
+# stay apart from it. Markers say it again, and their other count keeps later pairs distinct.
+COLOURS = (
+    *("#999933", "#88CCEE", "#44AA99", "#DDCC77", "#117733"),
+    *("#CC6677", "#332288", "#AA4499", "#882255"),
+    *("#FFAA00", "#CCCCCC", "#4455EE"),
+)
+MARKERS = ("v", "^", "<", ">", "s", "D", "o", "P", "p", "h", "d", "8", "*")
+INK = "#222222"
+DASHED: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": "--"}
+PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:,.10g}")
+
+WIDTH_INCHES = 10.4
+SVG_DPI = 72
+COORDINATES = re.compile(r' (?:d|x|y|width|height)="[-\d\s.MLQCz]*"|"translate\([^)]*\)')
+HASHED_ID = re.compile(r'(?:(?<= id=")|(?<=href="#)|(?<=url\(#))\w+[0-9a-f]{10}(?=[")])')
+
+
+class Look(NamedTuple):
+    colours: dict[str, str]
+    markers: dict[str, str]
+
+    def line(self, kernel: str) -> dict[str, Any]:
+        return {"color": self.colours[kernel], "marker": self.markers[kernel]}
+
+
+def kernel_look(names: Iterable[str]) -> Look:
+    ours = [name for name in names if name != BASELINE]
+    return Look(
+        dict(zip(ours, itertools.cycle(COLOURS))) | {BASELINE: INK},
+        dict(zip(ours, itertools.cycle(MARKERS))) | {BASELINE: "X"},
+    )
+
+
+def look_of(results: Results) -> Look:
+    """Kernels that have left the study come last, so that they shift no other's colour."""
+    in_results = {name for table in results.tables.values() for name in table.get("kernel", ())}
+    return kernel_look(dict.fromkeys([*results.kernels, *sorted(in_results)]))
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Starts from the defaults, so that a user's matplotlibrc changes nothing."""
+    ours: dict[str, Any] = {
+        "font.family": "DejaVu Sans",  # ships with matplotlib
+        "grid.color": "#E4E4E4",
+        "axes.titleweight": "bold",
+        "axes.titlelocation": "left",
+        "axes.titlesize": 11,
+        "axes.titley": 1,  # or every drawing measures the ticks to find the title's place
+        "legend.frameon": False,
+        "text.parse_math": False,  # a $ in a card's name stays a $
+        "svg.hashsalt": "gemm-ladder",
+    }
+    with matplotlib.style.context(["default", sns.axes_style("whitegrid"), ours]):
+        yield
+
+
+def panels(titles: Sequence[str], height: float, across: int = 2) -> tuple[Figure, list[Axes]]:
+    """A figure with a titled panel per card."""
+    if not titles:
+        figure = Figure(figsize=(WIDTH_INCHES / 2, 0.6))
+        figure.text(0.5, 0.5, "No results for this figure", ha="center", va="center")
+        return figure, []
+    across = min(len(titles), across)
+    down = cdiv(len(titles), across)
+    width = WIDTH_INCHES if across > 1 else 7
+    figure = Figure(figsize=(width, height * down), layout="constrained")
+    grid = list(figure.subplots(down, across, squeeze=False).flat)
+    for spare in grid[len(titles) :]:
+        spare.remove()
+    for axes, title in zip(grid, titles, strict=False):
+        axes.set_title(title)
+    return figure, grid[: len(titles)]
+
+
+def legend(figure: Figure, keys: Sequence[Artist], across: int, title: str | None = None) -> None:
+    if keys:
+        figure.legend(handles=keys, loc="outside lower center", ncols=across, title=title)
+
+
+def kernel_legend(figure: Figure, drawn: Collection[str], look: Look) -> None:
+    keys = [Line2D([], [], label=name, **look.line(name)) for name in look.colours if name in drawn]
+    legend(figure, keys, across=int(figure.get_figwidth() // 1.7))
+
+
+def to_svg(figure: Figure) -> bytes:
+    """On white, so that it reads on a dark page too, and the same on every processor.
+
+    The last bit of a logarithm or a matrix product depends on the SIMD instructions at hand. It
+    would reach the file through the layout, the coordinates and the ids that are hashed from them.
+    """
+    if layout := figure.get_layout_engine():  # left to savefig, it would draw everything twice
+        FigureCanvasSVG(figure)
+        figure.set_dpi(SVG_DPI)
+        layout.execute(figure)
+        figure.set_layout_engine(None)
+        for axes in figure.axes:
+            axes.set_position(Bbox(axes.get_position(original=True).get_points().round(4)))
+    svg, ids = io.StringIO(), dict[str, str]()
+    figure.savefig(svg, format="svg", facecolor="white", metadata={"Date": None, "Creator": None})
+    text = COORDINATES.sub(lambda found: re.sub(r"-?[\d.]+", _rounded, found[0]), svg.getvalue())
+    return HASHED_ID.sub(lambda found: ids.setdefault(found[0], f"id{len(ids)}"), text).encode()
+
+
+def _rounded(points: re.Match[str]) -> str:
+    """From matplotlib's six decimals, so a value that lies half way between two of ours is safe."""
+    return f"{float(points[0]):z.2f}".rstrip("0").rstrip(".")

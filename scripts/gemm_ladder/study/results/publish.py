@@ -1,0 +1,101 @@
+"""The only code that writes into results/. Jobs stage rows in build/, and this merges them."""
+
+import fcntl
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from gemm_ladder.core.files import write_atomically
+from gemm_ladder.study.grouping import grouped
+from gemm_ladder.study.results.own_tables import columns_file, own_model
+from gemm_ladder.study.results.rows import Resources, now
+from gemm_ladder.study.results.runs import read_runs, run_folder
+from gemm_ladder.study.results.staged import StagedRows
+from gemm_ladder.study.results.tables import AnyRow, read_table, write_table
+
+
+def merge(
+    stored: Iterable[AnyRow],
+    fresh: Iterable[AnyRow],
+    began: datetime | None = None,
+    stored_runs: Collection[str] = (),
+) -> list[AnyRow]:
+    """A row replaces an older one.
+
+    One that is dated after this call `began` comes from a clock that is ahead of ours. It gives way
+    to any row but those of `stored_runs`, which build/ only offers again.
+    """
+
+    def replaces(row: AnyRow, old: AnyRow) -> bool:
+        date, old_date = row.dated(), old.dated()
+        if date and old_date and date <= old_date:
+            is_ahead = old_date > (began or now())
+            if not is_ahead or row.model_dump()["run_id"] in stored_runs:
+                return False
+        return row.may_replace(old)
+
+    groups = grouped(stored, lambda row: row.key)
+    for key, rows in grouped(fresh, lambda row: row.key).items():
+        if key not in groups or replaces(rows[0], groups[key][0]):
+            groups[key] = list(with_added_cells(rows, groups.get(key, [])))
+    return [row for key in sorted(groups) for row in groups[key]]
+
+
+def with_added_cells(rows: list[AnyRow], replaced: list[AnyRow]) -> Iterator[AnyRow]:
+    def part(row: AnyRow) -> tuple[object, ...]:
+        return tuple(getattr(row, column) for column in row.part_columns)
+
+    earlier = grouped(replaced, part)
+    for row in rows:
+        added = earlier[part(row)].pop(0).added_cells() if earlier.get(part(row)) else {}
+        yield row.model_copy(update=added | (row.model_extra or {})) if added else row
+
+
+def publish(
+    folder: Path,
+    staged: Sequence[StagedRows],
+    kernels: Collection[str] = (),
+    began: datetime | None = None,
+) -> None:
+    """Stopped at any point, this leaves every table whole and every row's run stored.
+
+    If the study's `kernels` are given, the compiler's rows for others go. Measurements never do.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with _locked(folder):
+        # Read everything first, so that a damaged file or a newer format stops us unchanged.
+        stored_runs = read_runs(folder).keys() & {r.run_id for each in staged for r in each.runs}
+        fresh = grouped((row for each in staged for row in each.rows), type)
+        for own in (own for each in staged for own in each.own_tables if own.rows):
+            model = own_model(own.name, own.key, folder=folder)
+            fresh[model] = list(map(model.model_validate, own.rows))
+        tables = {
+            model: merge(read_table(folder, model), rows, began, stored_runs)
+            for model, rows in fresh.items()
+        }
+        if kernels and Resources in tables:
+            tables[Resources] = [row for row in tables[Resources] if row.key[0] in kernels]
+        cited = {getattr(row, "run_id", None) for rows in tables.values() for row in rows}
+        for each in staged:
+            for run in filter(lambda run: run.run_id in cited, each.runs):
+                home = run_folder(folder, run.run_id)
+                write_atomically(home / "run.json", run.model_dump_json(indent=2) + "\n")
+                for name, text in each.logs.items():
+                    write_atomically(home / name, text)
+                for own in each.own_tables:
+                    write_atomically(home / columns_file(own.name), "\n".join([*own.columns, ""]))
+        for model, rows in reversed(tables.items()):  # the user's first, as they keep their names
+            write_table(folder, model, rows)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

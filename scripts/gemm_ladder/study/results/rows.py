@@ -1,0 +1,251 @@
+"""The rows of the tables under results/, but for the experiments' own. docs/results.md has all."""
+
+import math
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    model_validator,
+)
+
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.tuning import Setting, parse_setting
+
+
+class Status(StrEnum):
+    OK = "ok"
+    WRONG = "wrong"
+    CRASHED = "crashed"
+    HUNG = "hung"
+    COMPILE_ERROR = "compile_error"
+    UNSUPPORTED = "unsupported"
+    OUT_OF_MEMORY = "out_of_memory"
+    OVER_BUDGET = "over_budget"
+    CARD_BUSY = "card_busy"
+    NO_BASELINE = "no_baseline"
+
+
+# These say nothing about the kernel, so they never replace a measurement.
+PASSING_TROUBLES = frozenset(
+    {Status.OUT_OF_MEMORY, Status.OVER_BUDGET, Status.CARD_BUSY, Status.NO_BASELINE}
+)
+
+_lower_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_six_digits = AfterValidator(lambda value: float(f"{value:.6g}"))
+Name = Annotated[str, _lower_case]
+Figure = Annotated[float, Field(ge=0), _six_digits]
+Rate = Annotated[float, Field(gt=0), _six_digits]
+
+
+class Row(BaseModel):
+    # Columns that a user has added are kept.
+    model_config = ConfigDict(extra="allow", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    table: ClassVar[str]
+    key_columns: ClassVar[tuple[str, ...]]  # rows that agree in these are replaced together
+    one_row_a_key: ClassVar[bool] = True
+    part_columns: ClassVar[tuple[str, ...]] = ()  # else these, or their order, tell them apart
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, column) for column in self.key_columns)
+
+    def dated(self) -> datetime | None:
+        return None
+
+    def may_replace(self, stored: Self) -> bool:
+        """Whatever their dates."""
+        return True
+
+    def added_cells(self) -> dict[str, Any]:
+        """Those in columns that a user has added."""
+        return self.model_extra or {}
+
+
+class _Product(Row):
+    kernel: Name
+    dtype: Name = "float32"
+    m: PositiveInt
+    n: PositiveInt
+    k: PositiveInt
+
+    key_columns: ClassVar[tuple[str, ...]] = ("kernel", "dtype", "m", "n", "k")
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.m, self.n, self.k)
+
+
+class Measured(Row):
+    status: Annotated[Status, _lower_case]
+    detail: str = ""
+    run_id: str
+    code_hash: Name
+    measured_at: AwareDatetime
+
+    def dated(self) -> datetime:
+        return self.measured_at
+
+    def may_replace(self, stored: Self) -> bool:
+        passing = self.status in PASSING_TROUBLES and stored.status not in PASSING_TROUBLES
+        keeps = stored.status == Status.OK or stored.code_hash == self.code_hash
+        return not (passing and keeps)
+
+
+class _Clocks(Row):
+    sm_mhz: int | None = None
+    throttled_share: Figure | None = None
+    throttle_reasons: str = ""
+
+
+class _Time(Row):
+    seconds: Rate | None = None
+    gflops: Rate | None = None
+    gbps: Rate | None = None  # a vector operation's
+    vs_baseline: Rate | None = None
+    rel_error: Figure | None = None
+    seconds_low: Rate | None = None
+    seconds_high: Rate | None = None
+    baseline_seconds: Rate | None = None
+    samples: int | None = None
+    calls_per_sample: int | None = None
+    choice: str = ""  # what ran, for a kernel that chooses by the shape
+
+
+# Columns stand in the reverse order of the bases.
+class Timing(Measured, _Clocks, _Time, _Product):
+    table = "timings"
+
+    @property
+    def size_text(self) -> str:
+        return str(self.m if self.gbps else self.shape)
+
+    @property
+    def operations(self) -> int:
+        return self.m if self.gbps else self.shape.flops
+
+    @property
+    def varied(self) -> tuple[str, ...]:
+        """What sets it apart from the other rows of its kernel, type and shape."""
+        return tuple(str(getattr(self, c)) for c in self.key_columns if c not in Timing.key_columns)
+
+    @model_validator(mode="after")
+    def _has_a_time_only_if_ok(self) -> Self:
+        figures = (self.seconds, self.gflops, self.vs_baseline)
+        if any((figure is None) == (self.status == Status.OK) for figure in figures):
+            raise ValueError("seconds, gflops and vs_baseline go with the status ok, and no other.")
+        return self
+
+    @model_validator(mode="after")
+    def _rate_agrees_with_time(self) -> Self:
+        """Catches an edit, and a spreadsheet that wrote 1000 as 1.000."""
+        if self.seconds and self.gflops:
+            implied = self.operations / self.seconds / 1e9
+            if not math.isclose(self.gflops, implied, rel_tol=0.01):
+                raise ValueError(
+                    f"gflops is {self.gflops:g}, but the size and seconds give {implied:g}."
+                )
+        return self
+
+
+class _Tuning(Timing):
+    """Its `code_hash` is that of the kernel as described, which `parameters` then changes."""
+
+    parameters: Annotated[str, AfterValidator(lambda text: str(parse_setting(text)))] = ""
+
+    @property
+    def setting(self) -> Setting:
+        return parse_setting(self.parameters)
+
+
+class Trial(_Tuning):
+    table = "trials"
+    key_columns = (*Timing.key_columns, "parameters")
+
+
+class Finalist(_Tuning):
+    table = "tuning"
+    one_row_a_key = False
+    part_columns = ("parameters",)
+
+    won: bool
+
+
+class _Metric(Row):
+    launch: int
+    launch_name: str
+    metric: str
+    unit: str = ""
+    value: float
+
+
+class Counter(Measured, _Metric, _Product):
+    table = "counters"
+    one_row_a_key = False
+    part_columns = ("launch", "metric")
+
+
+class _Rate(Row):
+    ceiling: Name
+    value: Rate | None = None
+    unit: str = ""
+
+
+class Ceiling(Measured, _Clocks, _Rate):
+    table = "ceilings"
+    key_columns = ("ceiling",)
+
+
+class Resources(Row):
+    """Comes from the compiler alone, so it has no run and no date."""
+
+    table = "resources"
+    key_columns = ("kernel",)
+    one_row_a_key = False
+    part_columns = ("entry",)
+
+    kernel: Name
+    entry: str = ""
+    status: Annotated[Status, _lower_case]
+    threads: int | None = None
+    registers: int | None = None
+    shared_bytes: int | None = None
+    spill_bytes: int | None = None
+    blocks_per_sm: int | None = None
+    occupancy: Figure | None = None
+    limited_by: str = ""
+    detail: str = ""
+    nvrtc: str
+    code_hash: Name
+
+
+class PublishedRate(_Product):
+    """A figure of someone else's, from results/published."""
+
+    table = "rates"
+    key_columns = ("series", *_Product.key_columns)
+
+    series: str
+    gflops: Rate
+
+
+TUNING_TABLES = (Trial, Finalist)
+
+
+def fails_on(cases: Iterable[str]) -> str:
+    """The `detail` of a row that has its time, though the kernel fails some corner cases."""
+    listed = "; ".join(cases)
+    return listed and f"fails on: {listed}"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
