@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from gemm_ladder.core.files import read_text
-from gemm_ladder.study.released.kernels import released_header
 
 PARAMETERS = "parameters.cuh"  # written for each build, from the description
 INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
@@ -31,9 +30,9 @@ def with_headers(source: Path, kernels: Path) -> dict[str, str]:
     while unread:
         for name in INCLUDE.findall(unread.pop()):
             path = next(filter(Path.is_file, (folder / name for folder in folders)), None)
-            if name not in found and (text := read_text(path) if path else released_header(name)):
-                found[name] = text
-                unread.append(text)
+            if path and name not in found:
+                found[name] = read_text(path)
+                unread.append(found[name])
     return found
 
 
