@@ -99,7 +99,7 @@ class Description(Document):
     @property
     def is_basic(self) -> bool:
         """Such a kernel is on no ladder, has its own part of the report, and is not profiled."""
-        return self.basics or not all(precision.ladder for precision in self.precisions)
+        return self.basics or not all(precision.real.ladder for precision in self.precisions)
 
     @property
     def as_written(self) -> bool:
@@ -135,7 +135,10 @@ class Description(Document):
     def _suits_its_types(self) -> Self:
         if self.operation != "matmul" and any(each.bound for each in self.precisions):
             raise ValueError(f"the entries of an {self.operation!r} kernel need `dtype: int32`.")
-        if self.entries and len(self.dtypes) > 1 and not all(p.half for p in self.precisions):
+        real = [each for each in self.precisions if not each.is_complex]
+        if len(real) < len(self.precisions) and not (self.launcher and self.precisions[0] == FP32):
+            raise ValueError("complex64 needs a launcher, and `dtypes: [float32, complex64]`.")
+        if self.entries and self.dtypes and len(real) > 1 and not all(p.half for p in real):
             raise ValueError("only the half types can share a source: give each entry a `dtype`.")
         multiplies = {each.dtype for each in self.precisions if self.operation == "matmul"}
         if self.entries and not multiplies.issuperset(self.auto_for):

@@ -129,7 +129,7 @@ class Kernel:
         """For each ladder, the first type that the card runs: it is profiled, and tuned."""
         found: dict[str, Kernel] = {}
         for kernel in sorted(self.types.values(), key=lambda each: not each.runs_on(sm)):
-            found.setdefault(kernel.precision.ladder, kernel)
+            found.setdefault(kernel.precision.real.ladder, kernel)
         return list(found.values())
 
     def problem(self, size: Shape | int) -> Problem:

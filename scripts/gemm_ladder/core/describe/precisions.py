@@ -60,6 +60,15 @@ class Precision(NamedTuple):
     min_compute_capability: str = "7.5"
     half: str = ""  # the struct of ptx_warp.cuh that its kernels know as `Half`
     profile_scale: int = 1  # of the profiled sizes, so that faster kernels too take several waves
+    part_dtype: str = ""  # of a complex type's two parts, whose kernels serve it too
+
+    @property
+    def is_complex(self) -> bool:
+        return bool(self.part_dtype)
+
+    @property
+    def real(self) -> "Precision":
+        return PRECISIONS[self.part_dtype] if self.part_dtype else self
 
     @property
     def baseline_title(self) -> str:
@@ -102,8 +111,17 @@ FP64 = Precision(
     poison=0x7FF4A5A5A5A5A5A5,
 )
 INT32 = Precision("int32", sum_dtype="int32", element_bytes=4, bound=None, poison=-(2**31))
+COMPLEX64 = Precision(
+    "complex64",
+    sum_dtype="complex64",
+    element_bytes=8,
+    bound=FP32.bound,  # for each part, as a real product of length 2 K
+    poison=FP32.poison << 32 | FP32.poison,
+    baseline=BASELINE,
+    part_dtype=FP32.dtype,
+)
 
-PRECISIONS = {precision.dtype: precision for precision in (FP32, BF16, FP16, FP64, INT32)}
+PRECISIONS = {each.dtype: each for each in (FP32, BF16, FP16, FP64, INT32, COMPLEX64)}
 
 
 def _known(dtype: str) -> str:

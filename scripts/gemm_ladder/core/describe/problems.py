@@ -68,7 +68,7 @@ class Gemm(Problem):
 
     @property
     def operations(self) -> int:
-        return self.batch * self.shape.flops
+        return self.batch * self.shape.flops * (4 if self.precision.is_complex else 1)
 
     @property
     def rated_by(self) -> tuple[int, str]:

@@ -33,6 +33,7 @@ NO_REDUCED_PRECISION_REDUCTION = 16  # or split-K would sum in a half type
 ROUTINES: dict[str, tuple[str, Any, int]] = {
     "float32": ("S", c_float, 0),
     "float64": ("D", c_double, 1),
+    "complex64": ("C", lambda z: (c_float * 2)(z.real, z.imag), 4),
     "float16": ("", c_float, 2),
     "bfloat16": ("", c_float, 14),
 }

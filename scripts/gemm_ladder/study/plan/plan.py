@@ -135,7 +135,8 @@ class Plan:
         def waits_for_its_target(typed: Kernel) -> bool:
             return has_bf16 and typed.precision == FP16 and typed not in firsts
 
-        wanted = filter(self.wants, kernel.types.values())
+        real = (typed for typed in kernel.types.values() if not typed.precision.is_complex)
+        wanted = filter(self.wants, real)
         return [typed for typed in wanted if waits_for_its_target(typed) == (stage == HALF)]
 
     def offered_timings(self, gpu: str, stage: str, name: str) -> list[str]:
