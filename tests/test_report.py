@@ -233,9 +233,9 @@ def test_a_section_reads_any_table_of_every_card(study, report):
 
 def test_a_new_module_brings_its_findings_and_figures(study, report, tmp_path, monkeypatch):
     (tmp_path / "newcomer.py").write_text(
-        "from gemm_ladder.study.report.record import Record\n"
+        "from gemm_ladder.study.report.results import Results\n"
         "from gemm_ladder.study.report.style import panels\n"
-        "def findings(record: Record):\n"
+        "def findings(record: Results):\n"
         "    return {'rung_count': len(record.kernels) - 1 + len(record.table('timings'))}\n"
         "def plot_blank(record, look): return panels([], 1)[0]\n"
     )
