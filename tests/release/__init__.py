@@ -14,7 +14,7 @@ OWN_KERNELS = ("mine", "launched", "cublaslt", "my_vectorized", "my_pipelined")
 
 
 def unpack(root):
-    with tarfile.open(Path(__file__).with_name("study.tar.xz")) as archive:
+    with tarfile.open(Path(__file__).with_name("0.1.0.tar.xz")) as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
             (root / member.name).parent.mkdir(parents=True, exist_ok=True)
             (root / member.name).write_bytes(archive.extractfile(member).read())

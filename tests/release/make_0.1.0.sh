@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# How study.tar.xz was made: by the code of the release, b723a9b, as a user of it would have worked.
+# How 0.1.0.tar.xz was made: by the code of the release, b723a9b, as a user of it would have worked.
 # The tests only unpack it. It stands for files on users' disks, so it is never made by later code.
 #
 # It holds all that `init` laid out, with the H100's and H200's results but not their logs, and the
@@ -99,5 +99,5 @@ snakemake "${own[@]}" kernels=mine,launched,cublaslt,my_vectorized,my_pipelined
 find report -mindepth 1 -maxdepth 1 ! -name templates -exec rm -r {} +
 rm -rf build .snakemake card.lock
 tar -c --sort=name --owner=0 --group=0 --numeric-owner --mtime=@0 \
-  --exclude='*.log' --exclude=__pycache__ . | xz -9e >"$here/study.tar.xz"
+  --exclude='*.log' --exclude=__pycache__ . | xz -9e >"$here/0.1.0.tar.xz"
 rm -r "$work"
