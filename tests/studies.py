@@ -23,7 +23,8 @@ RTX3090 = "NVIDIA GeForce RTX 3090"
 
 
 def copy_study(root, *more):
-    """The repository's workflow and config, with no results and no kernel but the baseline."""
+    """A small checkout: its workflow and config, with no results and no kernel but the baseline."""
+    (root / "scripts/gemm_ladder").mkdir(parents=True, exist_ok=True)
     parts = ("Snakefile", "workflow", "config", "report/templates", "results/published")
     kernels = (
         "kernels/include",

@@ -19,9 +19,10 @@ from gemm_ladder.study.released.names import ASIDE, rule_names
 from gemm_ladder.study.results.fingerprint import FINGERPRINT, drop_outdated_digests, refresh_fingerprint
 from gemm_ladder.study.results.rows import now
 from gemm_ladder.study.results.staged import drop_damaged
-from gemm_ladder.core.folders import PACKAGE, Study
+from gemm_ladder.core.folders import PACKAGE, STUDY_VARIABLE, Study
 
 study = Study(Path.cwd())
+os.environ[STUDY_VARIABLE] = str(study.root)
 with exit_without_traceback():
     plan = make_plan(study, config, in_a_job=not workflow.is_main_process)
     if workflow.is_main_process:
@@ -32,6 +33,7 @@ with exit_without_traceback():
 
 envvars:
     "GEMM_LADDER_STARTED",
+    STUDY_VARIABLE,
 
 
 JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.study.jobs "  # then .NAME, a module there

@@ -1,13 +1,19 @@
-"""Where a study keeps its kernels, config and results."""
+"""Where a study keeps its files, and where the package keeps those that the study does not hold."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parents[1]
+# Names a study whoever owns it. The Snakefile sets it for its jobs.
+STUDY_VARIABLE = "GEMM_LADDER_STUDY"
 
 
 @dataclass(frozen=True)
 class Study:
+    """Its properties are its own folders. `layers`, `find` and `files` look in the package too."""
+
     root: Path
 
     @property
@@ -30,8 +36,39 @@ class Study:
     def templates(self) -> Path:
         return self.root / "report" / "templates"
 
+    @property
+    def is_checkout(self) -> bool:
+        """Then our kernels, cards and templates are its own, whichever package is installed."""
+        return (self.root / "scripts" / PACKAGE.name).is_dir()
+
+    @property
+    def layers(self) -> tuple["Study", ...]:
+        """Where a kernel, card or template is looked for, in that order."""
+        return (self,) if self.is_checkout or self == bundled_study() else (self, bundled_study())
+
+    def find(self, name: str) -> Path:
+        """The file of this name from the root, as in config/gpus/t4.yaml. It may not exist."""
+        paths = (layer.root / name for layer in self.layers)
+        return next(filter(Path.exists, paths), self.root / name)
+
+    def files(self, pattern: str) -> list[Path]:
+        """All that match from the root, by name. The study's hides the package's of that name."""
+        found = {
+            path.relative_to(layer.root): path
+            for layer in reversed(self.layers)
+            for path in layer.root.glob(pattern)
+        }
+        return [found[name] for name in sorted(found)]
+
+    def name_of(self, path: Path) -> str:
+        """What `find` takes to give this path."""
+        for layer in reversed(self.layers):  # the package may be in the study's .venv
+            if path.is_relative_to(layer.root / "kernels"):
+                return path.relative_to(layer.root).as_posix()
+        return os.path.relpath(path, self.root)
+
     def exists(self) -> bool:
-        return self.kernels.is_dir() and self.cards.is_dir()
+        return (self.root / "Snakefile").is_file() and self.config_file.is_file()
 
 
 def find_study() -> Study:
@@ -40,14 +77,24 @@ def find_study() -> Study:
 
 
 def enclosing_study() -> Study | None:
+    """A study's launchers are run, so none counts that is another user's, or above a git root."""
+    if named := os.environ.get(STUDY_VARIABLE):
+        return Study(Path(named).resolve())
     here = Path.cwd()
-    return next(filter(Study.exists, map(Study, (here, *here.parents))), None)
+    for study in map(Study, (here, *here.parents)):
+        with suppress(OSError):
+            parts = (study.root, study.root / "Snakefile", study.config_file)
+            if study.exists() and all(part.stat().st_uid == os.geteuid() for part in parts):
+                return study
+        if os.path.lexists(study.root / ".git"):
+            break
+    return None
 
 
 def bundled_study() -> Study:
     """The copy in a wheel. An editable install has none, and uses its checkout."""
-    copy = Study(PACKAGE / "bundled")
-    return copy if copy.exists() else Study(PACKAGE.parents[1])
+    copy = PACKAGE / "bundled"
+    return Study(copy if copy.is_dir() else PACKAGE.parents[1])
 
 
 def shown(path: Path) -> Path:

@@ -147,7 +147,7 @@ class Card(NamedTuple):
 
 
 def load_datasheets(study: Study) -> dict[str, Datasheet]:
-    paths = sorted(study.cards.glob("[!.]*.yaml"))
+    paths = study.files("config/gpus/[!.]*.yaml")
     for path in paths:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", path.stem) or path.stem == PUBLISHED:
             raise StudyError(

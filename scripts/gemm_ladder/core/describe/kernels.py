@@ -63,7 +63,7 @@ def _compiled(expression: str) -> Callable[..., Any]:
 class Kernel:
     description_path: Path
     description: Description
-    root: Path  # the study's kernels/
+    root: Path  # the kernels/ that it lies in: the study's, or the package's
     variant: str = ""
     configuration: str = ""  # its name, if this is one of a kernel's tile configurations
     offered: tuple["Kernel", ...] = ()  # what `auto` chooses from, highest rung first
@@ -343,7 +343,8 @@ def load_kernel(path: Path, study: Study) -> Kernel:
             f"{shown(path)} needs another name: a lower-case letter, then letters, digits or _, "
             "and neither 'auto' nor 'all'."
         )
-    kernel = Kernel(path, read_document(Description, path), study.kernels)
+    roots = (layer.kernels for layer in study.layers if path.is_relative_to(layer.kernels))
+    kernel = Kernel(path, read_document(Description, path), next(roots, study.kernels))
     # Meet a missing file or a bad expression now, not in the middle of a run.
     assert kernel.code_hash
     for each in (kernel, *kernel.configurations.values()):
@@ -362,9 +363,13 @@ def load_kernels(study: Study) -> dict[str, Kernel]:
 
 def find_descriptions(study: Study) -> list[Path]:
     """Of two with one name the later stands: the user's over ours, and the one nearer the top."""
+    return [path for layer in reversed(study.layers) for path in _descriptions_in(layer.kernels)]
+
+
+def _descriptions_in(kernels: Path) -> list[Path]:
     found = {}
-    for path in study.kernels.rglob("[!.]*.yaml"):
-        folders = path.relative_to(study.kernels).parts[:-1]
+    for path in kernels.rglob("[!.]*.yaml"):
+        folders = path.relative_to(kernels).parts[:-1]
         if folders and (folders[0] == "ceilings" or any(name[0] == "." for name in folders)):
             continue
         if not folders or re.search(r"^(title|idea) *:", read_text(path), re.MULTILINE):
@@ -451,12 +456,12 @@ def with_variants(kernels: Mapping[str, Kernel]) -> dict[str, Kernel]:
 
 
 def load_ceilings(study: Study) -> Kernel:
-    return load_kernel(study.kernels / "ceilings" / "ceilings.yaml", study)
+    return load_kernel(study.find("kernels/ceilings/ceilings.yaml"), study)
 
 
 def load_probes(study: Study) -> dict[str, Kernel]:
     """By the one ceiling that each measures. `ceilings` measures all the others."""
-    paths = sorted((study.kernels / "ceilings").glob("[!.]*.yaml"))
+    paths = study.files("kernels/ceilings/[!.]*.yaml")
     return {"ceilings": load_ceilings(study)} | {p.stem: load_kernel(p, study) for p in paths}
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gemm_ladder.core.files import read_text
+from gemm_ladder.core.folders import Study
 
 PARAMETERS = "parameters.cuh"  # written for each build, from the description
 INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
@@ -24,7 +25,12 @@ TOKEN = re.compile(
 def with_headers(source: Path, kernels: Path) -> dict[str, str]:
     """The file, then each header of the study that it reaches, by the name that it uses."""
     above = (folder for folder in source.parents if kernels in folder.parents)
-    folders = [source.parent, *above, kernels / "include", kernels]
+    roots = (layer.kernels for layer in Study(kernels.parent).layers)
+    folders = [
+        source.parent,
+        *above,
+        *(each for root in roots for each in (root / "include", root)),
+    ]
     found = {source.name: read_text(source), PARAMETERS: ""}
     unread = [found[source.name]]
     while unread:

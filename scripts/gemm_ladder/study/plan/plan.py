@@ -266,7 +266,9 @@ class Plan:
 def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False) -> Plan:
     """Snakemake reads the Snakefile again in a job with a `run:` block, and in one on a cluster."""
     if not study.exists():
-        raise StudyError(f"{study.root} has no kernels/ and config/gpus/: run from a study's root.")
+        raise StudyError(
+            f"{study.root} has no Snakefile and config/config.yaml: run from a study's root."
+        )
     settings = load_settings(study, overrides)
     for line in () if in_a_job else doubtful_lists(study, overrides):
         print(line, file=sys.stderr)  # now, and not after minutes of measuring

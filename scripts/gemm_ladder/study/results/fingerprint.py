@@ -18,10 +18,11 @@ def refresh_fingerprint(study: Study) -> None:
     Stored results cannot be a rule's outputs, or Snakemake would delete them. As plain inputs they
     would hide a removed file, and one that is published later in the same call.
     """
-    folders = (study.results, study.cards, study.kernels, study.templates)
-    paths = (path for folder in folders for path in folder.rglob("[!.]*"))
-    sources = (p.relative_to(study.root) for p in paths if p.suffix not in (".pyc", ".log"))
-    digest = hashlib.sha256(json.dumps(_digests(study.root, sources)).encode())
+    layered = (f for each in study.layers for f in (each.cards, each.kernels, each.templates))
+    digest = hashlib.sha256()
+    for folder in (study.results, *layered):
+        paths = (path for path in folder.rglob("[!.]*") if path.suffix not in (".pyc", ".log"))
+        digest.update(json.dumps(_digests(folder, (p.relative_to(folder) for p in paths))).encode())
     write_atomically(study.root / FINGERPRINT, digest.hexdigest() + "\n")
 
 
