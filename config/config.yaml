@@ -7,6 +7,8 @@ device: auto     # which of several GPUs, from 0
 measure: auto    # auto, required, missing or never
 kernels: all
 
+readme_card: h100  # the folder of results/ that the table in README.md is for
+
 # One number is a cube; three are M x N x K.
 sizes:
   - 128

@@ -2,15 +2,15 @@
 
 import csv
 import re
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qs, unquote
 
 import pytest
 from reports import Report, passages
 from rows import RUN, timing
-from studies import REPOSITORY, add_kernel
+from studies import REPOSITORY, add_kernel, copy_study
 
 from gemm_ladder.core.describe.kernels import load_kernels
-from gemm_ladder.study.experiments.inputs import OperandsTiming
+from gemm_ladder.study.experiments.inputs import FamilyTiming, OperandsTiming
 from gemm_ladder.study.experiments.limits import SustainedTiming
 from gemm_ladder.study.experiments.sizes import ThinTiming
 from gemm_ladder.study.experiments.training import MODES, Training
@@ -110,8 +110,13 @@ def test_the_headline_has_the_bad_cases_and_each_figure_links_to_its_row(ladder)
         assert ("loss" in line) == (factor < 1)
         path, key = re.search(r"\(\.\./(.+)\?(.+?)\)", line).groups()
         stored = csv.DictReader((ladder.root / unquote(path)).read_text().splitlines())
-        (row,) = [row for row in stored if dict(parse_qsl(key)).items() <= row.items()]
-        assert row["kernel"] == "theirs" or float(row["vs_baseline"]) == factor
+        rows = [row for row in stored if all(row[k] in v for k, v in parse_qs(key).items())]
+        if "`theirs`" in line:
+            rates = {row["kernel"]: float(row["gflops"]) for row in rows}
+            assert rates["high"] / rates["theirs"] == factor
+            assert f"{tflops(rates['high'])} / {tflops(rates['theirs'])}" in line
+        else:
+            assert [float(row["vs_baseline"]) for row in rows] == [factor]
 
 
 @pytest.mark.parametrize("rows", ["none", "few", "ours"])
@@ -139,7 +144,7 @@ def test_every_link_between_the_pages_finds_its_heading_whatever_was_measured(la
 def test_the_card_measured_last_leads_if_a_rung_has_a_time_on_it(ladder):
     add_own(ladder, "mine")
     store(ladder, "h100", low=1000, high=9000)
-    store(ladder, "t4", minute=1, low=100)
+    store(ladder, "t4", minute=1, low=100, high=None)
     store(ladder, "l4", minute=2, mine=500)
     report = Report(ladder)
     assert report["headline"].card.gpu == "t4"
@@ -156,13 +161,14 @@ def test_cards_of_one_model_are_pooled_without_their_unsound_rows(ladder):
     store(ladder, "t4@busy", run=RUN.model_copy(update={"card_in_use": True}), low=10)
     store(ladder, "t4@old", more={"code_hash": "older"}, low=20)
     store(ladder, "t4@0", high=9000)
+    store(ladder, "t4@3", high=None)
     report = Report(ladder)
     assert [card.card.gpu for card in report["cards"]] == ["t4@3"]
     table = report.section("across")
     assert passages(table, "T4 (3)", "4 cards") and "T4 (2)" not in table
     assert passages(table, "`low`", "2.50", "2.25", "1.00 to 4.00")
     assert passages(table, "`high`", "9.00 to 9.00 on 1")
-    assert len(report["table"]("timings")) == 7  # a user's section still gets every card
+    assert len(report["table"]("timings")) == 8  # a user's section still gets every card
 
 
 def test_peoples_kernels_are_ranked_in_one_table_and_none_of_theirs_is_stale(ladder):
@@ -198,3 +204,62 @@ def test_neither_a_figure_nor_the_article_grows_with_the_number_of_cards(ladder)
     two = sizes(["t4@a", "t4@b"])
     assert sizes(f"t4@{number}" for number in range(6)) == two
     assert sizes(["l4", "a100", "h100"])[0] == two[0]
+
+
+def test_a_run_of_a_few_kernels_does_not_take_the_lead(ladder):
+    store(ladder, "h100", low=1000, high=9000)
+    store(ladder, "t4", minute=1, low=100)
+    assert passages(Report(ladder).section("findings"), "These are for", "H100 SXM")
+    add_kernel(ladder, "hopper", 3)
+    with (ladder.kernels / "hopper.yaml").open("a") as description:
+        description.write('min_compute_capability: "9.0"\n')
+    store(ladder, "h100", hopper=20_000)
+    store(ladder, "t4", minute=2, high=None)  # it has now tried all that it can run
+    assert passages(Report(ladder).section("findings"), "These are for", "T4")
+
+
+def test_of_two_rungs_on_tensor_cores_the_faster_is_the_finding_and_each_has_its_section(ladder):
+    for rung, name in ((3, "older"), (4, "newer")):
+        add_kernel(ladder, name, rung)
+        with (ladder.kernels / f"{name}.yaml").open("a") as description:
+            description.write("tensor_products: 3\n")
+    store(ladder, "h100", low=1000, high=9000, older=60_000, newer=80_000)
+    store(ladder, "h200", minute=1, more={"code_hash": "old"}, low=1000, high=9000, older=90_000)
+    for gpu, ratio, more in (("h100", 60_000, {}), ("h200", 10_000, {"code_hash": "old"})):
+        store(ladder, gpu, FamilyTiming, more={"family": "wide"} | more, older=ratio)
+    report = Report(ladder)
+    findings, page = report.section("findings"), report.page("tensor")
+    (finding,) = passages(findings, "Tensor cores can")
+    assert passages(finding, "`newer`", "4.00") and "not pay" not in finding
+    assert passages(findings, "`newer`", "error bound")
+    assert passages(findings, "H200", "4.50", "`older`", "stale")
+    assert page.index("### `newer` by card") < page.index("### `older` by card")
+    assert passages(page, "slower than cuBLAS on none of the 1")  # but for the stale row
+    assert passages(page, "H200 at 4096", "`wide`", "stale")
+
+
+def test_throttled_rows_are_counted_in_every_table_and_marked_in_the_headline(ladder):
+    held = {"throttled_share": 1, "throttle_reasons": "power_cap"}
+    store(ladder, "l4", low=1000)
+    store(ladder, "l4", more=held, high=60_000)
+    store(ladder, "l4", SustainedTiming, more=held, high=50_000)
+    report = Report(ladder)
+    assert "| L4 | 3 | 3 | 2 |" in report.page("timings")
+    assert passages(report.section("findings"), "in bursts", "3.00", "throttled")
+
+
+def test_each_kernel_has_a_colour_of_its_own_and_keeps_it_when_others_join(tmp_path):
+    study = copy_study(tmp_path, "kernels")
+
+    def colours():
+        aggregate(study, tmp_path)
+        return look_of(read_results(study, tmp_path)).colours
+
+    ours = colours()
+    add_own(study, "mine")
+    add_kernel(study, "a_rung_of_mine", 1)
+    with_mine = colours()
+    store(study, "t4@ann", **{f"theirs{number}": 1000 for number in range(40)})
+    with_a_class = colours()
+    assert ours.items() < with_mine.items() < with_a_class.items()
+    assert len(set(with_a_class.values())) == len(with_a_class)

@@ -14,7 +14,7 @@ from gemm_ladder.study.report.analysis import across, bandwidth, claims, power
 from gemm_ladder.study.report.analysis.verdicts import Answer
 from gemm_ladder.study.report.figures import experiments
 from gemm_ladder.study.report.results import CardInfo, aggregate, read_results
-from gemm_ladder.study.report.style import house_style, kernel_look, to_svg
+from gemm_ladder.study.report.style import house_style, look_of, to_svg
 from gemm_ladder.study.results.frames import column_types, to_frame
 from gemm_ladder.study.results.rows import Ceiling, Counter, Timing
 
@@ -319,4 +319,4 @@ def test_the_experiments_are_worded_and_drawn_with_their_failures(lab):
     }
     with house_style():
         for plot, label in labels.items():
-            assert f"<!-- {label}" in to_svg(plot(results, kernel_look(results.kernels))).decode()
+            assert f"<!-- {label}" in to_svg(plot(results, look_of(results))).decode()

@@ -42,6 +42,16 @@ def test_the_table_follows_the_data_and_the_rest_keeps_its_bytes(study):
     assert "../" not in text
 
 
+def test_the_table_is_for_the_card_that_the_config_names(study):
+    add_kernel(study, "low", 1)
+    store(study, "h100", "low")
+    store(study, "t4", "low", minute=1)
+    assert "results/h100/" in readme.headline_table(study)
+    study.config_file.write_text(study.config_file.read_text().replace("card: h100", "card: h10"))
+    with pytest.raises(StudyError, match="readme_card"):
+        readme.headline_table(study)
+
+
 @pytest.mark.parametrize("text", [None, "Mine", START, END + START, START + END + START + END])
 def test_without_one_pair_of_markers_nothing_is_written(study, text):
     if text is not None:

@@ -14,7 +14,7 @@ from gemm_ladder.study.report.analysis.counter_tables import ROOFS
 from gemm_ladder.study.report.analysis.derived_metrics import LEVEL_BYTES
 from gemm_ladder.study.report.figures import counters as figures
 from gemm_ladder.study.report.pages.templates import escape
-from gemm_ladder.study.report.style import INK, house_style, kernel_look, to_svg
+from gemm_ladder.study.report.style import INK, house_style, look_of, to_svg
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.rows import Ceiling, Counter, Resources
 from gemm_ladder.study.results.staged import StagedRows
@@ -187,7 +187,7 @@ def test_the_figures_place_each_kernel_by_its_counters_in_its_own_colour(study):
     describe(study, "high", "tensor_products: 2\n")
     store_ceilings(study, ffma=30_000, l2=2000)
     store(study, "high", floats_per_result("l2", 64))
-    results, look = Report(study).results, kernel_look(["low", "high"])
+    look = look_of(results := Report(study).results)
 
     def drawn(figure):
         lines = figure.axes[0].lines

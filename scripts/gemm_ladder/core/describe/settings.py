@@ -105,6 +105,7 @@ class Settings(Method):
     gpu: Annotated[tuple[str, ...], BeforeValidator(_card_names)] = ()
     label: Annotated[str, BeforeValidator(_label)] = ""
     device: Annotated[NonNegativeInt | None, BeforeValidator(_unless_auto)] = None
+    readme_card: Annotated[str, BeforeValidator(_word)] = ""
     cluster: bool = False
     gres: bool = False
     partitions: Annotated[dict[str, Partition], BeforeValidator(_partitions)] = Field(

@@ -1,8 +1,11 @@
 """Rewrites the headline table of README.md, and leaves every other byte as it is."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from gemm_ladder.core.describe.settings import load_settings
+from gemm_ladder.core.errors import unknown
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study, find_study
 from gemm_ladder.study.report.analysis import headline, speed, tensor
@@ -25,6 +28,9 @@ def headline_table(study: Study) -> str:
     with TemporaryDirectory() as tables:
         aggregate(study, Path(tables))
         results = read_results(study, Path(tables))
+    if (card := load_settings(study, {}).readme_card) and card not in results.cards:
+        raise unknown("readme_card", card, results.cards)
+    results = replace(results, named_card=card)
     names = common_names(results)
     for analysis in (speed, headline, tensor):
         names |= analysis.findings(results)

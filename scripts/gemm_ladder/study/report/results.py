@@ -18,7 +18,14 @@ from gemm_ladder.core.describe.cards import (
     split_label,
 )
 from gemm_ladder.core.describe.documents import Document, read_document
-from gemm_ladder.core.describe.kernels import Kernel, load_kernels, load_probes, with_variants
+from gemm_ladder.core.describe.kernels import (
+    BASELINE,
+    OUR_FOLDERS,
+    Kernel,
+    load_kernels,
+    load_probes,
+    with_variants,
+)
 from gemm_ladder.core.describe.precisions import FP32, PRECISIONS, Precision
 from gemm_ladder.core.folders import Study
 from gemm_ladder.study.experiments import CARD_TABLES
@@ -123,6 +130,7 @@ class Results:
     published: dict[str, Series]
     folder: Path  # results/
     precision: Precision = FP32  # that the analyses look at
+    named_card: str = ""  # leads, if a rung has a time on it
 
     @cached_property
     def kernels(self) -> dict[str, Kernel]:
@@ -143,23 +151,37 @@ class Results:
         }
 
     @cached_property
+    def last_measured(self) -> dict[str, float]:
+        """By card: a number that is larger for a later timing."""
+        timings = self.tables[Timing]
+        times = pd.to_datetime(timings["measured_at"], utc=True, format="ISO8601")
+        return dict(times.groupby(timings["gpu"]).max().rank(method="dense").items())  # type: ignore[arg-type]
+
+    @cached_property
     def shown(self) -> list[CardInfo]:
         """One card of each model, so that a class's report is no longer than one person's.
 
-        The first is the reader's own: of those on which a rung has a time, it was measured last.
-        Of another model it is the card with the most rungs.
+        The first leads. Of the cards that lack the fewest FP32 rungs it was measured last, so a
+        run of a few kernels takes over nothing. Of another model it is the card with most rungs.
         """
-        timings = self.tables[Timing]
-        times = pd.to_datetime(timings["measured_at"], utc=True, format="ISO8601")
-        last = times.groupby(timings["gpu"]).max().rank(method="dense")
-        rungs = [name for name, k in self.on_ladders.items() if k.description.rung is not None]
-        timed = timings[timings["kernel"].isin(rungs) & (timings["status"] == Status.OK)]
-        counts = timed.groupby("gpu")["kernel"].nunique()
-        ranked = sorted(
-            self.cards.values(),
-            key=lambda card: (-counts.get(card.gpu, 0), -last.get(card.gpu, 0), not card.runs),
-        )
-        lead = sorted(ranked, key=lambda card: (card.gpu not in counts, -last.get(card.gpu, 0)))[:1]
+        rungs = {name: k for name, k in self.on_ladders.items() if k.description.rung is not None}
+        rows = self.tables[Timing][self.tables[Timing]["kernel"].isin(rungs)]
+        timed = rows[rows["status"] == Status.OK].groupby("gpu")["kernel"].nunique()
+        tried, last = set(zip(rows["gpu"], rows["kernel"], strict=True)), self.last_measured
+
+        def by_rungs(card: CardInfo) -> tuple[float, ...]:
+            return -timed.get(card.gpu, 0), -last.get(card.gpu, 0), not card.runs
+
+        def by_right_to_lead(card: CardInfo) -> tuple[float, ...]:
+            gpu, facts = card.gpu, card.driver or card.datasheet
+            untried = (k for k in rungs.values() if (gpu, k.name) not in tried)
+            lacks = sum(k.precision == FP32 and (not facts or k.runs_on(facts.sm)) for k in untried)
+            if gpu not in timed:
+                return 2, -last.get(gpu, 0)
+            return gpu != self.named_card, lacks, -last[gpu]
+
+        ranked = sorted(self.cards.values(), key=by_rungs)
+        lead = sorted(ranked, key=by_right_to_lead)[:1]
         return [cards[0] for cards in grouped(lead + ranked, lambda card: card.model).values()]
 
     def rows(self, model: type[Row]) -> pd.DataFrame:
@@ -171,6 +193,20 @@ class Results:
     def is_from_elsewhere(self, kernel: str) -> bool:
         """It has rows, which came with someone's folder of results, and no source in this study."""
         return kernel not in self.on_ladders and kernel not in self.basics
+
+    def is_shipped(self, name: str) -> bool:
+        """It came with the study."""
+        if not (kernel := self.on_ladders.get(name) or self.basics.get(name)):
+            return False
+        return kernel.description_path.relative_to(kernel.root).parts[0] in OUR_FOLDERS
+
+    def is_someones_own(self, name: str) -> bool:
+        """It is on no ladder, and did not come with the study."""
+        if not (kernel := self.on_ladders.get(name)):
+            return self.is_from_elsewhere(name)
+        about = kernel.description
+        has_a_role = about.rung is not None or about.rival or kernel.offered or name == BASELINE
+        return not (has_a_role or self.is_shipped(name))
 
     def table(self, name: str) -> pd.DataFrame:
         """The rows of every results/<gpu>/<name>.csv, with `gpu`, `card` and `stale`."""

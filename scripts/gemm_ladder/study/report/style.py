@@ -3,7 +3,8 @@
 import io
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -17,16 +18,27 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 from matplotlib.transforms import Bbox
 
-from gemm_ladder.core.describe.kernels import BASELINE, cdiv
+from gemm_ladder.core.describe.kernels import BASELINE, Kernel, cdiv
 from gemm_ladder.study.report.results import Results
 
-# Paul Tol's "muted" scheme, which colour-blind readers can tell apart, and then three more that
-# stay apart from it. Markers say it again, and their other count keeps later pairs distinct.
-COLOURS = (
-    *("#999933", "#88CCEE", "#44AA99", "#DDCC77", "#117733"),
-    *("#CC6677", "#332288", "#AA4499", "#882255"),
-    *("#FFAA00", "#CCCCCC", "#4455EE"),
+# By ladder and rung. The first nine are Paul Tol's "muted" scheme, which colour-blind readers can
+# tell apart. The second ladder has the same hues, so a rung's height shows in both.
+RUNG_COLOURS = {
+    "fp32": (
+        *("#999933", "#88CCEE", "#44AA99", "#DDCC77", "#117733", "#CC6677"),
+        *("#332288", "#AA4499", "#882255", "#EE7733", "#0077BB"),
+    ),
+    "bf16": (
+        *("#AAAA44", "#77BBDD", "#55BBAA", "#CCBB66", "#228844", "#DD7788"),
+        *("#443399", "#BB55AA", "#993366", "#FF8844", "#1188CC"),
+    ),
+}
+OTHER_COLOURS = (
+    *("#FFAA00", "#4455EE", "#CC1111", "#00CC44", "#777777", "#FF66CC", "#774411", "#00DDDD"),
+    *("#9922EE", "#BBDD00", "#BB99FF", "#005566", "#FFAAAA", "#BBBBBB", "#FF2277", "#88DD99"),
+    *("#555500", "#AA7700", "#6688AA", "#660000"),
 )
+# They say it again, for print and for colours that are near each other.
 MARKERS = ("v", "^", "<", ">", "s", "D", "o", "P", "p", "h", "d", "8", "*")
 INK = "#222222"
 DASHED: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": "--"}
@@ -46,18 +58,31 @@ class Look(NamedTuple):
         return {"color": self.colours[kernel], "marker": self.markers[kernel]}
 
 
-def kernel_look(names: Iterable[str]) -> Look:
-    ours = [name for name in names if name != BASELINE]
-    return Look(
-        dict(zip(ours, itertools.cycle(COLOURS))) | {BASELINE: INK},
-        dict(zip(ours, itertools.cycle(MARKERS))) | {BASELINE: "X"},
-    )
-
-
 def look_of(results: Results) -> Look:
-    """Kernels that have left the study come last, so that they shift no other's colour."""
+    """A colour of its own for each kernel, which follows from its rung or else from its name.
+
+    Ours choose first, so that a kernel which joins the study changes none of theirs.
+    """
     in_results = {name for table in results.tables.values() for name in table.get("kernel", ())}
-    return kernel_look(dict.fromkeys([*results.kernels, *sorted(in_results)]))
+    names = results.in_order({*results.on_ladders, *results.basics, *in_results} - {BASELINE})
+    colours, markers = dict.fromkeys(names, ""), {}
+    for name in sorted(names, key=lambda name: not results.is_shipped(name)):
+        wishes = _wishes(name, results.on_ladders.get(name))
+        colours[name], number = next(wish for wish in wishes if wish[0] not in colours.values())
+        markers[name] = MARKERS[number % len(MARKERS)]
+    return Look(colours | {BASELINE: INK}, markers | {BASELINE: "X"})
+
+
+def _wishes(name: str, kernel: Kernel | None) -> Iterator[tuple[str, int]]:
+    """Colours in the order of preference and without end, each with a number for its marker."""
+    if kernel and (rung := kernel.description.rung):
+        for colour in RUNG_COLOURS.get(kernel.precision.ladder, ())[rung - 1 : rung]:
+            yield colour, rung - 1
+    start = zlib.crc32(name.encode())
+    for number in range(start, start + len(OTHER_COLOURS)):
+        yield OTHER_COLOURS[number % len(OTHER_COLOURS)], number + 1
+    for number in itertools.count(start):
+        yield f"#{number & 0xBFBFBF:06X}", number
 
 
 @contextmanager

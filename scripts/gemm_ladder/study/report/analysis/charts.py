@@ -9,7 +9,6 @@ from gemm_ladder.study.diagnose import pipes
 from gemm_ladder.study.experiments.sizes import RandomTiming
 from gemm_ladder.study.report.analysis.chart import Axis, Chart, Point
 from gemm_ladder.study.report.analysis.counter_tables import counter_tables
-from gemm_ladder.study.report.analysis.pools import is_someones_own
 from gemm_ladder.study.report.analysis.power import SENSORS, under_load
 from gemm_ladder.study.report.analysis.speed import is_on_curve, measured
 from gemm_ladder.study.report.results import Results
@@ -44,7 +43,7 @@ def ladder(results: Results) -> Chart:
         for row in card.timed:
             point = {KERNEL: row.kernel, **_timing(row)}
             label = f"{row.vs_baseline:.0%}{' *' if row.kernel in starred else ''}"
-            is_drawn = row.kernel in climb or is_someones_own(results, row.kernel)
+            is_drawn = row.kernel in climb or results.is_someones_own(row.kernel)
             aside = _is_inexact(results, row.kernel) or not is_drawn
             chart.add(card.card, row.kernel, [point], row.shape, card.headline.shape, label, aside)
     return chart

@@ -13,7 +13,6 @@ from gemm_ladder.study.experiments.strided import BatchTiming, LayoutTiming
 from gemm_ladder.study.experiments.training import Training
 from gemm_ladder.study.report.analysis.dispatchers import Sweep, sweeps_of
 from gemm_ladder.study.report.analysis.halves import Halves
-from gemm_ladder.study.report.analysis.pools import is_someones_own
 from gemm_ladder.study.report.analysis.power import under_load
 from gemm_ladder.study.report.analysis.rivals import races
 from gemm_ladder.study.report.analysis.speed import CardSpeeds, Comparison, lead_card, measured
@@ -36,6 +35,10 @@ class Line(NamedTuple):
     def stale(self) -> bool:
         return bool(self.row.stale or (self.rival and self.rival.stale))
 
+    @property
+    def is_throttled(self) -> bool:
+        return bool(getattr(self.row, "throttled_share", 0) > 0)
+
 
 @dataclass(frozen=True)
 class Headline:
@@ -44,12 +47,14 @@ class Headline:
     lines: dict[str, Line]  # without those that the card has no rows for
     random_sweep: Sweep | None
 
-    def link(self, line: Line) -> str:
-        """From the study's root to the table, with the row's key for the web page to find it by."""
-        row = line.rival or line.row
-        path = table_path(self.results.folder / row.gpu, line.table)
-        key = {column: getattr(row, column) for column in line.table.key_columns}
-        return f"results/{quote(row.gpu)}/{path.name}?{urlencode(key)}"
+    def link(self, line: Line, root: str = "") -> str:
+        """To the table, with the keys by which the web page finds the rows of both sides."""
+        if line.table is PowerTiming:  # no one row has the rate of a run
+            return ("" if root else "report/") + "experiments.md#power"
+        path = table_path(self.results.folder / self.card.gpu, line.table)
+        key = [(column, getattr(line.row, column)) for column in line.table.key_columns]
+        key += [("kernel", line.rival.kernel)] if line.rival else []
+        return f"{root}results/{quote(self.card.gpu)}/{path.name}?{urlencode(key)}"
 
 
 def findings(results: Results) -> dict[str, Any]:
@@ -106,7 +111,7 @@ def _against(theirs: Comparison) -> Line:
 
 def _inexact(results: Results, lead: CardSpeeds) -> Iterator[Any]:
     for name, kernel in results.kernels.items():
-        is_reference = kernel.description.inexact and not is_someones_own(results, name)
+        is_reference = kernel.description.inexact and not results.is_someones_own(name)
         if is_reference and not kernel.description.rival and name in lead.headline.speeds:
             yield lead.headline.speeds[name]
 
@@ -116,5 +121,5 @@ def _unbroken(results: Results, gpu: str, best: Any) -> Iterator[Line]:
     loads = (load for load in under_load(results) if load.card.gpu == gpu)
     runs = {run.kernel: run for load in loads for run in load.runs if run.shape == best.shape}
     if {best.kernel, BASELINE} <= runs.keys():
-        ours = runs[best.kernel]
-        yield Line(PowerTiming, ours.windows[-1], ours.gflops / runs[BASELINE].gflops)
+        ours, theirs = runs[best.kernel], runs[BASELINE]
+        yield Line(PowerTiming, ours, ours.gflops / theirs.gflops, rival=theirs)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from gemm_ladder.core.describe.kernels import BASELINE, OUR_FOLDERS
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.analysis.speed import in_type, rows_of, verdict
@@ -54,7 +53,7 @@ class Entry(NamedTuple):
 
 
 def findings(results: Results) -> dict[str, Any]:
-    own = {name for name in results.on_ladders if is_someones_own(results, name)}
+    own = {name for name in results.on_ladders if results.is_someones_own(name)}
     untimed = sorted(own - set(results.tables[Timing]["kernel"]))
     return {"pools": pools(results), "ranking": ranking(results), "untimed_own_kernels": untimed}
 
@@ -72,7 +71,7 @@ def pools(results: Results) -> list[Pool]:
 def ranking(results: Results) -> list[Entry]:
     """By the share of cuBLAS, since that compares across cards, at the size that most have."""
     table = results.tables[Timing]
-    own = [name for name in set(table["kernel"]) if is_someones_own(results, name)]
+    own = [name for name in set(table["kernel"]) if results.is_someones_own(name)]
     table = table[table["kernel"].isin(own) & table["dtype"].isin(results.by_type)]
     if not (rows := list(rows_of(table[table["gbps"].isna()]))):
         return []
@@ -86,19 +85,15 @@ def ranking(results: Results) -> list[Entry]:
     return placed + [entry for entry in entries if not entry.place]
 
 
-def is_someones_own(results: Results, name: str) -> bool:
-    """It is on no ladder, and did not come with the study."""
-    if not (kernel := results.on_ladders.get(name)):
-        return results.is_from_elsewhere(name)
-    is_shipped = kernel.description_path.relative_to(kernel.root).parts[0] in OUR_FOLDERS
-    has_a_role = kernel.description.rung is not None or kernel.description.rival or kernel.offered
-    return not (is_shipped or has_a_role or name == BASELINE)
-
-
 def _entry(results: Results, row: Any, shape: Shape) -> Entry:
     card, kernel = results.cards[row.gpu], results.on_ladders.get(row.kernel)
     # On another's card, other code under a name that we have too is theirs, and not an old ours.
-    is_theirs = kernel is None or (row.stale and bool(card.label) and card != results.shown[0])
+    is_the_readers = (
+        not card.label
+        or card is results.shown[0]
+        or results.last_measured[row.gpu] == max(results.last_measured.values())
+    )
+    is_theirs = kernel is None or (row.stale and not is_the_readers)
     is_inexact = bool(kernel and not is_theirs and kernel.description.inexact)
     compares = row.status == Status.OK and row.shape == shape and not is_inexact
     view = results.by_type[row.dtype]
@@ -120,7 +115,7 @@ def _sound_rows(results: Results) -> dict[str, list[Any]]:
     """By model: fresh times of our exact kernels, taken with the card to themselves."""
     table = in_type(results, results.tables[Timing])
     exact = (name for name, kernel in results.kernels.items() if not kernel.description.inexact)
-    ours = [name for name in exact if not is_someones_own(results, name)]
+    ours = [name for name in exact if not results.is_someones_own(name)]
     rows = rows_of(table[table["kernel"].isin(ours) & (table["status"] == Status.OK)])
     sound = (r for r in rows if not (r.stale or results.cards[r.gpu].was_in_use(r.run_id)))
     return grouped(sound, lambda row: results.cards[row.gpu].model)

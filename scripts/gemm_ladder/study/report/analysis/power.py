@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+from gemm_ladder.core.describe.kernels import BASELINE
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.experiments.limits import PowerTiming
 from gemm_ladder.study.report.analysis.comparisons import sound_rows
@@ -102,6 +103,10 @@ class CardUnderLoad:
     def largest(self) -> list[LongRun]:
         flops = max(run.shape.flops for run in self.runs)
         return [run for run in self.runs if run.shape.flops == flops]
+
+    def over_baseline(self, run: LongRun) -> float | None:
+        alike = (r for r in self.runs if (r.kernel, r.shape) == (BASELINE, run.shape))
+        return next((run.gflops / baseline.gflops for baseline in alike), None)
 
     @property
     def slowed(self) -> list[LongRun]:

@@ -91,6 +91,10 @@ class Column:
     def best_plain(self) -> Any:
         return self._fastest(self.plain_rungs)
 
+    @property
+    def best_tensor(self) -> Any:
+        return self._fastest([name for name in self.rungs if name not in self.plain_rungs])
+
     def _fastest(self, names: list[str]) -> Any:
         timed = (self.speeds[name] for name in names if name in self.speeds)
         return max(timed, key=lambda speed: speed.vs_baseline, default=None)

@@ -38,6 +38,10 @@ class WorstInput:
     plain: Any  # our fastest plain kernel, on normal input of the same shape
 
     @property
+    def stale(self) -> bool:
+        return bool(self.row.stale or self.plain.stale)
+
+    @property
     def cost(self) -> float:
         """Its time over the plain kernel's."""
         return float(self.plain.vs_baseline / self.row.vs_baseline)
@@ -77,13 +81,22 @@ class TensorFindings:
     @property
     def _timed_inputs(self) -> list[Any]:
         rows = (row for by_title in self.families.values() for row in by_title.values())
-        return [row for row in rows if row.status == Status.OK]
+        timed = [row for row in rows if row.status == Status.OK]
+        return [row for row in timed if not row.stale] or timed
+
+    @property
+    def has_only_stale_inputs(self) -> bool:
+        return all(row.stale for row in self._timed_inputs)
+
+    @property
+    def timed_families(self) -> int:
+        return len({row.family for row in self._timed_inputs})
 
 
 def findings(results: Results) -> dict[str, Any]:
     ours = (kernel for kernel in results.kernels.values() if not kernel.description.rival)
     kernels = (kernel for kernel in ours if kernel.description.tensor_products)
-    return {"tensor_kernels": [_findings(results, kernel) for kernel in kernels]}
+    return {"tensor_kernels": [_findings(results, kernel) for kernel in kernels][::-1]}
 
 
 def _findings(results: Results, kernel: Kernel) -> TensorFindings:

@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from gemm_ladder.core.describe.launch_shapes import LaunchShape
 from gemm_ladder.study.report.analysis.basics import RIVALS, Race, Sweep, races, sweeps
 from gemm_ladder.study.report.results import Results
-from gemm_ladder.study.report.style import INK, PLAIN_NUMBERS, Look, kernel_look, legend, panels
+from gemm_ladder.study.report.style import INK, PLAIN_NUMBERS, Look, legend, panels
 
 Found = TypeVar("Found", Race, Sweep)
 
@@ -74,7 +74,6 @@ def _heat_map(axes: Axes, sweep: Sweep) -> None:
 
 def plot_cpu(results: Results, look: Look) -> Figure:
     found = _of_one_card(results, races(results))
-    look = kernel_look(dict.fromkeys(race.kernel for race in found))  # apart from the ladder's
     groups: dict[tuple[str, bool], list[Race]] = {}
     for race in sorted(found, key=lambda race: race.typed.on_vectors):
         groups.setdefault((race.card.title, race.typed.on_vectors), []).append(race)

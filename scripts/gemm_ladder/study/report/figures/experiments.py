@@ -49,7 +49,9 @@ def plot_energy(results: Results, look: Look) -> Figure:
 def plot_power(results: Results, look: Look) -> Figure:
     if not (load := next(iter(under_load(results)), None)):
         return panels([], 0)[0]
-    runs, titles = load.largest, [f"{load.card.title} at {load.largest[0].shape}", "", "", ""]
+    runs = load.largest
+    stale = " (has stale rows)" if any(run.stale for run in runs) else ""
+    titles = [f"{load.card.title} at {runs[0].shape}{stale}", "", "", ""]
     figure, grid = panels(titles, 3, across=len(titles))
     row = dict(zip([*SENSORS, "throttling"], grid, strict=True))
     for column in SENSORS:

@@ -8,13 +8,13 @@ from matplotlib.lines import Line2D
 from gemm_ladder.study.experiments.training import OURS, PYTORCH, TF32
 from gemm_ladder.study.report.analysis.training import loss_curves
 from gemm_ladder.study.report.results import Results
-from gemm_ladder.study.report.style import COLOURS, INK, Look, legend, panels
+from gemm_ladder.study.report.style import INK, Look, legend, panels
 
 # The curves lie on one another, so each is narrower than the one below it.
 LINES: dict[str, dict[str, Any]] = {
     PYTORCH: {"label": "PyTorch, FP32", "color": INK, "linewidth": 4.5},
-    OURS: {"label": "Ours", "color": COLOURS[5], "linewidth": 2.5},
-    TF32: {"label": "PyTorch, TF32", "color": COLOURS[1], "linewidth": 1},
+    OURS: {"label": "Ours", "color": "#CC6677", "linewidth": 2.5},
+    TF32: {"label": "PyTorch, TF32", "color": "#88CCEE", "linewidth": 1},
 }
 
 

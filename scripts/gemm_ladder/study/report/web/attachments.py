@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 from jinja2 import Template
 
@@ -27,7 +27,7 @@ MOST_ROWS = 40
 class Attachment:
     name: str  # its path in the study
     text: str
-    query: str  # picks rows of a table, as in kernel=naive&m=4096
+    query: str  # picks rows of a table, as in m=4096&kernel=naive&kernel=cublas
 
 
 class Attachments:
@@ -108,9 +108,9 @@ class Attachments:
         return sorted(path.relative_to(self._root).as_posix() for path in ours)
 
     def _rows(self, table: Attachment) -> dict[str, Any]:
-        path, wanted = Path(table.name), dict(parse_qsl(table.query))
+        path, wanted = Path(table.name), parse_qs(table.query)
         stored = self._read_table(self._root / path.parent, path.stem)
-        rows = [row for row in stored if wanted.items() <= row.items()]
+        rows = [row for row in stored if all(row.get(key) in wanted[key] for key in wanted)]
         card = self._results.cards.get(path.parent.name)
         runs = card.runs if card else {}
         logs = {
@@ -122,9 +122,18 @@ class Attachments:
             "columns": dict.fromkeys(column for row in rows for column in row),
             "count": len(rows),
             "wanted": wanted,
+            "sides": _sides(rows, wanted.get("kernel", [])),
             "runs": {key: runs[key] for row in rows if (key := row.get("run_id")) in runs},
             "logs": sorted(log for log in logs if (self._root / log).is_file()),
         }
+
+
+def _sides(rows: list[dict[str, str]], kernels: list[str]) -> list[tuple[str, float]]:
+    """The rates to divide, if the link names two kernels and finds one of each."""
+    rates = {row.get("kernel"): row.get("gflops", "") for row in rows}
+    if len(rows) == len(kernels) == 2 and all(map(rates.get, kernels)):
+        return [(name, float(rates[name])) for name in kernels]
+    return []
 
 
 def _anchor(name: str, query: str) -> str:
