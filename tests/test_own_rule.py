@@ -121,4 +121,4 @@ def test_a_table_made_by_hand_may_have_a_column_that_only_resembles_run_id(tmp_p
 @pytest.mark.parametrize("name", ["timings", "../x", "My table"])
 def test_a_table_cannot_take_a_name_that_is_not_its_to_take(name):
     with pytest.raises(StudyError, match="needs another name"):
-        check_table_name(name)
+        check_table_name(name, ["timings"])

@@ -49,6 +49,9 @@ def test_a_narrow_run_replaces_its_rows_and_keeps_the_rest(card):
         ({}, {"minute": 1, "status": "card_busy", "code_hash": "new"}, False),
         ({"status": "wrong"}, {"minute": 1, "status": "card_busy"}, False),
         ({"status": "wrong"}, {"minute": 1, "status": "card_busy", "code_hash": "new"}, True),
+        ({}, {"minute": 1, "status": "missing_tool"}, False),
+        ({}, {"minute": 1, "status": "over_budget", "code_hash": "new"}, True),
+        ({"status": "missing_tool"}, {"minute": -1}, True),
         ({"status": "card_busy"}, {"minute": 1, "status": "over_budget"}, True),
     ],
 )

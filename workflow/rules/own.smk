@@ -1,5 +1,6 @@
 # Takes in a user's own rules. docs/own_rule.md explains the three functions.
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.experiments import CARD_TABLES
 from gemm_ladder.study.plan.params import own_params
 from gemm_ladder.study.jobs.own_experiment import own_experiment
 from gemm_ladder.study.released.namesakes import notices
@@ -14,7 +15,7 @@ def checked_kernels(wildcards):
 
 def own_table(name):
     with exit_without_traceback():
-        check_table_name(name)
+        check_table_name(name, [model.table for model in CARD_TABLES])
         if name in OWN_TABLES:
             raise StudyError(f"Two rules have own_table({name!r}): give each a table of its own.")
         for gpu in plan.slots:

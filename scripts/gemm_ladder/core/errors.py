@@ -14,6 +14,10 @@ class WrongTypeError(StudyError, TypeError):
     """A kernel was asked for a type of element that it does not have."""
 
 
+class MissingToolError(StudyError):
+    """This machine lacks a compiler, a package or a driver. That says nothing about a kernel."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> StudyError:
     choices = sorted(known)
     nearest = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.5)

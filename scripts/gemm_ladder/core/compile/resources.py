@@ -9,6 +9,7 @@ from gemm_ladder.core.compile.nvrtc import CompileError, compile_kernel, nvrtc_v
 from gemm_ladder.core.describe.cards import Multiprocessor
 from gemm_ladder.core.describe.kernels import Kernel, Launch, cdiv
 from gemm_ladder.core.describe.launch_shapes import MOST_THREADS_PER_BLOCK
+from gemm_ladder.core.errors import MissingToolError
 from gemm_ladder.study.results.rows import Resources, Status
 
 WARP = 32
@@ -91,6 +92,8 @@ def _compile_one(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], s
         return failure(Status.UNSUPPORTED, unsupported_reason(kernel))
     try:
         log, launches = (_by_nvcc if kernel.description.call else _by_nvrtc)(kernel, sm.sm)
+    except MissingToolError as error:
+        return failure(Status.MISSING_TOOL, str(error))
     except CompileError as error:
         return failure(Status.COMPILE_ERROR, str(error))
     if kernel.description.call:

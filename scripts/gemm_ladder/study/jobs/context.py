@@ -16,13 +16,13 @@ from gemm_ladder.study.gpu.switches import drop_switches
 from gemm_ladder.study.measure.isolate import OPENING_SECONDS, NoTimeError, Send, isolated
 from gemm_ladder.study.measure.turns import turn_on_the_card
 from gemm_ladder.study.plan.params import CardParams
-from gemm_ladder.study.results.rows import Status, now
+from gemm_ladder.study.results.rows import MACHINE_FAULTS, Status, now
 from gemm_ladder.study.results.runs import Run, Setup
 from gemm_ladder.study.results.staged import StagedRows
 
 IN_USE = (
-    "Warning: another process was using {gpu}, so its times may be too long. The run's record says "
-    "so. To measure again once the card is free, add --forceall."
+    "Warning: another process was using {gpu}, so its times may be too long. They replace no other "
+    "time of the same code, and the next call measures them again."
 )
 
 
@@ -46,6 +46,7 @@ class DeviceContext:
         card = params.slot.card
         self._run = card and Run(**self._origin, card=card)
         self._cited: dict[str, Run] = {}
+        self._met_a_fault = False
         write_atomically(self.log_path, "")
         params.slot.take()
 
@@ -86,6 +87,7 @@ class DeviceContext:
         except NoTimeError as failure:
             if self._run is None:
                 raise self._no_card(failure.detail) from None
+            self._met_a_fault |= failure.status in MACHINE_FAULTS
             raise
 
     def look_here(self) -> CardState:
@@ -111,7 +113,7 @@ class DeviceContext:
     def log(self, line: str) -> None:
         if line:
             with self.log_path.open("a", encoding="utf-8") as file:
-                print(self._without_paths(line), file=file)
+                print(line, file=file)
 
     def stamp(self, outcome: NoTimeError | None = None) -> dict[str, Any]:
         """The columns that tie a row to its code and its run."""
@@ -119,7 +121,7 @@ class DeviceContext:
         self._cited[self._run.run_id] = self._run
         return {
             "status": outcome.status if outcome else Status.OK,
-            "detail": self._without_paths(outcome.detail) if outcome else "",
+            "detail": outcome.detail if outcome else "",
             "run_id": self._run.run_id,
             "code_hash": self.params.code_hash,
             "measured_at": now(),
@@ -128,17 +130,13 @@ class DeviceContext:
     def staged(self, **contents: Any) -> StagedRows:
         runs = list(self._cited.values())
         logs = {self.log_path.name: self.log_path.read_text(encoding="utf-8")}
-        staged = StagedRows(runs=runs, logs=logs, **contents)
+        staged = StagedRows(runs=runs, logs=logs, met_a_fault=self._met_a_fault, **contents)
         if any(run.card_in_use for run in runs):
             staged.notices.append(IN_USE.format(gpu=self.params.gpu))
         return staged
 
     def _no_card(self, reason: str) -> StudyError:
         return StudyError(f"This job is for {self.params.gpu}, but found no card ({reason}).")
-
-    def _without_paths(self, text: str) -> str:
-        text = text.replace(f"{self.study.root}/", "")
-        return text.replace(f"{Path.home()}/", "~/")
 
 
 def _commit(study: Study) -> str | None:

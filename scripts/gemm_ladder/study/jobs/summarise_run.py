@@ -10,7 +10,7 @@ from tabulate import tabulate
 from gemm_ladder.study.experiments import TIMING_TABLES
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.plan.summary import label, most_prominent
-from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status, Timing
+from gemm_ladder.study.results.rows import Status, Timing
 from gemm_ladder.study.results.staged import StagedRows
 
 
@@ -49,7 +49,7 @@ def paragraphs(staged: Sequence[StagedRows]) -> Iterator[str]:
         label(row): row.detail for rows in kernels for row in rows if row.status == Status.OK
     }
     yield "\n".join(f"{name} {detail}" for name, detail in remarks.items() if detail)
-    if any(row.status in PASSING_TROUBLES - {Status.OVER_BUDGET} for row in failures):
+    if any(row.status in (Status.OUT_OF_MEMORY, Status.NO_BASELINE) for row in failures):
         yield "Any stored timing of those sizes was kept. To try again, add --forcerun time_kernel."
     yield from dict.fromkeys(notice for each in staged for notice in each.notices)
 

@@ -10,6 +10,7 @@ from multiprocessing.connection import Connection
 
 from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.compile.resources import first_error
+from gemm_ladder.core.errors import MissingToolError
 from gemm_ladder.core.gpu.interface import UnsupportedError
 from gemm_ladder.core.patience import slices
 from gemm_ladder.study.check.comparison import Attempt, WrongResultError
@@ -44,6 +45,8 @@ def explain(error: Exception) -> NoTimeError:
         return error
     if isinstance(error, WrongResultError):
         return NoTimeError(Status.WRONG, str(error))
+    if isinstance(error, MissingToolError):
+        return NoTimeError(Status.MISSING_TOOL, str(error))
     if isinstance(error, CompileError):
         return NoTimeError(Status.COMPILE_ERROR, first_error(str(error)))
     if isinstance(error, UnsupportedError):

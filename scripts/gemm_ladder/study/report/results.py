@@ -1,7 +1,7 @@
 """Everything that the report may know: the aggregated tables, and the files that describe them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,21 +23,16 @@ from gemm_ladder.core.describe.kernels import (
     OUR_FOLDERS,
     Kernel,
     load_kernels,
-    load_probes,
-    with_variants,
 )
 from gemm_ladder.core.describe.precisions import FP32, PRECISIONS, Precision
+from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study
 from gemm_ladder.study.experiments import CARD_TABLES
-from gemm_ladder.study.experiments.sizes import VariantTiming
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.released.hashes import is_current
-from gemm_ladder.study.released.namesakes import holds_ours, is_taken
 from gemm_ladder.study.report.contents import TABLES
 from gemm_ladder.study.results.frames import column_types, read_frame
-from gemm_ladder.study.results.own_tables import read_own_table
+from gemm_ladder.study.results.own_tables import own_model, read_own_table
 from gemm_ladder.study.results.rows import (
-    TUNING_TABLES,
     Ceiling,
     PublishedRate,
     Row,
@@ -46,7 +41,7 @@ from gemm_ladder.study.results.rows import (
 )
 from gemm_ladder.study.results.runs import Run, card_folders, read_runs
 from gemm_ladder.study.results.tables import table_path
-from gemm_ladder.study.results.winners import tuned_for
+from gemm_ladder.study.results.winners import staleness, tuned_for
 
 
 class Series(Document):
@@ -210,16 +205,15 @@ class Results:
 
     def table(self, name: str) -> pd.DataFrame:
         """The rows of every results/<gpu>/<name>.csv, with `gpu`, `card` and `stale`."""
-        study = Study(self.folder.parent)
-        known = {model.table: model for model in CARD_TABLES if not is_taken(study, model.table)}
+        known = {model.table: model for model in CARD_TABLES}
         frame = self.tables[known[name]] if name in known else self._own_table(name)
         return frame.assign(card=[self.cards[gpu].title for gpu in frame["gpu"]])
 
     def _own_table(self, name: str) -> pd.DataFrame:
+        is_stale, model = staleness(), own_model(name)
         rows = [
-            cells | {"gpu": folder.name, "stale": _is_stale(cells, self.tuned[folder.name])}
+            cells | {"gpu": folder.name, "stale": is_stale(folder, model.model_validate(cells))}
             for folder in card_folders(self.folder)
-            if not holds_ours(folder, name)
             for cells in read_own_table(folder, name)
         ]
         frame = pd.DataFrame(rows) if rows else pd.DataFrame(columns=["gpu", "stale"])
@@ -249,43 +243,14 @@ class Results:
         return [name for name in known if name in present] + sorted(present - known.keys())
 
 
-def _is_stale(cells: Mapping[str, str], kernels: Mapping[str, Kernel]) -> bool:
-    """Only a row that names a kernel of the study and its code can be."""
-    if cells.get("kernel") not in kernels or "code_hash" not in cells:
-        return False
-    return not is_current(kernels[cells["kernel"]], cells["code_hash"])
-
-
 def aggregate(study: Study, folder: Path) -> None:
     """Write one table of each kind, with `gpu` and `stale` beside the stored columns."""
     cards = card_folders(study.results)
-    described, probes = load_kernels(study), load_probes(study)
-    tuned = {card.name: with_variants(tuned_for(card, described)) for card in cards}
-    for model in CARD_TABLES:
-        frame = read_frame(cards, model)[["gpu", *model.model_fields]]
-        names = frame.get("kernel", pd.Series("", frame.index))  # a ceiling has none
-        is_ours = names.isin([*described, ""])
-        if model is VariantTiming:
-            names = names + "." + frame["variant"]
-        dtypes = frame.get("dtype", pd.Series("", frame.index))
-        kernels = [
-            (k := (described if model in TUNING_TABLES else tuned[gpu]).get(name))
-            and k.types.get(dtype, k)
-            for gpu, name, dtype in zip(frame["gpu"], names, dtypes, strict=True)
-        ]
-        if model is Ceiling:
-            kernels = [probes.get(name, probes["ceilings"]) for name in frame["ceiling"]]
-        pairs = list(zip(kernels, frame["code_hash"], strict=True))
-        # So that rows of the same code have the same hash, whichever release stored them.
-        now = {(k, stored): k.code_hash for k, stored in set(pairs) if k and is_current(k, stored)}
-        frame["code_hash"] = [
-            now[k, stored] if k and (k, stored) in now else stored for k, stored in pairs
-        ]
-        stale = [ours and pair not in now for ours, pair in zip(is_ours, pairs, strict=True)]
-        frame.assign(stale=stale).to_csv(table_path(folder, model), index=False)
-    published = read_frame([study.results / PUBLISHED], PublishedRate)
-    columns = list(PublishedRate.model_fields)
-    published[columns].to_csv(table_path(folder, PublishedRate), index=False)
+    is_stale = staleness()
+    for model in TABLES:
+        sources = [study.results / PUBLISHED] if model is PublishedRate else cards
+        frame = read_frame(sources, model, is_stale)[["gpu", *model.model_fields, "stale"]]
+        write_atomically(table_path(folder, model), frame.to_csv(index=False))
 
 
 def read_results(study: Study, folder: Path) -> Results:

@@ -7,24 +7,20 @@ from typing import Any, get_args
 
 import pandas as pd
 
-from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.folders import Study, find_study
-from gemm_ladder.study.results.rows import Resources, Row, Timing
-from gemm_ladder.study.results.runs import card_folders, read_runs
-from gemm_ladder.study.results.tables import read_table, table_path
+from gemm_ladder.core.folders import find_study
+from gemm_ladder.study.results.rows import Row, Timing
+from gemm_ladder.study.results.runs import cards_in, read_runs
+from gemm_ladder.study.results.tables import read_table
+from gemm_ladder.study.results.winners import IsStale, staleness
 
 
 def column_types(model: type[Row]) -> dict[str, str]:
     """The same types whether a column is full, has gaps or is empty."""
 
     def pandas_type(annotation: Any) -> str:
-        if annotation in (int, float):
-            return f"{annotation.__name__}64"
-        if annotation is bool:
-            return "bool"
         if parts := get_args(annotation):  # optional, so it needs room for NaN
             return "str" if pandas_type(parts[0]) == "str" else "float64"
-        return "str"
+        return {int: "int64", float: "float64", bool: "bool"}.get(annotation, "str")
 
     return {name: pandas_type(field.annotation) for name, field in model.model_fields.items()}
 
@@ -35,29 +31,19 @@ def to_frame(records: Iterable[Mapping[str, Any]], types: Mapping[str, str]) -> 
     return frame.reindex(columns=[*types, *extra]).astype(dict(types))
 
 
-def read_frame(folders: Iterable[Path], model: type[Row]) -> pd.DataFrame:
-    """One table from every card, with the card's name in `gpu`."""
+def read_frame(folders: Iterable[Path], model: type[Row], is_stale: IsStale) -> pd.DataFrame:
+    """One table from every card, with `gpu` and `stale` beside the stored columns."""
     records = (
-        row.model_dump(mode="json") | {"gpu": folder.name}
+        row.model_dump(mode="json") | {"gpu": folder.name, "stale": is_stale(folder, row)}
         for folder in folders
         for row in read_table(folder, model)
     )
-    return to_frame(records, {"gpu": "str"} | column_types(model))
+    return to_frame(records, {"gpu": "str"} | column_types(model) | {"stale": "bool"})
 
 
 def load_timings(path: str | PathLike[str] | None) -> pd.DataFrame:
-    place = find_study().results if path is None else Path(path).expanduser().resolve()
-    if Study(place).results.is_dir():
-        place = Study(place).results
-    is_a_card = (place / "runs").is_dir() or any(
-        table_path(place, model).is_file() for model in (Timing, Resources)
-    )
-    folders = [place] if is_a_card else card_folders(place)
-    holds_cards = any(table_path(folder, Timing).is_file() for folder in folders)
-    if path is not None and not (
-        is_a_card or holds_cards or (place.is_dir() and place.name == "results")
-    ):
-        raise StudyError(f"{path} is not a study, its results folder or a card's folder.")
+    place = find_study().root if path is None else Path(path).expanduser().resolve()
+    folders = cards_in(place)
     for folder in folders:
         read_runs(folder)  # refuses a newer format
-    return read_frame(folders, Timing)
+    return read_frame(folders, Timing, staleness())

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
@@ -12,15 +12,12 @@ from typing import Any
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from gemm_ladder.core.describe.documents import read_merged_text, validated
+from gemm_ladder.core.describe.documents import validated
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import read_text
-from gemm_ladder.study.released.names import RELEASED_TABLES
 from gemm_ladder.study.results.rows import Row
 from gemm_ladder.study.results.runs import run_folder
-from gemm_ladder.study.results.tables import FORMULA, read_table
-
-Cells = dict[str, str]
+from gemm_ladder.study.results.tables import Cells, guarded, read_table, unguarded
 
 OUR_COLUMNS = ("gpu", "card", "stale", "run_id", "code_hash", "measured_at")
 
@@ -58,8 +55,8 @@ class _Date(BaseModel):
     measured_at: AwareDatetime
 
 
-def check_table_name(name: str) -> None:
-    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in RELEASED_TABLES:
+def check_table_name(name: str, ours: Collection[str]) -> None:
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or name in ours:
         raise StudyError(
             f"The table {name!r} needs another name: a lower-case letter, then letters, digits "
             "or _, and none that the study's own tables have."
@@ -71,12 +68,7 @@ def columns_file(name: str) -> str:
     return f"{name}.columns.txt"
 
 
-def own_model(
-    name: str, key: Sequence[str] = (), landmark: str = "run_id", folder: Path | None = None
-) -> type[Row]:
-    """The reader knows the header by the column `landmark`."""
-    columns = key
-
+def own_model(name: str, key: Sequence[str] = (), folder: Path | None = None) -> type[Row]:
     @cache
     def filled_in(run_id: str) -> list[str]:
         path = folder and run_folder(folder, run_id) / columns_file(name)
@@ -84,12 +76,12 @@ def own_model(
 
     class OwnRow(Row):
         table = name
-        key_columns = (landmark,)
+        key_columns = ()
         one_row_a_key = False
 
         @property
         def key(self) -> tuple[Any, ...]:
-            return _key(self.model_dump(), columns)
+            return _key(self.model_dump(), key)
 
         def dated(self) -> datetime:
             return validated(_Date, self.model_dump(), f"{name}.csv").measured_at
@@ -103,15 +95,8 @@ def own_model(
 
 
 def read_own_table(folder: Path, name: str) -> list[Cells]:
-    path = folder / f"{name}.csv"
-    text = read_merged_text(path) if path.exists() else ""
-    first_cell = re.search(r'[^\s",;|][^\t\r\n",;|]*', text)
-    if not first_cell:
-        return []
-    # A table made by hand may have no run_id.
-    landmark = "run_id" if re.search(r"\brun_id\b", text) else first_cell[0].strip()
-    rows = read_table(folder, own_model(name, landmark=landmark))
-    return [{k: _unguarded(cell) for k, cell in row} for row in rows]
+    rows = read_table(folder, own_model(name))
+    return [{column: unguarded(cell) for column, cell in row} for row in rows]
 
 
 def _key(cells: Cells, columns: Sequence[str]) -> tuple[tuple[float, str], ...]:
@@ -131,10 +116,4 @@ def _cell(value: object) -> str:
         return str(int(value))
     if isinstance(value, Real):
         return f"{float(value):.6g}" if math.isfinite(value) else ""
-    text = "" if value is None else " ".join(str(value).split())
-    is_a_formula = FORMULA.match(text) and not re.fullmatch(r"[-+][\d.]+(e[-+]?\d+)?", text)
-    return f"'{text}" if is_a_formula else text  # or a spreadsheet would run it
-
-
-def _unguarded(cell: str) -> str:
-    return cell.removeprefix("'") if FORMULA.match(cell) else cell
+    return guarded("" if value is None else " ".join(str(value).split()))

@@ -10,7 +10,7 @@ from pathlib import Path
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.results.own_tables import columns_file, own_model
-from gemm_ladder.study.results.rows import Resources, now
+from gemm_ladder.study.results.rows import PASSING_TROUBLES, Resources, Row, Status, now
 from gemm_ladder.study.results.runs import read_runs, run_folder
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.tables import AnyRow, read_table, write_table
@@ -21,26 +21,45 @@ def merge(
     fresh: Iterable[AnyRow],
     began: datetime | None = None,
     stored_runs: Collection[str] = (),
+    shared_runs: Collection[str] = (),
 ) -> list[AnyRow]:
-    """A row replaces an older one.
+    """A row replaces an older one, unless that outranks it.
 
     One that is dated after this call `began` comes from a clock that is ahead of ours. It gives way
     to any row but those of `stored_runs`, which build/ only offers again.
     """
 
     def replaces(row: AnyRow, old: AnyRow) -> bool:
+        if _outranks(old, row, shared_runs):
+            return False
         date, old_date = row.dated(), old.dated()
-        if date and old_date and date <= old_date:
-            is_ahead = old_date > (began or now())
-            if not is_ahead or row.model_dump()["run_id"] in stored_runs:
-                return False
-        return row.may_replace(old)
+        if not (date and old_date) or date > old_date or _outranks(row, old, shared_runs):
+            return True
+        return old_date > (began or now()) and row.model_dump()["run_id"] not in stored_runs
 
     groups = grouped(stored, lambda row: row.key)
     for key, rows in grouped(fresh, lambda row: row.key).items():
         if key not in groups or replaces(rows[0], groups[key][0]):
             groups[key] = list(with_added_cells(rows, groups.get(key, [])))
     return [row for key in sorted(groups) for row in groups[key]]
+
+
+def _outranks(row: Row, other: Row, shared_runs: Collection[str]) -> bool:
+    """Whether `row` says more of the kernel than `other`, whatever their dates.
+
+    In `shared_runs`, another process was using the card.
+    """
+    ours, theirs = ({"status": Status.OK} | each.model_dump() for each in (row, other))
+    is_same_code = ours.get("code_hash") == theirs.get("code_hash")
+    if ours["status"] in PASSING_TROUBLES:  # the same trouble again is no news
+        return is_same_code and all(ours.get(c) == theirs.get(c) for c in ("status", "detail"))
+    if theirs["status"] in PASSING_TROUBLES:
+        # New code that is over the budget has become slower than the old time says.
+        is_timed = ours["status"] == Status.OK and theirs["status"] != Status.OVER_BUDGET
+        return is_same_code or is_timed
+    is_disturbed = theirs.get("run_id") in shared_runs and ours.get("run_id") not in shared_runs
+    is_as_right = ours["status"] == Status.OK and theirs["status"] != Status.WRONG
+    return is_same_code and is_disturbed and is_as_right
 
 
 def with_added_cells(rows: list[AnyRow], replaced: list[AnyRow]) -> Iterator[AnyRow]:
@@ -63,16 +82,16 @@ def publish(
 
     If the study's `kernels` are given, the compiler's rows for others go. Measurements never do.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
+    with locked(folder):
         # Read everything first, so that a damaged file or a newer format stops us unchanged.
-        stored_runs = read_runs(folder).keys() & {r.run_id for each in staged for r in each.runs}
+        stored, runs = read_runs(folder), {run.run_id: run for each in staged for run in each.runs}
+        shared_runs = {run_id for run_id, run in (stored | runs).items() if run.card_in_use}
         fresh = grouped((row for each in staged for row in each.rows), type)
         for own in (own for each in staged for own in each.own_tables if own.rows):
-            model = own_model(own.name, own.key, folder=folder)
+            model = own_model(own.name, own.key, folder)
             fresh[model] = list(map(model.model_validate, own.rows))
         tables = {
-            model: merge(read_table(folder, model), rows, began, stored_runs)
+            model: merge(read_table(folder, model), rows, began, stored.keys() & runs, shared_runs)
             for model, rows in fresh.items()
         }
         if kernels and Resources in tables:
@@ -86,12 +105,13 @@ def publish(
                     write_atomically(home / name, text)
                 for own in each.own_tables:
                     write_atomically(home / columns_file(own.name), "\n".join([*own.columns, ""]))
-        for model, rows in reversed(tables.items()):  # the user's first, as they keep their names
+        for model, rows in tables.items():
             write_table(folder, model, rows)
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         with suppress(OSError):  # some network file systems have no locks

@@ -32,12 +32,13 @@ class Status(StrEnum):
     OVER_BUDGET = "over_budget"
     CARD_BUSY = "card_busy"
     NO_BASELINE = "no_baseline"
+    MISSING_TOOL = "missing_tool"
 
 
-# These say nothing about the kernel, so they never replace a measurement.
-PASSING_TROUBLES = frozenset(
-    {Status.OUT_OF_MEMORY, Status.OVER_BUDGET, Status.CARD_BUSY, Status.NO_BASELINE}
-)
+# Once the machine is mended, the next call measures these again.
+MACHINE_FAULTS = frozenset({Status.CARD_BUSY, Status.MISSING_TOOL})
+# These do not say whether the kernel is right.
+PASSING_TROUBLES = MACHINE_FAULTS | {Status.OUT_OF_MEMORY, Status.OVER_BUDGET, Status.NO_BASELINE}
 
 _lower_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 _six_digits = AfterValidator(lambda value: float(f"{value:.6g}"))
@@ -50,10 +51,15 @@ class Row(BaseModel):
     # Columns that a user has added are kept.
     model_config = ConfigDict(extra="allow", frozen=True, allow_inf_nan=False, defer_build=True)
 
-    table: ClassVar[str]
+    table: ClassVar[str]  # its path in a card's folder, without .csv
     key_columns: ClassVar[tuple[str, ...]]  # rows that agree in these are replaced together
     one_row_a_key: ClassVar[bool] = True
     part_columns: ClassVar[tuple[str, ...]] = ()  # else these, or their order, tell them apart
+
+    @classmethod
+    def stem(cls) -> str:
+        """The table's name without its folder."""
+        return cls.table.rpartition("/")[2]
 
     @property
     def key(self) -> tuple[Any, ...]:
@@ -61,10 +67,6 @@ class Row(BaseModel):
 
     def dated(self) -> datetime | None:
         return None
-
-    def may_replace(self, stored: Self) -> bool:
-        """Whatever their dates."""
-        return True
 
     def added_cells(self) -> dict[str, Any]:
         """Those in columns that a user has added."""
@@ -94,11 +96,6 @@ class Measured(Row):
 
     def dated(self) -> datetime:
         return self.measured_at
-
-    def may_replace(self, stored: Self) -> bool:
-        passing = self.status in PASSING_TROUBLES and stored.status not in PASSING_TROUBLES
-        keeps = stored.status == Status.OK or stored.code_hash == self.code_hash
-        return not (passing and keeps)
 
 
 class _Clocks(Row):

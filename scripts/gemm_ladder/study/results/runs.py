@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, Field, SerializerFunctionWrapHandler, model_
 from gemm_ladder.core.describe.cards import PUBLISHED, DriverFacts
 from gemm_ladder.core.describe.documents import Document, read_merged_text, validated
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.folders import shown
+from gemm_ladder.core.folders import Study, shown
 
 FORMAT_VERSION = 1
 
@@ -52,6 +52,24 @@ def run_folder(card_folder: Path, run_id: str) -> Path:
 def card_folders(results: Path) -> list[Path]:
     folders = results.glob("[!.]*")
     return sorted(folder for folder in folders if folder.is_dir() and folder.name != PUBLISHED)
+
+
+def cards_in(place: Path) -> list[Path]:
+    """The cards' folders of a study or its results folder, or the one that `place` is."""
+
+    def is_a_card(folder: Path) -> bool:
+        return (folder / "runs").is_dir() or any(folder.glob("*.csv"))
+
+    if Study(place).exists() or Study(place).results.is_dir():
+        return card_folders(Study(place).results)
+    cards = list(filter(is_a_card, card_folders(place)))
+    if place.name == "results" and place.is_dir():
+        return cards
+    if is_a_card(place):
+        return [place]
+    if not cards:
+        raise StudyError(f"{place} is not a study, its results folder or a card's folder.")
+    return cards
 
 
 def read_runs(card_folder: Path) -> dict[str, Run]:

@@ -1,16 +1,18 @@
 """The rows that a job has found, as they wait under build/ to be published."""
 
+import json
 import pkgutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer
 
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.files import write_atomically
+from gemm_ladder.core.files import without_paths, write_atomically
 from gemm_ladder.study.results.own_tables import OwnTable
-from gemm_ladder.study.results.rows import PASSING_TROUBLES, Row, Status, Timing
+from gemm_ladder.study.results.rows import MACHINE_FAULTS, PASSING_TROUBLES, Row, Status, Timing
 from gemm_ladder.study.results.runs import Run
 from gemm_ladder.study.results.tables import AnyRow
 
@@ -36,6 +38,7 @@ class StagedRows(BaseModel, extra="forbid"):
     runs: list[Run] = Field(default_factory=list)
     logs: dict[str, str] = Field(default_factory=dict)
     notices: list[str] = Field(default_factory=list)  # about this machine: never stored
+    met_a_fault: bool = False  # of the machine, which no row need show
 
     def of(self, model: type[AnyRow]) -> list[AnyRow]:
         return [row for row in self.rows if isinstance(row, model)]
@@ -46,8 +49,15 @@ class StagedRows(BaseModel, extra="forbid"):
         statuses = {row.status for row in self.of(Timing)}
         return statuses - PASSING_TROUBLES - {Status.UNSUPPORTED} == {Status.OK}
 
+    @property
+    def is_spoiled(self) -> bool:
+        """By the machine, which may be mended by the next call."""
+        statuses = {getattr(row, "status", None) for row in self.rows}
+        in_use = any(run.card_in_use for run in self.runs)
+        return self.met_a_fault or in_use or bool(statuses & MACHINE_FAULTS)
+
     def write(self, path: Path) -> None:
-        write_atomically(path, self.model_dump_json())
+        write_atomically(path, json.dumps(without_paths(self.model_dump(mode="json"))))
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -58,10 +68,10 @@ class StagedRows(BaseModel, extra="forbid"):
 
 
 def drop_damaged(staged: Iterable[str]) -> None:
-    """Snakemake makes a missing file again, but takes an empty or a cut one for finished."""
+    """Snakemake makes a missing file again, but takes an empty, cut or spoiled one for finished."""
     for output in map(Path, staged):
         for path in filter(Path.is_file, (output, output.with_suffix(JOURNAL))):
-            try:
-                StagedRows.read(path)
-            except StudyError:
-                path.unlink()
+            with suppress(StudyError):
+                if not StagedRows.read(path).is_spoiled or path != output:
+                    continue
+            path.unlink()

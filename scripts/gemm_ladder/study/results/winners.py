@@ -1,18 +1,28 @@
-"""The study's kernels as tuning left them on one card."""
+"""The study's kernels as tuning left them on one card, and the rows that they have outdated."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from gemm_ladder.core.describe.cards import DriverFacts, card_id, load_datasheets, with_label
-from gemm_ladder.core.describe.kernels import AUTO, Kernel, load_kernels, with_auto
+from gemm_ladder.core.describe.kernels import (
+    AUTO,
+    Kernel,
+    load_kernels,
+    load_probes,
+    with_auto,
+    with_variants,
+)
 from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study, shown
-from gemm_ladder.study.released.hashes import is_current
-from gemm_ladder.study.results.rows import Finalist, Timing, Trial
+from gemm_ladder.study.results.rows import Ceiling, Finalist, Row, Timing, Trial
 from gemm_ladder.study.results.tables import read_table, table_path
+
+IsStale = Callable[[Path, Row], bool]  # of a row in a card's folder
 
 
 def load_tuned(study: Study, gpu: str, unpublished: Iterable[Timing] = ()) -> dict[str, Kernel]:
@@ -32,9 +42,45 @@ def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel
         raise StudyError(f"{shown(table_path(card_folder, Finalist))}: {error}") from None
 
 
+def staleness() -> IsStale:
+    """A row is stale if the study that holds it has other code for its kernel now."""
+    probes = cache(load_probes)
+
+    @cache
+    def study_of(folder: Path) -> Study | None:
+        study = Study(folder.absolute().parent.parent)
+        return study if study.exists() and folder.absolute().parent == study.results else None
+
+    @cache
+    def described(study: Study) -> dict[str, Kernel]:
+        with suppress(StudyError):  # results must open while a kernel is half written
+            return load_kernels(study)
+        return {}
+
+    @cache
+    def tuned(study: Study, folder: Path) -> dict[str, Kernel]:
+        return with_variants(tuned_for(folder, described(study)))
+
+    def is_stale(folder: Path, row: Row) -> bool:
+        cells, declared = dict(row), vars(row)  # a user's `variant` or `dtype` may mean anything
+        if not (study := study_of(folder)) or "code_hash" not in cells:
+            return False
+        if isinstance(row, Ceiling):
+            probe = probes(study).get(row.ceiling, probes(study)["ceilings"])
+            return row.code_hash != probe.code_hash
+        if cells.get("kernel") not in described(study):
+            return not described(study)  # no code can be read, so none can be vouched for
+        kernels = described(study) if isinstance(row, Trial | Finalist) else tuned(study, folder)
+        kernel = kernels.get(".".join(filter(None, (cells["kernel"], declared.get("variant")))))
+        typed = kernel and kernel.types.get(declared.get("dtype", ""), kernel)
+        return not typed or typed.code_hash != cells["code_hash"]
+
+    return is_stale
+
+
 def applies(row: Trial | Finalist, kernel: Kernel) -> bool:
     """A result of tuning lapses when the code changes, or when its values are no longer listed."""
-    if row.kernel != kernel.name or not is_current(kernel, row.code_hash):
+    if row.kernel != kernel.name or row.code_hash != kernel.code_hash:
         return False
     if isinstance(row, Finalist) and row.won:
         kernel.with_setting(row.setting)  # one that names nothing of the kernel's is an error
@@ -81,10 +127,10 @@ def _tuned(kernel: Kernel, won: list[Finalist]) -> Kernel:
 
 def with_measured(kernel: Kernel, oldest_first: list[Timing]) -> Kernel:
     """Speeds are over the baseline's, so that rows of different runs compare."""
-    offered = {each.name: each for each in kernel.offered}
+    offered = {each.name: each.code_hash for each in kernel.offered}
     speeds: dict[Shape, dict[str, float]] = {}
     for row in oldest_first:
-        is_fresh = is_current(offered.get(row.kernel), row.code_hash)
+        is_fresh = offered.get(row.kernel) == row.code_hash
         if is_fresh and row.vs_baseline and row.dtype == kernel.precision.dtype:
             speeds.setdefault(row.shape, {})[row.kernel] = row.vs_baseline
     by_type = {dtype: with_measured(k, oldest_first) for dtype, k in kernel.by_type.items()}
