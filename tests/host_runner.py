@@ -13,6 +13,7 @@ from gemm_ladder.core.describe.launch_shapes import block_count
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import run_launcher
+from gemm_ladder.core.gpu.launches import Launch
 from gemm_ladder.core.gpu.operands import multiply_into
 
 HOST = Path(__file__).parent / "host"
@@ -89,7 +90,7 @@ class HostProgram:
         def specialised(**changes):
             built = kernel.with_parameters(changes)
             program = compile_for_host(built, folder / built.code_hash, edit, "chain.cpp")
-            return SimpleNamespace(sequence=partial(self._sequence, program))
+            return SimpleNamespace(launch=partial(self._launch, program))
 
         self.specialised = specialised
 
@@ -114,22 +115,22 @@ class HostProgram:
             *(floats_at(c, gemm.c, m, n), floats_at(c0, gemm.c0, m, n)),
             np.full(plan.workspace_bytes // 4, np.nan, np.float32),
         ]
-        plan.start(0, a, b, c, c0, 0, alpha, beta)
+        self._run(plan.start.launches, plan.start.argument(a, b, c, c0, 0, alpha, beta))
 
-    def _sequence(self, program, launches):
-        def start(stream, problem):
-            data = [problem]
-            for buffer in self._buffers:
-                data += [numbers(buffer.ctypes.data % 16, buffer.nbytes), buffer.tobytes()]
-            data.append(numbers(len(launches)))
-            for name, blocks in launches:
-                (threads,), shared_bytes = self.kernel.launch(name)
-                place = list(self.kernel.description.entries).index(name)
-                data.append(numbers(place, blocks, threads, shared_bytes))
-            self.started.append(tuple(name for name, _ in launches))
-            run_into(self._buffers[2], [program], b"".join(data))
+    def _launch(self, program, name, blocks):
+        """Its function is the program that has the entry."""
+        return Launch(name, program, (blocks,), *self.kernel.launch(name), False, None)
 
-        return start
+    def _run(self, launches, problem):
+        data = [problem]
+        for buffer in self._buffers:
+            data += [numbers(buffer.ctypes.data % 16, buffer.nbytes), buffer.tobytes()]
+        data.append(numbers(len(launches)))
+        for launch in launches:
+            place = list(self.kernel.description.entries).index(launch.entry)
+            data.append(numbers(place, *launch.grid, *launch.block, launch.shared_bytes))
+        self.started.append(tuple(launch.entry for launch in launches))
+        run_into(self._buffers[2], [launches[0].function], b"".join(data))
 
 
 def numbers(*values):

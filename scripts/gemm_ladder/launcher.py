@@ -7,9 +7,9 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import Plan, StridedGemm, Strides
 from gemm_ladder.core.gpu.choice import Card
 from gemm_ladder.core.gpu.cublas import Cublas, MathMode, true_fp32_mode
-from gemm_ladder.core.gpu.gemm_struct import plan_of
 from gemm_ladder.core.gpu.interface import Array, Compute, Multiply, Probe
-from gemm_ladder.core.gpu.program import Chain, Program
+from gemm_ladder.core.gpu.launches import Given, Launches, Map
+from gemm_ladder.core.gpu.program import Chain, Program, plan_of
 from gemm_ladder.core.gpu.tensor_maps import Stack, tensor_map
 
 __all__ = [
@@ -20,7 +20,10 @@ __all__ = [
     "Compute",
     "Cublas",
     "DriverFacts",
+    "Given",
     "Kernel",
+    "Launches",
+    "Map",
     "MathMode",
     "Multiply",
     "Plan",

@@ -20,15 +20,15 @@ def fits(sheet, launch, static_bytes=0):
 
 def pose_as(sheet, device, monkeypatch):
     """Returns the list to which each entry is added as it is loaded."""
-    find_function, loaded = program.Program._find_function, []
+    describe, loaded = program.Program._described, []
 
     def as_ptx(kernel, sm):
         return Compiled(_ptx(tuple(kernel.sources.items()), sm), "", "")
 
-    def within_limits(self, name):
-        function, launch = find_function(self, name)
+    def within_limits(self, name, function):
+        launch = describe(self, name, function)
         built_for, static_bytes = (
-            driver.cuFuncGetAttribute(attribute, driver.CUfunction(function.ptr))[1]
+            driver.cuFuncGetAttribute(attribute, driver.CUfunction(function))[1]
             for attribute in (
                 ATTRIBUTES.CU_FUNC_ATTRIBUTE_PTX_VERSION,
                 ATTRIBUTES.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
@@ -37,7 +37,7 @@ def pose_as(sheet, device, monkeypatch):
         assert built_for == sheet.sm
         assert fits(sheet, launch, static_bytes), f"{name} would not launch on the {sheet.title}"
         loaded.append(name)
-        return function, launch
+        return launch
 
     told = sheet.limits.model_dump() | {
         "name": sheet.driver_names[0],
@@ -46,7 +46,7 @@ def pose_as(sheet, device, monkeypatch):
     }
     monkeypatch.setattr(device, "_card", Card(device.facts.model_copy(update=told), sheet))
     monkeypatch.setattr(program, "compile_kernel", as_ptx)
-    monkeypatch.setattr(program.Program, "_find_function", within_limits)
+    monkeypatch.setattr(program.Program, "_described", within_limits)
     return loaded
 
 

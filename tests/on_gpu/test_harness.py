@@ -52,8 +52,7 @@ def test_computed_occupancy_is_the_drivers():
     ):
         program = Program(kernel, card)
         for row in compile_resources(kernel, card)[0]:
-            program.entry(row.entry)  # raises the limit on shared memory
-            function = driver.CUfunction(program.module.get_function(row.entry).ptr)
+            function = driver.CUfunction(program.launch(row.entry, 1).function)
             dynamic = kernel.launch(row.entry).shared_bytes
             _, blocks = driver.cuOccupancyMaxActiveBlocksPerMultiprocessor(
                 function, row.threads, dynamic

@@ -1,22 +1,20 @@
 """Compiles with NVRTC itself, because CuPy's compiler front end flushes subnormals to zero."""
 
-import hashlib
-import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from typing import Any, NamedTuple
 
 from cuda.bindings import nvrtc
 
-from gemm_ladder.core.cache import cache_folder
+from gemm_ladder.core.cache import cached
 from gemm_ladder.core.compile.arguments import argument_mismatch
 from gemm_ladder.core.describe.backends import NVRTC
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.files import write_atomically
+
+OWN_CACHE_SINCE = (12, 9)  # older versions of NVRTC reject the option that turns it off
 
 
 class CompileError(StudyError):
@@ -51,21 +49,17 @@ def compile_kernel(kernel: Kernel, sm: int) -> Compiled:
 
 def compile_sources(sources: Mapping[str, str], sm: int, extra: Sequence[str] = ()) -> Compiled:
     """Compile the first of `sources`, which may include the rest. Results are cached on disk."""
-    target = architecture(sm)
-    # NVRTC's own cache would skip ptxas, and with it the report of registers and spills.
-    options = [*NVRTC.options, *extra, f"-arch={target}", "--ptxas-options=-v", "--no-cache"]
-    inputs = [sources, options, nvrtc_version(), Compiled._fields]
-    key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
-    cached = cache_folder() / key
-    with suppress(OSError):  # it is not there, or out of reach
-        log, signatures, cubin = cached.read_bytes().split(b"\0", 2)
-        return Compiled(cubin, log.decode(), signatures.decode())
-    compiled = _compile(sources, options)
-    with suppress(OSError):  # a full disk only costs time
-        write_atomically(
-            cached, f"{compiled.log}\0{compiled.signatures}\0".encode() + compiled.cubin
-        )
-    return compiled
+    options = [*NVRTC.options, *extra, f"-arch={architecture(sm)}", "--ptxas-options=-v"]
+    if _checked(nvrtc.nvrtcVersion()) >= OWN_CACHE_SINCE:
+        options.append("--no-cache")  # it would skip ptxas, and so the report of registers
+
+    def build() -> bytes:
+        cubin, log, signatures = _compile(sources, options)
+        return f"{log}\0{signatures}\0".encode() + cubin
+
+    stored = cached([sources, options, nvrtc_version(), Compiled._fields], build).content
+    log, signatures, cubin = stored.split(b"\0", 2)
+    return Compiled(cubin, log.decode(), signatures.decode())
 
 
 def _compile(sources: Mapping[str, str], options: list[str]) -> Compiled:

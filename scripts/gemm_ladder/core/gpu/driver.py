@@ -1,4 +1,4 @@
-"""Asks the CUDA driver about a card. Opens no context, so it is quick and takes no memory."""
+"""The CUDA driver. Asking it about a card opens no context, so is quick and takes no memory."""
 
 from typing import Any
 from uuid import UUID
@@ -10,6 +10,14 @@ from gemm_ladder.core.gpu.interface import NoCardError
 
 LOWEST_DRIVERS = {12: 525, 13: 580}  # by the major version of the CUDA packages installed
 LOWEST_COMPUTE_CAPABILITY = (7, 5)
+
+
+def call(function: str, *arguments: object) -> Any:
+    """What a function of the driver returns after its status: None, one value, or a list."""
+    status, *values = getattr(driver, function)(*arguments)
+    if status:
+        raise RuntimeError(f"{function}: {status.name}")
+    return values if len(values) > 1 else next(iter(values), None)
 
 
 def count_cards() -> int:

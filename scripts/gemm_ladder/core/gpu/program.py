@@ -2,6 +2,8 @@
 
 import ctypes
 import pkgutil
+import re
+import struct
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any
@@ -10,64 +12,32 @@ import cupy
 import numpy as np
 from cuda.bindings import driver
 
-from gemm_ladder.core.compile.nvrtc import compile_kernel, compile_sources
+from gemm_ladder.core.compile.nvrtc import Compiled, compile_kernel
 from gemm_ladder.core.compile.resources import unsupported_reason
 from gemm_ladder.core.describe.cards import DriverFacts
-from gemm_ladder.core.describe.kernels import Kernel, Launch
+from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import Plan, StridedGemm
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.choice import run_launcher
+from gemm_ladder.core.gpu.driver import call
 from gemm_ladder.core.gpu.interface import Array, Compute
+from gemm_ladder.core.gpu.launches import Given, Launch, Launches, starter
 
 # start(grid, *arguments). CuPy checks no argument, so scalars must be NumPy's of the right type.
 Start = Callable[..., None]
 # start(the bytes of the one struct that every launch of the chain takes)
 Chain = Callable[[bytes], None]
 
+# In PTX: an entry whose only parameter is a struct, with its alignment and size.
+ONE_STRUCT = r"\.entry {}\(\s*\.param \.align (\d+) \.b8 \w+\[(\d+)\]\s*\)"
 
-def load_module(sources: dict[str, str], sm: int, options: Sequence[str] = ()) -> Any:
-    return _loaded(compile_sources(sources, sm, options).cubin)
 
-
-def _loaded(cubin: bytes) -> Any:
+@cache  # or CuPy would unload it
+def _for_cupy(handle: int) -> Any:
     module = cupy.cuda.function.Module()
-    module.load(cubin)
+    module.ptr = handle
     return module
-
-
-def _configure(launch: Launch, grid: tuple[int, ...], early: bool, stream: int) -> Any:
-    config = driver.CUlaunchConfig()
-    config.gridDimX, config.gridDimY, config.gridDimZ = (*grid, 1, 1)[:3]
-    config.blockDimX, config.blockDimY, config.blockDimZ = (*launch.block, 1, 1)[:3]
-    config.sharedMemBytes, config.hStream = launch.shared_bytes, stream
-    if early:  # a programmatic dependent launch
-        attribute, names = driver.CUlaunchAttribute(), driver.CUlaunchAttributeID
-        attribute.id = names.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-        attribute.value.programmaticStreamSerializationAllowed = 1
-        config.attrs, config.numAttrs = [attribute], 1
-    return config
-
-
-def _starter(
-    launches: Sequence[tuple[Any, Launch, tuple[int, ...], bool]],
-) -> Callable[[int, int], None]:
-    """By the driver itself: CuPy starts nothing early, and takes far longer to pass a struct."""
-    launch_kernel = driver.cuLaunchKernelEx
-
-    @lru_cache(maxsize=16)
-    def on_stream(stream: int) -> list[tuple[Any, Any]]:
-        return [
-            (_configure(launch, grid, early, stream), driver.CUfunction(function.ptr))
-            for function, launch, grid, early in launches
-        ]
-
-    def start(stream: int, argument_addresses: int) -> None:
-        for config, function in on_stream(stream):
-            (status,) = launch_kernel(config, function, argument_addresses, 0)
-            if status:
-                raise RuntimeError(f"cuLaunchKernelEx: {status.name}")
-
-    return start
 
 
 def load(kernel: Kernel, card: DriverFacts) -> Any:
@@ -106,39 +76,21 @@ class Program(Launcher):
         self.specialised = cache(
             lambda **changes: type(self)(kernel.with_parameters(changes), card)
         )
-        self._function = cache(self._find_function)  # every new shape's plan asks again
+        self._entry = cache(self._load_entry)  # every new shape's plan asks again
 
-    @cached_property
-    def module(self) -> Any:
-        return _loaded(compile_kernel(self.kernel, self.card.sm).cubin)
+    def launch(self, name: str, blocks: int | tuple[int, ...], early: bool = True) -> Launch:
+        """With `early`, a card that can sets it up before the launch ahead of it has ended.
 
-    def entry(self, name: str, early: bool = False) -> Start:
-        """With `early`, it starts as a chain's later launches do, and takes NumPy arrays only."""
-        function, launch = self._function(name)
-
-        def start_early(grid: tuple[int, ...], *arguments: Array) -> None:
-            addresses = np.array([argument.ctypes.data for argument in arguments], np.uint64)
-            start = _starter([(function, launch, grid, True)])
-            start(cupy.cuda.get_current_stream().ptr, addresses.ctypes.data)
-
-        if early and self.card.sm >= 90:
-            return start_early
-        return lambda grid, *arguments: function(grid, launch.block, arguments, launch.shared_bytes)
+        The entry must then call `follow_previous_launch()`.
+        """
+        grid = blocks if isinstance(blocks, tuple) else (blocks,)
+        return self._entry(name)._replace(grid=grid, early=early and self.card.sm >= 90)
 
     def sequence(
         self, launches: Sequence[tuple[str, int]], early: bool = True
     ) -> Callable[[int, bytes], None]:
-        """Entries with their numbers of blocks, which `start(stream, struct)` launches in order.
-
-        A card that can sets each up before the one ahead of it has ended, so each must call
-        `follow_previous_launch()`. Unless `early`, the first need not.
-        """
-        start = _starter(
-            [
-                (*self._function(name), (blocks,), (early or place > 0) and self.card.sm >= 90)
-                for place, (name, blocks) in enumerate(launches)
-            ]
-        )
+        """Entries with their numbers of blocks, which `start(stream, struct)` launches in order."""
+        start = starter([self.launch(*each, early or i > 0) for i, each in enumerate(launches)])
 
         def start_with(stream: int, argument: bytes) -> None:
             address = ctypes.c_char_p(argument)
@@ -147,22 +99,43 @@ class Program(Launcher):
         return start_with
 
     def chain(self, launches: Sequence[tuple[str, int]]) -> Chain:
-        """A sequence on CuPy's current stream."""
+        """A sequence on CuPy's current stream, whose first launch is an ordinary one."""
         start, current_stream = self.sequence(launches, early=False), cupy.cuda.get_current_stream
         return lambda argument: start(current_stream().ptr, argument)
+
+    def entry(self, name: str) -> Start:
+        """Launched by CuPy, which knows how to pass its arrays."""
+        function = _for_cupy(int(self._module)).get_function(name)
+        launch = self._described(name, function.ptr)
+        return lambda grid, *arguments: function(grid, launch.block, arguments, launch.shared_bytes)
 
     def prepare(self) -> Any:
         return super().prepare() if self.kernel.launcher_path else self._single_launch()
 
-    def _find_function(self, name: str) -> tuple[Any, Launch]:
-        function, launch = self.module.get_function(name), self.kernel.launch(name)
-        if launch.shared_bytes:
-            attribute = cupy.cuda.driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            cupy.cuda.driver.funcSetAttribute(function.ptr, attribute, launch.shared_bytes)
-        if (carveout := self.kernel.description.entries[name].carveout) is not None:
-            attribute = cupy.cuda.driver.CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
-            cupy.cuda.driver.funcSetAttribute(function.ptr, attribute, carveout)
-        return function, launch
+    @cached_property
+    def _compiled(self) -> Compiled:
+        return compile_kernel(self.kernel, self.card.sm)
+
+    @cached_property
+    def _module(self) -> Any:
+        """It is never unloaded: that waits for the card, and a graph may still launch it."""
+        return call("cuModuleLoadData", self._compiled.cubin)
+
+    def _load_entry(self, name: str) -> Launch:
+        return self._described(name, int(call("cuModuleGetFunction", self._module, name.encode())))
+
+    def _described(self, name: str, function: int) -> Launch:
+        block, shared_bytes = self.kernel.launch(name)
+        for attribute, value in {
+            "MAX_DYNAMIC_SHARED_SIZE_BYTES": shared_bytes or None,
+            "PREFERRED_SHARED_MEMORY_CARVEOUT": self.kernel.description.entries[name].carveout,
+        }.items():
+            if value is not None:
+                key = getattr(driver.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{attribute}")
+                call("cuFuncSetAttribute", driver.CUfunction(function), key, value)
+        found = re.search(ONE_STRUCT.format(name), self._compiled.signatures)
+        sizes = range(int(found[2]) - int(found[1]) + 1, int(found[2]) + 1) if found else None
+        return Launch(name, function, (), block, shared_bytes, False, sizes)
 
     def _single_launch(self) -> Compute:
         (name,) = self.kernel.typed_entries
@@ -178,3 +151,22 @@ class Program(Launcher):
             start(grid(shape), *map(np.int64, shape), number(alpha), a, b, number(beta), c)
 
         return on_vectors if self.kernel.on_vectors else multiply
+
+
+def plan_of(
+    program: Program,
+    gemm: StridedGemm,
+    launches: Sequence[tuple[str, int]],
+    workspace_bytes: int,
+    own_fields: bytes,
+    **parameters: int,
+) -> Plan:
+    """For entries that take the `Gemm` of include/strided.cuh, with `own_fields` behind it."""
+    layout = {"a_transposed": int(gemm.a.is_transposed), "b_transposed": int(gemm.b.is_transposed)}
+    built = program.specialised(**layout, **parameters)
+    matrices = (gemm.a, gemm.b, gemm.c, gemm.c0)
+    strides = (stride for each in matrices for stride in (each.batch, each.leading))
+    fixed = struct.pack("12q", *gemm.shape, gemm.batch, *strides) + own_fields
+    given = Given.A, Given.B, Given.C, Given.C0, Given.WORKSPACE, Given.ALPHA, Given.BETA
+    steps = [built.launch(*each) for each in launches]
+    return Plan(workspace_bytes, Launches(steps, [*given, fixed]))

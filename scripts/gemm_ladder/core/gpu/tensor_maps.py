@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from cuda.bindings import driver
 
-MAP_BYTES = 128
-BOX_BYTES = 128  # of a box's row: the width of the swizzle
+from gemm_ladder.core.gpu.driver import call
+
+MAP_BYTES, MAP_ALIGNMENT = 128, 64
 
 
 class Stack(NamedTuple):
@@ -31,23 +32,27 @@ class Stack(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def tensor_map(address: int, stack: Stack, box_rows: int) -> bytes:
-    """The bytes of a `TensorMap`, for boxes 128 bytes wide. An empty stack's must not be used."""
+def tensor_map(
+    address: int, stack: Stack, box_rows: int, box_bytes: int = 128, swizzle_bytes: int = 128
+) -> bytes:
+    """The bytes of a `TensorMap`. A swizzle of 0 is none. An empty stack's map must not be used."""
     if not (stack.rows and stack.cols):
         return bytes(MAP_BYTES)
-    status, encoded = driver.cuTensorMapEncodeTiled(
-        driver.CUtensorMapDataType[f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * stack.element_bytes}"],
+    swizzle = f"{swizzle_bytes}B" if swizzle_bytes else "NONE"
+    encoded = call(
+        "cuTensorMapEncodeTiled",
+        getattr(
+            driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * stack.element_bytes}"
+        ),
         3,
         address,
         [driver.cuuint64_t(size) for size in (stack.cols, stack.rows, stack.matrices)],
         [driver.cuuint64_t(stride) for stride in stack.stride_bytes],
-        [driver.cuuint32_t(size) for size in (BOX_BYTES // stack.element_bytes, box_rows, 1)],
+        [driver.cuuint32_t(size) for size in (box_bytes // stack.element_bytes, box_rows, 1)],
         [driver.cuuint32_t(1)] * 3,
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+        getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"),
         driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
         driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )
-    if status:
-        raise RuntimeError(f"cuTensorMapEncodeTiled: {status.name}")
     return ctypes.string_at(encoded.getPtr(), MAP_BYTES)

@@ -12,7 +12,7 @@ import numpy as np
 
 import gemm_ladder
 from gemm_ladder.core import api
-from gemm_ladder.core.compile.nvrtc import nvrtc_version
+from gemm_ladder.core.compile.nvrtc import compile_sources, nvrtc_version
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Operation
 from gemm_ladder.core.files import read_text
@@ -31,7 +31,7 @@ from gemm_ladder.core.gpu.interface import (
     UnsupportedError,
     Window,
 )
-from gemm_ladder.core.gpu.program import load, load_module
+from gemm_ladder.core.gpu.program import load
 from gemm_ladder.study.gpu.every_stream import EveryStream
 from gemm_ladder.study.gpu.partition import Partition
 from gemm_ladder.study.gpu.sensors import Sensors
@@ -70,7 +70,8 @@ class CudaDevice:
             {"nvrtc": nvrtc_version(), "cublas": cublas_version(), "cupy": cupy.__version__}
         )
         source = {"gate.cu": read_text(Path(__file__).with_name("gate.cu"))}
-        module = load_module(source, self.facts.sm)
+        module = cupy.cuda.function.Module()
+        module.load(compile_sources(source, self.facts.sm).cubin)
         self._gate, self._end_of_call = map(module.get_function, ("gate", END_OF_CALL))
         self._flags = np.frombuffer(cupy.cuda.alloc_pinned_memory(16), np.int64, 2)
         self._flags[:] = 0

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any
 
 from gemm_ladder.core.compile.nvrtc import compile_kernel
 from gemm_ladder.core.describe.backends import NVRTC
-from gemm_ladder.core.describe.kernels import Kernel, Launch
+from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import Card, choose
+from gemm_ladder.core.gpu.launches import Launch
 from gemm_ladder.core.gpu.program import Program
 
 
 class _Unloaded(Program):
     """Its plans can be made, but not started."""
 
-    def _find_function(self, name: str) -> tuple[Any, Launch]:
+    def _load_entry(self, name: str) -> Launch:
         compile_kernel(self.kernel, self.card.sm)
-        return None, self.kernel.launch(name)
+        return Launch(name, 0, (), *self.kernel.launch(name), False, None)
 
 
 def rehearse(
