@@ -1,5 +1,7 @@
 """Code as its author wrote it. CUDA files are really built; functions really run, on NumPy."""
 
+import csv
+import re
 import shlex
 import shutil
 import textwrap
@@ -12,12 +14,13 @@ from fake_gpu import FakeDevice
 from studies import RTX3090, add_kernel, contents, snakemake
 
 from gemm_ladder import load_results
-from gemm_ladder.core.compile import nvcc
+from gemm_ladder.core.describe import as_written
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.settings import Method
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.blas_rules import as_blas
+from gemm_ladder.core.toolkit import in_wheels
 from gemm_ladder.study.check.as_written import READS_C
 from gemm_ladder.study.cli.__main__ import make_parser
 from gemm_ladder.study.measure import benchmark
@@ -75,7 +78,7 @@ def test_without_a_card_a_file_shows_the_launch_that_its_call_makes(
 
 @needs_a_compiler
 def test_the_wheels_serve_where_the_path_has_no_nvcc(run, no_card, monkeypatch):
-    if not nvcc._in_wheels("nvidia-cuda-nvcc", "nvcc"):
+    if not in_wheels("nvidia-cuda-nvcc", "nvcc"):
         pytest.skip("NVIDIA has no such wheel for CUDA 12")
     which = shutil.which
     monkeypatch.setattr(shutil, "which", lambda name: None if name == "nvcc" else which(name))
@@ -218,6 +221,13 @@ def test_a_function_that_gives_no_product_ends_in_a_message(run, body, says):
         ("try mine.cu 64", "--call"),
         ("try mine.cu 64 --call f() --include nowhere", "needs a folder"),
         ("try cublas 64 --column-major", "for a file of your own"),
+        ("try fast.py:matmul 64 -D tile=big", "whole number"),
+        ("try fast.py:matmul 64,128 --save out", "one size at a time"),
+        ("try fast.py:matmul 1,024", "digit grouping"),
+        ("try fast.py:matmul 64,", "not a size"),
+        ("try fast.py 64 --source b.cu", "Name the function"),
+        ("try cublas 64 -D tile=8", "Unknown parameter"),
+        ("new mine -D tile=8", "--from"),
         ("new mine --call f()", "--from"),
         ("new include --from fast.py:matmul", "is taken"),
         ("new cublas --from fast.py:matmul", "is taken"),
@@ -322,3 +332,208 @@ def test_kept_code_is_compiled_timed_tuned_and_reported(run, study):
 
     snakemake(study, "tune", "--config", "tune_size=64", card=RTX3090)
     assert "tile=32" in (study.results / "rtx3090/trials.csv").read_text()
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def append(path, text):
+    with Path(path).open("a") as file:
+        file.write(text)
+
+
+KERNEL = "__global__ void mine(float* c) { *c = 1; }\n"
+LAUNCH = "--call 'mine<<<1, 32>>>(c)'"
+
+
+@needs_a_compiler
+@pytest.mark.parametrize(
+    ("source", "variable", "value"),
+    [
+        ('#define BODY "../my $headers/body.cuh"\n#include BODY\n', "UNUSED", ""),
+        ("#include <body.cuh>\n", "CPATH", "../my $headers"),
+        ("#include <body.cuh>\n", "CPLUS_INCLUDE_PATH", "../my $headers"),
+        ("#include <body.cuh>\n", "NVCC_APPEND_FLAGS", "-I{}"),
+    ],
+)
+def test_an_edit_is_noticed_however_the_compiler_finds_the_header(
+    run, no_card, study, monkeypatch, source, variable, value
+):
+    header = study.root.parent / ("flags" if "{}" in value else "my $headers") / "body.cuh"
+    write({"k.cu": source, header: KERNEL})
+    monkeypatch.setenv(variable, value.format(header.parent))
+    write({"kernels/mine.yaml": "title: x\nidea: x\nsource: ../k.cu\ncall: mine<<<1, 32>>>(c)\n"})
+    assert "Compiled" in run("try mine 64")[1]
+    before = load_kernels(study)["mine"].code_hash
+    append(header, "junk")
+    assert load_kernels(study)["mine"].code_hash != before
+    with pytest.raises(StudyError, match=r"body\.cuh\(2\): error"):
+        run("try mine 64")
+
+
+@needs_a_compiler
+def test_new_copies_headers_from_a_macro_and_from_cpath(run, no_card, study, monkeypatch):
+    source = '#define BODY "body.cuh"\n#include BODY\n#include <one.h>\n'
+    write({"theirs/k.cu": source, "theirs/body.cuh": KERNEL, "theirs/inc/one.h": "int one;"})
+    monkeypatch.setenv("CPATH", "theirs/inc")
+    run(f"new mine --from theirs/k.cu {LAUNCH}")
+    monkeypatch.delenv("CPATH")
+    shutil.rmtree("theirs")
+    assert "Compiled" in run("try mine")[1]
+
+
+@needs_a_compiler
+def test_a_toolkit_on_cpath_leaves_the_hash_alone(run, study, monkeypatch):
+    write({"k.cu": "#include <cublas_v2.h>\n", "toolkit/cublas_v2.h": "int x;"})
+    run("new mine --from k.cu --call f()")
+    before = load_kernels(study)["mine"].code_hash
+    monkeypatch.setenv("CPATH", "toolkit")
+    assert load_kernels(study)["mine"].code_hash == before
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "installed"),
+    [
+        ("theirs1.fast:matmul", "", False),
+        ("theirs2.fast:matmul", "", True),
+        ("mine.py:matmul", "from theirs3.fast import matmul", False),
+        ("mine.py:matmul", "import sys\nsys.path.append({!r})\nfrom theirs4.fast import *", None),
+    ],
+)
+def test_an_edit_to_a_module_of_the_users_package_is_noticed(
+    run, study, tmp_path, monkeypatch, name, text, installed
+):
+    package = tmp_path / "site" / re.search(r"theirs\d", name + text)[0]
+    fast = "from .scale import SCALE\nmatmul = lambda a, b: SCALE * a @ b"
+    write({package / "__init__.py": "", package / "fast.py": fast, package / "scale.py": "SCALE=1"})
+    write({"mine.py": text.format(str(package.parent))})
+    if installed:
+        record = package.parent / "theirs-1.dist-info"
+        write({record / "direct_url.json": '{"dir_info": {}}'})
+        write({record / "RECORD": f"{package.name}/fast.py,,"})
+        as_written._from_folders.cache_clear()
+    if installed is not None:
+        monkeypatch.syspath_prepend(package.parent)
+    run(f"new mine --from {name}")
+    before = load_kernels(study)["mine"].code_hash
+    assert run("try mine 8")[0] == 0
+    write({package / "scale.py": "SCALE = 2"})
+    assert load_kernels(study)["mine"].code_hash != before
+    assert run("try mine 8")[0] == 1
+
+
+def test_a_functions_files_are_its_own_and_no_librarys(run, study):
+    text = "import importlib, json, numpy, yaml\nSOURCE = 'k.cu'\nmatmul = numpy.matmul"
+    write({"fast.py": text, "k.cu": '#include "k.h"', "k.h": ""})
+    run("new mine --from fast.py:matmul")
+    assert [path.name for path in load_kernels(study)["mine"].files] == ["fast.py", "k.cu", "k.h"]
+
+
+@needs_a_compiler
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "a.cu": "int threads();\n"
+            + KERNEL
+            + "void go(float* c) { mine<<<1, threads()>>>(c); }",
+            "b/a.cpp": "int threads() { return THREADS; }\nint main() {}",
+        },
+        {
+            "a.cu": "__device__ float threads();\n"
+            + KERNEL.replace("1", "threads()")
+            + "void go(float* c) { mine<<<1, THREADS>>>(c); }",
+            "b/a.cpp": "__device__ float threads() { return 2; }",
+        },
+    ],
+    ids=["host", "device"],
+)
+def test_a_helper_in_a_second_file_is_missed_without_a_card_and_can_be_added(run, no_card, files):
+    write(files)
+    with pytest.raises(StudyError, match=r"undefined symbol threads\b.*--source"):
+        run("try a.cu --call go(c) -D THREADS=96")
+    run("new mine --from a.cu --call go(c) -D THREADS=96 --source b/a.cpp")
+    shutil.rmtree("b")
+    assert re.search(r"mine \d+ 0 0 96 ", run("try mine")[1])
+
+
+@needs_a_compiler
+def test_nvidias_libraries_are_not_missed(run, no_card):
+    write({"a.cu": "#include <cublas_v2.h>\n#include <cuda.h>\ncublasHandle_t h;"})
+    assert run("try a.cu --call 'cuInit(0); cublasCreate(&h)'")[0] == 0
+
+
+@needs_a_compiler
+def test_the_call_that_a_launcher_with_half_scalars_is_told_of_works(run, no_card):
+    arguments = "int, int, int, const __half*, __half*, __half*, const __half*, __half*"
+    write({"h.cu": f"void launcher({arguments}) {{}}"})
+    with pytest.raises(StudyError) as caught:
+        run("try h.cu --type float16 --call 'launcher(m, n, k, &alpha, a, b, &beta, c)'")
+    assert run(f"try h.cu --type float16 {re.search('--call .*', str(caught.value))[0]}")[0] == 0
+
+
+RUN_TILED = "--call", "run_tiled(m, n, k, a, b, c, stream)"
+
+
+@needs_a_compiler
+def test_parameters_reach_the_preprocessor(run, no_card):
+    assert " 8192 1024 " in run("try -D TILE=32", FOLDER / "defines.cu", *RUN_TILED)[1]
+    run("new mine -D TILE=16 --from", FOLDER / "defines.cu", *RUN_TILED)
+    assert " 2048 256 " in run("try mine")[1]
+    assert " 512 64 " in run("try mine -DTILE=8")[1]
+
+
+@needs_a_compiler
+def test_a_name_that_the_file_declares_is_left_to_it(run, no_card):
+    source = "template <int BM> __global__ void mine(T* c) { c[BM] = DEPTH; }\n#define WIDE 2"
+    write({"k.cu": source})
+    words = "try k.cu -D BM=64 -D DEPTH=2 -D T=float --call 'mine<BM><<<DEPTH, BM>>>(c)'"
+    assert "mine<64>" in run(words)[1]
+    with pytest.raises(StudyError, match="#ifndef WIDE"):
+        run(words, "-DWIDE=4")
+
+
+@needs_a_compiler
+def test_tune_times_no_setting_that_gives_the_same_code(run, study):
+    write({"k.cu": "namespace { __global__ void mine(float* c) { *c = TILE / 16; } }"})
+    run(f"new mine --from k.cu {LAUNCH} -D TILE=16")
+    append(study.kernels / "mine/mine.yaml", "tuning: {TILE: [16, 17, 32]}\n")
+    said = snakemake(study, "tune", "--config", "tune_size=64", card=RTX3090)
+    assert "TILE=17 was not timed, since it gives the same code as the defaults" in said
+    with (study.results / "rtx3090/trials.csv").open() as file:
+        timed = {row["parameters"] for row in csv.DictReader(file) if row["seconds"]}
+    assert timed == {"", "TILE=32"}
+
+
+def test_a_functions_parameters_are_its_keyword_arguments_and_are_tuned(run, study):
+    write({"fast.py": "def matmul(a, b, *, scale):\n    return a @ b * scale"})
+    assert run("try fast.py:matmul 8 -D scale=2")[0] == 1
+    run("new mine --from fast.py:matmul -D scale=1")
+    append(study.kernels / "mine/mine.yaml", "tuning: {scale: [1, 2]}\n")
+    snakemake(study, "tune", "--config", "tune_size=64", card=RTX3090)
+    with (study.results / "rtx3090/trials.csv").open() as file:
+        statuses = {row["parameters"]: row["status"] for row in csv.DictReader(file)}
+    assert statuses == {"": "ok", "scale=2": "wrong"}
+
+
+def test_several_sizes_give_one_table(run):
+    name = function("if len(a) == 24: os._exit(3)\nif len(a) == 40: return 0 * a\n" + RIGHT)
+    status, said = run(f"try {name} 16,20,32x16x8 --multiple-of 8,1,1")
+    assert (status, said.count("relative error"), said.count("5,000 GFLOP/s")) == (0, 1, 2)
+    assert "20: needs m to be a multiple of 8" in said
+    status, said = run(f"try {name} 24,40,64")
+    assert status == 1
+    assert re.search("24 crashed 40 WRONG 64 right", said)
+
+
+@pytest.mark.parametrize("command", ["try", "new mine --from"])
+@pytest.mark.parametrize("place", ["fast.py", "starred.py", "numpy"])
+def test_a_missing_function_is_named_without_a_card(run, no_card, study, command, place):
+    function(RIGHT)
+    write({"starred.py": "from fast import *"})
+    with pytest.raises(StudyError, match="nosuch"):
+        run(f"{command} {place}:nosuch")
+    assert run(f"{command} {place}:matmul")[0] == 0

@@ -4,28 +4,25 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
 from gemm_ladder.core.cache import cache_folder
 from gemm_ladder.core.compile.nvrtc import CompileError, architecture
+from gemm_ladder.core.describe.as_written import macros, search_path
 from gemm_ladder.core.describe.backends import NVCC
 from gemm_ladder.core.describe.kernels import Kernel, Launch
 from gemm_ladder.core.describe.shapes import HEADLINE
 from gemm_ladder.core.files import read_text, write_atomically
-from gemm_ladder.core.patience import output_of
+from gemm_ladder.core.toolkit import in_wheels, prerequisites, run_nvcc
 
 ENTRY = "gemm_ladder_call"
 DRY_RUN = Path(__file__).with_name("dry_run.cpp")
 DRY_RUN_SECONDS = 10
-COMPILE_SECONDS = 1200
 LONGEST_NAME = 80  # those of CUTLASS's templates run to thousands
 
 # Each type's name in C++, and the header that declares it.
@@ -63,6 +60,15 @@ extern "C" __attribute__((visibility("default"))) const char* {entry}(
 # The file's own main, and whatever only that needs, is dropped.
 HOST_OPTIONS = "-Xcompiler=-fPIC,-fvisibility=hidden,-ffunction-sections,-fdata-sections"
 DROP_UNUSED = "-Xlinker=--gc-sections"
+# A missing symbol is only listed, since those of NVIDIA's libraries are found on loading.
+LINK_OPTIONS = (
+    "-shared",
+    "-Xlinker=--exclude-libs=ALL,--no-undefined,--warn-unresolved-symbols",
+    "-Xlinker=--strip-all,--build-id=none",
+)
+UNDEFINED = re.compile(r"(?:undefined reference to|Unresolved extern function) [`'](.+?)'")
+NVIDIAS = re.compile(r"cu(blas|blasLt|rand)?[A-Z]")
+NEEDS_DEVICE_LINK = re.compile("Unresolved extern function|treated as a static definition")
 
 
 class Built(NamedTuple):
@@ -70,8 +76,20 @@ class Built(NamedTuple):
     log: str
 
     @property
-    def object_file(self) -> Path:
-        return self.library.with_suffix(".o")
+    def launches(self) -> dict[str, Launch]:
+        """What the call launches at 4096, as far as its host code gets without a card."""
+        found = re.findall(r"^launch (\S+) (\d+) (\d+)$", self.log, re.MULTILINE)
+        return {name: Launch((int(threads),), int(shared)) for name, threads, shared in found}
+
+    @property
+    def libraries(self) -> set[str]:
+        """Those of NVIDIA's that it calls, besides the driver."""
+        return set(re.findall(r"^loads (cublasLt|cublas|curand)", self.log, re.MULTILINE))
+
+    @property
+    def machine_code(self) -> bytes:
+        """Without the digest of its build folder, which nvcc puts in the names of local things."""
+        return re.sub(rb"[0-9a-f]{8}(_\d+_\w+?_cu)", rb"\1", self.library.read_bytes())
 
 
 def call_arguments(kernel: Kernel) -> str:
@@ -84,54 +102,39 @@ def call_arguments(kernel: Kernel) -> str:
 
 
 def build(kernel: Kernel, sm: int) -> Built:
-    """Results are cached on disk."""
+    """Cached on disk, by the content of every file that the compiler reads."""
     target = architecture(sm)
     code = f"-gencode=arch={target.replace('sm', 'compute')},code={target}"
-    options = [*NVCC.options, code, HOST_OPTIONS, "--resource-usage"]
-    options += [f"-I{folder}" for folder in kernel.include_folders]
+    options = [*NVCC.options, code, HOST_OPTIONS, "-Xptxas=-v", "-include=macros.h"]
+    options += [f"-I{folder}" for folder in (*kernel.include_folders, *search_path())]
     # A toolkit may come without cuBLAS, whose header many kernels include.
-    options += [f"-isystem={path.parent}" for path in _in_wheels("nvidia-cublas", "cublas_v2.h")]
-    wrapper = _wrapper(kernel)
-    switches = {name: value for name, value in os.environ.items() if name.startswith("NVCC_")}
-    inputs = [wrapper, list(kernel.files.values()), options, switches, nvcc_version()]
-    key = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
-    library = cache_folder() / f"{key}.so"
-    log = library.with_suffix(".log")  # written last
-    if not (log.is_file() and library.is_file()):
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "call.cu").write_text(wrapper, encoding="utf-8")
-            said = _in_either_standard(folder, *options, "-c", "call.cu", "-o", "call.o")
-            link = (DROP_UNUSED, "-Xlinker=--exclude-libs=ALL", "-shared")
-            _nvcc(folder, code, *link, "call.o", "-o", "call.so")
-            for suffix in (".o", ".so"):
-                write_atomically(
-                    library.with_suffix(suffix), Path(folder, f"call{suffix}").read_bytes()
-                )
-        write_atomically(log, said)
-    return Built(library, read_text(log))
+    options += [f"-isystem={path.parent}" for path in in_wheels("nvidia-cublas", "cublas_v2.h")]
+    others = {f"source{i}.cu": f'#include "{p}"\n' for i, p in enumerate(kernel.source_paths[1:])}
+    units = {"call.cu": _wrapper(kernel), **others}
+    written = units | {"macros.h": macros(kernel.description, kernel.files)}
+    size = HEADLINE.rounded_up(kernel.multiples)
 
-
-def launches(kernel: Kernel, built: Built) -> dict[str, Launch]:
-    """What the call launches at 4096, as far as its host code gets without a card."""
-    wrapped = [
-        f"-Xlinker=--wrap={name}" for name in re.findall(r"__wrap_(\w+)", read_text(DRY_RUN))
-    ]
-    link = (DROP_UNUSED, "-Xlinker=--unresolved-symbols=ignore-all", *wrapped)
     with tempfile.TemporaryDirectory() as folder:
-        try:
-            _nvcc(folder, *link, str(built.object_file), str(DRY_RUN), "-o", "dry_run")
-            printed = subprocess.run(
-                ["./dry_run", *map(str, HEADLINE.rounded_up(kernel.multiples))],
-                cwd=folder,
-                env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=DRY_RUN_SECONDS,
-            ).stdout.decode(errors="replace")
-        except (CompileError, OSError, subprocess.TimeoutExpired):
-            return {}
-    found = re.findall(r"^launch (\S+) (\d+) (\d+)$", printed, re.MULTILINE)
-    return {name: Launch((int(threads),), int(shared)) for name, threads, shared in found}
+        for name, text in written.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+
+        def compile_and_link() -> tuple[bytes, bytes]:
+            objects = [name.replace(".cu", ".o") for name in units]
+            log = _compile(folder, [*options, "-c", *units], bool(others))
+            log += _link(folder, code, *objects)
+            log += _dry_run(folder, [code, *objects], size)
+            return Path(folder, "call.so").read_bytes(), log.encode()
+
+        rules = "".join(_in_either_standard(folder, *options, "-M", unit) for unit in units)
+        read = {str(p): hashlib.sha256(p.read_bytes()).hexdigest() for p in prerequisites(rules)}
+        switches = {name: value for name, value in os.environ.items() if name.startswith("NVCC_")}
+        inputs = [written, list(kernel.files.values()), read, options, switches, size]
+        key = hashlib.sha256(json.dumps([*inputs, nvcc_version()]).encode()).hexdigest()
+        library = cache_folder() / f"{key}.so"
+        if not library.with_suffix(".log").is_file():
+            for suffix, part in zip((".so", ".log"), compile_and_link(), strict=True):
+                write_atomically(library.with_suffix(suffix), part)
+    return Built(library, read_text(library.with_suffix(".log")))
 
 
 def demangled(text: str) -> str:
@@ -142,15 +145,9 @@ def demangled(text: str) -> str:
     return text if len(text) <= LONGEST_NAME else f"{text[:LONGEST_NAME]}..."
 
 
-def find_nvcc() -> str:
-    if found := shutil.which("nvcc") or next(iter(_in_wheels("nvidia-cuda-nvcc", "nvcc")), None):
-        return str(found)
-    raise CompileError("error: there is no nvcc on the PATH, and nvidia-cuda-nvcc is not installed")
-
-
 @cache
 def nvcc_version() -> str:
-    return "".join(re.findall(r"\bV(\d[\d.]*)", _nvcc(".", "--version")))
+    return "".join(re.findall(r"\bV(\d[\d.]*)", run_nvcc(".", "--version")[1]))
 
 
 def _wrapper(kernel: Kernel) -> str:
@@ -171,40 +168,60 @@ def _wrapper(kernel: Kernel) -> str:
     )
 
 
+def _compile(folder: str, words: list[str], has_others: bool) -> str:
+    """Relocatable device code can be slower, so it is only for files that need each other's."""
+    try:
+        log = _in_either_standard(folder, *words)
+    except CompileError as error:
+        if not NEEDS_DEVICE_LINK.search(log := str(error)):
+            raise
+        if not has_others:
+            raise _missing(UNDEFINED.findall(log)) or error from None
+    if has_others and NEEDS_DEVICE_LINK.search(log):
+        return _in_either_standard(folder, "-rdc=true", *words)
+    return log
+
+
+def _link(folder: str, *words: str) -> str:
+    linked, log = run_nvcc(folder, DROP_UNUSED, *LINK_OPTIONS, *words, "-o", "call.so")
+    names = UNDEFINED.findall(log.replace("Undefined", "undefined"))
+    if error := _missing([name for name in names if not NVIDIAS.match(name)]):
+        raise error
+    if not linked:
+        raise CompileError(log)
+    return "".join(f"loads {name}\n" for name in dict.fromkeys(names))
+
+
+def _missing(symbols: list[str]) -> CompileError | None:
+    names = ", ".join(dict.fromkeys(demangled(name).partition("(")[0] for name in symbols))
+    remedy = "Add the file that has it with --source, or under `sources` in the description"
+    return CompileError(f"link error: undefined symbol {names}. {remedy}") if names else None
+
+
+def _dry_run(folder: str, words: list[str], size: tuple[int, ...]) -> str:
+    """A line for each launch. Empty if the call's host code cannot run without a card."""
+    wrapped = [f"-Xlinker=--wrap={f}" for f in re.findall(r"__wrap_(\w+)", read_text(DRY_RUN))]
+    link = (DROP_UNUSED, "-Xlinker=--unresolved-symbols=ignore-all", *wrapped)
+    run_nvcc(folder, *link, *words, str(DRY_RUN), "-o", "dry_run")
+    with suppress(OSError, subprocess.TimeoutExpired):
+        printed = subprocess.run(
+            ["./dry_run", *map(str, size)],
+            cwd=folder,
+            env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=DRY_RUN_SECONDS,
+        ).stdout.decode(errors="replace")
+        return "".join(dict.fromkeys(re.findall(r"^launch .*\n", printed, re.MULTILINE)))
+    return ""
+
+
 def _in_either_standard(folder: str, *words: str) -> str:
     """Each refuses some files that the other takes. The one with fewer errors is the file's own."""
     errors = []
     for standard in ("-std=c++17", "-std=c++20"):
-        try:
-            return _nvcc(folder, standard, *words)
-        except CompileError as error:
-            errors.append(error)
-    raise min(errors, key=lambda error: str(error).count("error"))
-
-
-def _nvcc(folder: str, *words: str) -> str:
-    nvcc = find_nvcc()
-    runtime = Path(nvcc).parents[1] / "lib"  # in the wheels, where nvcc itself does not look
-    try:
-        with subprocess.Popen(
-            [nvcc, f"-L{runtime}", *words],
-            cwd=folder,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-        ) as done:
-            printed = output_of(done, COMPILE_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise CompileError(f"error: nvcc took over {COMPILE_SECONDS} s") from None
-    if done.returncode and not shutil.which("g++"):
-        raise CompileError("error: nvcc needs g++, which is not on the PATH")
-    if done.returncode:
-        raise CompileError(printed.strip() or f"nvcc ended with code {done.returncode}")
-    return printed
-
-
-@cache
-def _in_wheels(package: str, name: str) -> Sequence[Path]:
-    wheels = (w for each in (package, f"{package}-cu12") for w in metadata.distributions(name=each))
-    return [Path(f.locate()) for wheel in wheels for f in wheel.files or () if f.name == name][:1]
+        succeeded, said = run_nvcc(folder, standard, *words)
+        if succeeded:
+            return said
+        errors.append(said)
+    raise CompileError(min(errors, key=lambda said: said.count("error")))

@@ -141,7 +141,7 @@ def _by_nvrtc(kernel: Kernel, sm: int) -> tuple[str, dict[str, Launch]]:
 
 def _by_nvcc(kernel: Kernel, sm: int) -> tuple[str, dict[str, Launch]]:
     built = nvcc.build(kernel, sm)
-    launches, compiled = nvcc.launches(kernel, built), _parse_usage(built.log)
+    launches, compiled = built.launches, _parse_usage(built.log)
     return built.log, {name: launch for name, launch in launches.items() if name in compiled}
 
 

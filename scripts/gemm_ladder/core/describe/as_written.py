@@ -1,49 +1,97 @@
-"""Code as its author wrote it: which files it reaches. They are read, and never changed."""
+"""Code as its author wrote it: which files it reaches. They are read, and never changed.
+
+The text alone usually tells, which needs no compiler and gives the same hash on every machine.
+Where a file's name is computed, the compiler or Python itself is asked what it reads.
+"""
 
 import ast
 import hashlib
+import importlib.util
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from gemm_ladder.core.describe.sources import python_code, tokens
+from gemm_ladder.core.describe.descriptions import Description
+from gemm_ladder.core.describe.sources import CUDA_SUFFIXES, python_code, tokens
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import shown
+from gemm_ladder.core.toolkit import prerequisites, run_nvcc
 
-ANY_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)', re.MULTILINE)
+INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)', re.MULTILINE)
+COMPUTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include(?![ \t]*["<])', re.MULTILINE)
+COMPUTED_IMPORT = re.compile(r"sys\.path|importlib|__import__|runpy|addsitedir")
+FRAMEWORKS = {"cupy", "gemm_ladder", "numpy", "torch", "triton"}  # even if built from source
+IMPORT_SECONDS = 120
+LIST_IMPORTS = """\
+import os, runpy, sys
+sys.addaudithook(lambda event, of: event == "exec" and print("\\nruns", of[0].co_filename))
+sys.argv.pop(0)
+sys.path.insert(0, os.path.dirname(sys.argv[0]))
+runpy.run_path(sys.argv[0])
+"""
 
-Files = dict[Path, str]  # the source comes first
+Files = dict[Path, str]  # the sources come first
 
 
-def cuda_files(source: Path, include: Sequence[Path]) -> Files:
-    """With each header beside it or in `include` that any branch of an #if would reach."""
+def files_of(described: Description, sources: Sequence[Path], include: Sequence[Path]) -> Files:
+    """With the user's headers that any branch of an #if would reach, or the user's modules."""
+    files = _reached(sources, include)
+    if described.function and any(map(COMPUTED_IMPORT.search, _local(files))):
+        return _reached([*files, *_imported_by(files)], include)
+    more_flags = os.environ.get("NVCC_PREPEND_FLAGS") or os.environ.get("NVCC_APPEND_FLAGS")
+    if described.call and (more_flags or any(map(COMPUTED_INCLUDE.search, files.values()))):
+        return _reached(
+            [*files, *_included_by(sources, include, macros(described, files))], include
+        )
+    return files
 
-    def headers(path: Path, text: str) -> Iterator[Path]:
-        for mark, name in ANY_INCLUDE.findall(text):
-            folders = [path.parent, *include] if mark == '"' else include
-            yield from [folder / name for folder in folders if (folder / name).is_file()][:1]
 
-    return _reached(source, headers)
+def search_path() -> list[Path]:
+    """The folders of the user's headers that the environment gives the compiler."""
+    listed = (
+        os.environ.get(name, "").split(os.pathsep) for name in ("CPATH", "CPLUS_INCLUDE_PATH")
+    )
+    folders = (normalised(Path(folder)) for each in listed for folder in each if folder)
+    return [folder for folder in folders if not _is_the_toolkits(folder)]
 
 
-def python_files(source: Path) -> Files:
-    """With the modules and packages beside it that it imports."""
+def macros(described: Description, files: Files) -> str:
+    """The #defines that go before the source."""
+    pairs = [each.partition("=") for each in described.defines]
+    defined = {name: value if equals else "1" for name, equals, value in pairs}
+    defined |= {n: str(v) for n, v in described.parameters.items() if is_macro(n, described, files)}
+    return "".join(f"#define {name} {value}\n" for name, value in defined.items())
 
-    def modules(path: Path, text: str) -> Iterator[Path]:
-        for name in sorted(_imports(text)):
-            yield from filter(Path.is_file, [source.with_name(f"{name}.py")])
-            yield from sorted(source.with_name(name).rglob("*.py"))
 
-    return _reached(source, modules)
+def is_macro(parameter: str, described: Description, files: Files) -> bool:
+    """Not if the source declares that name, as in `template <int tile>`: only the call sees it."""
+    name = rf"\b{parameter}\b"
+    texts = (text for text in files.values() if re.search(name, text))
+    code = "\n".join(" ".join(tokens(text)) for text in texts)
+    if re.search(rf"# (el)?if.*{name}", code):
+        return True
+    if not re.search(name, code):
+        return not re.search(name, described.call)
+    code = re.sub(rf"# (pragma|define (?!{name}))\w*.*", "", code)
+    return not re.search(rf"\b(?!return |else |case )\w+ {name}|{name} (= |\[|\.)", code)
 
 
 def imports_torch(files: Files) -> bool:
-    return any("torch" in _imports(text) for text in files.values())
+    """The files beside the source decide. A package elsewhere may serve CuPy's arrays too."""
+    near, every = ({*_imports(*texts)} for texts in (_local(files), files.values()))
+    return "torch" in near or ("torch" in every and "cupy" not in every)
 
 
-def code_of(files: Files, include: Sequence[Path]) -> list[Any]:
+def code_of(described: Description, files: Files, include: Sequence[Path]) -> list[Any]:
     """For the hash. A library's headers count with their comments, since they may be megabytes."""
 
     def code(path: Path, text: str) -> Any:
@@ -52,8 +100,9 @@ def code_of(files: Files, include: Sequence[Path]) -> list[Any]:
         of_a_library = any(folder in path.parents for folder in libraries)
         return hashlib.sha256(text.encode()).hexdigest() if of_a_library else tokens(text)
 
-    libraries = [folder for folder in include if folder not in next(iter(files)).parents]
-    return [code(path, text) for path, text in files.items()]
+    libraries = [f for f in (*include, *search_path()) if f not in next(iter(files)).parents]
+    defined = [tokens(text)] if described.call and (text := macros(described, files)) else []
+    return [*(code(path, text) for path, text in files.items()), *defined]
 
 
 def normalised(path: Path) -> Path:
@@ -61,24 +110,122 @@ def normalised(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
-def _reached(source: Path, follow: Callable[[Path, str], Iterator[Path]]) -> Files:
+def _reached(sources: Sequence[Path], include: Sequence[Path]) -> Files:
     found: Files = {}
-    unread = [source]
+    unread = list(sources)
     while unread:
         if (path := normalised(unread.pop(0))) not in found:
-            try:  # compilers take comments in any encoding
-                found[path] = path.read_text(encoding="utf-8-sig", errors="replace")
-            except OSError as error:
-                raise StudyError(f"{shown(path)} cannot be read: {error.strerror}.") from None
-            unread += follow(path, found[path])
+            found[path] = text = _read(path)
+            is_python = path.suffix == ".py"
+            unread += (
+                _modules(path, text, sources[0]) if is_python else _headers(path, text, include)
+            )
     return found
 
 
-def _imports(text: str) -> set[str]:
+def _read(path: Path) -> str:
     try:
-        nodes = list(ast.walk(ast.parse(text)))
-    except SyntaxError:  # whatever runs it will say so
-        return set()
+        if path.suffix == ".so":  # an extension module
+            return hashlib.sha256(path.read_bytes()).hexdigest()
+        return path.read_text(encoding="utf-8-sig", errors="replace")  # comments may be in any
+    except OSError as error:
+        raise StudyError(f"{shown(path)} cannot be read: {error.strerror}.") from None
+
+
+def _local(files: Files) -> list[str]:
+    return [text for path, text in files.items() if next(iter(files)).parent in path.parents]
+
+
+def _headers(path: Path, text: str, include: Sequence[Path]) -> Iterator[Path]:
+    for mark, name in INCLUDE.findall(text):
+        folders = [path.parent, *include] if mark == '"' else include
+        yield from [folder / name for folder in folders if (folder / name).is_file()][:1]
+
+
+def _included_by(sources: Sequence[Path], include: Sequence[Path], defined: str) -> list[Path]:
+    """For an old card and a new one, since a hash is no card's."""
+    targets = (f"-gencode=arch=compute_{sm},code=sm_{sm}" for sm in ("75", "86", "90a"))
+    options = [*targets, *(f"-I{folder}" for folder in include), "-include=macros.h", "-x=cu"]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "macros.h").write_text(defined, encoding="utf-8")
+        rules = "".join(run_nvcc(folder, "-MM", *options, str(each))[1] for each in sources)
+    return [path for path in prerequisites(rules) if not any(map(_is_the_toolkits, path.parents))]
+
+
+def _is_the_toolkits(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ("cuda_runtime.h", "cublas_v2.h"))
+
+
+def _modules(path: Path, text: str, source: Path) -> Iterator[Path]:
+    """A package counts whole, and so does a CUDA file that is named, as for an extension."""
+    for name in sorted(_imports(text)):
+        places = [*filter(Path.exists, map(source.with_name, (f"{name}.py", name)))]
+        for place in places or _elsewhere(name):
+            yield from filter(Path.is_file, [place])
+            yield from (*sorted(place.rglob("*.py")), *sorted(place.rglob("*.so")))
+    named = (node.value for node in _nodes(text) if isinstance(node, ast.Constant))
+    cuda = (path.parent / n for n in named if isinstance(n, str) and n.endswith(CUDA_SUFFIXES))
+    yield from filter(os.path.isfile, cuda)
+
+
+def _elsewhere(name: str) -> list[Path]:
+    """Where Python finds a module or package of the user's. Looking runs none of its code."""
+    if name not in FRAMEWORKS and name not in sys.stdlib_module_names:
+        with suppress(ImportError, ValueError):
+            if found := importlib.util.find_spec(name):
+                places = found.submodule_search_locations or [found.origin or name]
+                return list(filter(_is_the_users, map(Path, places)))
+    return []
+
+
+def _imported_by(files: Files) -> list[Path]:
+    """As far as the import gets with no card."""
+    with suppress(subprocess.TimeoutExpired):
+        printed = subprocess.run(
+            [sys.executable, "-B", "-c", LIST_IMPORTS, next(iter(files))],
+            env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=IMPORT_SECONDS,
+        ).stdout
+        run = {normalised(Path(os.fsdecode(x))) for x in re.findall(rb"\nruns (.+\.py)\n", printed)}
+        return sorted(filter(_is_the_users, run))
+    return []
+
+
+def _is_the_users(place: Path) -> bool:
+    """And not a library's, unless pip has installed that from a folder."""
+    return place.exists() and (place in _from_folders() or not any(map(_is_a_site, place.parents)))
+
+
+@cache
+def _is_a_site(folder: Path) -> bool:
+    is_framework = folder.name in FRAMEWORKS and (folder / "__init__.py").is_file()
+    is_standard = folder == Path(sysconfig.get_path("stdlib"))
+    return is_framework or is_standard or any(folder.glob("*.dist-info"))
+
+
+@cache
+def _from_folders() -> set[Path]:
+    return {
+        Path(str(package.locate_file(file.parts[0])))
+        for package in metadata.distributions()
+        if "dir_info" in (package.read_text("direct_url.json") or "")
+        and "conda" not in (package.read_text("INSTALLER") or "")
+        for file in package.files or ()
+    }
+
+
+def _imports(*texts: str) -> set[str]:
+    nodes = [node for text in texts for node in _nodes(text)]
     names = [each.name for node in nodes if isinstance(node, ast.Import) for each in node.names]
     names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
     return {name.partition(".")[0] for name in names}
+
+
+@cache
+def _nodes(text: str) -> list[ast.AST]:
+    try:
+        return list(ast.walk(ast.parse(text)))
+    except SyntaxError:  # whatever runs it will say so
+        return []

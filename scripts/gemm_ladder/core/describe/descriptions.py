@@ -79,7 +79,9 @@ class Description(Document):
     call: str = ""
     function: Identifier | Literal[""] = ""
     source: str = ""  # from the description's folder
+    sources: tuple[str, ...] = ()  # more files to compile and link
     include: tuple[str, ...] = ()
+    defines: tuple[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*(=.*)?$")], ...] = ()
     column_major: bool = False
     rival: bool = False  # it is timed only when asked for
     variants: dict[Label, Variant] = Field(default_factory=dict)
@@ -158,13 +160,13 @@ class Description(Document):
 
         stated = self.model_dump(exclude_defaults=True)
         if not self.as_written:
-            if key := first_given("source include column_major"):
+            if key := first_given("source sources include defines column_major"):
                 raise ValueError(f"{key} goes with a call or a function.")
         elif key := first_given("auto auto_for"):
             raise ValueError(f"{key} is not for code as written, which may fail corner cases.")
         elif key := first_given("entries launcher operation variants"):
             raise ValueError(f"{key} does not go with a call or a function.")
-        elif self.function and (key := first_given("call include parameters")):
+        elif self.function and (key := first_given("call sources include defines")):
             raise ValueError(f"{key} does not go with a function.")
         elif len(self.dtypes) > 1:
             raise ValueError("a call or a function has one type: describe it once for each.")

@@ -13,13 +13,7 @@ from typing import Any, NamedTuple
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
-from gemm_ladder.core.describe.as_written import (
-    Files,
-    code_of,
-    cuda_files,
-    normalised,
-    python_files,
-)
+from gemm_ladder.core.describe.as_written import Files, code_of, files_of, normalised, search_path
 from gemm_ladder.core.describe.backends import LIBRARY, NVCC, NVRTC, PYTHON, Backend
 from gemm_ladder.core.describe.cards import Card, Datasheet, sm_version
 from gemm_ladder.core.describe.descriptions import Description, Level, Parameters
@@ -249,14 +243,17 @@ class Kernel:
     def include_folders(self) -> list[Path]:
         return [normalised(self.description_path.parent / f) for f in self.description.include]
 
+    @property
+    def source_paths(self) -> list[Path]:
+        more = (normalised(self.description_path.parent / f) for f in self.description.sources)
+        return [*filter(None, [self.source_path]), *more]
+
     @cached_property
     def files(self) -> Files:
         """Those of code as written, which is built where it lies."""
-        if not (self.description.as_written and self.source_path):
+        if not self.description.as_written:
             return {}
-        if self.description.function:
-            return python_files(self.source_path)
-        return cuda_files(self.source_path, self.include_folders)
+        return files_of(self.description, self.source_paths, self.include_folders + search_path())
 
     @cached_property
     def sources(self) -> dict[str, str]:
@@ -289,7 +286,7 @@ class Kernel:
         launch |= {f"or {kernel.name}": kernel.code_hash for kernel in self.offered}
         if self.files:
             launch |= self.description.model_dump(include=AS_WRITTEN_KEYS, exclude_defaults=True)
-            launch["code"] = code_of(self.files, self.include_folders)
+            launch["code"] = code_of(self.description, self.files, self.include_folders)
         launcher = self.launcher_path and python_code(read_text(self.launcher_path))
         backend = self.backend.name, self.backend.version, self.backend.options
         expressions = json.dumps(launch, sort_keys=True).replace(" ", "")

@@ -10,6 +10,7 @@ from typing import Any
 from gemm_ladder.core.files import read_text
 from gemm_ladder.core.folders import Study
 
+CUDA_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".hh", ".cpp", ".cc", ".cxx", ".c", ".inl")
 PARAMETERS = "parameters.cuh"  # written for each build, from the description
 INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 TOKEN = re.compile(

@@ -1,7 +1,6 @@
 """Loads code as its author wrote it: a CUDA file's `call`, or a Python function."""
 
 import ctypes
-import re
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -16,8 +15,6 @@ from gemm_ladder.core.gpu.blas_rules import as_blas
 from gemm_ladder.core.gpu.function import function_on
 from gemm_ladder.core.gpu.interface import Array, Compute, Multiply, UnsupportedError
 from gemm_ladder.core.gpu.operands import on_aligned_copies
-
-LIBRARIES = ("cublas", "cublasLt", "curand")  # that a file may call
 
 
 class AsWritten(ABC):
@@ -64,15 +61,13 @@ class Call(AsWritten):
 
     def _function(self) -> Any:
         built = nvcc.build(self.kernel, self.card.sm)
-        text = " ".join([self.kernel.description.call, *self.kernel.files.values()])
-        used = (name for name in LIBRARIES if re.search(rf"\b{name}[A-Z]", text))
-        for path in ("libcuda.so.1", *(load_nvidia_dynamic_lib(name).abs_path for name in used)):
+        needed = (load_nvidia_dynamic_lib(name).abs_path for name in built.libraries)
+        for path in ("libcuda.so.1", *needed):
             ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
         try:
             function = ctypes.CDLL(str(built.library))[nvcc.ENTRY]
         except OSError as error:
-            reason = nvcc.demangled(str(error).removeprefix(f"{built.library}: "))
-            raise CompileError(f"error: {reason}. The file must hold all that it calls") from None
+            raise CompileError(f"error: {str(error).removeprefix(f'{built.library}: ')}") from None
         size, scalar, address = ctypes.c_int, ctypes.c_double, ctypes.c_void_p
         function.argtypes = size, size, size, scalar, address, address, scalar, address, address
         function.restype = ctypes.c_char_p

@@ -5,7 +5,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,7 @@ from gemm_ladder.study.check.comparison import WrongResultError
 def function_on(xp: Any, kernel: Kernel) -> Compute:
     """It returns the product, since a copy into C would add to its time."""
     described = kernel.description
-    assert kernel.source_path
-    with _located(kernel.files):
-        names = vars(_imported(kernel.source_path, kernel.source_path.stat().st_mtime_ns))
-    if not callable(function := names.get(described.function)):
-        known = (name for name, value in names.items() if callable(value))
-        raise CompileError(str(unknown("function", described.function, known)))
+    function: Callable[[Any, Any], Any] = partial(load_function(kernel), **described.parameters)
     if imports_torch(kernel.files):
         function = _on_tensors(xp, function)
 
@@ -37,6 +32,16 @@ def function_on(xp: Any, kernel: Kernel) -> Compute:
             return _checked(function(a, b), c)
 
     return call
+
+
+def load_function(kernel: Kernel) -> Callable[..., Any]:
+    assert kernel.source_path
+    with _located(kernel.files):
+        names = vars(_imported(kernel.source_path, kernel.source_path.stat().st_mtime_ns))
+    functions = {name: value for name, value in names.items() if callable(value)}
+    if (name := kernel.description.function) not in functions:
+        raise CompileError(str(unknown("function", name, functions)))
+    return functions[name]
 
 
 @contextmanager
@@ -64,6 +69,10 @@ def _imported(path: Path, version: int) -> Any:
         specification.loader.exec_module(module)
     except ModuleNotFoundError as error:
         raise UnsupportedError(f"needs {error.name}, which is not installed") from None
+    except ImportError as error:
+        if not str(error).startswith("cannot import name"):
+            raise
+        raise CompileError(f"error: {str(error).partition(' (')[0]}") from None
     except SyntaxError as error:
         where = shown(Path(error.filename or path))
         raise CompileError(f"{where}({error.lineno}): error: {error.msg}") from None

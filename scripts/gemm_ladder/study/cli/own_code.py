@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gemm_ladder.core.describe.sources import CUDA_SUFFIXES
 from gemm_ladder.core.errors import StudyError
 
 if TYPE_CHECKING:
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from gemm_ladder.core.folders import Study
 
 FUNCTION = re.compile(r"(.+):([A-Za-z_]\w*)")
-CUDA_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".hh", ".cpp", ".cc", ".cxx", ".c", ".inl")
+PARAMETER = re.compile(r"([A-Za-z_]\w*)=(0|-?[1-9]\d{0,8})")
 EXAMPLE = "--call 'sgemm<<<dim3(n / 16, m / 16), dim3(16, 16), 0, stream>>>(m, n, k, a, b, c)'"
 
 
@@ -23,6 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="C++",
         help="for a CUDA file: a launch, or a call of your host function. "
         "It may use m, n, k, alpha, beta, a, b, c and stream",
+    )
+    group.add_argument(
+        "--source", metavar="FILE", type=Path, action="append", help="another file to link"
+    )
+    group.add_argument(
+        "-D",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        help="a macro, a number for the call, or a function's keyword argument",
     )
     group.add_argument("--multiple-of", metavar="M,N,K", help="the sizes that it needs")
     group.add_argument("--column-major", action="store_true", help="A, B and C all are")
@@ -43,14 +54,15 @@ def names_a_file(typed: str) -> bool:
 
 
 def refuse_options(arguments: argparse.Namespace, because: str, *more: str) -> None:
-    for option in ("call", "multiple_of", "column_major", "include", *more):
+    for option in ("call", "multiple_of", "column_major", "include", "source", *more):
         if getattr(arguments, option):
-            raise StudyError(f"--{option.replace('_', '-')} is for a file of your own, {because}.")
+            typed = "-D" if option == "D" else f"--{option.replace('_', '-')}"
+            raise StudyError(f"{typed} is for a file of your own, {because}.")
 
 
 def kernel_from(typed: str, arguments: argparse.Namespace, study: "Study") -> "Kernel":
     """With the description that the options amount to, and its files where they are."""
-    from gemm_ladder.core.describe.as_written import normalised
+    from gemm_ladder.core.describe.as_written import is_macro, normalised
     from gemm_ladder.core.describe.descriptions import Description
     from gemm_ladder.core.describe.documents import validated
     from gemm_ladder.core.describe.kernels import Kernel
@@ -58,14 +70,18 @@ def kernel_from(typed: str, arguments: argparse.Namespace, study: "Study") -> "K
     source, keys = _source(typed, arguments)
     source = normalised(source.expanduser())
     folders = [normalised(folder.expanduser()) for folder in arguments.include or ()]
+    others = {normalised(path.expanduser()): None for path in arguments.source or ()}
     if missing := next((folder for folder in folders if not folder.is_dir()), None):
         raise StudyError(f"--include needs a folder, and there is none at {missing}.")
-    if re.search(r'["\n]', str(source)) and arguments.call:
-        raise StudyError(f"C++ cannot include {typed!r}: its path has a quote or a line break.")
+    if re.search(r'["\n]', "".join(map(str, [source, *others]))) and arguments.call:
+        raise StudyError("C++ cannot include a file whose path has a quote or a line break.")
     keys |= {
         "title": source.name,
         "idea": f"{source.name}, as its author wrote it.",
         "source": source.name,
+        "sources": [str(path) for path in others if path != source],
+        "parameters": {m[1]: int(m[2]) for m in map(PARAMETER.fullmatch, arguments.D) if m},
+        "defines": [each for each in arguments.D if not PARAMETER.fullmatch(each)],
         "dtypes": [arguments.type] if arguments.type else [],
         "column_major": arguments.column_major,
         "inexact": arguments.inexact,
@@ -75,16 +91,24 @@ def kernel_from(typed: str, arguments: argparse.Namespace, study: "Study") -> "K
     description = validated(Description, keys, typed)
     kernel = Kernel(source.with_suffix(".yaml"), description, study.kernels)
     assert kernel.files  # meet a missing one now
+    for name in description.parameters if description.call else ():
+        is_its_own = not is_macro(name, description, kernel.files)
+        defined = re.search(rf"# *define\s+{name}\b", "".join(kernel.files.values()))
+        if is_its_own and (defined or not re.search(rf"\b{name}\b", description.call)):
+            raise StudyError(
+                f"-D {name} cannot reach the code, which has a {name} of its own. "
+                f"Let it be a macro with a default: #ifndef {name}, #define {name} ..., #endif."
+            )
     return kernel
 
 
 def _source(typed: str, arguments: argparse.Namespace) -> tuple[Path, dict[str, Any]]:
     if match := FUNCTION.fullmatch(typed):
         place, function = match.groups()
-        if arguments.call or arguments.include:
-            raise StudyError(
-                f"--call and --include are for a CUDA file, and {typed} is a function."
-            )
+        if arguments.call or arguments.include or arguments.source:
+            raise StudyError(f"--call, --include and --source are for a CUDA file, not {typed}.")
+        if not all(map(PARAMETER.fullmatch, arguments.D)):
+            raise StudyError("For a function, -D takes a whole number, as in -D tile=64.")
         if place.endswith(".py"):
             return Path(place), {"function": function}
         if Path(f"{place}.py").is_file():

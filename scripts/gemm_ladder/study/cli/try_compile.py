@@ -1,10 +1,11 @@
 """What `try` can say of a kernel without a card: the compiler's errors, registers and occupancy."""
 
-import ast
+import re
+import symtable
 
 from tabulate import tabulate
 
-from gemm_ladder.core.compile.nvcc import call_arguments
+from gemm_ladder.core.compile.nvcc import C_TYPES, call_arguments
 from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.compile.resources import compile_resources
 from gemm_ladder.core.describe.cards import (
@@ -15,11 +16,17 @@ from gemm_ladder.core.describe.cards import (
     split_label,
 )
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.folders import Study, shown
+from gemm_ladder.core.gpu.function import load_function
+from gemm_ladder.study.measure.isolate import OPENING_SECONDS, NoTimeError, isolated
 from gemm_ladder.study.results.rows import Resources, Status
 
 USUAL_CARD = "h100"
+HALF_SCALARS = (
+    "For a function that takes pointers to them in the elements' type, as cuBLAS does: "
+    "--call '{type} x = alpha, y = beta; launcher(m, n, k, &x, a, b, &y, c)'"
+)
 
 
 def card_named(typed: str | None, study: Study) -> tuple[str, Datasheet]:
@@ -29,14 +36,27 @@ def card_named(typed: str | None, study: Study) -> tuple[str, Datasheet]:
     return gpu, datasheets[gpu]
 
 
+def check_function(kernel: Kernel) -> None:
+    """That it is there. Its file is run only if the name comes from an import."""
+    (path, text), name = next(iter(kernel.files.items())), kernel.description.function
+    try:
+        symbols = symtable.symtable(text, path.name, "exec").get_symbols()
+    except SyntaxError as error:
+        raise CompileError(f"{shown(path)}({error.lineno}): {error.msg}.") from None
+    defined = [each.get_name() for each in symbols if each.is_assigned()]
+    if name in defined:
+        return
+    if not re.search(rf"\b{name}\b|import \*|globals\(", text):
+        raise unknown(f"function of {path.name}", name, defined)
+    try:
+        list(isolated(lambda send: send(bool(load_function(kernel))), *[OPENING_SECONDS] * 2))
+    except NoTimeError as failure:  # any other may be for want of a card or a package
+        if failure.status == Status.COMPILE_ERROR:
+            raise CompileError(failure.detail) from None
+
+
 def compiled(kernel: Kernel, sm: Multiprocessor) -> list[Resources]:
     """Raises with all that the compiler said."""
-    if kernel.description.function:
-        for path, text in kernel.files.items():
-            try:
-                ast.parse(text)
-            except SyntaxError as error:
-                raise CompileError(f"{shown(path)}({error.lineno}): {error.msg}.") from None
     if not kernel.is_compiled:
         return []
     rows, log = compile_resources(kernel, sm)
@@ -45,11 +65,16 @@ def compiled(kernel: Kernel, sm: Multiprocessor) -> list[Resources]:
         if kernel.description.call and failed.detail.startswith("call("):
             said += ["", f"The call is {kernel.description.call}"]
             said += [f"It may use {call_arguments(kernel)}."]
+            if kernel.precision.half:
+                scalars = HALF_SCALARS.format(type=C_TYPES[kernel.precision.dtype][0])
+                said += [f"alpha and beta are floats. {scalars}"]
         raise CompileError("\n".join(["It does not compile.", "", *said]))
     return rows
 
 
 def as_text(kernel: Kernel, sheet: Datasheet) -> str:
+    if kernel.description.function:
+        check_function(kernel)
     rows = compiled(kernel, sheet)
     if not rows:
         return "It has nothing to compile before it runs on a card."

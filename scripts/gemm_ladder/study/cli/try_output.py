@@ -13,6 +13,7 @@ from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.cli.try_request import Request
 from gemm_ladder.study.measure import cpu
+from gemm_ladder.study.measure.isolate import NoTimeError
 from gemm_ladder.study.measure.one_off import Outcome
 
 FILLS = {"normal": "normal values", "integers": "integers", "sincos": "sines and cosines"}
@@ -24,6 +25,41 @@ FORMATS |= {"bfloat16": "%.4g", "float16": "%.5g"}
 def as_text(request: Request, outcome: Outcome) -> str:
     facts: str = tabulate(list(_facts(request, outcome)), tablefmt="plain", disable_numparse=True)
     return "\n\n".join([facts, *_times(request, outcome)])
+
+
+def as_table(requests: Sequence[Request], outcomes: Sequence[Outcome | NoTimeError]) -> str:
+    """A row for each size. Why one has no time stands below."""
+    first, rows, notes = requests[0], [], []
+    for request, outcome in zip(requests, outcomes, strict=True):
+        problem = request.problem
+        if isinstance(outcome, NoTimeError):
+            rows.append([str(problem), outcome.status])
+            notes.append(f"{problem}: {outcome.detail}")
+        elif not outcome.gpu:
+            rows.append([str(problem), "WRONG"])
+            notes.append(f"{problem}: {outcome.fault}")
+        else:
+            seconds, baseline = outcome.gpu["seconds"], outcome.gpu["baseline_seconds"]
+            rates = map(problem.rate_text, (seconds, baseline))
+            error = f"{outcome.gpu['rel_error']:.2g}"
+            rows.append(
+                [
+                    str(problem),
+                    "right",
+                    _duration(seconds),
+                    *rates,
+                    _factor(baseline / seconds),
+                    error,
+                ]
+            )
+            notes += [f"Fails on {case}" for case in outcome.failed_cases]
+    baseline = first.problem.precision.baseline_title
+    heads = ["size", "result", "time", "rate", baseline, "speed-up", "relative error"]
+    rows = [row + [""] * (len(heads) - len(row)) for row in rows]
+    table = tabulate(rows, heads, colalign=["left"] * 2 + ["right"] * 5, disable_numparse=True)
+    cards = {f", on the {each.card}" for each in outcomes if isinstance(each, Outcome)}
+    title = f"{first.name}, {first.problem.dtype}{''.join(cards)}"
+    return "\n\n".join(filter(None, [title, table, "\n".join(dict.fromkeys(notes))]))
 
 
 def save(files: Sequence[Path], arrays: Sequence[Array]) -> None:

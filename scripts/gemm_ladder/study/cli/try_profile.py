@@ -9,7 +9,7 @@ from pathlib import Path
 from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.study import gpu
 from gemm_ladder.study.cli import diagnosis_output
-from gemm_ladder.study.cli.try_request import Request, read_request
+from gemm_ladder.study.cli.try_request import Request, read_requests
 from gemm_ladder.study.cli.try_run import on_this_card
 from gemm_ladder.study.measure.benchmark import profile_once
 from gemm_ladder.study.measure.isolate import OPENING_SECONDS
@@ -30,6 +30,6 @@ def diagnosis(arguments: argparse.Namespace, request: Request, card: DriverFacts
 
 
 if __name__ == "__main__":
-    request = read_request(argparse.Namespace(**pickle.loads(Path(sys.argv[1]).read_bytes())))
+    (request,) = read_requests(argparse.Namespace(**pickle.loads(Path(sys.argv[1]).read_bytes())))
     device = gpu.open_device()
     profile_once(device, on_this_card(request, device.facts).launched, request.problem)

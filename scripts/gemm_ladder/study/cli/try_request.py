@@ -21,6 +21,7 @@ from gemm_ladder.core.describe.launch_shapes import LaunchShape, check_launch
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.core.describe.settings import Method, load_settings
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape, parse_length, parse_shape
+from gemm_ladder.core.describe.tuning import Setting, parse_setting
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study, find_study
 from gemm_ladder.core.gpu.interface import Array
@@ -37,14 +38,16 @@ class Request(NamedTuple):
     name: str
     kernel: Kernel  # for the type that was asked for
     problem: Problem
+    changes: Setting  # by -D, to a kernel of the study
     inputs: Fill | list[Array]
     launch: LaunchShape | None  # if the user gave any of it
     method: Method
     files: list[Path]  # to save the inputs and the two results in
 
 
-def read_request(arguments: argparse.Namespace) -> Request:
-    study, name = find_study(), arguments.kernel.strip()
+def read_requests(arguments: argparse.Namespace) -> list[Request]:
+    """One for each size."""
+    study, name, changes = find_study(), arguments.kernel.strip(), Setting()
     if own_code.names_a_file(name):
         kernels, kernel = _kernels(study, [BASELINE]), own_code.kernel_from(name, arguments, study)
     else:
@@ -52,19 +55,30 @@ def read_request(arguments: argparse.Namespace) -> Request:
         own_code.refuse_options(arguments, f"and {name} has a description", "inexact")
         kernels = _kernels(study, [BASELINE, name.partition(".")[0]])
         kernel = kernel_named(name, with_variants(kernels))
-        kernel = kernel.in_type(arguments.type or kernel.precision.dtype)
+        changes = parse_setting(" ".join(arguments.D))
+        if arguments.D and kernel.configurations:
+            raise StudyError(f"-D is not for {name}, whose tile configurations set its parameters.")
+        kernel = kernel.in_type(arguments.type or kernel.precision.dtype).with_setting(changes)
     kernel_named(BASELINE, kernels)
-    problem, inputs = _inputs(kernel, arguments)
-    if refusal := kernel.refusal(problem.mnk):
-        exchanged = ", as it is column-major and is called with m and n exchanged"
-        raise StudyError(f"{name} {refusal}{exchanged * kernel.description.column_major}.")
-    launch = _launch(kernel, arguments)
-    if launch and (warning := check_launch(kernel, launch, problem.mnk)):
-        _warn(warning)
+    sizes = arguments.size.split(",") if arguments.size else [None]
+    if sizes[1:] and (arguments.inputs or arguments.save or arguments.profile):
+        raise StudyError("--inputs, --save and --profile are for one size at a time.")
     budget = {"cpu_seconds": arguments.cpu_seconds} if arguments.cpu_seconds else {}
-    method = load_settings(study, budget).method
-    files = _files(arguments.save, problem) if arguments.save else []
-    return Request(study, kernels, name, kernel, problem, inputs, launch, method, files)
+    method, launch = load_settings(study, budget).method, _launch(kernel, arguments)
+
+    requests = []
+    for size in sizes:
+        problem, inputs = _inputs(kernel, size, arguments)
+        if launch and (warning := check_launch(kernel, launch, problem.mnk)):
+            _warn(warning)
+        files = _files(arguments.save, problem) if arguments.save else []
+        requests.append(
+            Request(study, kernels, name, kernel, problem, changes, inputs, launch, method, files)
+        )
+    if all(refusals := [kernel.refusal(each.problem.mnk) for each in requests]):
+        exchanged = ", as it is column-major and is called with m and n exchanged"
+        raise StudyError(f"{name} {refusals[0]}{exchanged * kernel.description.column_major}.")
+    return requests
 
 
 def _kernels(study: Study, needed: Collection[str]) -> dict[str, Kernel]:
@@ -84,8 +98,10 @@ def _warn(text: str) -> None:
     print(f"Warning: {text}", file=sys.stderr)
 
 
-def _inputs(kernel: Kernel, arguments: argparse.Namespace) -> tuple[Problem, Fill | list[Array]]:
-    typed = arguments.size and (parse_length if kernel.on_vectors else parse_shape)(arguments.size)
+def _inputs(
+    kernel: Kernel, text: str | None, arguments: argparse.Namespace
+) -> tuple[Problem, Fill | list[Array]]:
+    typed = None if text is None else (parse_length if kernel.on_vectors else parse_shape)(text)
     if not arguments.inputs:
         if not typed and (kernel.description.as_written or arguments.gpu) and not kernel.on_vectors:
             typed = HEADLINE.rounded_up(kernel.multiples)

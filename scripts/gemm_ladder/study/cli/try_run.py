@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.core.describe.kernels import BASELINE, Kernel, with_variants
-from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.interface import Device, NoCardError
 from gemm_ladder.study import gpu
 from gemm_ladder.study.cli.try_request import Request
@@ -46,32 +45,35 @@ def on_this_card(request: Request, card: DriverFacts) -> Tuned:
     folder = request.study.results / folder_of(request.study, card)
     kernels = with_variants(tuned_for(folder, request.kernels))
     kernel = kernels.get(request.name, request.kernel).in_type(request.problem.dtype)
+    kernel = kernel.with_setting(request.changes)
     launched = request.launch.given_to(kernel) if request.launch else kernel
     return Tuned(kernel, launched, kernels[BASELINE])
 
 
-def run(request: Request, tuned: Tuned) -> Outcome:
-    def work(device: Device, send: Send) -> None:
-        def log(line: str = "") -> None:
-            send(line)
-
-        benchmark = Benchmark(device, tuned.launched, tuned.baseline, request.method, log, False)
-        keep_arrays = bool(request.files)
-        send(try_once(benchmark, tuned.described, request.problem, request.inputs, keep_arrays))
-
-    on_the_card = partial(_on_the_card, request)
+def run(requests: list[Request], tuned: Tuned) -> list[Outcome | NoTimeError]:
+    """The corner cases are tried once, and go with the first size that is right."""
     preload(tuned.described)
-    try:
-        *_, outcome = on_the_card(work)
-        assert isinstance(outcome, Outcome)
-        if not outcome.fault:
-            outcome.failed_cases.extend(failed_corners(tuned.described, on_the_card))
-    except NoTimeError as failure:
-        reason = with_cause(failure, tuned.described, request.problem.mnk)
-        raise StudyError(
-            f"{request.name} has no result ({reason.status}): {reason.detail.rstrip('.')}."
-        ) from None
-    return outcome
+    outcomes: list[Outcome | NoTimeError] = []
+    tried_corners = False
+    for request in requests:
+        on_the_card = partial(_on_the_card, request)
+        try:
+            *_, outcome = on_the_card(partial(_work, request, tuned))
+            if not (outcome.fault or tried_corners):
+                outcome.failed_cases.extend(failed_corners(tuned.described, on_the_card))
+                tried_corners = True
+        except NoTimeError as failure:
+            outcome = with_cause(failure, tuned.described, request.problem.mnk)
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _work(request: Request, tuned: Tuned, device: Device, send: Send) -> None:
+    def log(line: str = "") -> None:
+        send(line)
+
+    benchmark = Benchmark(device, tuned.launched, tuned.baseline, request.method, log, False)
+    send(try_once(benchmark, tuned.described, request.problem, request.inputs, bool(request.files)))
 
 
 def _on_the_card(request: Request, work: Callable[[Device, Send], None]) -> Iterator[Any]:

@@ -19,7 +19,7 @@ from gemm_ladder.study.plan.params import TuneParams
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Finalist
 from gemm_ladder.study.results.staged import JOURNAL, StagedRows
 from gemm_ladder.study.tune.ledger import Ledger
-from gemm_ladder.study.tune.tuner import Ended, Final, Tried, Trying, Tuner
+from gemm_ladder.study.tune.tuner import SAME_CODE, Ended, Final, Tried, Trying, Tuner
 
 
 class Job:
@@ -82,7 +82,9 @@ class Job:
     def _outcome(self, ended: Ended) -> str:
         found = ", ".join(_gains(self.ledger.final_at(ended.shape))) or "no winner"
         speeds = self.ledger.progress(ended.shape).speeds
-        if ended.complete and sum(map(bool, speeds.values())) < 2:
+        if same := [row for row in self.ledger.trials_at(ended.shape) if SAME_CODE in row.detail]:
+            found += f" ({same[0].parameters} was not timed, since {same[0].detail})"
+        elif ended.complete and sum(map(bool, speeds.values())) < 2:
             found += (
                 " (no other setting could run: see `tuning` in its description, and trials.csv)"
             )

@@ -30,13 +30,15 @@ class Ledger:
         ]
 
     def progress(self, shape: Shape) -> Progress:
-        trials = self._at(shape, merge(self._stored_trials, self.trials))
         final = self.final_at(shape)  # one whose winner has lapsed must be held again
         return Progress(
             rivals=list(dict.fromkeys(row.setting for row in self._at(shape, self._rivals))),
-            speeds={row.setting: row.vs_baseline for row in trials},
+            speeds={row.setting: row.vs_baseline for row in self.trials_at(shape)},
             raced={row.setting for row in final if any(each.won for each in final)},
         )
+
+    def trials_at(self, shape: Shape) -> list[Trial]:
+        return self._at(shape, merge(self._stored_trials, self.trials))
 
     def final_at(self, shape: Shape) -> list[Finalist]:
         return self._at(shape, merge(self._stored_finalists, self.finalists))

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from gemm_ladder.core.compile import nvcc
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.tuning import Setting
@@ -20,6 +21,7 @@ from gemm_ladder.study.results.rows import Status
 from gemm_ladder.study.tune.prune import objection
 from gemm_ladder.study.tune.search import fastest, next_batch, starting_points
 
+SAME_CODE = "it gives the same code"
 LEAST_GAIN = 1.01  # a smaller one is not worth leaving the defaults for
 
 
@@ -87,6 +89,7 @@ class Tuner:
     card: Card
     compilers: int
     deadline: float  # by time.monotonic
+    first_with: dict[bytes, Setting] = field(default_factory=dict)  # each build's machine code
 
     def tune(self, shapes: Mapping[Shape, Progress]) -> Iterator[Trying | Tried | Final | Ended]:
         """However short the time, it makes one trial, and holds every final that is due."""
@@ -115,11 +118,20 @@ class Tuner:
                     yield self._trial(shape, setting, reason)
 
     def _trial(self, shape: Shape, setting: Setting, ruled_out_by: str) -> Tried:
-        if ruled_out_by:
-            return Tried(shape, setting, {}, NoTimeError(Status.UNSUPPORTED, ruled_out_by))
+        if reason := ruled_out_by or self._repeats(setting):
+            return Tried(shape, setting, {}, NoTimeError(Status.UNSUPPORTED, reason))
         checker = self.benchmark.checker(self.kernel.with_setting(setting))
         (columns,) = self.benchmark.race(self.kernel.problem(shape), [checker], quick=True)
         return Tried(shape, setting, columns)
+
+    def _repeats(self, setting: Setting) -> str:
+        """Between two builds of the same code, only noise could choose."""
+        if not self.kernel.description.call:
+            return ""
+        for each in (setting,) if self.first_with else (Setting(), setting):
+            built = nvcc.build(self.kernel.with_setting(each), self.card.facts.sm)
+            first = self.first_with.setdefault(built.machine_code, each)
+        return "" if first == setting else f"{SAME_CODE} as {str(first) or 'the defaults'}"
 
     def _final(self, shape: Shape, settings: list[Setting]) -> Iterator[Trying | Final]:
         checkers = self.benchmark.contenders[:1]

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="such as my_tiles")
     parser.add_argument(
         "--from",
-        dest="source",
+        dest="file",
         metavar="FILE",
         help="a CUDA file, or FILE.py:FUNCTION; it is copied unchanged, with what it includes",
     )
@@ -44,10 +44,10 @@ def main(arguments: argparse.Namespace) -> int:
     if study is None:
         raise StudyError("This folder is in no study. Lay one out with: gemm-ladder init DIR")
     sheet = arguments.gpu and try_compile.card_named(arguments.gpu, study)[1]
-    files = (_copies if arguments.source else _starter)(name, arguments, study)
+    files = (_copies if arguments.file else _starter)(name, arguments, study)
     source, *_, description = files
     namesakes = (path for path in find_descriptions(study) if path.stem == name)
-    places = [description.parent] if arguments.source else files
+    places = [description.parent] if arguments.file else files
     if taken := next(filter(os.path.lexists, (*namesakes, *places)), None):
         raise StudyError(f"The name {name} is taken by {shown(taken)}: choose another.")
     try:
@@ -69,7 +69,7 @@ def main(arguments: argparse.Namespace) -> int:
 def _starter(name: str, arguments: argparse.Namespace, study: Study) -> dict[Path, bytes]:
     from gemm_ladder.core.describe.precisions import FP32, PRECISIONS
 
-    own_code.refuse_options(arguments, "which --from names", "inexact")
+    own_code.refuse_options(arguments, "which --from names", "inexact", "D")
     if not (precision := PRECISIONS.get(arguments.type or FP32.dtype)):
         raise unknown("type", arguments.type, PRECISIONS)
     if not (precision == FP32 or precision.half):
@@ -86,12 +86,21 @@ def _copies(name: str, arguments: argparse.Namespace, study: Study) -> dict[Path
     """In a folder of their own, placed among each other as they were. The description is last."""
     import yaml
 
-    kernel = own_code.kernel_from(arguments.source.strip(), arguments, study)
-    used = [f for f in kernel.include_folders if any(f in path.parents for path in kernel.files)]
-    top = Path(os.path.commonpath([*(path.parent for path in kernel.files), *used]))
+    from gemm_ladder.core.describe.as_written import search_path
+    from gemm_ladder.study.cli.try_compile import check_function
+
+    kernel = own_code.kernel_from(arguments.file.strip(), arguments, study)
+    source, *_ = files = list(kernel.files)
+    if kernel.description.function:  # a package elsewhere is imported from where it is
+        check_function(kernel)
+        files = [path for path in files if source.parent in path.parents]
+    searched = (*kernel.include_folders, *search_path())
+    used = [folder for folder in searched if any(folder in path.parents for path in files)]
+    top = Path(os.path.commonpath([*(path.parent for path in files), *used]))
     keys = kernel.description.model_dump(mode="json", exclude_defaults=True) | {
         "title": name,
-        "source": str(next(iter(kernel.files)).relative_to(top)),
+        "source": str(source.relative_to(top)),
+        "sources": [str(path.relative_to(top)) for path in kernel.source_paths[1:]],
         "include": [str(folder.relative_to(top)) for folder in used],
         "multiple_of": {side: int(unit) for side, unit in kernel.description.multiple_of.items()},
     }
@@ -99,7 +108,7 @@ def _copies(name: str, arguments: argparse.Namespace, study: Study) -> dict[Path
         {key: value for key, value in keys.items() if value}, sort_keys=False, width=1000
     )
     folder = study.kernels / name
-    copies = {folder / path.relative_to(top): path.read_bytes() for path in kernel.files}
+    copies = {folder / path.relative_to(top): path.read_bytes() for path in files}
     return copies | {folder / f"{name}.yaml": text.encode()}
 
 

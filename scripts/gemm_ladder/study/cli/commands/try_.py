@@ -1,7 +1,8 @@
-"""Check and time one kernel at one size, beside the CPU. Leaves results/ alone.
+"""Check and time one kernel beside cuBLAS and the CPU. Leaves results/ alone.
 
     gemm-ladder try fast.py:matmul 4096
     gemm-ladder try sgemm.cu 4096 --call 'run_sgemm(m, n, k, alpha, a, b, beta, c, stream)'
+    gemm-ladder try a.cu 1024,4096 --source b.cu -D TILE=32 --call 'run(m, n, k, a, b, c)'
     gemm-ladder try basic 4096x2048x1024 --type float64
     gemm-ladder try tiled16 100x30x70 --fill sincos --save out
     gemm-ladder try matmul_int32 --inputs a.csv b.csv
@@ -28,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "size",
         metavar="SIZE",
         nargs="?",
-        help="1024 or 4096x2048x1024 (M x N x K); for a vector, 1000000 or 2^28",
+        help="1024, 4096x2048x1024 (M x N x K), or several as in 1024,4096; "
+        "for a vector, 1000000 or 2^28",
     )
     parser.add_argument(
         "--type", type=str.lower, help="such as float64; default: the first that the kernel has"
@@ -79,9 +81,11 @@ def main(arguments: argparse.Namespace) -> int:
     from gemm_ladder.core.describe.cards import card_id, load_datasheets
     from gemm_ladder.core.gpu.interface import NoCardError
     from gemm_ladder.study.cli import try_compile, try_output, try_profile, try_run
-    from gemm_ladder.study.cli.try_request import read_request
+    from gemm_ladder.study.cli.try_request import read_requests
+    from gemm_ladder.study.measure.isolate import NoTimeError
+    from gemm_ladder.study.results.rows import Status
 
-    request = read_request(arguments)
+    request, *_ = requests = read_requests(arguments)
     wanted = arguments.gpu and try_compile.card_named(arguments.gpu, request.study)[0]
     try:
         card = try_run.find_card()
@@ -100,7 +104,15 @@ def main(arguments: argparse.Namespace) -> int:
     tuned = try_run.on_this_card(request, card)
     if tuned.described.description.as_written:
         try_compile.compiled(tuned.described, card)
-    outcome = try_run.run(request, tuned)
+    outcome, *_ = outcomes = try_run.run(requests, tuned)
+    if len(requests) > 1:
+        print(try_output.as_table(requests, outcomes))
+        timed = [bool(each.gpu) for each in outcomes if not isinstance(each, NoTimeError)]
+        statuses = {each.status for each in outcomes if isinstance(each, NoTimeError)}
+        return 0 if timed and all(timed) and statuses <= {Status.UNSUPPORTED} else 1
+    if isinstance(outcome, NoTimeError):
+        reason = outcome.detail.rstrip(".")
+        raise StudyError(f"{request.name} has no result ({outcome.status}): {reason}.")
     print(try_output.as_text(request, outcome), flush=True)
     if request.files:
         try_output.save(request.files, outcome.arrays)

@@ -1,0 +1,51 @@
+"""Finds nvcc, and runs it."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from gemm_ladder.core.patience import output_of
+
+COMPILE_SECONDS = 1200
+
+
+def run_nvcc(folder: str | Path, *words: str) -> tuple[bool, str]:
+    """Whether it succeeded, and all that it said."""
+    if not (nvcc := shutil.which("nvcc") or next(iter(in_wheels("nvidia-cuda-nvcc", "nvcc")), "")):
+        return False, "error: there is no nvcc on the PATH, and nvidia-cuda-nvcc is not installed"
+    runtime = Path(nvcc).parents[1] / "lib"  # in the wheels, where nvcc itself does not look
+    try:
+        with subprocess.Popen(
+            [nvcc, f"-L{runtime}", *words],
+            cwd=folder,
+            env=os.environ | {"LC_ALL": "C"},  # we read the linker's messages
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        ) as done:
+            said = output_of(done, COMPILE_SECONDS)
+    except subprocess.TimeoutExpired:
+        return False, f"error: nvcc took over {COMPILE_SECONDS} s"
+    if done.returncode and not shutil.which("g++"):
+        return False, "error: nvcc needs g++, which is not on the PATH"
+    if done.returncode:
+        return False, said.strip() or f"nvcc ended with code {done.returncode}"
+    return True, said
+
+
+def prerequisites(rules: str) -> list[Path]:
+    """The files in the rules for make that `nvcc -M` prints, but for those in its own folder."""
+    names = re.findall(r"(?:^    |^\S+ : )(/.*?)(?: \\)?$", rules, re.MULTILINE)
+    return [Path(re.sub(r"\\([ #])", r"\1", name).replace("$$", "$")) for name in names]
+
+
+@cache
+def in_wheels(package: str, name: str) -> Sequence[Path]:
+    wheels = (w for each in (package, f"{package}-cu12") for w in metadata.distributions(name=each))
+    return [Path(f.locate()) for wheel in wheels for f in wheel.files or () if f.name == name][:1]
