@@ -354,6 +354,7 @@ LAUNCH = "--call 'mine<<<1, 32>>>(c)'"
     ("source", "variable", "value"),
     [
         ('#define BODY "../my $headers/body.cuh"\n#include BODY\n', "UNUSED", ""),
+        ("#define S(x) #x\n#include S(../my $headers/body.cuh)\n", "UNUSED", ""),
         ("#include <body.cuh>\n", "CPATH", "../my $headers"),
         ("#include <body.cuh>\n", "CPLUS_INCLUDE_PATH", "../my $headers"),
         ("#include <body.cuh>\n", "NVCC_APPEND_FLAGS", "-I{}"),

@@ -9,6 +9,7 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from gemm_ladder.core.errors import MissingToolError
 from gemm_ladder.core.patience import output_of
 
 COMPILE_SECONDS = 1200
@@ -17,7 +18,9 @@ COMPILE_SECONDS = 1200
 def run_nvcc(folder: str | Path, *words: str) -> tuple[bool, str]:
     """Whether it succeeded, and all that it said."""
     if not (nvcc := shutil.which("nvcc") or next(iter(in_wheels("nvidia-cuda-nvcc", "nvcc")), "")):
-        return False, "error: there is no nvcc on the PATH, and nvidia-cuda-nvcc is not installed"
+        raise MissingToolError(
+            "there is no nvcc on the PATH, and nvidia-cuda-nvcc is not installed"
+        )
     runtime = Path(nvcc).parents[1] / "lib"  # in the wheels, where nvcc itself does not look
     try:
         with subprocess.Popen(
@@ -31,9 +34,9 @@ def run_nvcc(folder: str | Path, *words: str) -> tuple[bool, str]:
         ) as done:
             said = output_of(done, COMPILE_SECONDS)
     except subprocess.TimeoutExpired:
-        return False, f"error: nvcc took over {COMPILE_SECONDS} s"
+        raise MissingToolError(f"nvcc took over {COMPILE_SECONDS} s") from None
     if done.returncode and not shutil.which("g++"):
-        return False, "error: nvcc needs g++, which is not on the PATH"
+        raise MissingToolError("nvcc needs g++, which is not on the PATH")
     if done.returncode:
         return False, said.strip() or f"nvcc ended with code {done.returncode}"
     return True, said

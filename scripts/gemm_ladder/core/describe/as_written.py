@@ -1,7 +1,7 @@
 """Code as its author wrote it: which files it reaches. They are read, and never changed.
 
-The text alone usually tells, which needs no compiler and gives the same hash on every machine.
-Where a file's name is computed, the compiler or Python itself is asked what it reads.
+The text alone usually tells, which gives the same hash on every machine. Where a header's name is
+computed, the compiler is asked too. Python is never run for this, since reading results needs it.
 """
 
 import ast
@@ -9,7 +9,6 @@ import hashlib
 import importlib.util
 import os
 import re
-import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -22,22 +21,16 @@ from typing import Any
 
 from gemm_ladder.core.describe.descriptions import Description
 from gemm_ladder.core.describe.sources import CUDA_SUFFIXES, python_code, tokens
-from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.errors import MissingToolError, StudyError
 from gemm_ladder.core.folders import shown
 from gemm_ladder.core.toolkit import prerequisites, run_nvcc
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)', re.MULTILINE)
+DEFINED_NAME = re.compile(r'^[ \t]*#[ \t]*define[ \t]+\w+[ \t]+(["<])([^">\n]+)', re.MULTILINE)
 COMPUTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include(?![ \t]*["<])', re.MULTILINE)
-COMPUTED_IMPORT = re.compile(r"sys\.path|importlib|__import__|runpy|addsitedir")
+COMPUTED_IMPORT = re.compile(r"sys\.path|addsitedir|spec_from_file_location|run_path")
+IMPORT_BY_NAME = re.compile(r"""(?:import_module|__import__)\(\s*f?["'](\w+)""")
 FRAMEWORKS = {"cupy", "gemm_ladder", "numpy", "torch", "triton"}  # even if built from source
-IMPORT_SECONDS = 120
-LIST_IMPORTS = """\
-import os, runpy, sys
-sys.addaudithook(lambda event, of: event == "exec" and print("\\nruns", of[0].co_filename))
-sys.argv.pop(0)
-sys.path.insert(0, os.path.dirname(sys.argv[0]))
-runpy.run_path(sys.argv[0])
-"""
 
 Files = dict[Path, str]  # the sources come first
 
@@ -45,8 +38,6 @@ Files = dict[Path, str]  # the sources come first
 def files_of(described: Description, sources: Sequence[Path], include: Sequence[Path]) -> Files:
     """With the user's headers that any branch of an #if would reach, or the user's modules."""
     files = _reached(sources, include)
-    if described.function and any(map(COMPUTED_IMPORT.search, _local(files))):
-        return _reached([*files, *_imported_by(files)], include)
     more_flags = os.environ.get("NVCC_PREPEND_FLAGS") or os.environ.get("NVCC_APPEND_FLAGS")
     if described.call and (more_flags or any(map(COMPUTED_INCLUDE.search, files.values()))):
         return _reached(
@@ -137,7 +128,8 @@ def _local(files: Files) -> list[str]:
 
 
 def _headers(path: Path, text: str, include: Sequence[Path]) -> Iterator[Path]:
-    for mark, name in INCLUDE.findall(text):
+    defined = (each for each in DEFINED_NAME.findall(text) if each[1].endswith(CUDA_SUFFIXES))
+    for mark, name in (*INCLUDE.findall(text), *defined):
         folders = [path.parent, *include] if mark == '"' else include
         yield from [folder / name for folder in folders if (folder / name).is_file()][:1]
 
@@ -146,7 +138,8 @@ def _included_by(sources: Sequence[Path], include: Sequence[Path], defined: str)
     """For an old card and a new one, since a hash is no card's."""
     targets = (f"-gencode=arch=compute_{sm},code=sm_{sm}" for sm in ("75", "86", "90a"))
     options = [*targets, *(f"-I{folder}" for folder in include), "-include=macros.h", "-x=cu"]
-    with tempfile.TemporaryDirectory() as folder:
+    rules = ""
+    with tempfile.TemporaryDirectory() as folder, suppress(MissingToolError):
         Path(folder, "macros.h").write_text(defined, encoding="utf-8")
         rules = "".join(run_nvcc(folder, "-MM", *options, str(each))[1] for each in sources)
     return [path for path in prerequisites(rules) if not any(map(_is_the_toolkits, path.parents))]
@@ -157,52 +150,42 @@ def _is_the_toolkits(folder: Path) -> bool:
 
 
 def _modules(path: Path, text: str, source: Path) -> Iterator[Path]:
-    """A package counts whole, and so does a CUDA file that is named, as for an extension."""
-    for name in sorted(_imports(text)):
-        places = [*filter(Path.exists, map(source.with_name, (f"{name}.py", name)))]
-        for place in places or _elsewhere(name):
+    """A package counts whole. So does a file that a string names, as an extension's source."""
+    values = (node.value for node in _nodes(text) if isinstance(node, ast.Constant))
+    strings = [value for value in values if isinstance(value, str)]
+    names, folders = _imports(text) | set(IMPORT_BY_NAME.findall(text)), [source.parent]
+    named = [path.parent / each for each in strings if each.endswith(CUDA_SUFFIXES)]
+    if COMPUTED_IMPORT.search(text):  # then any string may be a module's file or folder
+        near = (above / each for above in path.parents[:3] for each in ("", *strings))
+        folders += filter(os.path.isdir, near)
+        named += [folder / each for folder in folders for each in strings if each.endswith(".py")]
+    for name in sorted(names):
+        places = [folder / each for folder in folders for each in (f"{name}.py", name)]
+        beside = [*filter(os.path.exists, places[:2])]
+        for place in beside or _elsewhere(name, places[2:]):
             yield from filter(Path.is_file, [place])
             yield from (*sorted(place.rglob("*.py")), *sorted(place.rglob("*.so")))
-    named = (node.value for node in _nodes(text) if isinstance(node, ast.Constant))
-    cuda = (path.parent / n for n in named if isinstance(n, str) and n.endswith(CUDA_SUFFIXES))
-    yield from filter(os.path.isfile, cuda)
+    yield from filter(os.path.isfile, named)
 
 
-def _elsewhere(name: str) -> list[Path]:
-    """Where Python finds a module or package of the user's. Looking runs none of its code."""
-    if name not in FRAMEWORKS and name not in sys.stdlib_module_names:
-        with suppress(ImportError, ValueError):
-            if found := importlib.util.find_spec(name):
-                places = found.submodule_search_locations or [found.origin or name]
-                return list(filter(_is_the_users, map(Path, places)))
-    return []
-
-
-def _imported_by(files: Files) -> list[Path]:
-    """As far as the import gets with no card."""
-    with suppress(subprocess.TimeoutExpired):
-        printed = subprocess.run(
-            [sys.executable, "-B", "-c", LIST_IMPORTS, next(iter(files))],
-            env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=IMPORT_SECONDS,
-        ).stdout
-        run = {normalised(Path(os.fsdecode(x))) for x in re.findall(rb"\nruns (.+\.py)\n", printed)}
-        return sorted(filter(_is_the_users, run))
-    return []
+def _elsewhere(name: str, places: list[Path]) -> list[Path]:
+    """Those of the user's, and where Python finds it. Looking runs none of its code."""
+    if name in FRAMEWORKS or name in sys.stdlib_module_names:
+        return []
+    with suppress(ImportError, ValueError):
+        if found := importlib.util.find_spec(name):
+            places += map(Path, found.submodule_search_locations or [found.origin or name])
+    return list(filter(_is_the_users, filter(os.path.exists, map(normalised, places))))
 
 
 def _is_the_users(place: Path) -> bool:
     """And not a library's, unless pip has installed that from a folder."""
-    return place.exists() and (place in _from_folders() or not any(map(_is_a_site, place.parents)))
+    return place in _from_folders() or not any(map(_is_a_site, place.parents))
 
 
 @cache
 def _is_a_site(folder: Path) -> bool:
-    is_framework = folder.name in FRAMEWORKS and (folder / "__init__.py").is_file()
-    is_standard = folder == Path(sysconfig.get_path("stdlib"))
-    return is_framework or is_standard or any(folder.glob("*.dist-info"))
+    return folder == Path(sysconfig.get_path("stdlib")) or any(folder.glob("*.dist-info"))
 
 
 @cache

@@ -79,7 +79,7 @@ class Description(Document):
     call: str = ""
     function: Identifier | Literal[""] = ""
     source: str = ""  # from the description's folder
-    sources: tuple[str, ...] = ()  # more files to compile and link
+    sources: tuple[str, ...] = ()  # more files to link, or that a function reads
     include: tuple[str, ...] = ()
     defines: tuple[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*(=.*)?$")], ...] = ()
     column_major: bool = False
@@ -166,7 +166,7 @@ class Description(Document):
             raise ValueError(f"{key} is not for code as written, which may fail corner cases.")
         elif key := first_given("entries launcher operation variants"):
             raise ValueError(f"{key} does not go with a call or a function.")
-        elif self.function and (key := first_given("call sources include defines")):
+        elif self.function and (key := first_given("call include defines")):
             raise ValueError(f"{key} does not go with a function.")
         elif len(self.dtypes) > 1:
             raise ValueError("a call or a function has one type: describe it once for each.")

@@ -12,9 +12,9 @@ from typing import Any
 from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.describe.as_written import Files, imports_torch
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.errors import unknown
+from gemm_ladder.core.errors import MissingToolError, unknown
 from gemm_ladder.core.folders import shown
-from gemm_ladder.core.gpu.interface import Array, Compute, UnsupportedError
+from gemm_ladder.core.gpu.interface import Array, Compute
 from gemm_ladder.study.check.comparison import WrongResultError
 
 
@@ -41,7 +41,8 @@ def load_function(kernel: Kernel) -> Callable[..., Any]:
     functions = {name: value for name, value in names.items() if callable(value)}
     if (name := kernel.description.function) not in functions:
         raise CompileError(str(unknown("function", name, functions)))
-    return functions[name]
+    function: Callable[..., Any] = functions[name]
+    return function
 
 
 @contextmanager
@@ -68,7 +69,7 @@ def _imported(path: Path, version: int) -> Any:
     try:
         specification.loader.exec_module(module)
     except ModuleNotFoundError as error:
-        raise UnsupportedError(f"needs {error.name}, which is not installed") from None
+        raise MissingToolError(f"needs {error.name}, which is not installed") from None
     except ImportError as error:
         if not str(error).startswith("cannot import name"):
             raise

@@ -105,8 +105,8 @@ def kernel_from(typed: str, arguments: argparse.Namespace, study: "Study") -> "K
 def _source(typed: str, arguments: argparse.Namespace) -> tuple[Path, dict[str, Any]]:
     if match := FUNCTION.fullmatch(typed):
         place, function = match.groups()
-        if arguments.call or arguments.include or arguments.source:
-            raise StudyError(f"--call, --include and --source are for a CUDA file, not {typed}.")
+        if arguments.call or arguments.include:
+            raise StudyError(f"--call and --include are for a CUDA file, not {typed}.")
         if not all(map(PARAMETER.fullmatch, arguments.D)):
             raise StudyError("For a function, -D takes a whole number, as in -D tile=64.")
         if place.endswith(".py"):

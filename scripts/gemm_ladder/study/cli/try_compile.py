@@ -69,6 +69,8 @@ def compiled(kernel: Kernel, sm: Multiprocessor) -> list[Resources]:
                 scalars = HALF_SCALARS.format(type=C_TYPES[kernel.precision.dtype][0])
                 said += [f"alpha and beta are floats. {scalars}"]
         raise CompileError("\n".join(["It does not compile.", "", *said]))
+    if rows[0].status == Status.MISSING_TOOL:
+        raise StudyError(f"It cannot be compiled: {rows[0].detail}.")
     return rows
 
 

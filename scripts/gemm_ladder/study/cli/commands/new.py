@@ -93,7 +93,8 @@ def _copies(name: str, arguments: argparse.Namespace, study: Study) -> dict[Path
     source, *_ = files = list(kernel.files)
     if kernel.description.function:  # a package elsewhere is imported from where it is
         check_function(kernel)
-        files = [path for path in files if source.parent in path.parents]
+        given = kernel.source_paths
+        files = [path for path in files if source.parent in path.parents or path in given]
     searched = (*kernel.include_folders, *search_path())
     used = [folder for folder in searched if any(folder in path.parents for path in files)]
     top = Path(os.path.commonpath([*(path.parent for path in files), *used]))

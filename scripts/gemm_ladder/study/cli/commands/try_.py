@@ -111,8 +111,8 @@ def main(arguments: argparse.Namespace) -> int:
         statuses = {each.status for each in outcomes if isinstance(each, NoTimeError)}
         return 0 if timed and all(timed) and statuses <= {Status.UNSUPPORTED} else 1
     if isinstance(outcome, NoTimeError):
-        reason = outcome.detail.rstrip(".")
-        raise StudyError(f"{request.name} has no result ({outcome.status}): {reason}.")
+        detail = outcome.detail.rstrip(".")
+        raise StudyError(f"{request.name} has no result ({outcome.status}): {detail}.")
     print(try_output.as_text(request, outcome), flush=True)
     if request.files:
         try_output.save(request.files, outcome.arrays)
