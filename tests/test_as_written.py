@@ -1,6 +1,7 @@
 """Code as its author wrote it. CUDA files are really built; functions really run, on NumPy."""
 
 import csv
+import ctypes
 import re
 import shlex
 import shutil
@@ -14,6 +15,7 @@ from fake_gpu import FakeDevice
 from studies import RTX3090, add_kernel, contents, snakemake
 
 from gemm_ladder import load_results
+from gemm_ladder.core.compile import nvcc
 from gemm_ladder.core.describe import as_written
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.settings import Method
@@ -538,3 +540,15 @@ def test_a_missing_function_is_named_without_a_card(run, no_card, study, command
     with pytest.raises(StudyError, match="nosuch"):
         run(f"{command} {place}:nosuch")
     assert run(f"{command} {place}:matmul")[0] == 0
+
+
+@needs_a_compiler
+def test_a_damaged_library_is_built_again(run, study):
+    write({"k.cu": KERNEL})
+    run(f"new mine --from k.cu {LAUNCH}")
+    kernel = load_kernels(study)["mine"]
+    first = nvcc.build(kernel, 86)
+    first.library.write_bytes(first.library.read_bytes()[:1000])
+    again = nvcc.build(kernel, 86)
+    assert again.machine_code == first.machine_code
+    assert ctypes.CDLL(str(again.library))[nvcc.ENTRY]

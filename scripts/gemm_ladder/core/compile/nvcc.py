@@ -1,7 +1,6 @@
 """Builds a CUDA file as its author wrote it, with the kernel's `call`, into a shared library."""
 
 import hashlib
-import json
 import os
 import re
 import subprocess
@@ -11,13 +10,13 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from gemm_ladder.core.cache import cache_folder
+from gemm_ladder.core.cache import cached
 from gemm_ladder.core.compile.nvrtc import CompileError, architecture
 from gemm_ladder.core.describe.as_written import macros, search_path
 from gemm_ladder.core.describe.backends import NVCC
 from gemm_ladder.core.describe.kernels import Kernel, Launch
 from gemm_ladder.core.describe.shapes import HEADLINE
-from gemm_ladder.core.files import read_text, write_atomically
+from gemm_ladder.core.files import read_text
 from gemm_ladder.core.toolkit import in_wheels, prerequisites, run_nvcc
 
 ENTRY = "gemm_ladder_call"
@@ -67,13 +66,15 @@ LINK_OPTIONS = (
     "-Xlinker=--strip-all,--build-id=none",
 )
 UNDEFINED = re.compile(r"(?:undefined reference to|Unresolved extern function) [`'](.+?)'")
-NVIDIAS = re.compile(r"cu(blas|blasLt|rand)?[A-Z]")
+NVIDIAS = re.compile(r"cu(blas|rand)?[A-Z]\w*$")
+BUILD_FOLDERS_DIGEST = re.compile(rb"[0-9a-f]{8}(?=_\d+_\w+?_cu)")  # in the names of local things
 NEEDS_DEVICE_LINK = re.compile("Unresolved extern function|treated as a static definition")
 
 
 class Built(NamedTuple):
     library: Path
     log: str
+    machine_code: bytes  # the same from any build of the same code
 
     @property
     def launches(self) -> dict[str, Launch]:
@@ -85,11 +86,6 @@ class Built(NamedTuple):
     def libraries(self) -> set[str]:
         """Those of NVIDIA's that it calls, besides the driver."""
         return set(re.findall(r"^loads (cublasLt|cublas|curand)", self.log, re.MULTILINE))
-
-    @property
-    def machine_code(self) -> bytes:
-        """Without the digest of its build folder, which nvcc puts in the names of local things."""
-        return re.sub(rb"[0-9a-f]{8}(_\d+_\w+?_cu)", rb"\1", self.library.read_bytes())
 
 
 def call_arguments(kernel: Kernel) -> str:
@@ -118,23 +114,18 @@ def build(kernel: Kernel, sm: int) -> Built:
         for name, text in written.items():
             Path(folder, name).write_text(text, encoding="utf-8")
 
-        def compile_and_link() -> tuple[bytes, bytes]:
+        def library_and_log() -> bytes:
             objects = [name.replace(".cu", ".o") for name in units]
             log = _compile(folder, [*options, "-c", *units], bool(others))
-            log += _link(folder, code, *objects)
-            log += _dry_run(folder, [code, *objects], size)
-            return Path(folder, "call.so").read_bytes(), log.encode()
+            log += _link(folder, code, *objects) + _dry_run(folder, [code, *objects], size)
+            return b"\0".join([Path(folder, "call.so").read_bytes(), log.encode()])
 
         rules = "".join(_in_either_standard(folder, *options, "-M", unit) for unit in units)
         read = {str(p): hashlib.sha256(p.read_bytes()).hexdigest() for p in prerequisites(rules)}
         switches = {name: value for name, value in os.environ.items() if name.startswith("NVCC_")}
-        inputs = [written, list(kernel.files.values()), read, options, switches, size]
-        key = hashlib.sha256(json.dumps([*inputs, nvcc_version()]).encode()).hexdigest()
-        library = cache_folder() / f"{key}.so"
-        if not library.with_suffix(".log").is_file():
-            for suffix, part in zip((".so", ".log"), compile_and_link(), strict=True):
-                write_atomically(library.with_suffix(suffix), part)
-    return Built(library, read_text(library.with_suffix(".log")))
+        kept = cached([written, read, options, switches, size, nvcc_version()], library_and_log)
+    library, _, log = kept.content.rpartition(b"\0")
+    return Built(kept.path, log.decode(), BUILD_FOLDERS_DIGEST.sub(b"", library))
 
 
 def demangled(text: str) -> str:
