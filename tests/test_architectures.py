@@ -8,10 +8,12 @@ from studies import REPOSITORY
 from gemm_ladder.core.describe.architectures import ARCHITECTURES, architecture_like
 from gemm_ladder.core.describe.cards import Card, limits_of, load_datasheets
 from gemm_ladder.core.describe.kernels import WORTHWHILE_TENSOR_CEILING, load_kernels
+from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.gpu.choice import card_in, choose
+from gemm_ladder.core.gpu.choice import choose
+from gemm_ladder.study.jobs.publish_results import refresh
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.rows import Ceiling
 from gemm_ladder.study.results.staged import StagedRows
@@ -78,6 +80,7 @@ def test_measured_ceilings_correct_the_table(study, name, folder, mma, ratio):
     rates = {"ffma": 1000.0} | ({"mma": 1000 * mma} if mma else {})
     rows = [Ceiling(ceiling=k, value=v, unit="GFLOP/s", **STAMP) for k, v in rates.items()]
     publish(study.results / folder, [StagedRows(runs=[RUN], rows=rows)])
+    refresh(study, folder)
     assert card_in(study, described(name)).tensor_ratio == pytest.approx(ratio)
 
 

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from studies import REPOSITORY
 
 from gemm_ladder.core.compile.nvrtc import compile_kernel
+from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import cdiv, load_kernels
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.gpu.choice import Card, choose, run_launcher
+from gemm_ladder.core.gpu.choice import choose, run_launcher
 from gemm_ladder.core.gpu.program import Program
 
 KERNELS = load_kernels(REPOSITORY)

@@ -1,10 +1,11 @@
 import pytest
 from studies import REPOSITORY, add_kernel
 
-from gemm_ladder.core.compile.resources import compile_resources, resident_blocks
 from gemm_ladder.core.describe.architectures import ARCHITECTURES
 from gemm_ladder.core.describe.cards import limits_of, load_datasheets
 from gemm_ladder.core.describe.kernels import load_kernels, load_probes
+from gemm_ladder.core.describe.occupancy import resident_blocks
+from gemm_ladder.study.gpu.resources import compile_resources
 
 CARDS = load_datasheets(REPOSITORY)
 KERNELS = [k for k in (load_kernels(REPOSITORY) | load_probes(REPOSITORY)).values() if k.sources]

@@ -11,11 +11,12 @@ from rows import START, timing
 from studies import RTX3090, add_kernel, snakemake
 
 from gemm_ladder import load_results
+from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.gpu.choice import Card, name_choice
+from gemm_ladder.core.gpu.choice import name_choice
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError

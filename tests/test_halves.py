@@ -9,11 +9,12 @@ from rows import RUN, timing
 from studies import REPOSITORY, RTX3090, copy_study, snakemake
 
 from gemm_ladder import load_results
+from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.precisions import BF16, FP16
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.gpu.choice import Card, choose
+from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.study.check.accuracy import HOST, Product, compare_floats
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
@@ -23,7 +24,7 @@ from gemm_ladder.study.diagnose.warps import MORE_BLOCKS, occupancy
 from gemm_ladder.study.experiments.neighbours import NeighbourTiming
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
-from gemm_ladder.study.results.winners import with_measured
+from gemm_ladder.study.results.winners import learned_from
 
 KERNELS = load_kernels(REPOSITORY)
 LARGE = StridedGemm.without_gaps(HEADLINE)
@@ -122,7 +123,7 @@ def test_on_hopper_auto_keeps_to_our_kernel_where_cublas_was_timed_faster():
         timing(name, 4096, dtype="bfloat16", vs_baseline=x, code_hash=KERNELS[name].code_hash)
         for name, x in (("bf16_general", 0.9), ("cublas", 1))
     ]
-    auto = with_measured(KERNELS["auto"].in_type("bfloat16"), rows)
+    auto = learned_from(rows, KERNELS).inform(KERNELS)["auto"].in_type("bfloat16")
     assert auto.measured[LARGE.shape] == {"bf16_general": 0.9, "cublas": 1}
     assert choose(auto, Card(HOPPER, None), LARGE).name == "bf16_general"
 
@@ -138,7 +139,8 @@ def test_auto_takes_a_rung_only_at_a_shape_where_the_card_timed_it_to_win(share,
         timing(name, 4096, dtype="float16", vs_baseline=x, code_hash=KERNELS[name].code_hash)
         for name, x in (("bf16_prefetch", share), ("cublas", 1))
     ]
-    auto, card = with_measured(KERNELS["auto"].in_type("float16"), rows), Card(AMPERE, None)
+    auto = learned_from(rows, KERNELS).inform(KERNELS)["auto"].in_type("float16")
+    card = Card(AMPERE, None)
     assert choose(auto, card, LARGE).name == runs
     assert choose(auto, card, StridedGemm.without_gaps(Shape(512, 512, 512))).name == "cublas"
 

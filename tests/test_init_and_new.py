@@ -8,9 +8,9 @@ from host_runner import build_for_host
 from studies import REPOSITORY, contents
 from test_kernels_on_host import check_contract
 
-from gemm_ladder.core.compile.resources import compile_resources
 from gemm_ladder.core.describe.cards import load_datasheets
 from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.study.gpu.resources import compile_resources
 
 
 def gemm_ladder(*words, cwd, fails=False):

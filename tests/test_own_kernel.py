@@ -12,7 +12,6 @@ from host_runner import build_for_host
 from studies import REPOSITORY, RTX3090, contents, environment, statuses, warm_start
 from test_kernels_on_host import check_contract
 
-from gemm_ladder.core.compile.resources import compile_resources
 from gemm_ladder.core.describe.cards import load_datasheets
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.problems import Gemm
@@ -20,6 +19,7 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.gpu.resources import compile_resources
 
 PAGE = (REPOSITORY.root / "docs" / "own_kernel.md").read_text()
 

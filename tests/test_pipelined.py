@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from studies import REPOSITORY
 
-from gemm_ladder.core.describe.cards import load_datasheets
+from gemm_ladder.core.describe.cards import Card, load_datasheets
 from gemm_ladder.core.describe.kernels import cdiv, load_kernels
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.gpu.choice import Card, choose, run_launcher
+from gemm_ladder.core.gpu.choice import choose, run_launcher
 from gemm_ladder.study.check.accuracy import Product
 from gemm_ladder.study.check.cases import LONGEST_EXACT, Case, contract_cases
 from gemm_ladder.study.check.checker import Checker

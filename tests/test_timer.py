@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from gemm_ladder.core.gpu.interface import Batch, Clocks
+from gemm_ladder.study.gpu.interface import Batch, Clocks
 from gemm_ladder.study.measure.timer import median_interval, time_against_baseline, time_interleaved
 
 

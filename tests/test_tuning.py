@@ -9,18 +9,20 @@ from rows import START
 from studies import RTX3090, add_kernel, snakemake
 
 from gemm_ladder import load_results
+from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.learned import folder_of
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.describe.tuning import Setting, parse_setting
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.gpu.choice import Card, choose
+from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.study.jobs import aggregate_results, publish_results, render_pages, tune_kernel
 from gemm_ladder.study.plan.params import TuneParams, tune_params
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.rows import Trial
 from gemm_ladder.study.results.staged import StagedRows
-from gemm_ladder.study.results.winners import folder_of, load_tuned
+from gemm_ladder.study.results.winners import load_tuned
 from gemm_ladder.study.tune.search import next_batch
 from gemm_ladder.study.tune.tuner import pick_winner
 

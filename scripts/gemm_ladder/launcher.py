@@ -1,11 +1,10 @@
 """All that a kernel's launcher imports. These names are stable: docs/kernels.md explains them."""
 
-from gemm_ladder.core.compile.resources import resident_blocks
-from gemm_ladder.core.describe.cards import DriverFacts
+from gemm_ladder.core.describe.cards import Card, DriverFacts
 from gemm_ladder.core.describe.kernels import WORTHWHILE_TENSOR_CEILING, Kernel, cdiv
+from gemm_ladder.core.describe.occupancy import resident_blocks
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import Plan, StridedGemm, Strides
-from gemm_ladder.core.gpu.choice import Card
 from gemm_ladder.core.gpu.cublas import Cublas, MathMode, true_fp32_mode
 from gemm_ladder.core.gpu.interface import Array, Compute, Multiply, Probe
 from gemm_ladder.core.gpu.launches import Given, Launches, Map

@@ -13,14 +13,15 @@ import numpy as np
 
 from gemm_ladder.core.compile import nvcc
 from gemm_ladder.core.compile.nvrtc import compile_kernel
-from gemm_ladder.core.describe.cards import DriverFacts
+from gemm_ladder.core.describe.cards import Card, DriverFacts
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.gpu.choice import Card, choose
+from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.core.gpu.function import function_on
-from gemm_ladder.core.gpu.interface import Batch, Clocks, NoCardError, Probe, Reading, Window
+from gemm_ladder.core.gpu.interface import NoCardError, Probe
 from gemm_ladder.core.gpu.operands import multiply_into
 from gemm_ladder.study.check.accuracy import HostArrays
+from gemm_ladder.study.gpu.interface import Batch, Clocks, Reading, Window
 from gemm_ladder.study.results.runs import Setup
 
 BASELINE_GFLOPS = 20_000

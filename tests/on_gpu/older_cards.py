@@ -6,9 +6,9 @@ from functools import cache
 from cuda.bindings import driver, nvrtc
 
 from gemm_ladder.core.compile.nvrtc import Compiled
-from gemm_ladder.core.compile.resources import resident_blocks
 from gemm_ladder.core.describe.backends import NVRTC
 from gemm_ladder.core.describe.cards import Card
+from gemm_ladder.core.describe.occupancy import resident_blocks
 from gemm_ladder.core.gpu import program
 
 ATTRIBUTES = driver.CUfunction_attribute

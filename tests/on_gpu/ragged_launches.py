@@ -10,9 +10,9 @@ from tiered_inputs import WAYS, laid_out
 from gemm_ladder.core import api
 from gemm_ladder.core.describe.kernels import load_kernels, with_variants
 from gemm_ladder.core.describe.launch_shapes import LaunchShape
+from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.choice import card_in
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.accuracy import HOST, compare_floats
 from gemm_ladder.study.check.cases import whole_range

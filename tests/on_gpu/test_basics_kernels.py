@@ -14,8 +14,8 @@ import gemm_ladder
 from gemm_ladder.core import api
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.launch_shapes import LaunchShape
+from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.gpu.choice import card_in
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.cases import whole_range
 

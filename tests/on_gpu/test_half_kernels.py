@@ -10,8 +10,8 @@ import pytest
 import gemm_ladder
 from gemm_ladder.core import api
 from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.choice import card_in
 from gemm_ladder.study import gpu
 
 pytestmark = pytest.mark.gpu

@@ -11,10 +11,10 @@ from cuda.bindings import driver
 from studies import REPOSITORY, add_kernel, command, statuses
 
 from gemm_ladder import load_results
-from gemm_ladder.core.compile.resources import compile_resources
 from gemm_ladder.core.describe.kernels import load_kernels, with_variants
 from gemm_ladder.core.gpu.program import Program
 from gemm_ladder.study import gpu
+from gemm_ladder.study.gpu.resources import compile_resources
 
 pytestmark = pytest.mark.gpu
 

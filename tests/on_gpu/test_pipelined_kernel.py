@@ -7,9 +7,10 @@ from studies import REPOSITORY
 from gemm_ladder import matmul
 from gemm_ladder.core import api
 from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.gpu.choice import card_in, estimate_seconds
+from gemm_ladder.core.gpu.choice import estimate_seconds
 from gemm_ladder.study import gpu
 
 pytestmark = pytest.mark.gpu

@@ -28,9 +28,9 @@ def is_current(device: int) -> bool:
 
 @cache
 def describe(device: int) -> DriverFacts:
-    from gemm_ladder.study import gpu
+    from gemm_ladder.core.gpu.driver import describe_card
 
-    return gpu.find_card(device)
+    return describe_card(device)
 
 
 def dispatcher(dtype: str, device: int) -> Dispatcher:

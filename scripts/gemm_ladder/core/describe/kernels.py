@@ -63,6 +63,7 @@ class Kernel:
     offered: tuple["Kernel", ...] = ()  # what `auto` chooses from, highest rung first
     # Their speeds on this card, by name. No part of the hash, since a row's `choice` says what ran.
     measured: Mapping[Shape, Mapping[str, float]] = field(default_factory=dict)
+    failed: frozenset[str] = frozenset()  # those of them that it must not run on this card
     winners: Mapping[Shape, "Kernel"] = field(default_factory=dict)  # tuned configurations
     dtype: str = ""  # one of several that it has, if not the first
     by_type: Mapping[str, "Kernel"] = field(default_factory=dict)  # `auto`, beyond its first type
@@ -332,6 +333,12 @@ class Kernel:
         except (TemplateError, ArithmeticError, TypeError) as error:
             raise StudyError(f"{where} cannot be worked out: {error}.") from None
         return value
+
+
+def unsupported_reason(kernel: Kernel) -> str:
+    least, most = kernel.compute_capabilities
+    span = " or higher" if most is None else "" if most == least else f" to {most}"
+    return f"needs compute capability {least}{span}"
 
 
 def load_kernel(path: Path, study: Study) -> Kernel:

@@ -5,12 +5,11 @@ import math
 from typing import NamedTuple
 
 from gemm_ladder.core.describe.kernels import Kernel
+from gemm_ladder.core.describe.occupancy import MOST_THREADS_PER_BLOCK
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 
-# The same on every card that the kernels compile for.
-MOST_THREADS_PER_BLOCK = 1024
-MOST_BLOCKS = 2**31 - 1
+MOST_BLOCKS = 2**31 - 1  # of a grid
 
 COVERING = 0  # as a number of blocks: as many as the kernel's description gives the data
 FAR_TOO_MANY = 2  # times the blocks that have any work

@@ -7,30 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from gemm_ladder.core.describe.cards import Card as Card
-from gemm_ladder.core.describe.cards import DriverFacts, card_id, load_datasheets
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.folders import Study
-from gemm_ladder.study.results.rows import Ceiling
-from gemm_ladder.study.results.tables import read_table
-from gemm_ladder.study.results.winners import folder_of
-
-
-def card_in(study: Study, facts: DriverFacts) -> Card:
-    datasheets = load_datasheets(study)
-    sheet = datasheets.get(card_id(facts.name, datasheets))
-    return Card(facts, sheet, _measured_tensor_ratio(study, facts))
-
-
-def _measured_tensor_ratio(study: Study, facts: DriverFacts) -> float | None:
-    """A table that cannot be read is the workflow's to report: a product does without it."""
-    try:
-        rows = read_table(study.results / folder_of(study, facts), Ceiling)
-    except StudyError:
-        return None
-    rates = {row.ceiling: row.value for row in rows if row.value}
-    return rates["mma"] / rates["ffma"] if {"mma", "ffma"} <= rates.keys() else None
 
 
 @cache
@@ -42,6 +21,8 @@ def run_launcher(path: Path) -> dict[str, Any]:
 def choose(kernel: Kernel, card: Card, gemm: StridedGemm) -> Kernel:
     """What was measured to be fastest for this very product, else what the launchers expect."""
     shape = gemm.shape
+    if kernel.name in kernel.failed:
+        raise StudyError(f"{kernel.name} has failed its check on the {card.facts.name}.")
     if shape in kernel.winners and (gemm.is_plain or not kernel.takes_any_strides):
         return kernel.winners[shape].in_type(kernel.precision.dtype)
     if not (kernel.offered or kernel.configurations):
@@ -49,10 +30,11 @@ def choose(kernel: Kernel, card: Card, gemm: StridedGemm) -> Kernel:
     options = [
         choose(option, card, gemm)
         for option in kernel.offered or kernel.configurations.values()
-        if option.runs_on(card.facts.sm) and not option.refusal(shape)
+        if option.runs_on(card.sm) and not (option.refusal(shape) or option.name in kernel.failed)
     ]
     if not options:
-        raise StudyError(f"{kernel.name} has no code for {shape} on the {card.facts.name}.")
+        why = "".join(f" {name} has failed its check there." for name in sorted(kernel.failed))
+        raise StudyError(f"{kernel.name} has no code for {shape} on the {card.facts.name}.{why}")
     expected = _expected_fastest(options, card, gemm)
     speeds = kernel.measured.get(shape, {}) if gemm.is_plain else {}
     if expected.name not in speeds:

@@ -7,18 +7,19 @@ from typing import Any
 
 import cupy
 
+from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import Kernel, kernel_named, load_kernels, with_variants
+from gemm_ladder.core.describe.learned import TABLE, card_in, folder_of, read_learned
 from gemm_ladder.core.describe.problems import Operation
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import Plan, StridedGemm
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.choice import Card, card_in, choose, estimate_seconds
+from gemm_ladder.core.gpu.choice import choose, estimate_seconds
 from gemm_ladder.core.gpu.driver import describe_card
 from gemm_ladder.core.gpu.interface import Array, Multiply, NoCardError
 from gemm_ladder.core.gpu.operands import on_aligned_copies
 from gemm_ladder.core.gpu.program import load
-from gemm_ladder.study.results.winners import folder_of, load_tuned
 
 MOST_PRODUCTS = 4096  # whose choices are remembered
 
@@ -119,7 +120,8 @@ def _dispatchers(
     @cache
     def on_device(device: int) -> Dispatcher:
         card = card_in(study, describe_card(device))
-        tuned = with_variants(load_tuned(study, folder_of(study, card.facts)))
+        learned = read_learned(study.results / folder_of(study, card.facts) / TABLE)
+        tuned = with_variants(learned.inform(learned.tuned(load_kernels(study))))
         return Dispatcher(tuned[name].in_type(dtype), card)
 
     return on_device

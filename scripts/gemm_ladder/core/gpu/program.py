@@ -13,9 +13,8 @@ import numpy as np
 from cuda.bindings import driver
 
 from gemm_ladder.core.compile.nvrtc import Compiled, compile_kernel
-from gemm_ladder.core.compile.resources import unsupported_reason
 from gemm_ladder.core.describe.cards import DriverFacts
-from gemm_ladder.core.describe.kernels import Kernel
+from gemm_ladder.core.describe.kernels import Kernel, unsupported_reason
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import Plan, StridedGemm
 from gemm_ladder.core.errors import StudyError

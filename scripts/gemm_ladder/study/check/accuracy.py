@@ -10,8 +10,9 @@ import numpy as np
 from gemm_ladder.core.describe.kernels import cdiv
 from gemm_ladder.core.describe.precisions import PRECISIONS, Bound
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.gpu.interface import Array, Arrays
+from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.comparison import Comparison, WrongResultError, count
+from gemm_ladder.study.gpu.interface import Arrays
 
 TF32_SLACK = 2 * 2.0**-10  # two factors, each cut to 11 bits; for the inexact reference alone
 NORMAL_OUTPUTS = 1024  # enough for their relative error to be steady

@@ -9,9 +9,10 @@ import numpy as np
 
 from gemm_ladder.core.describe.precisions import Precision
 from gemm_ladder.core.describe.problems import Gemm, Problem
-from gemm_ladder.core.gpu.interface import Array, Compute, Device
+from gemm_ladder.core.gpu.interface import Array, Compute
 from gemm_ladder.study.check.accuracy import SLICE_ELEMENTS, slices
 from gemm_ladder.study.check.comparison import WrongResultError, count
+from gemm_ladder.study.gpu.interface import Device
 
 Fill = Literal["normal", "integers", "sincos"]
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from gemm_ladder.core.describe.precisions import FP32, Precision
 from gemm_ladder.core.describe.problems import Gemm, Operation, Problem
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.gpu.interface import Array, Arrays, Compute, Device
+from gemm_ladder.core.gpu.interface import Array, Compute
 from gemm_ladder.study.check.accuracy import (
     HOST,
     TF32_SLACK,
@@ -21,6 +21,7 @@ from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.cases import ALIGNED_ROWS, ANY_SIZE, Case, Values, contract_cases
 from gemm_ladder.study.check.comparison import Attempt, Comparison, WrongResultError
 from gemm_ladder.study.check.integers import compare_product
+from gemm_ladder.study.gpu.interface import Arrays, Device
 
 OTHER_STREAM = "a stream of the caller's (it works on another)"
 

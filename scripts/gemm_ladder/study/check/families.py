@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.gpu.interface import Array, Arrays
+from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.accuracy import HOST, Product
+from gemm_ladder.study.gpu.interface import Arrays
 
 # Each makes its A and B out of standard-normal ones.
 Family = Callable[[np.random.Generator, Array, Array], tuple[Array, Array]]

@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 
 from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.core.describe.kernels import BASELINE, Kernel, with_variants
-from gemm_ladder.core.gpu.interface import Device, NoCardError
+from gemm_ladder.core.describe.learned import folder_of
+from gemm_ladder.core.gpu.interface import NoCardError
 from gemm_ladder.study import gpu
 from gemm_ladder.study.cli.try_request import Request
+from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.measure.benchmark import Benchmark
 from gemm_ladder.study.measure.corners import failed_corners, preload, with_cause
 from gemm_ladder.study.measure.isolate import OPENING_SECONDS, NoTimeError, Send, isolated
 from gemm_ladder.study.measure.one_off import Outcome, try_once
-from gemm_ladder.study.results.winners import folder_of, tuned_for
+from gemm_ladder.study.results.winners import tuned_for
 
 
 class Tuned(NamedTuple):

@@ -7,9 +7,9 @@ from pydantic import PositiveInt
 
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
-from gemm_ladder.core.gpu.interface import Window
 from gemm_ladder.study.experiments.experiment import TWO_CUBES, Experiment, at
 from gemm_ladder.study.experiments.sizes import with_cold_l2
+from gemm_ladder.study.gpu.interface import Window
 from gemm_ladder.study.measure.audit import audit
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.timer import Samples, time_sustained

@@ -9,7 +9,7 @@ import os
 from typing import Any
 
 from gemm_ladder.core.describe.cards import DriverFacts
-from gemm_ladder.core.gpu.interface import Device
+from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.gpu.switches import drop_switches
 
 

@@ -14,25 +14,17 @@ import gemm_ladder
 from gemm_ladder.core import api
 from gemm_ladder.core.compile.nvrtc import compile_sources, nvrtc_version
 from gemm_ladder.core.describe.kernels import Kernel
+from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.problems import Operation
 from gemm_ladder.core.files import read_text
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.choice import card_in
 from gemm_ladder.core.gpu.cublas import cublas_version
 from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.core.gpu.driver import describe_card, uuid
-from gemm_ladder.core.gpu.interface import (
-    END_OF_CALL,
-    WATCHDOG_SECONDS,
-    Array,
-    Batch,
-    Compute,
-    Probe,
-    UnsupportedError,
-    Window,
-)
+from gemm_ladder.core.gpu.interface import Array, Compute, Probe, UnsupportedError
 from gemm_ladder.core.gpu.program import load
 from gemm_ladder.study.gpu.every_stream import EveryStream
+from gemm_ladder.study.gpu.interface import END_OF_CALL, WATCHDOG_SECONDS, Batch, Window
 from gemm_ladder.study.gpu.partition import Partition
 from gemm_ladder.study.gpu.sensors import Sensors
 

@@ -5,9 +5,10 @@ from functools import cache
 
 from gemm_ladder.core.compile.nvrtc import compile_kernel
 from gemm_ladder.core.describe.backends import NVRTC
+from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.gpu.choice import Card, choose
+from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.core.gpu.launches import Launch
 from gemm_ladder.core.gpu.program import Program
 

@@ -7,7 +7,7 @@ from uuid import UUID
 
 import pynvml
 
-from gemm_ladder.core.gpu.interface import Clocks, Reading
+from gemm_ladder.study.gpu.interface import Clocks, Reading
 from gemm_ladder.study.results.runs import Setup
 
 THROTTLE_REASONS = {

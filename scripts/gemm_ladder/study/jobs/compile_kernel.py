@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from gemm_ladder.core.compile.resources import compile_resources
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import find_study
+from gemm_ladder.study.gpu.resources import compile_resources
 from gemm_ladder.study.plan.params import CompileParams
 from gemm_ladder.study.results.rows import Status
 from gemm_ladder.study.results.staged import StagedRows

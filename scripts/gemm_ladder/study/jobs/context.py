@@ -10,8 +10,9 @@ from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study
-from gemm_ladder.core.gpu.interface import Device, NoCardError
+from gemm_ladder.core.gpu.interface import NoCardError
 from gemm_ladder.study import gpu
+from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.gpu.switches import drop_switches
 from gemm_ladder.study.measure.isolate import OPENING_SECONDS, NoTimeError, Send, isolated
 from gemm_ladder.study.measure.turns import turn_on_the_card

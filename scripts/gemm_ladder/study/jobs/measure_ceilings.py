@@ -4,8 +4,8 @@ from pathlib import Path
 
 from gemm_ladder.core.describe.kernels import load_probes
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.interface import Device
 from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.jobs.context import DeviceContext
 from gemm_ladder.study.measure.isolate import NoTimeError, Send
 from gemm_ladder.study.measure.timer import time_interleaved

@@ -7,6 +7,7 @@ from pathlib import Path
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.folders import Study, find_study
 from gemm_ladder.study.results.fingerprint import refresh_fingerprint
+from gemm_ladder.study.results.library_table import write_library_table
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import JOURNAL, StagedRows
 
@@ -24,5 +25,6 @@ def main(gpu: str, *staged: str) -> None:
 
 def refresh(study: Study, gpu: str) -> None:
     """Brings up to date what follows from a card's stored rows."""
+    write_library_table(study.results / gpu, load_kernels(study))
     # Now, or the next call would take our own change for news and redo the report.
     refresh_fingerprint(study)

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gemm_ladder.core.describe.kernels import BASELINE, with_variants
+from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.choice import card_in, name_choice
-from gemm_ladder.core.gpu.interface import Device
+from gemm_ladder.core.gpu.choice import name_choice
 from gemm_ladder.study.experiments import EXPERIMENTS
 from gemm_ladder.study.experiments.experiment import Point
+from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.jobs.context import DeviceContext
 from gemm_ladder.study.measure.ahead import get_ready
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.interface import Device
 from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.experiments.training import (
     MODES,
@@ -17,6 +16,7 @@ from gemm_ladder.study.experiments.training import (
     Training,
     TrainingLoss,
 )
+from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.jobs.context import DeviceContext
 from gemm_ladder.study.measure.benchmark import Columns
 from gemm_ladder.study.measure.isolate import NoTimeError, Send

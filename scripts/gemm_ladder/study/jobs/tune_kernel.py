@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from gemm_ladder.core.describe.kernels import BASELINE, Kernel, load_kernels
+from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.tuning import Setting
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.choice import card_in
-from gemm_ladder.core.gpu.interface import Device
+from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.jobs.context import DeviceContext
 from gemm_ladder.study.measure.benchmark import Benchmark
 from gemm_ladder.study.measure.isolate import NoTimeError, Send

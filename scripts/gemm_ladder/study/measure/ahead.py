@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.gpu.choice import Card
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.cases import contract_cases
 from gemm_ladder.study.grouping import grouped

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.problems import Problem
-from gemm_ladder.core.gpu.choice import Card
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.cases import Values
 from gemm_ladder.study.check.checker import Checker

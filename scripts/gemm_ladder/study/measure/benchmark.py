@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gemm_ladder.core.compile.resources import unsupported_reason
-from gemm_ladder.core.describe.kernels import Kernel
+from gemm_ladder.core.describe.kernels import Kernel, unsupported_reason
+from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.problems import Problem, VectorOp
 from gemm_ladder.core.describe.settings import Method
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.choice import card_in
-from gemm_ladder.core.gpu.interface import WATCHDOG_SECONDS, Array, Clocks, Compute, Device
+from gemm_ladder.core.gpu.interface import Array, Compute
 from gemm_ladder.study.check.as_written import AsWrittenChecker
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.cases import Values
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import Attempt
 from gemm_ladder.study.check.vectors import VectorChecker
+from gemm_ladder.study.gpu.interface import WATCHDOG_SECONDS, Clocks, Device
 from gemm_ladder.study.measure.audit import audit, require_possible
 from gemm_ladder.study.measure.isolate import NoTimeError, explain
 from gemm_ladder.study.measure.timer import (

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from gemm_ladder.core.describe.as_written import imports_torch
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.gpu.interface import Device
 from gemm_ladder.study.check.as_written import OTHER_SIZES, READS_C, corner_cases
 from gemm_ladder.study.check.causes import LIKELY, cause_in_size
 from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.measure.benchmark import checker_for, require_card
 from gemm_ladder.study.measure.isolate import NoTimeError, Send, explain
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 
 from gemm_ladder.core.compile.nvrtc import CompileError
-from gemm_ladder.core.compile.resources import first_error
 from gemm_ladder.core.errors import MissingToolError
 from gemm_ladder.core.gpu.interface import UnsupportedError
 from gemm_ladder.core.patience import slices
 from gemm_ladder.study.check.comparison import Attempt, WrongResultError
+from gemm_ladder.study.gpu.resources import first_error
 from gemm_ladder.study.results.rows import Status
 
 Send = Callable[[object], None]

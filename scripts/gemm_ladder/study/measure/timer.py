@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gemm_ladder.core.gpu.interface import Clocks, Device
+from gemm_ladder.study.gpu.interface import Clocks, Device
 
 BATCH_SECONDS = 0.002
 MOST_CALLS_PER_BATCH = 100  # all must fit in the driver's launch queue behind the gate

@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.gpu.interface import END_OF_CALL
 from gemm_ladder.core.patience import output_of
 from gemm_ladder.study.diagnose import metrics
+from gemm_ladder.study.gpu.interface import END_OF_CALL
 from gemm_ladder.study.profile.ncu_export import Launch, read_launches
 
 # As they are stored for every card. `--set full` would take several times as long.

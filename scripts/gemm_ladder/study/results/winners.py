@@ -2,42 +2,53 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from gemm_ladder.core.describe.cards import DriverFacts, card_id, load_datasheets, with_label
 from gemm_ladder.core.describe.kernels import (
-    AUTO,
     Kernel,
     load_kernels,
     load_probes,
     with_auto,
     with_variants,
 )
-from gemm_ladder.core.describe.settings import load_settings
-from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.learned import Learned, with_winners
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study, shown
-from gemm_ladder.study.results.rows import Ceiling, Finalist, Row, Timing, Trial
+from gemm_ladder.study.results.rows import Ceiling, Finalist, Row, Status, Timing, Trial
 from gemm_ladder.study.results.tables import read_table, table_path
 
 IsStale = Callable[[Path, Row], bool]  # of a row in a card's folder
+FAILURES = (Status.WRONG, Status.CRASHED, Status.HUNG)
 
 
 def load_tuned(study: Study, gpu: str, unpublished: Iterable[Timing] = ()) -> dict[str, Kernel]:
     """As they are called: with their tuning winners, and `auto` with the card's timings."""
     kernels = tuned_for(study.results / gpu, load_kernels(study))
-    if AUTO in kernels:
-        rows = [*_stored_timings(study.results / gpu), *unpublished]
-        kernels[AUTO] = with_measured(kernels[AUTO], sorted(rows, key=lambda row: row.measured_at))
-    return kernels
+    rows = [*read_table(study.results / gpu, Timing), *unpublished]
+    return learned_from(rows, kernels).inform(kernels)
+
+
+def learned_from(rows: Iterable[Timing], kernels: dict[str, Kernel]) -> Learned:
+    """The speeds and the failures of the kernels that `auto` may run."""
+    names = {k.name for k in kernels.values() if k.description.auto or k.description.auto_for}
+    rows = sorted((row for row in rows if row.kernel in names), key=lambda row: row.measured_at)
+    failed = {(row.kernel, row.code_hash, row.dtype) for row in rows if row.status in FAILURES}
+    speeds = (
+        (row.kernel, row.code_hash, row.dtype, row.shape, row.vs_baseline)
+        for row in rows
+        if row.vs_baseline and row.table == Timing.table
+    )
+    return Learned(speeds=tuple(speeds), failed=tuple(sorted(failed)))
 
 
 def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel]:
     finalists = read_table(card_folder, Finalist)
     try:
-        return with_auto(_tuned(kernel, in_force(kernel, finalists)) for kernel in kernels.values())
+        return with_auto(
+            with_winners(kernel, [(row.shape, row.setting) for row in winners(kernel, finalists)])
+            for kernel in kernels.values()
+        )
     except StudyError as error:
         raise StudyError(f"{shown(table_path(card_folder, Finalist))}: {error}") from None
 
@@ -110,36 +121,3 @@ def dropped_winners(card_folder: Path, kernels: Iterable[Kernel]) -> str:
         f"The tuning winners of {names} on {card_folder.name} are dropped, since the code or its "
         "`tuning` has changed. The target tune finds new ones."
     )
-
-
-def folder_of(study: Study, card: DriverFacts) -> str:
-    """The folder of results/ that the study's own config gives this card."""
-    label = load_settings(study, {}).label if study.config_file.is_file() else ""
-    return with_label(card_id(card.name, load_datasheets(study)), label)
-
-
-def _tuned(kernel: Kernel, won: list[Finalist]) -> Kernel:
-    if not kernel.configurations:
-        return kernel.with_setting(won[0].setting) if won else kernel
-    by_shape = {row.shape: kernel.with_setting(row.setting) for row in won if row.parameters}
-    return replace(kernel, winners=by_shape)
-
-
-def with_measured(kernel: Kernel, oldest_first: list[Timing]) -> Kernel:
-    """Speeds are over the baseline's, so that rows of different runs compare."""
-    offered = {each.name: each.code_hash for each in kernel.offered}
-    speeds: dict[Shape, dict[str, float]] = {}
-    for row in oldest_first:
-        is_fresh = offered.get(row.kernel) == row.code_hash
-        if is_fresh and row.vs_baseline and row.dtype == kernel.precision.dtype:
-            speeds.setdefault(row.shape, {})[row.kernel] = row.vs_baseline
-    by_type = {dtype: with_measured(k, oldest_first) for dtype, k in kernel.by_type.items()}
-    return replace(kernel, measured=speeds, by_type=by_type)
-
-
-def _stored_timings(card_folder: Path) -> list[Timing]:
-    """A table that cannot be read is the workflow's to report: a product does without it."""
-    try:
-        return read_table(card_folder, Timing)
-    except StudyError:
-        return []

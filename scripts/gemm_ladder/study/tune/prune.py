@@ -1,10 +1,10 @@
 """Rules out, by the compiler alone, the settings that are not worth the card's time."""
 
-from gemm_ladder.core.compile.resources import compile_resources
 from gemm_ladder.core.describe.cards import Multiprocessor
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.tuning import Setting
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.gpu.resources import compile_resources
 from gemm_ladder.study.results.rows import Status
 
 

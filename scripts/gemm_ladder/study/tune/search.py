@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Iterator, Mapping
 
+from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.describe.tuning import Setting
-from gemm_ladder.core.gpu.choice import Card, estimate_seconds
+from gemm_ladder.core.gpu.choice import estimate_seconds
 
 # Parameters depend on each other, so that a good change is often two at once.
 MOST_CHANGES_AT_ONCE = 2

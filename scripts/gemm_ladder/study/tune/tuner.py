@@ -11,10 +11,10 @@ from functools import partial
 from typing import NamedTuple
 
 from gemm_ladder.core.compile import nvcc
+from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.tuning import Setting
-from gemm_ladder.core.gpu.choice import Card
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.isolate import NoTimeError
 from gemm_ladder.study.results.rows import Status

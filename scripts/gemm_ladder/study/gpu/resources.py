@@ -7,15 +7,11 @@ from typing import NamedTuple
 from gemm_ladder.core.compile import nvcc
 from gemm_ladder.core.compile.nvrtc import CompileError, compile_kernel, nvrtc_version
 from gemm_ladder.core.describe.cards import Multiprocessor
-from gemm_ladder.core.describe.kernels import Kernel, Launch, cdiv
-from gemm_ladder.core.describe.launch_shapes import MOST_THREADS_PER_BLOCK
+from gemm_ladder.core.describe.kernels import Kernel, Launch, cdiv, unsupported_reason
+from gemm_ladder.core.describe.occupancy import WARP, resident_blocks
 from gemm_ladder.core.errors import MissingToolError
 from gemm_ladder.study.results.rows import Resources, Status
 
-WARP = 32
-SCHEDULERS = 4
-REGISTERS_PER_SCHEDULER = 16_384
-REGISTER_UNIT = 256  # a warp's registers are allocated in units of this many
 # As in "a.cu(3): catastrophic error:" and "ptxas error   :". Quoted source is indented.
 ERROR = re.compile(r"\S.*\berror( #\S+)? *:")
 UNSEEN = "Its host code reaches no launch without a card, so the occupancy is not known."
@@ -42,26 +38,6 @@ def _parse_usage(log: str) -> dict[str, Usage]:
         )
         for section in log.split("Compiling entry function '")[1:]
     }
-
-
-def resident_blocks(
-    sm: Multiprocessor, threads: int, registers: int, shared_bytes: int
-) -> tuple[int, str]:
-    """The blocks that one SM holds at once, and what keeps it from holding more."""
-    if threads > MOST_THREADS_PER_BLOCK:
-        return 0, "threads"
-    warps = cdiv(threads, WARP)
-    warp_registers = cdiv(max(registers, 1) * WARP, REGISTER_UNIT) * REGISTER_UNIT
-    reserved, unit = sm.traits.shared_bytes_reserved, sm.traits.shared_bytes_unit
-    block_shared = cdiv(shared_bytes + reserved, unit) * unit
-    limits = {
-        "threads": sm.threads_per_sm // WARP // warps,
-        "blocks": sm.blocks_per_sm,
-        "registers": REGISTERS_PER_SCHEDULER // warp_registers * SCHEDULERS // warps,
-        "shared memory": sm.shared_kib_per_sm * 1024 // max(block_shared, 1),
-    }
-    limiter = min(limits, key=limits.__getitem__)
-    return limits[limiter], limiter
 
 
 def compile_resources(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], str]:
@@ -143,12 +119,6 @@ def _by_nvcc(kernel: Kernel, sm: int) -> tuple[str, dict[str, Launch]]:
     built = nvcc.build(kernel, sm)
     launches, compiled = built.launches, _parse_usage(built.log)
     return built.log, {name: launch for name, launch in launches.items() if name in compiled}
-
-
-def unsupported_reason(kernel: Kernel) -> str:
-    least, most = kernel.compute_capabilities
-    span = " or higher" if most is None else "" if most == least else f" to {most}"
-    return f"needs compute capability {least}{span}"
 
 
 def first_error(log: str) -> str:
