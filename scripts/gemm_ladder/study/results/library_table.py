@@ -24,4 +24,4 @@ def write_library_table(card_folder: Path, kernels: dict[str, Kernel]) -> None:
     if columns == Learned().model_dump():  # as for a card that has only been compiled for
         (card_folder / TABLE).unlink(missing_ok=True)
     else:
-        write_atomically(card_folder / TABLE, json.dumps(columns).replace('["', '\n["') + "\n")
+        write_atomically(card_folder / TABLE, json.dumps(columns).replace(' ["', '\n["') + "\n")
