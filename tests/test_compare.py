@@ -1,15 +1,18 @@
 """`gemm-ladder compare` tells a change from noise."""
 
 import random
+import shutil
 
+import pandas as pd
 import pytest
 from exports import gemm_ladder
 from rows import RUN, timing
-from studies import REPOSITORY
+from studies import add_kernel
 
+from gemm_ladder import load_results
+from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.study.experiments.basics import LaunchTiming
-from gemm_ladder.study.experiments.sizes import VariantTiming
-from gemm_ladder.study.released import hashes
+from gemm_ladder.study.experiments.sizes import RandomTiming, ThinTiming, VariantTiming
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.runs import Setup
 from gemm_ladder.study.results.staged import StagedRows
@@ -44,6 +47,8 @@ def compare(tmp_path, monkeypatch, capsys):
             "BROKE rtx3090 naive 128 4.19 us wrong C[0",
         ),
         ({}, {"status": "compile_error"}, 1, "1 broke"),
+        ({}, {"status": "over_budget"}, 1, "SLOWER rtx3090 naive 128 4.19 us over_budget"),
+        ({}, {}, 0, "1 not measured again"),
         ({}, {"status": "out_of_memory"}, 0, "1 other status"),
         ({"status": "wrong"}, {}, 0, "1 mended"),
         ({"status": "wrong"}, {"status": "wrong"}, 0, "1 level"),
@@ -72,6 +77,7 @@ def test_rows_of_one_folder_alone_are_listed_and_are_no_regression(compare):
     status, said = compare([timing(), timing(size=256)], [timing(), timing("mine", status="wrong")])
     assert status == 0
     assert "a/results: rtx3090, naive: 256" in said
+    assert "1 gone" in said and "No regression" not in said
     assert "b/results: rtx3090, mine: 128 (wrong)" in said
 
 
@@ -166,7 +172,58 @@ def test_a_differing_power_limit_driver_or_library_is_named(compare, gflops, sta
     assert all(fact in said for fact in ("350 W", "200 W", "13.1.0", "12.4.5", "580.1", "550.2"))
 
 
-def test_a_released_hash_and_its_present_form_are_the_same_code(compare):
-    released, present = list(hashes.read_table(REPOSITORY.kernels).items())[-1]
-    status, said = compare([timing(code_hash=released)], [timing(gflops=500, code_hash=present)])
-    assert status == 1 and "code" not in said
+def test_a_hundred_rows_of_one_folder_alone_take_one_short_line(compare):
+    many = [RandomTiming(**timing(size=size).model_dump()) for size in range(100, 200)]
+    _, said = compare([timing()], [timing(), *many])
+    assert "naive (random_shapes): 100, 101, 102, 103 (100 rows in all)" in said
+
+
+@pytest.fixture
+def edited(study, tmp_path):
+    """A study whose kernel was measured at two sizes and then edited, with a copy from before."""
+    add_kernel(study, "naive")
+    rows = [timing(size=s, code_hash=load_kernels(study)["naive"].code_hash) for s in (128, 256)]
+    publish(study.results / "t4", [StagedRows(runs=[RUN], rows=rows)])
+    assert not load_results()["stale"].any()
+    shutil.copytree(study.results, tmp_path / "before")
+    add_kernel(study, "naive", extra="#define CHANGED\n")
+    return study
+
+
+@pytest.mark.parametrize(
+    ("outcome", "status", "says", "stale"),
+    [
+        ("ok", 0, "1 level, 1 stale", [False, True]),
+        ("over_budget", 1, "1 slower, 1 stale", [False, True]),
+        ("card_busy", 0, "both: 2 stale", [True, True]),
+    ],
+)
+def test_the_old_codes_row_is_never_counted_as_level(edited, capsys, outcome, status, says, stale):
+    row = timing(minute=1, status=outcome, code_hash=load_kernels(edited)["naive"].code_hash)
+    publish(edited.results / "t4", [StagedRows(rows=[row])])
+    assert gemm_ladder("compare", "../before", "results") == status
+    said = capsys.readouterr().out
+    assert says in said and "No regression" not in said
+    assert list(load_results()["stale"]) == stale
+
+
+def test_results_open_while_a_description_is_broken_and_none_is_called_fresh(edited):
+    (edited.kernels / "naive.yaml").write_text("rung: [")
+    assert list(load_results()["stale"]) == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("resave", "status", "says"),
+    [
+        (lambda frame: frame.assign(note="\xb5s").to_csv().encode("cp1252"), 2, "not UTF-8"),
+        (lambda frame: frame.drop(columns="dtype").to_csv().encode(), 2, "lacks the column dtype"),
+        (lambda frame: frame.drop(columns="run_id").to_csv().encode(), 2, "run_id is missing"),
+        (lambda frame: frame.dropna(axis=1).to_csv().encode(), 1, "SLOWER"),
+    ],
+)
+def test_a_table_is_read_or_refused_by_name(compare, tmp_path, resave, status, says):
+    compare(*([timing(), ThinTiming(**timing(gflops=g).model_dump())] for g in (2, 1)))
+    path = tmp_path / "b/results/rtx3090/thin_shapes.csv"
+    path.write_bytes(resave(pd.read_csv(path)))
+    found, said = compare([], [])
+    assert found == status and says in said and "thin_shapes" in said

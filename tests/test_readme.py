@@ -52,6 +52,15 @@ def test_the_table_is_for_the_card_that_the_config_names(study):
         readme.headline_table(study)
 
 
+def test_a_table_that_cannot_be_read_does_not_improve_the_headline(study):
+    (study.root / "README.md").write_text(f"{START}\n{END}\n")
+    store(study, "l4", "cublas")
+    text = (study.results / "l4/timings.csv").read_text()
+    (study.results / "l4/thin_shapes.csv").write_bytes(f"In \xb5s\n{text}".encode("cp1252"))
+    with pytest.raises(StudyError, match=r"l4/thin_shapes\.csv is not UTF-8"):
+        readme.main()
+
+
 @pytest.mark.parametrize("text", [None, "Mine", START, END + START, START + END + START + END])
 def test_without_one_pair_of_markers_nothing_is_written(study, text):
     if text is not None:

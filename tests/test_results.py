@@ -153,6 +153,43 @@ def test_a_column_that_a_user_added_survives(card):
     assert load_results(card)["My note"][0] == "hot day"
 
 
+def test_a_title_and_a_column_with_no_heading_survive(card):
+    path = card / "timings.csv"
+    header, *lines = path.read_text().splitlines()
+    title = "My timings; of a hot day\n\n"
+    path.write_text(title + "\n".join([f",{header},", *(f"left,{line},right" for line in lines)]))
+    publish(card, [StagedRows(rows=[timing(minute=1, gflops=7)])])
+    assert path.read_text().startswith(title + header)
+    stored = load_results(card)[["status", "column 1", "column 26"]]
+    assert stored.to_numpy().tolist() == [["ok", "left", "right"], ["wrong", "left", "right"]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "replaces"),
+    [
+        ({}, False),
+        ({"status": "hung"}, False),
+        ({"status": "wrong"}, True),
+        ({"code_hash": "b"}, True),
+    ],
+)
+def test_a_card_in_use_replaces_no_time_of_the_same_code(card, columns, replaces):
+    shared = RUN.model_copy(update={"card_in_use": True})
+    row = timing(minute=1, run_id=shared.run_id, **columns)
+    publish(card, [StagedRows(runs=[shared], rows=[row])])
+    assert load_results(card)["run_id"][0] == (shared if replaces else RUN).run_id
+
+
+def test_a_table_in_the_builtin_folder_leaves_a_users_of_that_name_alone(card):
+    class Programs(Timing):
+        table = "builtin/programs"
+
+    (card / "programs.csv").write_text("mine\n1\n")
+    publish(card, [StagedRows(rows=[row := Programs(**timing().model_dump())])])
+    assert read_table(card, Programs) == [row] and (card / "builtin/programs.csv").exists()
+    assert (card / "programs.csv").read_text() == "mine\n1\n"
+
+
 def test_a_note_follows_its_row_among_those_that_are_replaced_together(card):
     def entry(name, **note):
         return Resources(kernel="k", entry=name, status="ok", nvrtc="13", code_hash="a", **note)

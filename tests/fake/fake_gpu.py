@@ -27,6 +27,10 @@ from gemm_ladder.study.results.runs import Setup
 BASELINE_GFLOPS = 20_000
 AS_WRITTEN_GFLOPS = 5_000
 UNLUCKY_M = 96  # the size at which the faults "..._at_96" strike
+LAPTOP = {
+    **{"compute_capability": "8.9", "sm_count": 20, "blocks_per_sm": 24, "boost_mhz": 2370},
+    **{"memory_bytes": 6 * 2**30, "memory_mhz": 8001, "memory_bus_bits": 96},
+}
 
 
 def facts(name):
@@ -43,7 +47,7 @@ def facts(name):
         memory_bus_bits=384,
         l2_bytes=2**20,
         cuda_driver="13.0",
-    )
+    ).model_copy(update=LAPTOP if "Laptop" in name else {})
 
 
 def visible_names():
@@ -117,6 +121,15 @@ STRIKES = {
 FAULTS = ("", "wrong", "crash", "wrong_with_beta")
 
 
+def skip_the_checks():
+    """With FAKE_UNCHECKED nothing is worked out, so that sizes such as 4096 take no time."""
+    from gemm_ladder.study.check.checker import Checker
+    from gemm_ladder.study.measure import benchmark
+
+    Checker.check_contract, Checker.check_shape = lambda *_: [], lambda *_: 1e-7
+    benchmark.audit = lambda *_: None
+
+
 class HostDevice(HostArrays):
     """Enough of a device for the checker."""
 
@@ -139,6 +152,8 @@ class FakeDevice(HostDevice):
         super().__init__()
         benchmark.PILOT = Shape(128, 128, 128)  # invented times scale, and NumPy's do not
         benchmark.VECTOR_PILOT = 4096
+        if os.environ.get("FAKE_UNCHECKED"):
+            skip_the_checks()
         find_card()
         if os.environ.get("FAKE_BUSY"):
             raise RuntimeError("cudaErrorDevicesUnavailable: the device is busy or unavailable")
@@ -205,7 +220,7 @@ class FakeDevice(HostDevice):
 
         def multiply(a, b, c, alpha, beta):
             self.elapsed += 2 * c.size * a.shape[-1] / gflops / 1e9 / self.share
-            if self.timing and not is_unwritten(c):
+            if os.environ.get("FAKE_UNCHECKED") or (self.timing and not is_unwritten(c)):
                 return
             strike = fault.removesuffix("_at_96") if len(c) == UNLUCKY_M else fault
             STRIKES.get(strike, lambda: None)()

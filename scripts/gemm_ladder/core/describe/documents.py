@@ -45,9 +45,10 @@ def read_merged_text(path: Path) -> str:
     text = read_text(path)
     if mark := CONFLICT_MARK.search(text):
         line = text.count("\n", 0, mark.start()) + 1
+        advice = f"run gemm-ladder merge {shown(path)}" if path.suffix == ".csv" else "edit it"
         raise StudyError(
-            f"{shown(path)}, line {line}: has git's conflict marks ({mark[0]}). Finish the merge: "
-            "keep the lines of one side, as git checkout --ours FILE or --theirs FILE does."
+            f"{shown(path)}, line {line}: has git's conflict marks ({mark[0]}). "
+            f"To keep what both sides added, {advice}."
         )
     return text
 

@@ -1,23 +1,21 @@
 """What differs between two folders of results, beyond the noise."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.folders import Study, find_study
-from gemm_ladder.study.cli.setups import Difference, differences
 from gemm_ladder.study.experiments import TIMING_TABLES
-from gemm_ladder.study.released import hashes
+from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.analysis.speed import NOISE, verdict
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status, Timing
-from gemm_ladder.study.results.runs import card_folders, read_runs
-from gemm_ladder.study.results.tables import read_table, table_path
+from gemm_ladder.study.results.runs import Run, cards_in, read_runs
+from gemm_ladder.study.results.tables import read_table
+from gemm_ladder.study.results.winners import staleness
 
 FALSE_ALARMS = 0.05  # the share of rows that may pass NOISE between two runs of the same code
 LAUNCH_DRIFT_SECONDS = 0.5e-6  # by so much, the cost of any launch differs between machines
@@ -32,111 +30,101 @@ class Change(StrEnum):
     OTHER_STATUS = "other status"
     UNCONFIRMED = "unconfirmed"
     LEVEL = "level"
+    SAME = "not measured again"
+    STALE = "stale"
 
 
-class Place(NamedTuple):
+REGRESSIONS = (Change.BROKE, Change.SLOWER)
+
+
+class Entry(NamedTuple):
     gpu: str
-    table: str
-    key: tuple[object, ...]
+    row: Timing
+    run: Run | None
+    folder: Path
 
 
 class Pair(NamedTuple):
-    place: Place
-    before: Timing
-    after: Timing
-    differences: tuple[Difference, ...]  # between the machines of the two rows
-    code_changed: bool
+    before: Entry
+    after: Entry
+    is_stale: bool  # the later row
     is_confirmed: bool = True  # whether a change of its time is more than chance among all rows
 
     @property
+    def code_changed(self) -> bool:
+        return self.before.row.code_hash != self.after.row.code_hash
+
+    @property
     def speedup(self) -> float | None:
-        before, after = self.before.seconds, self.after.seconds
+        before, after = self.before.row.seconds, self.after.row.seconds
         return before / after if before and after else None
 
     @property
     def own_speedup(self) -> float:
         """Less the drift of a launch's cost, as far as the baseline shows it too."""
-        before, after = self.before.seconds, self.after.seconds
-        if not (before and after):
-            return 1
-        baselines = self.before.baseline_seconds, self.after.baseline_seconds
-        drift = baselines[1] - baselines[0] if baselines[0] and baselines[1] else 0
-        if drift * (after - before) > 0:
+        old, new = self.before.row, self.after.row
+        before, after = old.seconds or 1, new.seconds or 1
+        if old.baseline_seconds and new.baseline_seconds:
+            drift = new.baseline_seconds - old.baseline_seconds
             shared = min(abs(after - before), abs(drift), LAUNCH_DRIFT_SECONDS)
-            after -= math.copysign(shared, drift)
+            after -= math.copysign(shared, drift) if drift * (after - before) > 0 else 0
         return before / after
 
     @property
     def change(self) -> Change:
-        if self.speedup is not None:
-            change = Change.LEVEL if self._intervals_meet else Change(verdict(self.speedup))
-            return change if self.is_confirmed or change == Change.LEVEL else Change.UNCONFIRMED
-        statuses = (self.before.status, self.after.status)
-        if statuses[0] == statuses[1]:
+        change = self._of_time(self.speedup) if self.speedup else self._of_status()
+        return Change.STALE if self.is_stale and change not in REGRESSIONS else change
+
+    def _of_time(self, speedup: float) -> Change:
+        old, new = self.before.row, self.after.row
+        if speedup == 1 and old.measured_at == new.measured_at:
+            return Change.SAME
+        # A row whose own samples scatter widely is noisier than the usual share.
+        spans = [
+            (row.seconds_low or 0, row.seconds or 0, row.seconds_high or 0) for row in (old, new)
+        ]
+        lows, _, highs = zip(*spans, strict=True)
+        meet = all(low <= middle <= high for low, middle, high in spans) and max(lows) <= min(highs)
+        if meet or verdict(speedup) == Change.LEVEL:
             return Change.LEVEL
+        return Change(verdict(speedup)) if self.is_confirmed else Change.UNCONFIRMED
+
+    def _of_status(self) -> Change:
+        before, after = statuses = self.before.row.status, self.after.row.status
+        if before == after:
+            return Change.LEVEL
+        if Status.OVER_BUDGET in statuses and Status.OK in statuses:
+            return Change.SLOWER if before == Status.OK else Change.FASTER
         if Status.OK not in statuses or PASSING_TROUBLES.intersection(statuses):
             return Change.OTHER_STATUS  # a busy or a full card says nothing about the kernel
-        return Change.BROKE if self.before.status == Status.OK else Change.MENDED
-
-    @property
-    def is_regression(self) -> bool:
-        return self.change in (Change.BROKE, Change.SLOWER)
-
-    @property
-    def baseline_moved_too(self) -> bool:
-        """Then the machine is a likelier cause than the kernel."""
-        before, after = self.before.baseline_seconds, self.after.baseline_seconds
-        if not (before and after and self.speedup):
-            return False
-        moved = before / after
-        return verdict(moved) == verdict(self.speedup) and verdict(self.speedup / moved) == "level"
-
-    @property
-    def _intervals_meet(self) -> bool:
-        """A row whose own samples scatter widely is noisier than the usual share."""
-        rows = (self.before, self.after)
-        lows = [row.seconds_low or 0 for row in rows]
-        highs = [row.seconds_high or 0 for row in rows]
-        holds = all(
-            low <= (row.seconds or 0) <= high
-            for low, row, high in zip(lows, rows, highs, strict=True)
-        )
-        return holds and max(lows) <= min(highs)
+        return Change.BROKE if before == Status.OK else Change.MENDED
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(NamedTuple):
     pairs: list[Pair]
-    only_before: dict[Place, Timing]
-    only_after: dict[Place, Timing]
+    gone: list[Entry]
+    new: list[Entry]
 
 
 def compare(first: Path, second: Path) -> Comparison:
-    before_cards, after_cards = _cards(first), _cards(second)
+    first, second = first.resolve(), second.resolve()
+    old, new = ({card.name: card for card in cards_in(path)} for path in (first, second))
     # A card's folder may have been copied under any name, such as `before`.
-    if first in before_cards.values() and second in after_cards.values():
-        before_cards = {second.resolve().name: first}
-    elif first in before_cards.values():
-        before_cards, after_cards = _same_card(first, after_cards)
-    elif second in after_cards.values():
-        after_cards, before_cards = _same_card(second, before_cards)
-    old_runs, new_runs = (  # first, since this refuses a newer format
-        {gpu: read_runs(folder) for gpu, folder in cards.items()}
-        for cards in (before_cards, after_cards)
-    )
-    before, after = _timings(before_cards), _timings(after_cards)
-    if not before.keys() & after.keys():
+    if first in old.values() and second in new.values():
+        old = {second.name: first}
+    elif first in old.values() or second in new.values():
+        name, others = (first.name, new) if first in old.values() else (second.name, old)
+        if name not in others:
+            raise StudyError(f"To compare {name}, name a card's folder: {' or '.join(others)}.")
+        old, new = {name: old[name]}, {name: new[name]}
+    before, after, is_stale = _entries(old), _entries(new), staleness()
+    both = [(before[key], after[key]) for key in before if key in after]
+    if not both:
         raise StudyError(f"{first} and {second} have no card, kernel and size in common.")
-    pairs, present_hashes = [], hashes.read_table(find_study().kernels)
-    for place, old in before.items():
-        if new := after.get(place):
-            runs = old_runs[place.gpu].get(old.run_id), new_runs[place.gpu].get(new.run_id)
-            code = {present_hashes.get(row.code_hash, row.code_hash) for row in (old, new)}
-            pairs.append(Pair(place, old, new, differences(*runs), code_changed=len(code) > 1))
     return Comparison(
-        _allowing_for_chance(pairs),
-        {place: row for place, row in before.items() if place not in after},
-        {place: row for place, row in after.items() if place not in before},
+        _allowing_for_chance([Pair(a, b, is_stale(b.folder, b.row)) for a, b in both]),
+        [entry for key, entry in before.items() if key not in after],
+        [entry for key, entry in after.items() if key not in before],
     )
 
 
@@ -151,50 +139,32 @@ def noise_among(rows: int) -> float:
 
 def _allowing_for_chance(pairs: Sequence[Pair]) -> list[Pair]:
     """Of hundreds of rows, some pass NOISE by chance. A whole kernel's median does not."""
-    timed_again = [pair for pair in pairs if pair.speedup and pair.speedup != 1]
+
+    def series(pair: Pair) -> tuple[str, ...]:
+        return pair.after.gpu, pair.after.row.table, pair.after.row.kernel, pair.after.row.dtype
+
+    timed_again = [pair for pair in pairs if pair.speedup not in (None, 1)]
     # An edited kernel is under suspicion, so the many rows of the others do not excuse it.
     rows = Counter(pair.code_changed for pair in timed_again)
-    series = defaultdict(list)
-    for pair in timed_again:
-        series[_series(pair)].append(pair.own_speedup)
-    trends = {key: verdict(median(own)) for key, own in series.items() if len(own) >= ENOUGH_SIZES}
+    trends = {
+        key: verdict(median(pair.own_speedup for pair in some))
+        for key, some in grouped(timed_again, series).items()
+        if len(some) >= ENOUGH_SIZES
+    }
 
     def is_confirmed(pair: Pair) -> bool:
         if pair.speedup is None or pair.speedup == 1:
             return True
         stands_out = abs(math.log(pair.own_speedup)) > noise_among(rows[pair.code_changed])
-        return stands_out or trends.get(_series(pair)) == verdict(pair.speedup)
+        return stands_out or trends.get(series(pair)) == verdict(pair.speedup)
 
     return [pair._replace(is_confirmed=is_confirmed(pair)) for pair in pairs]
 
 
-def _series(pair: Pair) -> tuple[str, ...]:
-    return pair.place.gpu, pair.place.table, pair.after.kernel, pair.after.dtype
-
-
-def _has_timings(folder: Path) -> bool:
-    return any(table_path(folder, model).is_file() for model in TIMING_TABLES)
-
-
-def _cards(path: Path) -> dict[str, Path]:
-    if _has_timings(path):
-        return {path.resolve().name: path}
-    results = Study(path).results if Study(path).results.is_dir() else path
-    if cards := {card.name: card for card in card_folders(results) if _has_timings(card)}:
-        return cards
-    raise StudyError(f"{path} is not a study, a results folder or a card's folder with timings.")
-
-
-def _same_card(card: Path, others: dict[str, Path]) -> tuple[dict[str, Path], dict[str, Path]]:
-    name = card.resolve().name
-    if name not in others:
-        raise StudyError(f"To compare {card}, name a card's folder: {' or '.join(others)}.")
-    return {name: card}, {name: others[name]}
-
-
-def _timings(cards: dict[str, Path]) -> dict[Place, Timing]:
+def _entries(cards: dict[str, Path]) -> dict[tuple[object, ...], Entry]:
+    runs = {gpu: read_runs(folder) for gpu, folder in cards.items()}  # refuses a newer format
     return {
-        Place(gpu, model.table, (*row.key, *row.varied)): row
+        (gpu, model, row.key, row.varied): Entry(gpu, row, runs[gpu].get(row.run_id), folder)
         for gpu, folder in cards.items()
         for model in TIMING_TABLES
         for row in read_table(folder, model)

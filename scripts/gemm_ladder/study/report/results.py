@@ -39,7 +39,7 @@ from gemm_ladder.study.results.rows import (
     Status,
     Timing,
 )
-from gemm_ladder.study.results.runs import Run, card_folders, read_runs
+from gemm_ladder.study.results.runs import Run, card_folders, merged_runs, read_runs
 from gemm_ladder.study.results.tables import table_path
 from gemm_ladder.study.results.winners import staleness, tuned_for
 
@@ -147,9 +147,11 @@ class Results:
 
     @cached_property
     def last_measured(self) -> dict[str, float]:
-        """By card: a number that is larger for a later timing."""
+        """By card: a number that is larger for a later timing. Those that were sent in go first."""
         timings = self.tables[Timing]
         times = pd.to_datetime(timings["measured_at"], utc=True, format="ISO8601")
+        merged = [run for gpu in self.cards for run in merged_runs(self.folder / gpu)]
+        times = times.mask(timings["run_id"].isin(merged), pd.Timestamp(0, tz="UTC"))
         return dict(times.groupby(timings["gpu"]).max().rank(method="dense").items())  # type: ignore[arg-type]
 
     @cached_property

@@ -56,6 +56,12 @@ class Row(BaseModel):
     one_row_a_key: ClassVar[bool] = True
     part_columns: ClassVar[tuple[str, ...]] = ()  # else these, or their order, tell them apart
 
+    @model_validator(mode="after")
+    def _fits_a_frame(self) -> Self:
+        if any(type(cell) is int and abs(cell) >= 2**63 for cell in vars(self).values()):
+            raise ValueError("a whole number is over the limit of 2^63.")
+        return self
+
     @classmethod
     def stem(cls) -> str:
         """The table's name without its folder."""

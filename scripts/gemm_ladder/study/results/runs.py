@@ -14,6 +14,7 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study, shown
 
 FORMAT_VERSION = 1
+MERGED = "merged"  # an empty file in the folder of a run that came from someone else's study
 
 
 class Setup(Document):
@@ -47,6 +48,10 @@ class Run(Document):
 
 def run_folder(card_folder: Path, run_id: str) -> Path:
     return card_folder / "runs" / run_id
+
+
+def merged_runs(card_folder: Path) -> set[str]:
+    return {path.parent.name for path in card_folder.glob(f"runs/*/{MERGED}")}
 
 
 def card_folders(results: Path) -> list[Path]:

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from gemm_ladder.study.cli.changes import compare
+    from gemm_ladder.study.cli.changes import REGRESSIONS, compare
     from gemm_ladder.study.cli.comparison_output import as_text
 
     try:
@@ -26,4 +26,4 @@ def main(arguments: argparse.Namespace) -> int:
         print(f"Error: {error}", file=sys.stderr)
         return 2
     print(as_text(comparison, arguments.before, arguments.after))
-    return int(any(pair.is_regression for pair in comparison.pairs))
+    return int(any(pair.change in REGRESSIONS for pair in comparison.pairs))
