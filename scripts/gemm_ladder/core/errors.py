@@ -18,6 +18,10 @@ class MissingToolError(StudyError):
     """This machine lacks a compiler, a package or a driver. That says nothing about a kernel."""
 
 
+class WrongResultError(Exception):
+    """The message says where and how."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> StudyError:
     choices = sorted(known)
     nearest = difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.5)

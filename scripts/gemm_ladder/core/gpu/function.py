@@ -12,10 +12,9 @@ from typing import Any
 from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.describe.as_written import Files, imports_torch
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.errors import MissingToolError, unknown
+from gemm_ladder.core.errors import MissingToolError, WrongResultError, unknown
 from gemm_ladder.core.folders import shown
 from gemm_ladder.core.gpu.interface import Array, Compute
-from gemm_ladder.study.check.comparison import WrongResultError
 
 
 def function_on(xp: Any, kernel: Kernel) -> Compute:

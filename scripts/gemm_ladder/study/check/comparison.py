@@ -5,14 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gemm_ladder.core.errors import WrongResultError as WrongResultError
 from gemm_ladder.core.gpu.interface import Array
 
 PLACES_KEPT = 5
 NOUNS = {1: ("place",), 2: ("row", "column"), 3: ("product", "row", "column")}  # by dimensions
-
-
-class WrongResultError(Exception):
-    """The message says where and how."""
 
 
 class Attempt(str):
