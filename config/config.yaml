@@ -6,6 +6,7 @@ label: ""        # keeps two cards of one model apart: results/<gpu>@<label>
 device: auto     # which of several GPUs, from 0
 measure: auto    # auto, required, missing or never
 kernels: all
+experiments: []  # to run beside the main job, as in [program_shapes, thin_shapes]
 
 readme_card: h100  # the folder of results/ that the table in README.md is for
 

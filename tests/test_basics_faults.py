@@ -28,7 +28,7 @@ def spoiled_basic(dtype, old, new, folder):
     kernel = KERNELS["basic"].in_type(dtype)
     assert old in kernel.sources["basic.cu"]
     multiply = build_for_host(kernel, folder, lambda text: text.replace(old, new))
-    return Checker(DEVICE, multiply, precision=kernel.precision, operation=kernel.operation)
+    return Checker(DEVICE, multiply, precision=kernel.precision)
 
 
 def check_at(checker, problem):

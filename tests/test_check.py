@@ -21,7 +21,7 @@ from gemm_ladder.study.check.comparison import WrongResultError
 
 
 def check_cases(multiply, inexact=False):
-    Checker(HostDevice(), partial(multiply_into, np, multiply), inexact).check_contract()
+    Checker(HostDevice(), partial(multiply_into, np, multiply), inexact=inexact).check_contract()
 
 
 def check_at(shape, multiply):

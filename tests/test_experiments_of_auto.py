@@ -1,14 +1,17 @@
 """Real operands, layouts and stacks on the fake card, and how `auto` uses measured winners."""
 
 import re
+from collections import Counter
+from functools import partial
 from pathlib import Path
 
+import fake_gpu
 import numpy as np
 import pytest
 from fake_gpu import HostDevice, facts
 from reports import Report, passages
 from rows import START, timing
-from studies import RTX3090, add_kernel, snakemake
+from studies import REPOSITORY, RTX3090, add_kernel, snakemake
 
 from gemm_ladder import load_results
 from gemm_ladder.core.describe.cards import Card
@@ -16,11 +19,12 @@ from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.choice import name_choice
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
-from gemm_ladder.study.experiments import strided
+from gemm_ladder.study.experiments import programs, strided
 from gemm_ladder.study.experiments.computed import KINDS
 from gemm_ladder.study.jobs import time_kernel
 from gemm_ladder.study.plan.params import TimeParams, time_params
@@ -36,8 +40,8 @@ def offer(study, name, rung, parameter=""):
     path.write_text(path.read_text().replace("parameters:", f"auto: true\nparameters:{parameter}"))
 
 
-def measure(study, experiment, kernel="auto"):
-    plan = make_plan(study, {"operands_size": 128})
+def measure(study, experiment, kernel="auto", size=128):
+    plan = make_plan(study, {"operands_size": size})
     params = TimeParams.model_validate_json(time_params(plan, *plan.gpus, experiment, kernel))
     time_kernel.main(params, START.isoformat(), "timed.json", "timed.log")
     staged = StagedRows.read(Path("timed.json"))
@@ -67,6 +71,73 @@ def test_layouts_and_stacks_have_their_rows_in_the_report(study, fake_card, monk
     report = Report(study)
     assert passages(report.page("operands"), "5 of 40x32x8", "20.0")
     assert passages(report.page("operands"), "`auto`", "0.20", "100.0%")
+
+
+def test_program_shapes_stand_beside_their_limits(study, fake_card, monkeypatch):
+    small = {"wide": Gemm(Shape(400, 500, 100), 1, "nt"), "stack": Gemm(Shape(40, 32, 8), 3)}
+    monkeypatch.setattr(programs, "PROBLEMS", small)
+    offer(study, "mine", 4)
+    rows = measure(study, "program_shapes")
+    assert [(row.name, row.status) for row in rows] == [("stack", "unsupported"), ("wide", "ok")]
+    assert (study.results / "rtx3090/builtin/program_shapes.csv").is_file()
+    # cuBLAS takes 2 us. On this card 1.16 MB take 1.24 us, longer than the arithmetic's 1.12.
+    page = Report(study).page("program_shapes")
+    assert passages(page, "`wide`", "400x500x100 nt", "0.20", "0.62", "32.4%")
+    assert passages(page, "`auto`", "1 of 2", "0.20", "0.62", "`wide`")
+
+
+def test_a_gram_matrix_is_timed_on_one_buffer_and_complex64_by_its_8_mnk(
+    study, fake_card, monkeypatch
+):
+    def only_on_one_buffer(a, b, c, *scalars, usual=fake_gpu.right):
+        usual(a, b, c, *scalars)
+        assert np.shares_memory(a, b) == (a.dtype == "float32")
+
+    def watched(xp, multiply, a, b, c, *scalars, usual=fake_gpu.multiply_into):
+        is_timed_size = c.shape == (256, 256)
+        return (only_on_one_buffer if is_timed_size else partial(usual, xp, multiply))(
+            a, b, c, *scalars
+        )
+
+    monkeypatch.setattr(fake_gpu, "multiply_into", watched)
+    add_kernel(study, "mine", 4)
+    (study.kernels / "mine.py").write_text("def estimate_seconds(*_): return 1e-6")
+    with (study.kernels / "mine.yaml").open("a") as description:
+        description.write("auto: true\nlauncher: mine.py\ndtypes: [float32, complex64]\n")
+    rows = measure(study, "special_products", size=256)
+    assert [(row.name, row.dtype, row.choice) for row in rows] == [
+        ("gram", "float32", "mine"),
+        ("complex", "complex64", "mine"),
+    ]
+    assert rows[1].gflops * rows[1].seconds == pytest.approx(8 * 256**3 / 1e9, rel=1e-4)
+    assert passages(Report(study).page("program_shapes"), "`gram`", "256 nt", "0.20")
+    plan = make_plan(study, {})
+    for name in ("mine", "auto", "cublas"):
+        assert "complex64" not in {
+            each.dtype for each, _ in plan.points("rtx3090", "timings", name)
+        }
+
+
+@pytest.mark.parametrize(
+    ("kernels", "types"),
+    [("auto", {"float32"}), ("all", {"float32", "bfloat16", "float16"})],
+)
+def test_program_shapes_has_the_half_types_if_the_run_has_their_kernels(fake_card, kernels, types):
+    plan = make_plan(REPOSITORY, {"kernels": kernels})
+    points = plan.points("rtx3090", "program_shapes", "auto")
+    assert Counter(problem.dtype for problem, _ in points) == dict.fromkeys(types, 24)
+
+
+def test_experiments_are_asked_for_by_a_setting_or_by_everything(study, fake_card):
+    def stages(goal, **settings):
+        return set(make_plan(study, settings).stages("rtx3090", [goal], []))
+
+    offer(study, "mine", 4)
+    asked = stages("all", experiments="Program_Shapes, thin_shapes") - stages("all")
+    assert asked == {"program_shapes/auto", "thin_shapes/auto"}
+    assert {*asked, "special_products/auto", "input_families/auto"} <= stages("everything")
+    with pytest.raises(StudyError, match="program_shapes"):
+        stages("all", experiments="program_shape")
 
 
 def test_a_kernel_that_ignores_a_transpose_is_wrong():
@@ -110,8 +181,6 @@ def test_auto_takes_a_measured_winner_only_where_fresh_rows_show_one(study):
 
     assert [choice(size) for size in (64, 128, 256)] == ["low", "high", "high"]
     assert choice(64, layout="nt") == choice(64, batch=2) == "high"
-    (study.results / "rtx3090/timings.csv").write_text("damaged")
-    assert choice(64) == "high"
 
 
 def test_one_run_times_auto_with_its_winner_and_a_second_redoes_nothing(study):

@@ -94,8 +94,9 @@ def test_well_scaled_input_needs_no_repair(family):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_tf32_has_range_for_every_family(family):
-    assert split_product(*family_product(family, SHAPE)[:2], tier=TF32)[1].all()
+def test_tf32_has_range_for_every_family_but_those_of_fp32s_whole_range(family):
+    trusted = split_product(*family_product(family, SHAPE)[:2], tier=TF32)[1]
+    assert trusted.all() != family.startswith("full_range")
 
 
 @pytest.mark.parametrize("tier", [FP16, TF32], ids=["fp16", "tf32"])

@@ -78,9 +78,24 @@ def right(a, b, c, alpha, beta):
     if a.dtype == np.int32:
         c[...] = np.int32(alpha) * (a @ b) + np.int32(beta) * c
         return
+    if a.dtype.kind == "c":
+        right_in_parts(a, b, c, alpha, beta)
+        return
     with np.errstate(all="ignore"):
         product = alpha * (a.astype(float) @ b.astype(float))
         c[...] = product + beta * c.astype(float) if beta else product
+
+
+def right_in_parts(a, b, c, alpha, beta):
+    """In real arithmetic, where a part of alpha or beta that is 0 multiplies nothing."""
+    with np.errstate(all="ignore"):
+        a, b, old = (each.astype(complex) for each in (a, b, c))
+        product = a.real @ b.real - a.imag @ b.imag, a.real @ b.imag + a.imag @ b.real
+        total = np.zeros((2, *c.shape))
+        for scalar, (real, imag) in ((alpha, product), (beta, (old.real, old.imag))):
+            total += scalar.real * np.stack([real, imag]) if scalar.real else 0
+            total += scalar.imag * np.stack([-imag, real]) if scalar.imag else 0
+        c.real, c.imag = total
 
 
 RIGHT_ON_VECTORS = {
@@ -96,7 +111,7 @@ def to_tf32(matrix):
 
 def is_unwritten(result):
     """A timed call is only worked out where its result is going to be checked."""
-    return not 0 < abs(float(result.flat[0])) < 2**31
+    return not 0 < abs(complex(result.flat[0])) < 2**31
 
 
 def hang():
@@ -124,9 +139,11 @@ FAULTS = ("", "wrong", "crash", "wrong_with_beta")
 def skip_the_checks():
     """With FAKE_UNCHECKED nothing is worked out, so that sizes such as 4096 take no time."""
     from gemm_ladder.study.check.checker import Checker
+    from gemm_ladder.study.check.vectors import VectorChecker
     from gemm_ladder.study.measure import benchmark
 
-    Checker.check_contract, Checker.check_shape = lambda *_: [], lambda *_: 1e-7
+    for kind in (Checker, VectorChecker):
+        kind.check_contract, kind.check_shape = lambda *_: [], lambda *_: 1e-7
     benchmark.audit = lambda *_: None
 
 
@@ -145,13 +162,19 @@ class HostDevice(HostArrays):
     held = profiled = staticmethod(nullcontext)
 
 
+def use_small_sizes():
+    """Invented times scale, and NumPy's do not. Only the jobs that open the card import these."""
+    from gemm_ladder.study.check import identities
+    from gemm_ladder.study.measure import benchmark
+
+    benchmark.PILOT, benchmark.VECTOR_PILOT = Shape(128, 128, 128), 4096
+    identities.SHAPES = identities.SHAPES[:1]
+
+
 class FakeDevice(HostDevice):
     def __init__(self):
-        from gemm_ladder.study.measure import benchmark  # only the jobs that open the card need it
-
         super().__init__()
-        benchmark.PILOT = Shape(128, 128, 128)  # invented times scale, and NumPy's do not
-        benchmark.VECTOR_PILOT = 4096
+        use_small_sizes()
         if os.environ.get("FAKE_UNCHECKED"):
             skip_the_checks()
         find_card()
@@ -276,7 +299,7 @@ SEAM = {
     "find_card": find_card,
     "card_in_use": card_in_use,
     "cublas_version": lambda: "13.1",
-    "load_libraries": lambda: None,
+    "load_libraries": use_small_sizes,
     "rehearse": lambda *_: None,
     "open_device": FakeDevice,
 }

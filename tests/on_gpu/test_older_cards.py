@@ -15,7 +15,7 @@ from gemm_ladder.core.describe.kernels import load_kernels, load_probes
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.buffers import Operands
-from gemm_ladder.study.measure.benchmark import checker_for
+from gemm_ladder.study.check.checkers import checker_for
 
 pytestmark = pytest.mark.gpu
 

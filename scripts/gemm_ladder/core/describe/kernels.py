@@ -30,7 +30,10 @@ from gemm_ladder.core.folders import Study, shown
 
 AUTO = "auto"
 OUR_FOLDERS = ("basics", "rivals", *(p.ladder for p in PRECISIONS.values()))
-AUTO_EXPERIMENTS = ("batches", "host_cost", "layouts", "operands", "random_shapes", "thin_shapes")
+AUTO_EXPERIMENTS = (
+    *("batches", "host_cost", "input_families", "layouts", "operands", "program_shapes"),
+    *("random_shapes", "special_products", "thin_shapes"),
+)
 AS_WRITTEN_KEYS = {"call", "function", "column_major", "dtypes", "inexact"}
 PTXAS_LEVEL = "ptxas_level"  # the one parameter that the compiler itself heeds
 

@@ -17,7 +17,7 @@ class Bound(NamedTuple):
 
     elementwise: Callable[[int], float]  # by K: an output's error, over S
     normwise: Callable[[int], float]  # by K: the relative error on standard-normal input
-    underflow: Callable[[int, float], float]  # by K and alpha: what any output may be off by
+    underflow: Callable[[int, complex], float]  # by K and alpha: what any output may be off by
     largest: float  # of a sum
     longest_exact_k: int  # up to which small integers multiply exactly
     # Where results are rounded to a narrower type than their sums: by this share, and up to this.
@@ -25,13 +25,14 @@ class Bound(NamedTuple):
     largest_result: float = math.inf
 
 
-def _summed_in_own_type(u: float, smallest: float, largest: float) -> Bound:
+def _summed_in_own_type(u: float, smallest: float, largest: float, parts: int = 1) -> Bound:
+    """Each of a complex result's two parts is a real sum of 2 K terms."""
     return Bound(
-        elementwise=lambda k: 2 * (k + 16) * u,
-        normwise=lambda k: (4 + math.sqrt(k)) * u,
-        underflow=lambda k, alpha: (abs(alpha) * k + 1) * 2 * smallest,
+        elementwise=lambda k: 2 * (parts * k + 16) * u,
+        normwise=lambda k: (4 + math.sqrt(parts * k)) * u,
+        underflow=lambda k, alpha: (abs(alpha) * parts * k + 1) * 2 * smallest,
         largest=largest,
-        longest_exact_k=2**18,
+        longest_exact_k=2**18 // parts,
     )
 
 
@@ -115,7 +116,7 @@ COMPLEX64 = Precision(
     "complex64",
     sum_dtype="complex64",
     element_bytes=8,
-    bound=FP32.bound,  # for each part, as a real product of length 2 K
+    bound=_summed_in_own_type(2.0**-24, 2.0**-149, LARGEST_FLOAT, parts=2),
     poison=FP32.poison << 32 | FP32.poison,
     baseline=BASELINE,
     part_dtype=FP32.dtype,

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from gemm_ladder.core.describe.precisions import FP32, PRECISIONS, Precision
+from gemm_ladder.core.describe.precisions import COMPLEX64, FP32, PRECISIONS, Precision
 from gemm_ladder.core.describe.shapes import Shape
 
 Operation = Literal["matmul", "add", "subtract", "minimum"]
@@ -25,6 +25,11 @@ class Problem(ABC):
     def bytes(self) -> int:
         """With each input read once, and the result written once."""
         return self.precision.element_bytes * sum(map(math.prod, self.array_shapes))
+
+    @property
+    def is_exact_on_integers(self) -> bool:
+        """Whether a kernel must give the exact result on small ones."""
+        return not self.precision.bound
 
     def rate_text(self, seconds: float) -> str:
         amount, unit = self.rated_by
@@ -60,6 +65,11 @@ class Gemm(Problem):
     shape: Shape
     batch: int = 1
     layout: Layout = "nn"
+    symmetric: bool = False  # B is A's own memory, transposed
+
+    @property
+    def is_exact_on_integers(self) -> bool:
+        return not (bound := self.precision.bound) or self.shape.k <= bound.longest_exact_k
 
     @property
     def array_shapes(self) -> tuple[tuple[int, ...], ...]:
@@ -68,7 +78,7 @@ class Gemm(Problem):
 
     @property
     def operations(self) -> int:
-        return self.batch * self.shape.flops * (4 if self.precision.is_complex else 1)
+        return self.batch * self.shape.flops * (4 if self.dtype == COMPLEX64.dtype else 1)
 
     @property
     def rated_by(self) -> tuple[int, str]:

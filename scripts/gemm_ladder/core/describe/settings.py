@@ -113,6 +113,7 @@ class Settings(Method):
     )
     measure: Annotated[Measure, BeforeValidator(_word)] = "auto"
     kernels: Annotated[tuple[str, ...] | None, BeforeValidator(_kernel_names)] = None
+    experiments: Annotated[tuple[str, ...], BeforeValidator(_items)] = ()
     sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)]
     basics_sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)] = _shapes(BASICS_SIZES)
     quick_sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)] = (HEADLINE,)

@@ -70,7 +70,8 @@ class StridedGemm(NamedTuple):
     def of(cls, problem: Problem) -> "StridedGemm":
         """As the benchmark lays it out."""
         if isinstance(problem, Gemm):
-            return cls.without_gaps(problem.shape, problem.batch, problem.layout)
+            gemm = cls.without_gaps(problem.shape, problem.batch, problem.layout)
+            return gemm._replace(symmetric=problem.symmetric)
         return cls.without_gaps(problem.mnk)
 
     @property

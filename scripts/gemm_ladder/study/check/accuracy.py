@@ -11,10 +11,9 @@ from gemm_ladder.core.describe.kernels import cdiv
 from gemm_ladder.core.describe.precisions import PRECISIONS, Bound
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.study.check.comparison import Comparison, WrongResultError, count
+from gemm_ladder.study.check.comparison import Comparison, count
 from gemm_ladder.study.gpu.interface import Arrays
 
-TF32_SLACK = 2 * 2.0**-10  # two factors, each cut to 11 bits; for the inexact reference alone
 NORMAL_OUTPUTS = 1024  # enough for their relative error to be steady
 
 # The reference is built in slices of this many elements, so that it fits wherever the kernel does.
@@ -47,8 +46,8 @@ class Product(NamedTuple):
     a: Array
     b: Array
     c0: Array | None = None
-    alpha: float = 1.0
-    beta: float = 0.0
+    alpha: complex = 1.0
+    beta: complex = 0.0
 
     @property
     def shape(self) -> Shape:
@@ -69,8 +68,10 @@ def compare_floats(
     slack: float = 0.0,
     alive: Callable[[], None] = lambda: None,
 ) -> Comparison:
-    """Holds every element of C to the contract, against float64."""
-    whole = _compare(arrays, product, c, tuple(map(range, c.shape)), exact, slack, alive)
+    """Holds every element of C to the contract, against float64. Of a complex C, the worse part."""
+    axes = tuple(map(range, c.shape))
+    both = (_compare(arrays, product, x, unit, axes, exact, slack, alive) for unit, x in _parts(c))
+    whole = max(both, key=lambda comparison: (comparison.wrong, comparison.rel_error))
     if product.a.dtype != arrays.wide or exact or whole.wrong:
         return whole
     # float64 errs as much as that reference does. A wider one is slow, so it gets a sample.
@@ -84,16 +85,9 @@ def compare_floats(
     a, b, c0, alpha, beta = product
     every = slice(None)
     sampled = Product(part(a, across=every), part(b, down=every), part(c0), alpha, beta)
-    sample = _compare(LONG_DOUBLE, sampled, part(c), (rows, cols), exact, slack, alive)
+    sample = _compare(LONG_DOUBLE, sampled, part(c), 1, (rows, cols), exact, slack, alive)
     whole.rel_error = sample.rel_error
     return sample if sample.wrong else whole
-
-
-def judge_normal(rel_error: float, shape: Shape, dtype: str, slack: float = 0.0) -> None:
-    """The tighter bound that standard-normal inputs allow. It is what TF32 cannot keep."""
-    limit = bound_of(dtype).normwise(shape.k) + slack
-    if shape.m * shape.n >= NORMAL_OUTPUTS and not rel_error <= limit:
-        raise WrongResultError(f"the relative error is {rel_error:.3g}, above {limit:.3g}")
 
 
 def tiles(shape: Shape) -> Iterator[tuple[slice, slice, list[slice]]]:
@@ -114,18 +108,21 @@ def _compare(
     arrays: Arrays,
     product: Product,
     c: Array,
-    axes: tuple[Sequence[int], ...],
+    unit: complex,
+    axes: Sequence[Sequence[int]],
     exact: bool,
     slack: float,
     alive: Callable[[], None],
 ) -> Comparison:
+    """`c` is the part of the result that goes with `unit`."""
     xp, k, limits = arrays.xp, product.shape.k, bound_of(product.a.dtype)
     sum_dtype = PRECISIONS[str(c.dtype)].sum_dtype
     rounding = limits.elementwise(k) + slack
     underflow = limits.underflow(k, product.alpha)
-    comparison, error_squares, reference_squares = Comparison("C", c.shape), 0.0, 0.0
+    name = "C" if c.dtype == product.a.dtype else "Re C" if unit == 1 else "Im C"
+    comparison, error_squares, reference_squares = Comparison(name, c.shape), 0.0, 0.0
     with np.errstate(invalid="ignore", over="ignore"):
-        for place, reference, scale in _reference(arrays, product, exact):
+        for place, reference, scale in _reference(arrays, product, unit, exact):
             got = arrays.widen(c[place])
             if exact:  # integers that FP32 holds, so this rounds at most once
                 reference = arrays.widen(reference.astype(sum_dtype).astype(c.dtype))
@@ -149,32 +146,42 @@ def _compare(
 
 
 def _reference(
-    arrays: Arrays, product: Product, exact: bool
+    arrays: Arrays, product: Product, unit: complex, exact: bool
 ) -> Iterator[tuple[tuple[slice, ...], Array, Array]]:
-    """Slices of the wide result, each with the magnitude that its rounding scales with."""
+    """Slices of one part of the wide result, each with the magnitude that its rounding scales with.
+
+    The part is a real sum. Terms whose weight is 0 are left out, and so not read.
+    """
     xp, widen = arrays.xp, arrays.widen
     a, b, c0, alpha, beta = product
+    pairs = itertools.product(_parts(a), _parts(b))
+    terms = [(weight, x, y) for (i, x), (j, y) in pairs if (weight := (alpha * i * j / unit).real)]
+    olds = [(weight, z) for i, z in _parts(c0) if (weight := (beta * i / unit).real)]
     (m, n, k), stacks = product.shape, a.shape[:-2]
     groups = (slices(count, cdiv(SLICE_ELEMENTS, m * n + (m + n) * k)) for count in stacks)
     whole = itertools.product(itertools.product(*groups), tiles(product.shape))
     for group, (rows, cols, depths) in whole:
         place = (*group, rows, cols)
         size = tuple(part.stop - part.start for part in place)
-        reference, magnitude = xp.zeros(size, arrays.wide), xp.zeros(size, arrays.wide)
-        for depth in depths if alpha else ():
-            left, right = widen(a[*group, rows, depth]), widen(b[*group, depth, cols])
-            reference += left @ right
+        reference, scale, largest = (xp.zeros(size, arrays.wide) for _ in range(3))
+        for (weight, x, y), depth in itertools.product(terms, depths):
+            left, right = widen(x[*group, rows, depth]), widen(y[*group, depth, cols])
+            reference += weight * (left @ right)
             if not exact:
-                magnitude += abs(left) @ abs(right)
-        reference *= alpha
-        scale = abs(alpha) * magnitude
-        if beta and c0 is not None:
-            old = beta * widen(c0[place])
-            reference += old
+                largest += (magnitude := abs(left) @ abs(right))
+                scale += abs(weight) * magnitude
+        for weight, z in olds:
+            reference += (old := weight * widen(z[place]))
             scale += abs(old)
         # The contract is silent where the type may overflow on the way.
-        overflows = magnitude > bound_of(a.dtype).largest
-        yield place, reference, xp.where(overflows, np.inf, scale)
+        yield place, reference, xp.where(largest > bound_of(a.dtype).largest, np.inf, scale)
+
+
+def _parts(matrix: Array | None) -> list[tuple[complex, Array]]:
+    """Real matrices, each with the unit that it goes with."""
+    if matrix is None:
+        return []
+    return [(1, matrix.real), (1j, matrix.imag)] if matrix.dtype.kind == "c" else [(1, matrix)]
 
 
 def _spread(total: int, places: int) -> list[int]:

@@ -1,8 +1,7 @@
-"""The checks of code as its author wrote it, which may fail corner cases and still be timed."""
+"""The corner cases that code as its author wrote it may fail, and still be timed."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,35 +9,11 @@ from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.accuracy import Product
-from gemm_ladder.study.check.buffers import Operands
-from gemm_ladder.study.check.cases import ALIGNED_ROWS, PRIMES, Case, Values, contract_cases
-from gemm_ladder.study.check.causes import likely_cause
-from gemm_ladder.study.check.checker import Checker
-from gemm_ladder.study.check.comparison import Comparison, WrongResultError
+from gemm_ladder.study.check.cases import ALIGNED_ROWS, PRIMES, Case, contract_cases
 
 WHOLE_TILES = 512  # for any likely tile, and no smaller than a case of the contract
 OTHER_SIZES = "other sizes"
 READS_C = "a C that holds NaN when beta is 0"
-
-
-@dataclass(frozen=True)
-class AsWrittenChecker(Checker):
-    kernel: Kernel = field(kw_only=True)
-    zeroes_c: bool = True
-
-    def check_contract(self) -> list[str]:
-        """A corner case may crash it, so measure/corners.py tries those in another process."""
-        return []
-
-    def judge_result(
-        self, name: str, operands: Operands, comparison: Comparison, values: Values
-    ) -> float:
-        try:
-            return super().judge_result(name, operands, comparison, values)
-        except WrongResultError as error:
-            a, b, c = operands.arrays
-            cause = likely_cause(self.device, self.kernel, a, b, c, comparison.rel_error)
-            raise WrongResultError(f"{error}{cause}") from None
 
 
 def corner_cases(kernel: Kernel) -> dict[str, list[Case]]:

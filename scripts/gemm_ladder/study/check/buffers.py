@@ -30,10 +30,8 @@ class Guarded:
         offset: int,
         transposed: bool = False,
     ) -> None:
-        start, self.poison = (
-            GUARD_ELEMENTS + offset,
-            np.dtype(f"i{precision.element_bytes}").type(precision.poison),
-        )
+        self.poison = np.dtype(f"i{precision.element_bytes}").type(precision.poison)
+        start = GUARD_ELEMENTS + offset
         length = start + math.prod(shape) + GUARD_ELEMENTS
         self.bits = device.xp.full(length + -length % 4, self.poison, self.poison.dtype)
         self.bands = (self.bits[:start], self.bits[length - GUARD_ELEMENTS :])
@@ -57,39 +55,40 @@ class Operands(NamedTuple):
     problem: Problem
     inputs: tuple[Guarded, ...]
     result: Guarded
+    arrays: tuple[Array, ...]  # as a kernel is given them
 
     @classmethod
     def allocate(
         cls, device: Device, problem: Problem, offsets: Sequence[int] = (0, 0, 0)
     ) -> "Operands":
         """`offsets` are the elements by which each array misses 16-byte alignment."""
-        letters = f"{problem.columns.get('layout', 'nn')}n"
+        letters = f"{problem.layout}n" if isinstance(problem, Gemm) else "nnn"
         *inputs, result = (
             Guarded(device, size, problem.precision, offset, transposed=letter == "t")
             for size, offset, letter in zip(problem.array_shapes, offsets, letters, strict=False)
         )
-        return cls(problem, tuple(inputs), result)
-
-    @property
-    def arrays(self) -> tuple[Array, ...]:
-        return tuple(each.array for each in (*self.inputs, self.result))
+        arrays = [each.array for each in (*inputs, result)]
+        if isinstance(problem, Gemm) and problem.symmetric:
+            inputs, arrays[1] = inputs[:1], arrays[0].swapaxes(-1, -2)
+        return cls(problem, tuple(inputs), result, tuple(arrays))
 
     def fill(self, device: Device, fill: Fill = "normal") -> None:
         """Seeded, and in slices so as to need no second copy. int32 gets its whole range."""
-        xp, dtype = device.xp, self.problem.precision.sum_dtype
+        xp, precision = device.xp, self.problem.precision.real
         rng = xp.random.default_rng(0)
         for operand, wave in zip(self.inputs, (xp.sin, xp.cos), strict=False):
-            for part in slices(operand.flat.size, SLICE_ELEMENTS):
+            flat = operand.flat.view(precision.dtype)
+            for part in slices(flat.size, SLICE_ELEMENTS):
                 size = part.stop - part.start
-                if not self.problem.precision.bound:
+                if not precision.bound:
                     values = rng.integers(0, 2**32, size, np.int64).astype(np.int32)
                 elif fill == "integers":
                     values = rng.integers(0, 17, size, np.int32) - 8
                 elif fill == "sincos":
                     values = wave(xp.arange(part.start, part.stop, dtype=np.float64))
                 else:
-                    values = rng.standard_normal(size, np.dtype(dtype))
-                operand.flat[part] = values
+                    values = rng.standard_normal(size, np.dtype(precision.sum_dtype))
+                flat[part] = values
 
     def load(self, device: Device, values: Sequence[Array | None]) -> None:
         for array, content in zip(self.arrays, values, strict=False):

@@ -19,6 +19,7 @@ ALIGNED_ROWS = Shape(260, 136, 72)
 LONGEST_EXACT = Shape(2, 3, 2**18)
 THIN = (Shape(1, 1, 1), Shape(1, 257, 3), Shape(257, 1, 37), Shape(37, 5, 1))
 ANY_SIZE = Shape(1, 1, 1)  # as the multiples that a kernel asks for
+INF_AND_NAN = "Inf and NaN"
 
 Values = Literal["integers", "normal", "other"]  # the first two have tighter bounds
 
@@ -34,6 +35,10 @@ def whole_range(rng: np.random.Generator, *size: int) -> Array:
     return rng.integers(-(2**31), 2**31, size, np.int32)
 
 
+def widely_scaled(rng: np.random.Generator, matrix: Array, reach: int) -> Array:
+    return np.ldexp(matrix, rng.integers(-reach, reach + 1, matrix.shape, np.int32))
+
+
 @lru_cache(maxsize=len(PRECISIONS))
 def contract_cases(multiples: Shape = ANY_SIZE, precision: Precision = FP32) -> tuple[Case, ...]:
     """Made on the host, because CuPy's conversions would flush the subnormals to zero.
@@ -41,7 +46,14 @@ def contract_cases(multiples: Shape = ANY_SIZE, precision: Precision = FP32) -> 
     A kernel that takes only `multiples` gets each case at the next size that it takes.
     """
     rng = np.random.default_rng(0)
-    return tuple(_float_cases(rng, multiples, precision) if precision.bound else _int32_cases(rng))
+    cases = _float_cases(rng, multiples, precision) if precision.bound else _int32_cases(rng)
+    return tuple(_viewed_as(precision.dtype, case) for case in cases)
+
+
+def _viewed_as(dtype: str, case: Case) -> Case:
+    """A complex case is made as a real one, with twice the columns."""
+    a, b, c0 = (None if matrix is None else matrix.view(dtype) for matrix in case.product[:3])
+    return case._replace(product=case.product._replace(a=a, b=b, c0=c0))
 
 
 def _int32_cases(rng: np.random.Generator) -> Iterator[Case]:
@@ -59,7 +71,8 @@ def _float_cases(
     rng: np.random.Generator, multiples: Shape, precision: Precision
 ) -> Iterator[Case]:
     assert precision.bound
-    dtype = np.dtype(precision.dtype)
+    dtype, parts = np.dtype(precision.real.dtype), 1 + precision.is_complex
+    imaginary, mixed = (1j, 1 - 2j) if precision.is_complex else (1, 1)
     limits = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     lowest = limits.minexp  # of a number that is not subnormal
     # Exponents that leave a narrow type some of its digits, and some of its range.
@@ -67,36 +80,35 @@ def _float_cases(
     large, spread = min(60, limits.maxexp - 6), min(40, limits.maxexp // 3)
     longest = LONGEST_EXACT._replace(k=precision.bound.longest_exact_k)
 
-    def normal(shape: Shape) -> tuple[Array, Array, Array]:
+    def sizes(shape: Shape) -> list[tuple[int, int]]:
         m, n, k = shape.rounded_up(multiples)
-        sizes, drawn = ((m, k), (k, n), (m, n)), np.dtype(precision.sum_dtype)
-        a, b, c = (rng.standard_normal(size, drawn).astype(dtype, copy=False) for size in sizes)
-        return a, b, c
+        return [(m, parts * k), (k, parts * n), (m, parts * n)]
+
+    def normal(shape: Shape) -> list[Array]:
+        drawn = np.dtype(precision.real.sum_dtype)
+        return [rng.standard_normal(size, drawn).astype(dtype) for size in sizes(shape)]
 
     for shape in (*THIN, PRIMES, ALIGNED_ROWS, longest):
-        m, n, k = shape.rounded_up(multiples)
-        a, b = (rng.integers(-8, 9, size).astype(dtype) for size in ((m, k), (k, n)))
+        a, b = (rng.integers(-8, 9, size).astype(dtype) for size in sizes(shape)[:2])
         yield Case("integers", Product(a, b), "integers")
 
     a, b, c = normal(ALIGNED_ROWS)
     yield Case("normal values", Product(a, b), "normal")
     yield Case("unaligned matrices", Product(a, b), "normal", offset=1)
-    yield Case("alpha and beta", Product(a, b, c, -1.5, 0.75))
+    yield Case("alpha and beta", Product(a, b, c, -1.5 * imaginary, 0.75 * imaginary))
 
     a, b, c = normal(PRIMES)
-    yield Case("alpha and beta", Product(a, b, c, 0.25, -2.0))
+    yield Case("alpha and beta", Product(a, b, c, 0.25 * mixed, -2.0 * mixed))
     spoiled = np.full_like(a, np.nan), np.full_like(b, np.nan)
-    yield Case("alpha = 0", Product(*spoiled, c, 0.0, 0.5))
+    yield Case("alpha = 0", Product(*spoiled, c, 0.0, 0.5 * mixed))
     yield Case("alpha = beta = 0", Product(*spoiled, None, 0.0, 0.0))
     yield Case("subnormal inputs", Product(np.ldexp(a, lowest - below), np.ldexp(b, large)))
     yield Case("subnormal results", Product(*(np.ldexp(x, small) for x in (a, b))))
-    wide_a, wide_b = (
-        np.ldexp(x, rng.integers(-spread, spread + 1, x.shape, np.int32)) for x in (a, b)
-    )
+    wide_a, wide_b = (widely_scaled(rng, matrix, spread) for matrix in (a, b))
     yield Case(f"values from 2^-{spread} to 2^{spread}", Product(wide_a, wide_b))
 
     a, b, c = normal(PRIMES)
     a[0, -1], a[5, 0], a[-1, 3] = np.inf, np.nan, -np.inf
     b[-1, -1], b[0, 7], b[3, 9] = np.inf, np.nan, 0.0
     c[70, 70] = np.nan
-    yield Case("Inf and NaN", Product(a, b, c, 1.0, 1.0))
+    yield Case(INF_AND_NAN, Product(a, b, c, 1.0, 1.0))

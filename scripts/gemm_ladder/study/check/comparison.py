@@ -1,7 +1,8 @@
 """How a result differs from its reference."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Comparison:
         self.first_wrong: list[str] = []
         self.largest_error = 0.0
         self.rel_error = 0.0
+        self.most_rel_error: float | None = None
         self._extents: list[list[int]] = [[] for _ in shape]
 
     def add(
@@ -51,9 +53,17 @@ class Comparison:
             (lines,) = bad.any(axis=tuple({*range(bad.ndim)} - {dimension})).nonzero()
             ends += axis[int(lines[0])], axis[int(lines[-1])]
 
+    def add_exact(self, axes: Iterable[Sequence[int]], got: Array, reference: Array) -> Self:
+        error = abs(got.astype(np.float64) - reference)
+        self.add(tuple(axes), error != 0, got, reference, error)
+        return self
+
     def require_right(self) -> float:
         """Returns the relative error of the whole."""
         if not self.wrong:
+            if (most := self.most_rel_error) and not self.rel_error <= most:
+                excess = f"{self.rel_error:.3g}, above {most:.3g}"
+                raise WrongResultError(f"the relative error is {excess}")
             return self.rel_error
         if not self._extents:
             raise WrongResultError(self.first_wrong[0])

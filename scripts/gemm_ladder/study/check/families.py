@@ -1,8 +1,10 @@
 """Families of input that are hard on a kernel which does not work in plain FP32."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.interface import Array
@@ -10,30 +12,32 @@ from gemm_ladder.study.check.accuracy import HOST, Product
 from gemm_ladder.study.gpu.interface import Arrays
 
 # Each makes its A and B out of standard-normal ones.
-Family = Callable[[np.random.Generator, Array, Array], tuple[Array, Array]]
+Family = Callable[[Generator, Array, Array], tuple[Array, Array]]
 
 
-def _exponents(rng: np.random.Generator, *shape: int, reach: int = 40) -> Array:
+def _exponents(rng: Generator, *shape: int, reach: int = 40) -> Array:
     return rng.integers(0, 2 * reach + 1, shape, np.int32) - reach
 
 
-def _scaled_lines(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+def _scaled_lines(rng: Generator, a: Array, b: Array) -> tuple[Array, Array]:
     return np.ldexp(a, _exponents(rng, len(a), 1)), np.ldexp(b, _exponents(rng, b.shape[1]))
 
 
-def _scaled_along_k(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+def _scaled_along_k(rng: Generator, a: Array, b: Array, reach: int = 40) -> tuple[Array, Array]:
     """Every product is ordinary, but none of its factors is."""
-    exponents = _exponents(rng, len(b))
+    exponents = _exponents(rng, len(b), reach=reach)
     return np.ldexp(a, exponents), np.ldexp(b, -exponents[:, None])
 
 
-def _identity_times_wide(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+def _identity_times_wide(
+    rng: Generator, a: Array, b: Array, reach: int = 40
+) -> tuple[Array, Array]:
     a.fill(0)
     np.fill_diagonal(a, 1)
-    return a, np.ldexp(b, _exponents(rng, *b.shape))
+    return a, np.ldexp(b, _exponents(rng, *b.shape, reach=reach))
 
 
-def _cancelling(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+def _cancelling(rng: Generator, a: Array, b: Array) -> tuple[Array, Array]:
     """The second half of each sum takes back all but a ten-thousandth of the first."""
     half = len(b) // 2
     a[:, half : 2 * half] = a[:, :half]
@@ -41,18 +45,17 @@ def _cancelling(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Ar
     return a, b
 
 
-def _sparse(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
-    return a * (rng.random(a.shape, np.float32) < 0.01), b * (
-        rng.random(b.shape, np.float32) < 0.01
-    )
+def _sparse(rng: Generator, a: Array, b: Array) -> tuple[Array, Array]:
+    a, b = (matrix * (rng.random(matrix.shape, np.float32) < 0.01) for matrix in (a, b))
+    return a, b
 
 
-def _zero_lines(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+def _zero_lines(rng: Generator, a: Array, b: Array) -> tuple[Array, Array]:
     a[::3], b[:, ::5] = 0, 0
     return a, b
 
 
-def _inf_and_nan(rng: np.random.Generator, a: Array, b: Array) -> tuple[Array, Array]:
+def _inf_and_nan(rng: Generator, a: Array, b: Array) -> tuple[Array, Array]:
     for matrix in (a, b):
         places = rng.integers(0, matrix.size, 3).tolist()
         for place, value in zip(places, (np.inf, -np.inf, np.nan), strict=True):
@@ -65,6 +68,8 @@ FAMILIES: dict[str, Family] = {
     "scaled_lines": _scaled_lines,
     "scaled_along_k": _scaled_along_k,
     "identity_times_wide": _identity_times_wide,
+    "full_range": partial(_identity_times_wide, reach=120),
+    "full_range_along_k": partial(_scaled_along_k, reach=120),
     "log_normal": lambda rng, a, b: (np.exp(2 * a), np.exp(2 * b)),
     "signed_heavy_tails": lambda rng, a, b: (np.sinh(3 * a), np.sinh(3 * b)),
     "all_positive": lambda rng, a, b: (abs(a), abs(b)),

@@ -1,6 +1,6 @@
 """The ways in which a kernel is timed.
 
-An `Experiment` in any module here has its table, its target and its rows in the templates.
+An `Experiment` in any module here has its table, and its rows in the templates.
 """
 
 import importlib
@@ -16,8 +16,10 @@ _FOUND = (
     for value in vars(importlib.import_module(f"{__name__}.{module.name}")).values()
     if isinstance(value, Experiment)
 )
-EXPERIMENTS = {each.row.table: each for each in sorted(_FOUND, key=lambda each: each.is_target)}
-TARGETS = sorted(name for name, each in EXPERIMENTS.items() if each.is_target)
+EXPERIMENTS = {each.row.stem(): each for each in sorted(_FOUND, key=lambda each: each.is_optional)}
+OPTIONAL = sorted(name for name, each in EXPERIMENTS.items() if each.is_optional)
+# One with a table in builtin/ is asked for by a setting alone, so as to take no rule's name.
+TARGETS = [name for name in OPTIONAL if EXPERIMENTS[name].row.table == name]
 
 TIMING_TABLES = tuple(each.row for each in EXPERIMENTS.values())
 CARD_TABLES: tuple[type[Row], ...] = (

@@ -29,9 +29,13 @@ def at_every_size(settings: Settings, kernel: Kernel) -> Iterable[Point]:
     return at(shapes, settings.lengths)(settings, kernel)
 
 
+def in_bursts(benchmark: Benchmark, problem: Problem, **_: Any) -> Columns:
+    return benchmark.in_bursts(problem)
+
+
 class Experiment(NamedTuple):
     row: type[Timing]  # its table has the experiment's name
-    measure: Callable[..., Columns | list[Columns]] = Benchmark.in_bursts
+    measure: Callable[..., Columns | list[Columns]] = in_bursts
     points: Points = at_every_size
-    is_target: bool = True  # that a kernel joins by its `experiments`; else part of the main job
+    is_optional: bool = True  # a kernel joins it by its `experiments`; else part of the main job
     for_basics: bool = False

@@ -13,7 +13,7 @@ from gemm_ladder.study.results.rows import Name, Rate, Status, Timing
 
 MOST_COLD_COPIES = 4096
 
-TIMINGS = Experiment(Timing, is_target=False)
+TIMINGS = Experiment(Timing, is_optional=False)
 
 
 class ColdTiming(Timing):
@@ -30,7 +30,7 @@ def with_cold_l2(benchmark: Benchmark, problem: Problem) -> Columns:
     return benchmark.bursts(operands, rel_error, "normal", buffers)
 
 
-COLD_L2 = Experiment(ColdTiming, with_cold_l2, is_target=False)
+COLD_L2 = Experiment(ColdTiming, with_cold_l2, is_optional=False)
 
 
 class VariantTiming(Timing):
@@ -40,7 +40,7 @@ class VariantTiming(Timing):
     variant: Name
 
 
-VARIANTS = Experiment(VariantTiming, is_target=False)
+VARIANTS = Experiment(VariantTiming, is_optional=False)
 
 
 class RandomTiming(Timing):

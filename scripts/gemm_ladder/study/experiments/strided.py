@@ -9,9 +9,7 @@ from gemm_ladder.core.describe.problems import Gemm, Layout
 from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.experiments.experiment import Experiment, Point
-from gemm_ladder.study.measure.benchmark import Benchmark, Columns
-from gemm_ladder.study.measure.isolate import NoTimeError
-from gemm_ladder.study.results.rows import Name, Status, Timing
+from gemm_ladder.study.results.rows import Name, Timing
 
 # The two that are no cubes are the products of attention.
 STACKS = [
@@ -48,20 +46,9 @@ class BatchTiming(Timing):
 
     batch: PositiveInt
 
-    @property
-    def operations(self) -> int:
-        return self.batch * self.shape.flops
-
 
 def of_every_stack(settings: Settings, kernel: Kernel) -> list[Point]:
     return [(Gemm(shape, batch, dtype=kernel.precision.dtype), {}) for batch, shape in STACKS]
 
 
-def on_stack(benchmark: Benchmark, problem: Gemm) -> Columns:
-    """A launch for each matrix would not fit in the driver's queue behind the timer's gate."""
-    if not benchmark.kernel.takes_any_strides:
-        raise NoTimeError(Status.UNSUPPORTED, "takes one matrix at a time")
-    return benchmark.in_bursts(problem)
-
-
-BATCHES = Experiment(BatchTiming, on_stack, of_every_stack)
+BATCHES = Experiment(BatchTiming, points=of_every_stack)

@@ -9,6 +9,7 @@ from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.cases import contract_cases
+from gemm_ladder.study.check.identities import identities, shapes_for
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.measure.benchmark import PILOT
 from gemm_ladder.study.measure.isolate import Send, isolated
@@ -16,18 +17,20 @@ from gemm_ladder.study.measure.isolate import Send, isolated
 
 def get_ready(kernel: Kernel, card: Card, problems: Sequence[Problem], patience: float) -> None:
     """Makes the checks' inputs, which a fork inherits, and compiles all that will be called."""
+    with suppress(Exception):  # it will fail again on the card, and get its row there
+        gpu.load_libraries()
     products = {}
     for dtype, alike in grouped(problems, lambda problem: problem.dtype).items():
         typed = kernel.in_type(dtype)
         if typed.runs_on(card.facts.sm) and not (typed.on_vectors or typed.description.as_written):
             cases = contract_cases(typed.multiples, typed.precision)
             shapes = [*(case.product.shape for case in cases), PILOT.rounded_up(typed.multiples)]
+            alike += [each.problem for shape in shapes_for(typed) for each in identities(shape)]
             products[typed] = [*map(StridedGemm.without_gaps, shapes), *map(StridedGemm.of, alike)]
 
     def compile_all(send: Send) -> None:
         for typed, gemms in products.items():
             gpu.rehearse(typed, card, gemms, lambda: send(""))
 
-    with suppress(Exception):  # it will fail again on the card, and get its row there
-        gpu.load_libraries()
+    with suppress(Exception):
         list(isolated(compile_all, patience, patience))

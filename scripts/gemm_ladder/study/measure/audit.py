@@ -8,8 +8,8 @@ from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.cases import Values
-from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.check.operation import OperationChecker
 from gemm_ladder.study.measure.timer import Samples
 
 FAR_FASTER = 2.0
@@ -24,7 +24,7 @@ FEWEST_TENSOR_PRODUCTS = 3  # of half precision, to be as exact as one in FP32
 MOST_TENSOR_OVER_FP32 = 32  # for a card with no datasheet
 
 
-def audit(checker: Checker, operands: Operands, values: Values, timed: Samples) -> None:
+def audit(checker: OperationChecker, operands: Operands, values: Values, timed: Samples) -> None:
     """Times a call on inputs never seen before, repeats it as the batches did, and checks that.
 
     Those are the timed inputs with some signs flipped. Every sum keeps its magnitudes and what
@@ -58,9 +58,7 @@ def audit(checker: Checker, operands: Operands, values: Values, timed: Samples) 
             if checker.zeroes_c:  # each call may have added to C
                 alone()
         operands.run(device, lambda *_: returned)
-        checker.judge(
-            "the timed calls", operands.problem, checker.compare(operands, values), values
-        )
+        checker.judge("the timed calls", operands, checker.compare(operands, values))
     for flipped in range(turn + 1):
         _flip_signs(operands, flipped)
 

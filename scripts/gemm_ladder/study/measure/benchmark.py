@@ -4,22 +4,20 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from gemm_ladder.core.describe.kernels import Kernel, unsupported_reason
 from gemm_ladder.core.describe.learned import card_in
-from gemm_ladder.core.describe.problems import Problem, VectorOp
+from gemm_ladder.core.describe.problems import Gemm, Problem, VectorOp
 from gemm_ladder.core.describe.settings import Method
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.interface import Array, Compute
-from gemm_ladder.study.check.as_written import AsWrittenChecker
+from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.cases import Values
-from gemm_ladder.study.check.checker import Checker
+from gemm_ladder.study.check.checkers import checker_for, strict_checker
 from gemm_ladder.study.check.comparison import Attempt
-from gemm_ladder.study.check.vectors import VectorChecker
+from gemm_ladder.study.check.operation import OperationChecker
 from gemm_ladder.study.gpu.interface import WATCHDOG_SECONDS, Clocks, Device
 from gemm_ladder.study.measure.audit import audit, require_possible
 from gemm_ladder.study.measure.isolate import NoTimeError, explain
@@ -77,7 +75,7 @@ class Benchmark:
                 seconds = device.time_batch(lambda: ours.queue(*pilot.arrays), 1).seconds
             self.best_rate = pilot.problem.operations / seconds
 
-    def checker(self, kernel: Kernel) -> Checker:
+    def checker(self, kernel: Kernel) -> OperationChecker:
         return checker_for(self.device, kernel, self.log)
 
     def checked(self, problem: Problem) -> tuple[Operands, float]:
@@ -88,7 +86,9 @@ class Benchmark:
     def in_bursts(self, problem: Problem) -> Columns:
         return self.bursts(*self.checked(problem), "normal")
 
-    def race(self, problem: Problem, rivals: list[Checker], quick: bool = False) -> list[Columns]:
+    def race(
+        self, problem: Problem, rivals: list[OperationChecker], quick: bool = False
+    ) -> list[Columns]:
         """Other builds of the kernel, in turns with the baseline. `quick` barely samples."""
         operands = self.allocate(problem)
         errors = [checker.check_shape(operands) for checker in rivals]
@@ -120,10 +120,10 @@ class Benchmark:
         is_warm = time.monotonic() < self._warm_until and problem.operations < HEATING_OPERATIONS
         return SIZING_SECONDS if is_warm else WARM_UP_SECONDS
 
-    def calls(self, buffers: Buffers, whose: list[Checker]) -> list[Callable[[], Any]]:
+    def calls(self, buffers: Buffers, whose: list[OperationChecker]) -> list[Callable[[], Any]]:
         turns = itertools.cycle(buffers)
 
-        def caller(checker: Checker) -> Callable[[], Any]:
+        def caller(checker: OperationChecker) -> Callable[[], Any]:
             return lambda: checker.queue(*next(turns))
 
         calls = list(map(caller, whose))
@@ -154,7 +154,7 @@ class Benchmark:
             "calls_per_sample": ours.calls_per_batch,
         } | ours.clock_columns()
 
-    def _checked_baseline(self, baseline: Kernel, pilot: Operands) -> Checker:
+    def _checked_baseline(self, baseline: Kernel, pilot: Operands) -> OperationChecker:
         """A baseline that had slipped into TF32 would make every ratio false."""
 
         def log(line: str = "") -> None:
@@ -167,7 +167,7 @@ class Benchmark:
                 if precision.baseline
                 else device.library(self.kernel.operation)
             )
-            checker = _plain_checker(device, self.kernel, compute, log)
+            checker = strict_checker(device, self.kernel, compute, log)
             checker.check_shape(pilot)
         except Exception as error:
             reason = explain(error)
@@ -181,6 +181,9 @@ class Benchmark:
     def allocate(self, problem: Problem) -> Operands:
         if refusal := self.kernel.refusal(problem.mnk):
             raise NoTimeError(Status.UNSUPPORTED, refusal)
+        if isinstance(problem, Gemm) and problem.batch > 1 and not self.kernel.takes_any_strides:
+            # A launch for each matrix would not fit in the driver's queue behind the timer's gate.
+            raise NoTimeError(Status.UNSUPPORTED, "takes one matrix at a time")
         needed, memory = problem.bytes, self.device.facts.memory_bytes
         if needed > memory:
             raise NoTimeError(
@@ -208,21 +211,6 @@ def require_card(kernel: Kernel, device: Device) -> None:
         raise NoTimeError(Status.UNSUPPORTED, unsupported_reason(kernel))
 
 
-def checker_for(device: Device, kernel: Kernel, log: Callable[..., None]) -> Checker:
-    described = kernel.description
-    if described.as_written:
-        compute = device.as_written(kernel)
-        checker: Checker = AsWrittenChecker(
-            device, compute, log=log, precision=kernel.precision, kernel=kernel
-        )
-    else:
-        checker = _plain_checker(device, kernel, device.multiplier(kernel), log)
-    for_auto = described.auto or described.auto_for or kernel.offered
-    return replace(
-        checker, inexact=described.inexact, multiples=kernel.multiples, any_stream=not for_auto
-    )
-
-
 def profile_once(device: Device, kernel: Kernel, problem: Problem) -> None:
     """Shows ncu a warm call."""
     checker = checker_for(device, kernel, lambda line="": None)
@@ -233,10 +221,3 @@ def profile_once(device: Device, kernel: Kernel, problem: Problem) -> None:
     with device.profiled():
         checker.queue(*operands.arrays)
         device.wait()  # it may work on another stream than the launch that marks its end
-
-
-def _plain_checker(
-    device: Device, kernel: Kernel, compute: Compute, log: Callable[..., None]
-) -> Checker:
-    kind = VectorChecker if kernel.on_vectors else Checker
-    return kind(device, compute, log=log, precision=kernel.precision, operation=kernel.operation)

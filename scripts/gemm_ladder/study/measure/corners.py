@@ -12,9 +12,10 @@ from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.check.as_written import OTHER_SIZES, READS_C, corner_cases
 from gemm_ladder.study.check.causes import LIKELY, cause_in_size
+from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.gpu.interface import Device
-from gemm_ladder.study.measure.benchmark import checker_for, require_card
+from gemm_ladder.study.measure.benchmark import require_card
 from gemm_ladder.study.measure.isolate import NoTimeError, Send, explain
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status
 
@@ -46,7 +47,8 @@ def failed_corners(kernel: Kernel, on_the_card: OnTheCard) -> list[str]:
 
     def work(names: list[str], device: Device, send: Send) -> None:
         require_card(kernel, device)
-        checker = checker_for(device, kernel, lambda line="": send(line))
+        checker = Checker(device, device.as_written(kernel), lambda line="": send(line))
+        checker = replace(checker, precision=kernel.precision, inexact=kernel.description.inexact)
         send(Loaded())
         for name in names:
             try:

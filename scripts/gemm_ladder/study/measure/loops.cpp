@@ -1,6 +1,9 @@
 // The operations as one first writes them for the CPU: plain loops on one thread.
 // int32 is unsigned here, which gives the same bits and may wrap.
+#include <complex>
+
 using Index = long long;
+using Complex = std::complex<float>;
 
 template <class Number>
 void multiply(Index m, Index n, Index k, const Number* a, const Number* b, Number* c) {
@@ -19,6 +22,10 @@ void matmul_float32(Index m, Index n, Index k, const float* a, const float* b, f
 }
 
 void matmul_float64(Index m, Index n, Index k, const double* a, const double* b, double* c) {
+  multiply(m, n, k, a, b, c);
+}
+
+void matmul_complex64(Index m, Index n, Index k, const Complex* a, const Complex* b, Complex* c) {
   multiply(m, n, k, a, b, c);
 }
 

@@ -50,7 +50,7 @@ def try_once(
 
     fault, gpu, host = "", None, None
     try:
-        rel_error = ours.judge_result("the given values", operands, comparison, values)
+        rel_error = ours.judge("the given values", operands, comparison)
         benchmark.failed_cases = benchmark.checker(described).check_contract()
         ours.check_shape(operands)
         _give(device, operands, inputs)
@@ -70,8 +70,7 @@ def _give(device: Device, operands: Operands, inputs: Fill | list[Array]) -> Val
         operands.load(device, inputs)
         return "other"
     operands.fill(device, inputs)
-    bound = operands.problem.precision.bound
-    exact = not bound or operands.problem.mnk.k <= bound.longest_exact_k
+    exact = operands.problem.is_exact_on_integers
     return inputs if inputs == "normal" or (inputs == "integers" and exact) else "other"
 
 

@@ -32,7 +32,7 @@ from gemm_ladder.core.describe.settings import Settings, doubtful_lists, load_se
 from gemm_ladder.core.describe.shapes import Shape, by_work
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.folders import Study, shown
-from gemm_ladder.study.experiments import CARD_TABLES, EXPERIMENTS, TARGETS
+from gemm_ladder.study.experiments import CARD_TABLES, EXPERIMENTS, OPTIONAL
 from gemm_ladder.study.experiments.experiment import Point
 from gemm_ladder.study.experiments.sizes import ColdTiming, VariantTiming
 from gemm_ladder.study.experiments.training import TRAINING_TABLES, Training
@@ -116,13 +116,10 @@ class Plan:
         if stage == QUICK:
             sizes = settings.quick_sizes
             settings = settings.model_copy(update={"sizes": sizes, "basics_sizes": sizes})
-        return [
-            point
-            for typed in self._types(gpu, stage, name)
-            for point in sorted(
-                experiment.points(settings, typed), key=lambda p: (p[0].operations, p[0].mnk)
-            )
-        ]
+        types = self._types(gpu, stage, name)
+        points = [point for typed in types for point in experiment.points(settings, typed)]
+        place = [problem.dtype for problem, _ in points].index
+        return sorted(points, key=lambda p: (place(p[0].dtype), p[0].operations, p[0].array_shapes))
 
     def _types(self, gpu: str, stage: str, name: str) -> list[Kernel]:
         kernel, sm = self.kernel_on(gpu, name), self.targets[gpu].sm
@@ -200,7 +197,9 @@ class Plan:
         has_main_job = not (is_measured and goals and goals <= instead)
 
         def asks_for(target: str) -> bool:
-            return is_measured and bool(goals & {target, "everything"})
+            return is_measured and bool(
+                {*goals, *self.settings.experiments} & {target, "everything"}
+            )
 
         if is_measured and "tune" in goals:
             yield from (f"tuned/{name}" for name in self.tunable)
@@ -276,6 +275,9 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
     kernel_named(BASELINE, kernels)
     for kernel in kernels.values():
         _check_experiments(kernel)
+    for name in settings.experiments:
+        if name not in OPTIONAL:
+            raise unknown("experiment", name, OPTIONAL)
     usual = [name for name, kernel in kernels.items() if not kernel.description.rival]
     wanted = [kernel_named(name, kernels) for name in settings.kernels or usual]
     selected = [name for name, kernel in kernels.items() if kernel in wanted]
@@ -303,8 +305,8 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
 def _check_experiments(kernel: Kernel) -> None:
     where = shown(kernel.description_path)
     for name in kernel.description.experiments:
-        if name not in TARGETS:
-            raise StudyError(f"{where}: {unknown('experiment', name, TARGETS)}")
+        if name not in OPTIONAL:
+            raise StudyError(f"{where}: {unknown('experiment', name, OPTIONAL)}")
         if kernel.is_basic and not EXPERIMENTS[name].for_basics:
             raise StudyError(f"{where}: {name} is only for the kernels of a ladder.")
 

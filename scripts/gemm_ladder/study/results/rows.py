@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.tuning import Setting, parse_setting
 
@@ -134,7 +135,8 @@ class Timing(Measured, _Clocks, _Time, _Product):
 
     @property
     def operations(self) -> int:
-        return self.m if self.gbps else self.shape.flops
+        batch = getattr(self, "batch", 1) if "batch" in type(self).model_fields else 1
+        return self.m if self.gbps else Gemm(self.shape, batch, dtype=self.dtype).operations
 
     @property
     def varied(self) -> tuple[str, ...]:
