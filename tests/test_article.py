@@ -16,7 +16,7 @@ from gemm_ladder.study.experiments.sizes import ThinTiming
 from gemm_ladder.study.experiments.training import MODES, Training
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.report.analysis.excerpts import excerpt_of
-from gemm_ladder.study.report.figures import speed
+from gemm_ladder.study.report.figures import bars, speed
 from gemm_ladder.study.report.pages.templates import prose, tflops
 from gemm_ladder.study.report.results import aggregate, read_results
 from gemm_ladder.study.report.style import house_style, look_of
@@ -195,7 +195,7 @@ def test_neither_a_figure_nor_the_article_grows_with_the_number_of_cards(ladder)
         for gpu in gpus:
             store(ladder, gpu, low=1000, high=3000)
         report = Report(ladder)
-        plots = (speed.plot_ladder, speed.plot_gains, speed.plot_speed_by_size)
+        plots = (bars.plot_ladder, bars.plot_gains, speed.plot_speed_by_size)
         with house_style():
             figures = [plot(report.results, look_of(report.results)) for plot in plots]
         lines = [report.page(name).count("\n") for name in ("ANALYSIS", "timings", "hardware")]

@@ -174,7 +174,7 @@ def test_the_heat_map_marks_the_best_shape(basics, best):
     assert f"| {best} \u00d7 1: 1.00 TFLOP/s | 0 of 2 |" in text
     (axes,) = plot_launch_shapes(record, None).axes
     (mark,) = axes.patches
-    assert axes.get_xticklabels()[round(mark.get_x() + 0.5)].get_text() == str(best)
+    assert axes.get_xticklabels()[round(mark.get_x())].get_text() == str(best)
 
 
 @pytest.mark.parametrize("kernel", ["basic", "add", "minimum"])

@@ -12,7 +12,7 @@ from gemm_ladder.study.experiments.limits import BandwidthTiming, PowerTiming, S
 from gemm_ladder.study.experiments.sizes import RandomTiming
 from gemm_ladder.study.report.analysis import across, bandwidth, claims, power
 from gemm_ladder.study.report.analysis.verdicts import Answer
-from gemm_ladder.study.report.figures import experiments
+from gemm_ladder.study.report.figures import bars, curves
 from gemm_ladder.study.report.results import CardInfo, aggregate, read_results
 from gemm_ladder.study.report.style import house_style, look_of, to_svg
 from gemm_ladder.study.results.frames import column_types, to_frame
@@ -312,10 +312,10 @@ def test_the_experiments_are_worded_and_drawn_with_their_failures(lab):
     assert passages(timings, "`top`", "3.85", 33)
     assert "heat" not in timings
     labels = {
-        experiments.plot_bandwidth: "1.40",
-        experiments.plot_sm_shares: "1.10",
-        experiments.plot_energy: "25 at 480 W",
-        experiments.plot_power: "heat",
+        bars.plot_bandwidth: "1.40",
+        bars.plot_sm_shares: "1.10",
+        bars.plot_energy: "25 at 480 W",
+        curves.plot_power: "heat",
     }
     with house_style():
         for plot, label in labels.items():

@@ -15,7 +15,7 @@ from gemm_ladder.study.experiments.training import MODES, HandedBack, Training, 
 from gemm_ladder.study.jobs import train_models
 from gemm_ladder.study.plan.params import TrainParams, train_params
 from gemm_ladder.study.plan.plan import make_plan
-from gemm_ladder.study.report.figures.training import plot_training_loss
+from gemm_ladder.study.report.figures.curves import plot_training_loss
 from gemm_ladder.study.report.style import look_of
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows

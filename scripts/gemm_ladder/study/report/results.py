@@ -92,6 +92,14 @@ class CardInfo:
         raise LookupError(f"{self.gpu} has neither a run nor a datasheet")
 
     @property
+    def l2_mib(self) -> float:
+        return x.l2_mib if isinstance(x := self.facts, Datasheet) else x.l2_bytes / 2**20
+
+    @property
+    def memory_gib(self) -> float:
+        return x.memory_gb if isinstance(x := self.facts, Datasheet) else x.memory_bytes / 2**30
+
+    @property
     def power_watts(self) -> float | None:
         limits = (run.setup.power_limit_watts for run in reversed(self.runs.values()))
         return next(filter(None, limits), self.datasheet.power_watts if self.datasheet else None)
@@ -191,6 +199,12 @@ class Results:
         """It has rows, which came with someone's folder of results, and no source in this study."""
         return kernel not in self.on_ladders and kernel not in self.basics
 
+    def is_inexact(self, name: str) -> bool:
+        return name in self.on_ladders and self.on_ladders[name].description.inexact
+
+    def is_rival(self, name: str) -> bool:
+        return name in self.on_ladders and self.on_ladders[name].description.rival
+
     def is_shipped(self, name: str) -> bool:
         """It came with the study."""
         if not (kernel := self.on_ladders.get(name) or self.basics.get(name)):
@@ -231,6 +245,11 @@ class Results:
         return dict(zip(rows["ceiling"], rows.itertuples(), strict=True))
 
     @property
+    def models(self) -> list[CardInfo]:
+        """One for each datasheet."""
+        return [card for card in self.cards.values() if card.datasheet and not card.label]
+
+    @cached_property
     def rungs(self) -> list[str]:
         return [name for name, k in self.kernels.items() if k.description.rung is not None]
 

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from matplotlib.transforms import Bbox
 
 from gemm_ladder.core.describe.kernels import BASELINE, Kernel, cdiv
@@ -56,6 +56,9 @@ class Look(NamedTuple):
 
     def line(self, kernel: str) -> dict[str, Any]:
         return {"color": self.colours[kernel], "marker": self.markers[kernel]}
+
+    def dot(self, kernel: str) -> dict[str, Any]:
+        return self.line(kernel) | {"linestyle": "", "markersize": 7}
 
 
 def look_of(results: Results) -> Look:
@@ -103,7 +106,9 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def panels(titles: Sequence[str], height: float, across: int = 2) -> tuple[Figure, list[Axes]]:
+def panels(
+    titles: Sequence[str], height: float, across: int = 2, sharey: bool = False
+) -> tuple[Figure, list[Axes]]:
     """A figure with a titled panel per card."""
     if not titles:
         figure = Figure(figsize=(WIDTH_INCHES / 2, 0.6))
@@ -113,12 +118,36 @@ def panels(titles: Sequence[str], height: float, across: int = 2) -> tuple[Figur
     down = cdiv(len(titles), across)
     width = WIDTH_INCHES if across > 1 else 7
     figure = Figure(figsize=(width, height * down), layout="constrained")
-    grid = list(figure.subplots(down, across, squeeze=False).flat)
+    grid = list(figure.subplots(down, across, sharey=sharey, squeeze=False).flat)
     for spare in grid[len(titles) :]:
         spare.remove()
     for axes, title in zip(grid, titles, strict=False):
         axes.set_title(title)
     return figure, grid[: len(titles)]
+
+
+def titled(title: str, height: float) -> Figure:
+    """An empty figure with one title over all its panels."""
+    figure = Figure(figsize=(WIDTH_INCHES, height), layout="constrained")
+    figure.suptitle(title, x=0.01, ha="left", fontsize=11, fontweight="bold")
+    return figure
+
+
+def marked(text: str, stale: bool) -> str:
+    return f"{text} (stale)" if stale else text
+
+
+def log_scale(axes: Axes, sides: str, **properties: Any) -> None:
+    """Makes "x", "y" or "xy" logarithmic with plain numbers, and then sets the properties."""
+    for side in sides:
+        axes.set(**{f"{side}scale": "log"})
+        ticks = {"major_locator": LogLocator(numticks=8), "minor_locator": NullLocator()}
+        getattr(axes, f"{side}axis").set(major_formatter=PLAIN_NUMBERS, **ticks)
+    axes.set(**properties)
+
+
+def key(label: str, **style: Any) -> Line2D:
+    return Line2D([], [], label=label, **{"color": INK} | style)
 
 
 def legend(figure: Figure, keys: Sequence[Artist], across: int, title: str | None = None) -> None:
@@ -127,7 +156,7 @@ def legend(figure: Figure, keys: Sequence[Artist], across: int, title: str | Non
 
 
 def kernel_legend(figure: Figure, drawn: Collection[str], look: Look) -> None:
-    keys = [Line2D([], [], label=name, **look.line(name)) for name in look.colours if name in drawn]
+    keys = [key(name, **look.line(name)) for name in look.colours if name in drawn]
     legend(figure, keys, across=int(figure.get_figwidth() // 1.7))
 
 

@@ -1,167 +1,192 @@
-"""The table of each chart. Unless asked for, an inexact kernel is shown only against its error."""
+"""Each chart's points and axes. The web page draws all of them, and its figure the main view.
 
-from collections.abc import Callable
-from itertools import groupby
-from typing import Any
+Unless asked for, an inexact kernel is shown only against its error.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
 
 from gemm_ladder.core.describe.kernels import BASELINE
 from gemm_ladder.study.diagnose import pipes
 from gemm_ladder.study.experiments.sizes import RandomTiming
-from gemm_ladder.study.report.analysis.chart import Axis, Chart, Point
 from gemm_ladder.study.report.analysis.counter_tables import counter_tables
 from gemm_ladder.study.report.analysis.power import SENSORS, under_load
-from gemm_ladder.study.report.analysis.speed import is_on_curve, measured
+from gemm_ladder.study.report.analysis.speed import (
+    is_on_curve,
+    is_other_shape,
+    measured,
+    timed_rows,
+)
 from gemm_ladder.study.report.results import Results
-from gemm_ladder.study.results.rows import Timing
 
 KERNEL, SHAPE, SIZE, WORK = "Kernel", "M x N x K", "M = N = K", "Work, GFLOP"
 RATE, RATIO, ERROR = "TFLOP/s", "Speed over cuBLAS's", "Relative error"
 GAIN, ELAPSED = "Speed over the timed rung below", "Seconds under load"
 THRIFT, HELD = "GFLOP per joule", "Throttled by"
-KERNELS, RATES = Axis(KERNEL, "category"), Axis(RATE, "logarithmic")
-OVER_BASELINE = Axis(RATIO, "logarithmic", dashed_at=1)
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 
-def all_charts(results: Results) -> list[Chart]:
-    speeds = (ladder, gains, speed_by_size, other_shapes, random_shapes, speed_and_error)
-    charts = (build(results) for build in (*speeds, power, energy, unit_use, stalls))
-    return [chart for chart in charts if any(not each.on_request for each in chart.series)]
+class Axis(NamedTuple):
+    key: str  # of the points' value, and the axis's title
+    scale: Literal["linear", "logarithmic", "category"] = "linear"
+    dashed_at: float | None = None
+    ticks_at_points: bool = False
 
 
-def is_its_own(results: Results, name: str) -> bool:
-    """A kernel that only calls another would repeat its mark."""
-    return not (name in results.kernels and results.kernels[name].offered)
+class Point(NamedTuple):
+    of: Any  # a row or a summary, with its `card`, its `kernel` and whether it is `stale`
+    values: dict[str, Any]  # hovering shows each under its key
+    at: Any = ""  # the shape, in a chart that shows one at a time
+    is_main: bool = True  # that shape is the card's main one
+    bar_label: str = ""
+    on_request: bool = False  # left out of the figure, and of the page until its kernel is picked
+
+    @property
+    def panel(self) -> str:
+        return f"{self.of.card.title} at {self.at}" if self.at else str(self.of.card.title)
+
+
+class Chart(NamedTuple):
+    title: str
+    mark: Literal["bars", "lines", "dots"]
+    x: Axis
+    ys: list[Axis]  # for the reader to choose from
+    points: list[Point]
+    folds_figure: bool = True  # False if the figure shows more at a glance
+
+    def main_panel(self) -> dict[str, pd.DataFrame]:
+        """The first card's points in the main view, under its title. Empty if there are none."""
+        main = [point for point in self.points if point.is_main and not point.on_request]
+        rows = [
+            p.values | {"kernel": p.of.kernel, "stale": p.of.stale, "label": p.bar_label}
+            for p in main
+            if p.panel == main[0].panel
+        ]
+        return {main[0].panel: pd.DataFrame(rows)} if main else {}
+
+
+KERNELS, RATES = Axis(KERNEL, "category"), Axis(RATE, "logarithmic")
+OVER_BASELINE = Axis(RATIO, "logarithmic", dashed_at=1)
 
 
 def ladder(results: Results) -> Chart:
-    title = "Speed of each kernel, and its share of cuBLAS (* on tensor cores)"
-    chart = Chart("ladder", title, "bars", Axis(RATE), [KERNELS])
     starred = [name for name, each in results.kernels.items() if each.description.tensor_products]
-    climb = [*results.rungs, BASELINE]
-    for card in measured(results, Timing):
+    points = []
+    for card in measured(results):
         for row in card.timed:
-            point = {KERNEL: row.kernel, **_timing(row)}
-            label = f"{row.vs_baseline:.0%}{' *' if row.kernel in starred else ''}"
-            is_drawn = row.kernel in climb or results.is_someones_own(row.kernel)
-            aside = _is_inexact(results, row.kernel) or not is_drawn
-            chart.add(card.card, row.kernel, [point], row.shape, card.headline.shape, label, aside)
-    return chart
+            name, is_main = row.kernel, row.shape == card.headline.shape
+            label = f"{row.vs_baseline:.0%}{' *' if name in starred else ''}"
+            is_drawn = name in (*results.rungs, BASELINE) or results.is_someones_own(name)
+            aside = results.is_inexact(name) or not is_drawn
+            points.append(
+                Point(row, {KERNEL: name} | _timing(row), row.shape, is_main, label, aside)
+            )
+    title = "Speed of each kernel, and its share of cuBLAS (* FP32 on tensor cores)"
+    return Chart(title, "bars", Axis(RATE), [KERNELS], points)
 
 
 def gains(results: Results) -> Chart:
-    chart = Chart("gains", "What each rung gains", "bars", Axis(GAIN, dashed_at=1), [KERNELS])
-    for card in measured(results, Timing, inexact=False):
+    points = []
+    for card in measured(results, inexact=False):
         for shape, column in card.columns.items():
             for name, gain in column.gains.items():
-                point = {KERNEL: name, GAIN: gain.factor, "That rung": gain.over.kernel}
-                point["stale"], label = gain.stale, f"{gain.factor:.2f} {TIMES}"
-                chart.add(card.card, name, [point], shape, card.headline.shape, label)
-    return chart
+                values = {KERNEL: name, GAIN: gain.factor, "That rung": gain.over.kernel}
+                label = f"{gain.factor:.2f} {TIMES}"
+                points.append(Point(gain, values, shape, column is card.headline, label))
+    return Chart("What each rung gains", "bars", Axis(GAIN, dashed_at=1), [KERNELS], points)
 
 
 def speed_by_size(results: Results) -> Chart:
     x, ys = Axis(SIZE, "logarithmic", ticks_at_points=True), [RATES, OVER_BASELINE]
-    chart = Chart("speed_by_size", "Speed against the size of a cube", "lines", x, ys)
-    return _fill(chart, results, Timing, is_on_curve)
+    points = [_speed(results, r, {SIZE: r.m}) for r in timed_rows(results) if is_on_curve(r)]
+    return Chart("Speed against the size of a cube", "lines", x, ys, points)
 
 
 def other_shapes(results: Results) -> Chart:
-    title = "Speed at the other shapes"
-    chart = Chart("other_shapes", title, "dots", OVER_BASELINE, [Axis(SHAPE, "category")])
-    return _fill(chart, results, Timing, lambda r: not (is_on_curve(r) or r.kernel == BASELINE))
-
-
-def _is_inexact(results: Results, name: str) -> bool:
-    return name in results.kernels and results.kernels[name].description.inexact
-
-
-def _is_rival(results: Results, name: str) -> bool:
-    """They have a table of their own by size, and would crowd these charts."""
-    return name in results.kernels and results.kernels[name].description.rival
+    points = [_speed(results, row, {}) for row in timed_rows(results) if is_other_shape(row)]
+    return Chart(
+        "Speed at the other shapes", "dots", OVER_BASELINE, [Axis(SHAPE, "category")], points
+    )
 
 
 def random_shapes(results: Results) -> Chart:
-    x, ys = Axis(WORK, "logarithmic"), [OVER_BASELINE, RATES]
-    chart = Chart("random_shapes", "Speed at random shapes", "dots", x, ys)
-    return _fill(chart, results, RandomTiming, lambda _: True)
+    x, rows = Axis(WORK, "logarithmic"), timed_rows(results, RandomTiming)
+    points = [_speed(results, row, {WORK: row.shape.flops / 1e9}) for row in rows]
+    return Chart("Speed at random shapes", "dots", x, [OVER_BASELINE, RATES], points)
 
 
 def speed_and_error(results: Results) -> Chart:
-    x = Axis(ERROR, "logarithmic")  # on which an exact result has no place
-    chart = Chart("speed_and_error", "Speed against error", "dots", x, [RATES])
-    for card in measured(results, Timing):
-        for row in filter(lambda row: row.rel_error > 0, card.timed):
-            chart.add(card.card, row.kernel, [_timing(row)], row.shape, card.headline.shape)
-    return chart
+    points = [
+        Point(row, _timing(row), row.shape, row.shape == card.headline.shape)
+        for card in measured(results)
+        for row in card.timed
+        if row.rel_error > 0  # an exact result has no place on the axis
+    ]
+    return Chart("Speed against error", "dots", Axis(ERROR, "logarithmic"), [RATES], points)
 
 
 def power(results: Results) -> Chart:
-    title, ys = "Speed, clock and power over a long run", [RATE, *SENSORS.values()]
-    chart = Chart("power", title, "lines", Axis(ELAPSED), list(map(Axis, ys)), folds_figure=False)
-    names = {"elapsed_seconds": ELAPSED, "gflops": RATE, **SENSORS, "throttle_reasons": HELD}
-    names["stale"] = "stale"
+    names = {"elapsed_seconds": ELAPSED, "tflops": RATE, **SENSORS, "throttle_reasons": HELD}
     runs = (run for load in under_load(results) for run in load.runs)
-    for run in sorted(runs, key=lambda run: -run.shape.flops):
-        points = [{key: getattr(w, column) for column, key in names.items()} for w in run.windows]
-        chart.add(run.card, run.kernel, [p | {RATE: p[RATE] / 1e3} for p in points], run.shape)
-    return chart
+    points = [
+        Point(run, {key: window[column] for column, key in names.items()}, run.shape, False)
+        for run in sorted(runs, key=lambda run: -run.shape.flops)
+        for window in run.windows.assign(tflops=run.windows["gflops"] / 1e3).to_dict("records")
+    ]
+    title, ys = "Speed, clock and power over a long run", [*map(Axis, (RATE, *SENSORS.values()))]
+    return Chart(title, "lines", Axis(ELAPSED), ys, points, folds_figure=False)
 
 
 def energy(results: Results) -> Chart:
-    chart = Chart("energy", "Work for each joule", "bars", Axis(THRIFT), [KERNELS])
+    points = []
     for load in under_load(results):
-        for run in load.runs:
-            if thrift := run.gflop_per_joule:
-                point = {KERNEL: run.kernel, THRIFT: thrift, RATE: run.gflops / 1e3}
-                point["stale"] = run.stale
-                label = f"{thrift:.0f} at {run.watts:.0f} W"
-                chart.add(run.card, run.kernel, [point], run.shape, load.largest[0].shape, label)
-    return chart
+        for run in (run for run in load.runs if run.watts):
+            values = {KERNEL: run.kernel, THRIFT: run.gflop_per_joule, RATE: run.gflops / 1e3}
+            label = f"{run.gflop_per_joule:.0f} at {run.watts:.0f} W"
+            points.append(Point(run, values, run.shape, run.shape == load.largest[0].shape, label))
+    return Chart("Work for each joule", "bars", Axis(THRIFT), [KERNELS], points)
 
 
 def unit_use(results: Results) -> Chart:
     x, y = Axis("% of the unit's own peak", dashed_at=pipes.FULL_PERCENT), Axis("Unit", "category")
-    chart = Chart("unit_use", "How busy each unit is", "dots", x, [y], folds_figure=False)
     units = (unit for card in counter_tables(results) for unit in card.units)
     titles = {unit: pipes.UNITS[unit].title.removeprefix("the ") for unit in units}
-    return _fill_from_counters(chart, results, "busy", titles)
+    points = list(_percentages(results, "busy", x, y, titles))
+    return Chart("How busy each unit is", "dots", x, [y], points, folds_figure=False)
 
 
 def stalls(results: Results) -> Chart:
     x, y = Axis("% of a warp's time"), Axis("State", "category")
-    chart = Chart("stalls", "What warps wait for", "dots", x, [y], folds_figure=False)
     titles = {state: state for card in counter_tables(results) for state in card.states}
-    return _fill_from_counters(chart, results, "warp_time", titles)
+    points = list(_percentages(results, "warp_time", x, y, titles))
+    return Chart("What warps wait for", "dots", x, [y], points, folds_figure=False)
 
 
-def _timing(row: Any) -> Point:
+# Each takes the place of the figure of its name.
+OF_SPEED = (ladder, gains, speed_by_size, other_shapes, random_shapes, speed_and_error)
+CHARTS = (*OF_SPEED, power, energy, unit_use, stalls)
+
+
+def _timing(row: Any) -> dict[str, Any]:
     speed = {SHAPE: str(row.shape), RATE: row.gflops / 1e3, RATIO: row.vs_baseline}
-    speed[ERROR] = row.rel_error
-    return speed | {"Chose": row.choice, HELD: row.throttle_reasons, "stale": row.stale}
+    return speed | {ERROR: row.rel_error, "Chose": row.choice, HELD: row.throttle_reasons}
 
 
-def _fill(chart: Chart, results: Results, model: type[Timing], keep: Callable[..., bool]) -> Chart:
-    """With a series for each kernel, over all the rows that are kept."""
-
-    def point(row: Any) -> Point:
-        across = {SIZE: row.m, WORK: row.shape.flops / 1e9}
-        return {key: x for key, x in across.items() if key == chart.x.key} | dict(_timing(row))
-
-    for card in measured(results, model):
-        for kernel, rows in groupby(filter(keep, card.timed), lambda row: row.kernel):
-            aside = _is_inexact(results, kernel) or _is_rival(results, kernel)
-            chart.add(card.card, kernel, list(map(point, rows)), on_request=aside)
-    return chart
+def _speed(results: Results, row: Any, across: dict[str, float]) -> Point:
+    """The rivals have a table of their own by size, and would crowd these charts."""
+    aside = results.is_inexact(row.kernel) or results.is_rival(row.kernel)
+    return Point(row, across | _timing(row), on_request=aside)
 
 
-def _fill_from_counters(chart: Chart, results: Results, field: str, rows: dict[str, str]) -> Chart:
+def _percentages(
+    results: Results, field: str, x: Axis, y: Axis, rows: dict[str, str]
+) -> Iterator[Point]:
     """`rows` has what is notable on any card, or a gap would look like a missing counter."""
-    for card in counter_tables(results):
-        for table in reversed(card.tables):  # the largest is the first view
-            for call in table.calls:
-                percents, (y,) = getattr(call, field), chart.ys
-                more = {"Launch": call.profile.longest.name, "stale": call.profile.stale}
-                points = [{y.key: rows[k], chart.x.key: percents[k]} for k in rows if k in percents]
-                chart.add(card.card, call.kernel, [point | more for point in points], table.shape)
-    return chart
+    tables = (table for card in counter_tables(results) for table in reversed(card.tables))
+    for call in (c for t in tables for c in t.calls if c.profile.precision == results.precision):
+        percents, launch = getattr(call, field), call.profile.longest.name
+        for key in (key for key in rows if key in percents):
+            values = {y.key: rows[key], x.key: percents[key], "Launch": launch}
+            yield Point(call, values, call.profile.shape, is_main=False)

@@ -3,126 +3,92 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Any
 
 from gemm_ladder.core.describe.kernels import BASELINE
-from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.study.diagnose import pipes
+from gemm_ladder.study.diagnose.pipes import FULL_PERCENT
+from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.analysis.comparisons import rows_at, study_kernels
 from gemm_ladder.study.report.analysis.diagnoses import Profile, profiles_on
-from gemm_ladder.study.report.analysis.speed import Verdict, verdict
+from gemm_ladder.study.report.analysis.speed import any_stale, verdict
 from gemm_ladder.study.report.results import CardInfo, Results
 
 LEAST_SIZE = 1024  # below it a launch is too short to fill any unit
-
-
-@dataclass(frozen=True)
-class Limits:
-    shape: Shape
-    rungs: dict[str, int]  # how many fill each unit, under its title; the commonest first
-    dram_percent: float  # the most that any of them uses
-
-
-@dataclass(frozen=True)
-class DramUse:
-    card: CardInfo
-    shape: Shape
-    percents: dict[str, float]  # of DRAM's peak, by kernel
-    bound: list[str]  # the kernels whose full unit is DRAM
-    stale: bool
-
-    @property
-    def busiest(self) -> str:
-        return max(self.percents, key=self.percents.__getitem__)
-
-    @property
-    def supports(self) -> bool:
-        return 2 * len(self.bound) > len(self.percents)
-
-
-@dataclass(frozen=True)
-class Sorting:
-    """Timings, sorted into two groups by the counters alone. Each starts with its slowest."""
-
-    card: CardInfo
-    at_the_limit: list[Any]  # no fault, and a full FMA pipe
-    inefficient: list[Any]
-    lenient: "Sorting | None" = None  # with full issue slots as a limit too, as in the diagnoses
-
-    @property
-    def margin(self) -> float:
-        return float(self.at_the_limit[0].vs_baseline / self.inefficient[-1].vs_baseline)
-
-    @property
-    def verdict(self) -> Verdict:
-        return verdict(self.margin)
-
-    @property
-    def is_fragile(self) -> bool:
-        """Whether the other way to sort would have refuted what this one supports."""
-        return bool(self.supports and self.lenient and self.lenient.supports is False)
-
-    @property
-    def stale(self) -> bool:
-        return any(row.stale for row in (*self.at_the_limit, *self.inefficient))
-
-    @property
-    def supports(self) -> bool | None:
-        if self.verdict == "slower":
-            return False
-        widest = self.at_the_limit[-1].vs_baseline / self.inefficient[0].vs_baseline
-        return verdict(widest) == "faster" or None
 
 
 def findings(results: Results) -> dict[str, Any]:
     return {"limits_by_card": {card.gpu: _limits(results, card) for card in results.shown}}
 
 
-def _limits(results: Results, card: CardInfo) -> Limits | None:
+def _limits(results: Results, card: CardInfo) -> Summary | None:
+    """How many rungs fill each unit, the commonest first, and the most of DRAM that any uses."""
     found = _largest(results, card, results.rungs)
-    counts = Counter(filter(None, (profile.longest.limit for profile in found)))
-    dram = (pipes.percentages(each.longest.counters).get("dram", math.nan) for each in found)
-    return Limits(found[0].shape, dict(counts.most_common()), max(dram)) if counts else None
+    rungs = dict(Counter(filter(None, (each.longest.limit for each in found))).most_common())
+    dram = (each.longest.busy.get("dram", math.nan) for each in found)
+    return Summary(shape=found[0].shape, rungs=rungs, dram_percent=max(dram)) if rungs else None
 
 
-def dram_uses(results: Results, cards: list[CardInfo]) -> Iterator[DramUse]:
+def dram_uses(results: Results, cards: list[CardInfo]) -> Iterator[Summary]:
     for card in cards:
-        percents, bound, stale = {}, [], False
-        for profile in _largest(results, card, study_kernels(results)):
-            launch = profile.longest
-            if (percent := pipes.percentages(launch.counters).get("dram")) is not None:
-                percents[profile.kernel], stale = percent, stale or profile.stale
-                bound += [profile.kernel] if launch.full_unit == "dram" else []
-        if percents:
-            yield DramUse(card, profile.shape, percents, bound, stale)
+        found = [
+            p for p in _largest(results, card, study_kernels(results)) if "dram" in p.longest.busy
+        ]
+        percents = {each.kernel: each.longest.busy["dram"] for each in found}
+        bound = [each.kernel for each in found if each.longest.full_unit == "dram"]
+        if found:
+            yield Summary(
+                kind="dram_use",
+                card=card,
+                shape=found[0].shape,
+                percents=percents,
+                busiest=max(percents, key=percents.__getitem__),
+                bound=bound,
+                stale=any_stale(found),
+                supports=2 * len(bound) > len(percents),
+            )
 
 
-def sortings(results: Results, cards: list[CardInfo]) -> Iterator[Sorting]:
+def sortings(results: Results, cards: list[CardInfo]) -> Iterator[Summary]:
     """Of the plain kernels, since tensor cores have another limit."""
     for card in cards:
         strict, lenient = [], []
         for profile in _largest(results, card, [*results.plain_rungs, BASELINE]):
-            launch = profile.longest
-            row = rows_at(results, card, profile.shape).get(profile.kernel)
-            fma, sound = pipes.percentages(launch.counters).get("fma"), not launch.diagnosis.faults
-            if row and row.stale == profile.stale and fma is not None:
+            launch, row = profile.longest, rows_at(results, card, profile.shape).get(profile.kernel)
+            if row and row.stale == profile.stale and "fma" in launch.busy:
+                is_sound = not launch.diagnosis.faults
                 # The pipe itself, since issue slots can also be filled by needless instructions.
-                strict.append((row, sound and fma >= pipes.FULL_PERCENT))
-                lenient.append((row, sound and launch.full_unit == "fma"))
-        if sorting := _sorted(card, strict):
-            yield replace(sorting, lenient=_sorted(card, lenient))
+                strict.append((row, is_sound and launch.busy["fma"] >= FULL_PERCENT))
+                lenient.append((row, is_sound and launch.full_unit == "fma"))
+        if found := _sorting(card, strict):
+            other = found.lenient = _sorting(card, lenient)  # as in the diagnoses
+            found.is_fragile = bool(found.supports and other and other.supports is False)
+            yield found
 
 
-def _sorted(card: CardInfo, at_the_limit: list[tuple[Any, bool]]) -> Sorting | None:
+def _sorting(card: CardInfo, at_the_limit: list[tuple[Any, bool]]) -> Summary | None:
+    """Timings, sorted into two groups by the counters alone. Each starts with its slowest."""
     ranked = sorted(at_the_limit, key=lambda pair: pair[0].vs_baseline)
     limited, inefficient = ([row for row, at in ranked if at == side] for side in (True, False))
-    return Sorting(card, limited, inefficient) if limited and inefficient else None
+    if not (limited and inefficient):
+        return None
+    margin = limited[0].vs_baseline / inefficient[-1].vs_baseline
+    widest = limited[-1].vs_baseline / inefficient[0].vs_baseline
+    return Summary(
+        kind="sorting",
+        card=card,
+        at_the_limit=limited,
+        inefficient=inefficient,
+        margin=margin,
+        verdict=verdict(margin),
+        stale=any_stale(limited + inefficient),
+        supports=verdict(margin) != "slower" and (verdict(widest) == "faster" or None),
+    )
 
 
 def _largest(results: Results, card: CardInfo, kernels: list[str]) -> list[Profile]:
     """At the largest size that the card has profiled."""
-    ours = (profile for profile in profiles_on(results, card) if profile.kernel in kernels)
-    found = [profile for profile in ours if min(profile.shape) >= LEAST_SIZE]
+    found = [
+        p for p in profiles_on(results, card) if p.kernel in kernels and min(p.shape) >= LEAST_SIZE
+    ]
     shape = max((profile.shape for profile in found), key=lambda each: each.flops, default=None)
     return [profile for profile in found if profile.shape == shape]

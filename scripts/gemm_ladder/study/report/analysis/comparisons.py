@@ -22,26 +22,23 @@ def compare(rows: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Compa
     return {pair.kernel: pair for pair in pairs if pair.same_code or not pair.stale}
 
 
-@lru_cache(maxsize=16)
-def sound_rows(results: Results, model: type[Timing]) -> dict[str, dict[Shape, list[Any]]]:
-    """By card and shape: timings of the study's exact kernels that had the card to themselves."""
-    cards = measured(results, model, inexact=False)
-    alone = (row for each in cards for row in each.timed if not each.card.was_in_use(row.run_id))
-    sound = (row for row in alone if not results.is_from_elsewhere(row.kernel))
-    by_card = grouped(sound, lambda row: row.gpu)
-    return {gpu: grouped(rows, lambda row: row.shape) for gpu, rows in by_card.items()}
+@lru_cache(maxsize=64)
+def sound_rows(results: Results, gpu: str, model: type[Timing] = Timing) -> dict[Shape, list[Any]]:
+    """Timings of the study's exact kernels that had the card to themselves."""
+    rows = (row for each in measured(results, model, inexact=False) for row in each.timed)
+    alone = (row for row in rows if row.gpu == gpu and not row.card.was_in_use(row.run_id))
+    return grouped((r for r in alone if not results.is_from_elsewhere(r.kernel)), lambda r: r.shape)
 
 
 def rows_at(
     results: Results, card: CardInfo, shape: Shape, model: type[Timing] = Timing
 ) -> dict[str, Any]:
-    return {row.kernel: row for row in sound_rows(results, model).get(card.gpu, {}).get(shape, [])}
+    return {row.kernel: row for row in sound_rows(results, card.gpu, model).get(shape, [])}
 
 
 def timed_cards(results: Results) -> list[CardInfo]:
     """Those whose hardware is known too."""
-    cards = (results.cards[gpu] for gpu in sound_rows(results, Timing))
-    return [card for card in cards if card.driver or card.datasheet]
+    return [c for c in results.shown if sound_rows(results, c.gpu) and (c.driver or c.datasheet)]
 
 
 def rung(results: Results, number: int) -> str:

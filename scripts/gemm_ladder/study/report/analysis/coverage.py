@@ -50,7 +50,7 @@ def _gaps(results: Results) -> list[dict[str, Any]]:
             needs_whole_tiles = rung and rung.precision.half and rung.description.multiple_of
             if status == Status.UNSUPPORTED and needs_whole_tiles:
                 continue  # by design, and for most shapes: the ladder's own page says so
-            sizes = sorted({row.shape for row in rows_of(rows)}, key=by_work)
+            sizes = sorted({row.shape for row in rows_of(results, rows)}, key=by_work)
             shapes = tuple(str(basic.problem(size) if basic else size) for size in sizes)
             if dtype != (basic.precision if basic else FP32).dtype:
                 detail = f"{dtype}: {detail}"

@@ -1,45 +1,13 @@
 """Findings about dispatchers, which choose their code by the shape: at set and random shapes."""
 
 import statistics
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.experiments.sizes import RandomTiming
-from gemm_ladder.study.report.analysis.speed import Verdict, measured, verdict
-from gemm_ladder.study.report.results import CardInfo, Results
-from gemm_ladder.study.results.rows import Status, Timing
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """One kernel on one card, over many shapes."""
-
-    card: CardInfo
-    kernel: str
-    rows: dict[Shape, Any]
-
-    @cached_property
-    def timed(self) -> list[Any]:
-        """Weakest first."""
-        rows = (row for row in self.rows.values() if row.status == Status.OK)
-        return sorted(rows, key=lambda row: row.vs_baseline)
-
-    @property
-    def geometric_mean(self) -> float:
-        return statistics.geometric_mean(row.vs_baseline for row in self.timed)
-
-    def shapes(self, wanted: Verdict) -> list[Shape]:
-        found = {row.shape for row in self.timed if verdict(row.vs_baseline) == wanted}
-        return [shape for shape in self.rows if shape in found]
-
-    def count(self, wanted: Verdict) -> int:
-        return len(self.shapes(wanted))
-
-    @property
-    def stale(self) -> bool:
-        return any(row.stale for row in self.rows.values())
+from gemm_ladder.study.report.analysis import Summary
+from gemm_ladder.study.report.analysis.speed import any_stale, measured, verdict
+from gemm_ladder.study.report.results import Results
+from gemm_ladder.study.results.rows import Timing
 
 
 def findings(results: Results) -> dict[str, Any]:
@@ -52,10 +20,24 @@ def findings(results: Results) -> dict[str, Any]:
     }
 
 
-def sweeps_of(results: Results, model: type[Timing], kernels: list[str]) -> list[Sweep]:
-    sweeps = (
-        Sweep(speeds.card, name, {row.shape: row for row in speeds.rows if row.kernel == name})
-        for speeds in measured(results, model, inexact=False)
+def sweeps_of(results: Results, model: type[Timing], kernels: list[str]) -> list[Summary]:
+    """Each of the kernels on each card, over all its shapes."""
+    return [
+        _sweep([row for row in card.rows if row.kernel == name], timed)
+        for card in measured(results, model, inexact=False)
         for name in kernels
+        if (timed := [row for row in card.timed if row.kernel == name])
+    ]
+
+
+def _sweep(rows: list[Any], timed: list[Any]) -> Summary:
+    return Summary(
+        card=rows[0].card,
+        kernel=rows[0].kernel,
+        rows={row.shape: row for row in rows},
+        timed=sorted(timed, key=lambda row: row.vs_baseline),
+        geometric_mean=statistics.geometric_mean(row.vs_baseline for row in timed),
+        shapes=lambda wanted: [row.shape for row in timed if verdict(row.vs_baseline) == wanted],
+        count=[verdict(row.vs_baseline) for row in timed].count,
+        stale=any_stale(rows),
     )
-    return [sweep for sweep in sweeps if sweep.timed]

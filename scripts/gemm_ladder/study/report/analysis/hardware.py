@@ -1,55 +1,46 @@
 """Findings about cards: what is published, what the driver says and what we measured."""
 
 import math
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 from gemm_ladder.core.describe.cards import Datasheet
+from gemm_ladder.study.grouping import grouped
+from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.results import CardInfo, Results
 from gemm_ladder.study.results.rows import Counter, Resources, Status
 
-MIB = 2**20
-
-
-@dataclass(frozen=True)
-class Property:
-    name: str
-    datasheet: float | None = None
-    driver: float | None = None
-    measured: float | None = None
-    stale: bool = False
-
-    @property
-    def share(self) -> float | None:
-        """Where the two differ, the driver is right."""
-        peak = self.driver or self.datasheet
-        return self.measured / peak if self.measured and peak else None
-
-
-@dataclass(frozen=True)
-class Compiled:
-    """The compiler's rows, with one column for all the cards that get the same."""
-
-    columns: list[list[CardInfo]]
-    # By kernel, then by entry point and tile configuration. A cell for each column.
-    kernels: dict[str, dict[tuple[str, str], list[Any]]]
+# The title, the datasheet's key, the measured ceiling, and how many of its units make the title's.
+PROPERTIES = (
+    ("SMs", "sm_count", "", 1),
+    ("Threads per SM", "threads_per_sm", "", 1),
+    ("Shared memory per SM, KiB", "shared_kib_per_sm", "", 1),
+    ("L2, MiB", "l2_mib", "", 1),
+    ("Memory, GiB", "memory_gb", "", 1),
+    ("Power limit, W", "power_watts", "", 1),
+    ("Boost clock, MHz", "boost_mhz", "", 1),
+    ("FP32 rate (FFMA), TFLOP/s", "fp32_tflops", "ffma", 1000),
+    ("Tensor rate (measured with mma.sync), TFLOP/s", "tensor_fp16_tflops", "mma", 1000),
+    ("DRAM bandwidth, GB/s", "dram_gbps", "dram", 1),
+    ("L2 bandwidth, GB/s", "", "l2", 1),
+    ("Shared-memory bandwidth, GB/s", "", "shared", 1),
+)
 
 
 def findings(results: Results) -> dict[str, Any]:
+    profiled = results.tables[Counter].groupby("gpu")["kernel"].unique()
     return {
-        "all_cards": list(results.cards.values()),
         "shown_cards": results.shown,
-        "models": [c for c in results.cards.values() if c.datasheet and not c.label],
-        "timed_models": {c.model for c in results.cards.values() if c.runs},
-        "compiled": compiled(results),
-        "computed_ceilings": computed_ceilings,
-        "properties": lambda card: properties(results, card),
-        "profiled_kernels": lambda card: profiled_kernels(results, card),
+        "models": results.models,
+        "timed_models": {card.model for card in results.cards.values() if card.runs},
+        "compiled": _compiled(results),
+        "computed_ceilings": _computed_ceilings,
+        "properties": lambda card: _properties(results, card),
+        "profiled_kernels": lambda card: results.in_order(profiled.get(card.gpu, ())),
     }
 
 
-def computed_ceilings(sheet: Datasheet) -> dict[str, float]:
+def _computed_ceilings(sheet: Datasheet) -> dict[str, float]:
     gflops, bytes_a_clock = sheet.fp32_tflops * 1000, sheet.traits.shared_bytes_per_clock
     shared_gbps = sheet.sm_count * bytes_a_clock * sheet.boost_mhz / 1000
     return {
@@ -62,48 +53,46 @@ def computed_ceilings(sheet: Datasheet) -> dict[str, float]:
     }
 
 
-def properties(results: Results, card: CardInfo) -> list[Property]:
-    ceilings, run = results.ceilings(card), card.latest_run
-
-    def stated(name: str, key: str, ceiling: str = "", unit: float = 1, **given: Any) -> Property:
-        row = ceilings.get(ceiling)
-        figures = {
-            "datasheet": getattr(card.datasheet, key, None),
-            "driver": getattr(card.driver, key, None),
-            "measured": row.value / unit if row else None,
-        }
-        return Property(name, **(figures | given), stale=bool(row and row.stale))
-
-    facts = card.driver
-    found = [
-        stated("SMs", "sm_count"),
-        stated("Threads per SM", "threads_per_sm"),
-        stated("Shared memory per SM, KiB", "shared_kib_per_sm"),
-        stated("L2, MiB", "l2_mib", driver=facts and facts.l2_bytes / MIB),
-        stated("Memory, GiB", "memory_gb", driver=facts and facts.memory_bytes / MIB / 1024),
-        stated("Power limit, W", "power_watts", driver=run and run.setup.power_limit_watts),
-        stated("Boost clock, MHz", "boost_mhz"),
-        stated("FP32 rate (FFMA), TFLOP/s", "fp32_tflops", "ffma", unit=1000),
-        stated("Tensor rate (measured with mma.sync), TFLOP/s", "tensor_fp16_tflops", "mma", 1000),
-        stated("DRAM bandwidth, GB/s", "dram_gbps", "dram"),
-        stated("L2 bandwidth, GB/s", "", "l2"),
-        stated("Shared-memory bandwidth, GB/s", "", "shared"),
-    ]
-    return [each for each in found if each.datasheet or each.driver or each.measured]
+def _properties(results: Results, card: CardInfo) -> Iterator[Summary]:
+    """Of a card that has a run."""
+    ceilings, watts = (
+        results.ceilings(card),
+        card.latest_run and card.latest_run.setup.power_limit_watts,
+    )
+    reported = {"l2_mib": card.l2_mib, "memory_gb": card.memory_gib, "power_watts": watts}
+    for name, key, ceiling, unit in PROPERTIES:
+        sheet, row = getattr(card.datasheet, key, None), ceilings.get(ceiling)
+        driver, measured = getattr(card.driver, key, reported.get(key)), row and row.value / unit
+        if (peak := driver or sheet) or measured:
+            figures = {"datasheet": sheet, "driver": driver, "measured": measured}
+            share = measured / peak if measured and peak else None
+            yield Summary(name=name, **figures, share=share, stale=row and row.stale)
 
 
-def compiled(results: Results) -> Compiled:
-    by_card: dict[str, dict[tuple[str, str], Any]] = defaultdict(dict)
+def _compiled(results: Results) -> Summary:
+    """The compiler's rows, with one column for all the cards that get the same."""
+
+    def figures(card: CardInfo) -> object:
+        return frozenset(
+            (
+                key,
+                r.status,
+                r.stale,
+                r.status == Status.OK and (r.registers, r.occupancy, r.spill_bytes),
+            )
+            for key, r in by_card[card.gpu].items()
+        )
+
     rows: list[Any] = list(results.tables[Resources].itertuples())
-    for row in rows:
-        by_card[row.gpu][row.kernel, row.entry] = row
-    alike = defaultdict(list)
-    for gpu, card in results.cards.items():
-        if gpu in by_card and (not card.label or card in results.shown):
-            alike[frozenset((key, _shown(row)) for key, row in by_card[gpu].items())].append(card)
-    firsts = [by_card[cards[0].gpu] for cards in alike.values()]
+    by_card = {
+        gpu: {(row.kernel, row.entry): row for row in own}
+        for gpu, own in grouped(rows, lambda row: row.gpu).items()
+    }
+    cards = (c for c in results.cards.values() if not c.label or c in results.shown)
+    columns = list(grouped((card for card in cards if card.gpu in by_card), figures).values())
+    firsts = [by_card[cards[0].gpu] for cards in columns]
 
-    kernels = {}
+    kernels = {}  # by name, then by entry point and tile configuration, with a cell for each column
     for kernel in results.in_order(row.kernel for row in rows):
         order = described.configurations if (described := results.on_ladders.get(kernel)) else ()
         places = {configuration: place for place, configuration in enumerate(order)}
@@ -120,14 +109,4 @@ def compiled(results: Results) -> Compiled:
             ]
             for configuration, gap, entry in parts
         }
-    return Compiled(list(alike.values()), kernels)
-
-
-def _shown(row: Any) -> tuple[object, ...]:
-    figures = (row.registers, row.occupancy, row.spill_bytes) if row.status == Status.OK else ()
-    return row.status, row.stale, *figures
-
-
-def profiled_kernels(results: Results, card: CardInfo) -> list[str]:
-    table = results.tables[Counter]
-    return results.in_order(table[table["gpu"] == card.gpu]["kernel"])
+    return Summary(columns=columns, kernels=kernels)

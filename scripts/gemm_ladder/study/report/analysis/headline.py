@@ -1,8 +1,7 @@
 """The headline: the leading card's best figure, beside every figure that qualifies it."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 from urllib.parse import quote, urlencode
 
 from gemm_ladder.core.describe.kernels import AUTO, BASELINE
@@ -11,115 +10,85 @@ from gemm_ladder.study.experiments.limits import PowerTiming, SustainedTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming, ThinTiming
 from gemm_ladder.study.experiments.strided import BatchTiming, LayoutTiming
 from gemm_ladder.study.experiments.training import Training
-from gemm_ladder.study.report.analysis.dispatchers import Sweep, sweeps_of
-from gemm_ladder.study.report.analysis.halves import Halves
-from gemm_ladder.study.report.analysis.power import under_load
-from gemm_ladder.study.report.analysis.rivals import races
-from gemm_ladder.study.report.analysis.speed import CardSpeeds, Comparison, lead_card, measured
-from gemm_ladder.study.report.analysis.training import trained_models
-from gemm_ladder.study.report.results import CardInfo, Results
+from gemm_ladder.study.report.analysis import Summary, dispatchers, halves, power, rivals, training
+from gemm_ladder.study.report.analysis.speed import any_stale, lead_card, timed_rows
+from gemm_ladder.study.report.results import Results
 from gemm_ladder.study.results.rows import Row, Timing
-from gemm_ladder.study.results.tables import table_path
 
 SHAPE_TABLES = (Timing, RandomTiming, ThinTiming, BatchTiming, LayoutTiming)
 
 
-class Line(NamedTuple):
-    table: type[Row]
-    row: Any
-    factor: float  # our speed over the other's
-    among: int = 1  # the rows that it is the best or the worst of
-    rival: Any = None  # the other's row, unless that is the row's own baseline
-
-    @property
-    def stale(self) -> bool:
-        return bool(self.row.stale or (self.rival and self.rival.stale))
-
-    @property
-    def is_throttled(self) -> bool:
-        return bool(getattr(self.row, "throttled_share", 0) > 0)
-
-
-@dataclass(frozen=True)
-class Headline:
-    results: Results
-    card: CardInfo
-    lines: dict[str, Line]  # without those that the card has no rows for
-    random_sweep: Sweep | None
-
-    def link(self, line: Line, root: str = "") -> str:
-        """To the table, with the keys by which the web page finds the rows of both sides."""
-        if line.table is PowerTiming:  # no one row has the rate of a run
-            return ("" if root else "report/") + "experiments.md#power"
-        path = table_path(self.results.folder / self.card.gpu, line.table)
-        key = [(column, getattr(line.row, column)) for column in line.table.key_columns]
-        key += [("kernel", line.rival.kernel)] if line.rival else []
-        return f"{root}results/{quote(self.card.gpu)}/{path.name}?{urlencode(key)}"
-
-
 def findings(results: Results) -> dict[str, Any]:
-    return {"headline": headline(results)}
-
-
-def headline(results: Results) -> Headline | None:
     if not (lead := lead_card(results)) or not (best := lead.headline.best):
-        return None
-    gpu, plain = lead.card.gpu, lead.headline.best_plain
+        return {"headline": None}
+    card, plain = lead.card, lead.headline.best_plain
     # What a caller gets at other shapes and on other input.
     chooser = AUTO if any(row.kernel == AUTO for row in lead.timed) else best.kernel
 
-    def lines_of(model: type[Timing], kernel: str) -> list[Line]:
-        rows = (r for each in measured(results, model) if each.card.gpu == gpu for r in each.timed)
-        return [Line(model, row, row.vs_baseline) for row in rows if row.kernel == kernel]
+    def here(found: Iterable[Any]) -> list[Any]:
+        return [each for each in found if each.card is card]
 
-    operands = [each for each in lines_of(OperandsTiming, chooser) if each.row.operands != NORMAL]
-    families = [each for each in lines_of(FamilyTiming, best.kernel) if each.row.family != NORMAL]
-    trained = (each.ours for each in trained_models(results) if each.card.gpu == gpu)
-    steps = [Line(Training, row, row.vs_baseline) for row in trained]
-    rivals = [c for race in races(results) if race.card.gpu == gpu for c in race.comparisons()]
-    halves = (c.speeds.headline.best for c in Halves(results).climbs if c.speeds.card.gpu == gpu)
-    half = next(filter(None, halves), None)
+    def lines_of(model: type[Timing], kernel: str) -> list[Summary]:
+        return [_line(model, r) for r in here(timed_rows(results, model)) if r.kernel == kernel]
+
+    sustained = lines_of(SustainedTiming, best.kernel)
+    # The power experiment is sustained work too, and the only such for a plain kernel.
+    runs = {(r.kernel, r.shape): r for load in here(power.under_load(results)) for r in load.runs}
+    if all(both := [runs.get((name, best.shape)) for name in (best.kernel, BASELINE)]):
+        sustained.append(_line(PowerTiming, *both))
+    steps = [_line(Training, each.ours) for each in here(training.trained_models(results))]
+    races = here(rivals.races(results))
+    duels = [_line(Timing, each.over, each.row) for race in races for each in race.comparisons()]
+    inexact = [
+        _line(Timing, best, row)
+        for name, row in lead.headline.speeds.items()
+        if results.is_inexact(name)
+        and not (results.is_rival(name) or results.is_someones_own(name))
+    ]
+    in_halves = (each.headline.best for each in here(c.speeds for c in halves.climbs(results)))
     lines = {
-        "burst": Line(Timing, best, best.vs_baseline),
-        "sustained": _worst(
-            [*lines_of(SustainedTiming, best.kernel), *_unbroken(results, gpu, best)]
-        ),
-        "plain": Line(Timing, plain, plain.vs_baseline) if plain and plain is not best else None,
+        "burst": _line(Timing, best),
+        "sustained": _worst(sustained),
+        "plain": _line(Timing, plain) if plain and plain is not best else None,
         "shape": _worst(line for model in SHAPE_TABLES for line in lines_of(model, chooser)),
-        "operands": _worst(operands),
-        "family": _worst(families),
+        "operands": _worst(
+            x for x in lines_of(OperandsTiming, chooser) if x.row.operands != NORMAL
+        ),
+        "family": _worst(x for x in lines_of(FamilyTiming, best.kernel) if x.row.family != NORMAL),
         "best_step": max(steps, key=lambda line: line.factor) if steps[1:] else None,
         "worst_step": _worst(steps),
-        "rival": _worst(_against(c) for c in rivals if c.row.shape == best.shape),
-        "rivals_size": next((_against(c) for c in rivals[:1] if c.row.shape != best.shape), None),
-        "inexact": _worst(_against(Comparison(row, best)) for row in _inexact(results, lead)),
-        "half": half and Line(Timing, half, half.vs_baseline),
+        "rival": _worst(line for line in duels if line.row.shape == best.shape),
+        "rivals_size": next((line for line in duels[:1] if line.row.shape != best.shape), None),
+        "inexact": _worst(inexact),
+        "half": next((_line(Timing, row) for row in in_halves if row), None),
     }
-    sweeps = (s for s in sweeps_of(results, RandomTiming, [chooser]) if s.card.gpu == gpu)
+    sweep = next(iter(here(dispatchers.sweeps_of(results, RandomTiming, [chooser]))), None)
     found = {key: line for key, line in lines.items() if line}
-    return Headline(results, lead.card, found, next(sweeps, None))
+    return {"headline": Summary(card=card, lines=found, random_sweep=sweep, link=_link)}
 
 
-def _worst(lines: Iterable[Line]) -> Line | None:
+def _line(table: type[Row], row: Any, rival: Any = None) -> Summary:
+    """Our speed over the rival's, or else over that of the row's own baseline."""
+    return Summary(
+        table=table,
+        row=row,
+        rival=rival,
+        factor=row.gflops / rival.gflops if rival else row.vs_baseline,
+        among=1,  # the rows that it is the worst of
+        stale=any_stale((row, rival)),
+        is_throttled=getattr(row, "throttled_share", 0) > 0,
+    )
+
+
+def _worst(lines: Iterable[Summary]) -> Summary | None:
     found = sorted(lines, key=lambda line: line.factor)
-    return found[0]._replace(among=len(found)) if found else None
+    return Summary(**vars(found[0]) | {"among": len(found)}) if found else None
 
 
-def _against(theirs: Comparison) -> Line:
-    return Line(Timing, theirs.over, 1 / theirs.factor, rival=theirs.row)
-
-
-def _inexact(results: Results, lead: CardSpeeds) -> Iterator[Any]:
-    for name, kernel in results.kernels.items():
-        is_reference = kernel.description.inexact and not results.is_someones_own(name)
-        if is_reference and not kernel.description.rival and name in lead.headline.speeds:
-            yield lead.headline.speeds[name]
-
-
-def _unbroken(results: Results, gpu: str, best: Any) -> Iterator[Line]:
-    """The power experiment is sustained work too, and the only such for a plain kernel."""
-    loads = (load for load in under_load(results) if load.card.gpu == gpu)
-    runs = {run.kernel: run for load in loads for run in load.runs if run.shape == best.shape}
-    if {best.kernel, BASELINE} <= runs.keys():
-        ours, theirs = runs[best.kernel], runs[BASELINE]
-        yield Line(PowerTiming, ours, ours.gflops / theirs.gflops, rival=theirs)
+def _link(line: Summary, root: str = "") -> str:
+    """To the table, with the keys by which the web page finds the rows of both sides."""
+    if line.table is PowerTiming:  # no one row has the rate of a run
+        return ("" if root else "report/") + "experiments.md#power"
+    key = [(column, getattr(line.row, column)) for column in line.table.key_columns]
+    key += [("kernel", line.rival.kernel)] if line.rival else []
+    return f"{root}results/{quote(line.row.gpu)}/{line.table.table}.csv?{urlencode(key)}"

@@ -1,95 +1,59 @@
 """What `gemm-ladder import` has stored. No other analysis sees it."""
 
 import statistics
-from collections import Counter, defaultdict
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
 
-from gemm_ladder.core.describe.shapes import Shape, by_work
+from gemm_ladder.core.describe.shapes import by_work
 from gemm_ladder.core.folders import Study
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing.cards import Catalogue
 from gemm_ladder.study.importing.copies import Originals
 from gemm_ladder.study.importing.store import Import, stored_imports
-from gemm_ladder.study.report.analysis.diagnoses import DiagnosedLaunch
+from gemm_ladder.study.report.analysis import Summary
+from gemm_ladder.study.report.analysis.diagnoses import launches_of, longest
 from gemm_ladder.study.report.results import Results
 
 MOST_ROWS = 30  # sizes of a table
 COLUMNS = 10  # of one table
 
 
-class Column(NamedTuple):
-    kernel: str
-    dtype: str
-    source: str  # empty unless two files have this kernel
-    gflops: dict[Shape, float]
-
-
-class RateTable(NamedTuple):
-    columns: list[Column]
-    shapes: list[Shape]
-    shapes_left_out: int
-
-
-class ProfiledKernel(NamedTuple):
-    longest: DiagnosedLaunch
-    launches: int
-    seconds: float
-
-
-class ImportedFile(NamedTuple):
-    name: str
-    rates: int
-    warnings: list[str]
-    profiled: list[ProfiledKernel]  # the longest in total first
-
-
-class ImportedCard(NamedTuple):
-    title: str
-    files: list[ImportedFile]
-    tables: list[RateTable]
-
-
 def findings(results: Results) -> dict[str, Any]:
-    imports = stored_imports(results.folder)
-    if not imports:
+    if not (imports := stored_imports(results.folder)):
         return {"imported_cards": []}
     originals = Originals(Catalogue(Study(results.folder.parent)), imports)
     cards = [
-        ImportedCard(own[0].card, [_file(one, originals) for one in own], _tables(own))
+        Summary(title=own[0].card, files=[_file(x, originals) for x in own], tables=[*_tables(own)])
         for own in grouped(imports, lambda one: one.gpu).values()
     ]
     return {"imported_cards": cards}
 
 
-def _file(one: Import, originals: Originals) -> ImportedFile:
-    warnings = [f"{row.kernel} at {row.shape}: {row.warning}" for row in one.rates if row.warning]
-    launches: dict[str, dict[int, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
-    for row in one.counters:
-        launches[row.launch_name][row.launch][row.metric] = row.value
-    profiled = []
-    for name, by_id in launches.items():
-        each = [DiagnosedLaunch(name, counters) for counters in by_id.values()]
-        longest = max(each, key=lambda launch: launch.seconds or 0)
-        profiled.append(ProfiledKernel(longest, len(each), sum(x.seconds or 0 for x in each)))
-    profiled.sort(key=lambda kernel: -kernel.seconds)
-    warnings = originals.warnings(one) + warnings
-    return ImportedFile(one.folder.name, len(one.rates), warnings, profiled)
+def _file(one: Import, originals: Originals) -> Summary:
+    warnings = originals.warnings(one)
+    warnings += [f"{row.kernel} at {row.shape}: {row.warning}" for row in one.rates if row.warning]
+    by_kernel = list(map(launches_of, grouped(one.counters, lambda row: row.launch_name).values()))
+    by_kernel.sort(key=lambda launches: -sum(each.seconds or 0 for each in launches))
+    profiled = [
+        Summary(longest=longest(launches), launches=len(launches)) for launches in by_kernel
+    ]
+    return Summary(name=one.folder.name, rates=len(one.rates), warnings=warnings, profiled=profiled)
 
 
-def _tables(imports: list[Import]) -> list[RateTable]:
-    runs: dict[tuple[str, str, str], dict[Shape, list[float]]] = defaultdict(dict)
-    for one in imports:
-        for row in one.rates:
-            series = runs[row.kernel, row.dtype, one.folder.name]
-            series.setdefault(row.shape, []).append(row.gflops)
-    files = Counter((kernel, dtype) for kernel, dtype, _ in runs)
+def _tables(imports: list[Import]) -> Iterator[Summary]:
+    """A column of medians for each kernel. It names its file if another file has that kernel."""
+    files = Counter(key for one in imports for key in {(r.kernel, r.dtype) for r in one.rates})
     columns = []
-    for (kernel, dtype, source), series in runs.items():
-        medians = {shape: statistics.median(rates) for shape, rates in series.items()}
-        columns.append(Column(kernel, dtype, source if files[kernel, dtype] > 1 else "", medians))
-    return [_table(columns[start : start + COLUMNS]) for start in range(0, len(columns), COLUMNS)]
-
-
-def _table(columns: list[Column]) -> RateTable:
-    shapes = sorted({shape for c in columns for shape in c.gflops}, key=by_work)
-    return RateTable(columns, shapes[-MOST_ROWS:], len(shapes[:-MOST_ROWS]))
+    for one in imports:
+        for (kernel, dtype), rows in grouped(one.rates, lambda r: (r.kernel, r.dtype)).items():
+            runs = grouped(rows, lambda row: row.shape).items()
+            gflops = {shape: statistics.median(row.gflops for row in some) for shape, some in runs}
+            source = one.folder.name if files[kernel, dtype] > 1 else ""
+            columns.append(Summary(kernel=kernel, dtype=dtype, source=source, gflops=gflops))
+    for start in range(0, len(columns), COLUMNS):
+        some = columns[start : start + COLUMNS]
+        shapes = sorted({shape for column in some for shape in column.gflops}, key=by_work)
+        yield Summary(
+            columns=some, shapes=shapes[-MOST_ROWS:], shapes_left_out=len(shapes[:-MOST_ROWS])
+        )

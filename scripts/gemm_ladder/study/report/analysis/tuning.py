@@ -1,109 +1,76 @@
 """Findings about tuning. All compare rows of one final, which were timed in turns."""
 
+import itertools
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.tuning import parse_setting
+from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.analysis.speed import measured, verdict
-from gemm_ladder.study.report.results import CardInfo, Results
+from gemm_ladder.study.report.results import Results
 from gemm_ladder.study.results.rows import Finalist, Status, Trial
 from gemm_ladder.study.results.tables import read_table
 from gemm_ladder.study.results.winners import in_force
 from gemm_ladder.study.tune.search import next_batch
 
 
-@dataclass(frozen=True)
-class Ratios:
-    """A ratio of speeds at each tuned shape."""
-
-    by_shape: dict[Shape, float]
-
-    @property
-    def mean(self) -> float:
-        return statistics.geometric_mean(self.by_shape.values())
-
-    @property
-    def highest(self) -> tuple[Shape, float]:
-        return max(self.by_shape.items(), key=lambda pair: pair[1])
-
-    @property
-    def lowest(self) -> tuple[Shape, float]:
-        return min(self.by_shape.items(), key=lambda pair: pair[1])
-
-    @property
-    def loses_somewhere(self) -> bool:
-        return verdict(self.lowest[1]) == "slower"
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """One kernel's on one card."""
-
-    card: CardInfo
-    kernel: str
-    seconds: dict[Shape, dict[str, float]]  # of each finalist, by its parameters
-    winners: dict[Shape, str]
-    trials: list[Any]
-    searched: bool  # to the end, and more than one setting ran
-
-    @property
-    def gains(self) -> Ratios:
-        return self.speed_of(self.winners, over=dict.fromkeys(self.winners, ""))
-
-    def speed_of(self, these: dict[Shape, str], over: dict[Shape, str]) -> Ratios:
-        """At the shapes where both ran in the final."""
-        raced = self.seconds
-        both = (s for s in raced if these.get(s) in raced[s] and over.get(s) in raced[s])
-        return Ratios({s: raced[s][over[s]] / raced[s][these[s]] for s in both})
-
-    @property
-    def helps(self) -> bool:
-        return verdict(self.gains.highest[1]) == "faster"
-
-    @property
-    def changed(self) -> int:
-        return sum(map(bool, self.winners.values()))
-
-    def count(self, *statuses: str) -> int:
-        return sum(row.status in statuses for row in self.trials)
-
-
 def findings(results: Results) -> dict[str, Any]:
     tunings = [each for view in results.by_type.values() for each in _tunings(view)]
     swaps = [
-        (own, other, own.speed_of(other.winners, over=own.winners))
-        for own in tunings
-        for other in tunings
-        if own.kernel == other.kernel and own is not other
+        (own, other, _ratios(own.seconds, other.winners, over=own.winners))
+        for own, other in itertools.permutations(tunings, 2)
+        if own.kernel == other.kernel
     ]
     return {"tunings": tunings, "swaps": swaps}
 
 
-def _tunings(results: Results) -> Iterator[Tuning]:
-    """Stale rows are left out, since they no longer decide anything."""
-    trials = {speeds.card.gpu: speeds.rows for speeds in measured(results, Trial)}
+def _tunings(results: Results) -> Iterator[Summary]:
+    """Each kernel's on each card. Stale rows are left out, since they no longer decide anything."""
+    trials = [row for card in measured(results, Trial) for row in card.rows if not row.stale]
     for speeds in measured(results, Finalist):
         finalists = read_table(results.folder / speeds.card.gpu, Finalist)
         for name, kernel in results.kernels.items():
             winners = {row.shape: row.parameters for row in in_force(kernel, finalists)}
-            rows = [row for row in speeds.timed if row.kernel == name]
-            seconds = {
-                shape: {row.parameters: row.seconds for row in rows if row.shape == shape}
-                for shape in speeds.columns
-                if shape in winners
-            }
-            tried = [r for r in trials.get(speeds.card.gpu, []) if r.kernel == name and not r.stale]
-            searched = all(_was_searched(kernel, tried, shape) for shape in winners)
-            tuning = Tuning(speeds.card, name, seconds, winners, tried, searched)
-            if tuning.gains.by_shape:
-                yield tuning
+            seconds = {(r.shape, r.parameters): r.seconds for r in speeds.timed if r.kernel == name}
+            gains = _ratios(seconds, winners, over=dict.fromkeys(winners, ""))
+            tried = [row for row in trials if row.card is speeds.card and row.kernel == name]
+            statuses = [row.status for row in tried]
+            if gains.by_shape:
+                yield Summary(
+                    card=speeds.card,
+                    kernel=name,
+                    seconds=seconds,
+                    winners=winners,
+                    gains=gains,
+                    helps=verdict(gains.highest[1]) == "faster",
+                    changed=sum(map(bool, winners.values())),
+                    searched=all(_was_searched(kernel, tried, shape) for shape in winners),
+                    count=lambda *wanted, among=statuses: sum(map(among.count, wanted)),
+                )
+
+
+def _ratios(seconds: dict[Any, float], these: dict[Shape, str], over: dict[Shape, str]) -> Summary:
+    """The speed with some parameters over that with others, at the shapes where both were raced."""
+    by_shape = {
+        shape: seconds[shape, over[shape]] / time
+        for (shape, parameters), time in seconds.items()
+        if these.get(shape) == parameters and (shape, over.get(shape)) in seconds
+    }
+    if not (found := Summary(by_shape=by_shape)).by_shape:
+        return found
+    found.mean = statistics.geometric_mean(by_shape.values())
+    found.lowest, found.highest = (
+        pick(by_shape.items(), key=lambda x: x[1]) for pick in (min, max)
+    )
+    found.loses_somewhere = verdict(found.lowest[1]) == "slower"
+    return found
 
 
 def _was_searched(kernel: Kernel, trials: list[Any], shape: Shape) -> bool:
+    """To the end, and more than one setting ran."""
     tried = {parse_setting(row.parameters): row for row in trials if row.shape == shape}
     speeds = {
         setting: row.vs_baseline if row.status == Status.OK else None

@@ -1,56 +1,114 @@
-"""Panels of labelled bars, one bar for each kernel."""
+"""The figures that are panels of labelled bars."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from gemm_ladder.study.report.analysis.chart import Chart, Series
-from gemm_ladder.study.report.analysis.charts import TIMES
-from gemm_ladder.study.report.style import DASHED, PLAIN_NUMBERS, Look, panels
+from gemm_ladder.study.report.analysis import bandwidth, charts, halves, operands, sm_shares
+from gemm_ladder.study.report.pages.templates import tflops
+from gemm_ladder.study.report.results import Results
+from gemm_ladder.study.report.style import DASHED, PLAIN_NUMBERS, Look, marked, panels
+
+GREY = "#999999"
 
 
 class Bar(NamedTuple):
-    kernel: str
+    name: str
+    colour: str
     length: float
-    label: str
-    stale: bool
+    stale: bool = False
+    label: str = ""  # its length as a factor, unless given
 
     @property
     def text(self) -> str:
-        return f"{self.label} (stale)" if self.stale else self.label
+        return marked(self.label or f"{self.length:.2f} {charts.TIMES}", self.stale)
 
 
-def ratio_bar(kernel: str, factor: float, stale: bool) -> Bar:
-    return Bar(kernel, factor, f"{factor:.2f} {TIMES}", stale)
+def plot_ladder(results: Results, look: Look) -> Figure:
+    def numbered(bar: Bar) -> Bar:
+        rung = (
+            f"{results.kernels[bar.name].description.rung}. " if bar.name in results.rungs else ""
+        )
+        return bar._replace(
+            name=rung + bar.name, label=f"{tflops(1000 * bar.length)} ({bar.label})"
+        )
+
+    found = _of_chart(charts.ladder(results), look)
+    label = f"{charts.RATE} in {results.precision.dtype}, and the share of cuBLAS"
+    if any("*" in bar.label for bars in found.values() for bar in bars):
+        label += "\n* on tensor cores, which cuBLAS in FP32 does not use"
+    return _draw(
+        {title: list(map(numbered, bars)) for title, bars in found.items()}, label, dashed=0
+    )
 
 
-def leading_panel(chart: Chart) -> dict[str, list[Series]]:
-    return dict(list(chart.main_panels.items())[:1])
+def plot_bf16_ladder(results: Results, look: Look) -> Figure:
+    return plot_ladder(halves.leading(results), look)
 
 
-def bar_chart(chart: Chart, look: Look, note: str = "") -> Figure:
-    bars = {
-        title: [Bar(s.kernel, s.columns[chart.x.key][0], s.bar_label, s.stale[0]) for s in series]
-        for title, series in leading_panel(chart).items()
+def plot_gains(results: Results, look: Look) -> Figure:
+    return _draw(_of_chart(charts.gains(results), look), f"{charts.GAIN} (dashed: no gain)")
+
+
+def plot_energy(results: Results, look: Look) -> Figure:
+    return _draw(_of_chart(charts.energy(results), look), charts.THRIFT, dashed=0)
+
+
+def plot_bandwidth(results: Results, look: Look) -> Figure:
+    """Each panel opens with the ratio of the bandwidths, which is the most that could be gained."""
+    found = {
+        f"{pair.wide.title} over {pair.narrow.title}\n{condition}": [
+            Bar("DRAM probe" if pair.is_probed else "DRAM, specified", GREY, pair.ratio),
+            *(Bar(name, look.colours[name], s.factor, s.stale) for name, s in speeds.items()),
+        ]
+        for pair in bandwidth.find_twins(results)[:1]
+        for condition, speeds in pair.conditions.items()
     }
-    return bar_panels(bars, look, chart.x.key + note, chart.x.dashed_at or 0)
+    return _draw(found, "Ratio (dashed: equal)", across=3)
 
 
-def bar_panels(
-    bars_by_title: Mapping[str, list[Bar]], look: Look, label: str, dashed: float, across: int = 2
-) -> Figure:
+def plot_sm_shares(results: Results, look: Look) -> Figure:
+    found = {
+        f"{part.card.title} at {part.shape}, {part.sms} of {part.card.facts.sm_count} SMs": [
+            Bar(name, look.colours[name], x.per_sm, x.stale) for name, x in part.kernels.items()
+        ]
+        for part in sm_shares.smallest_parts(results)[:1]
+    }
+    return _draw(found, "Speed per SM over the whole card's (dashed: equal)")
+
+
+def plot_operands(results: Results, look: Look) -> Figure:
+    every = operands.findings(results)["operand_cases"]
+    found = {
+        f"{each.kernel} on the {each.card.title}": [
+            Bar(name, look.colours[row.kernel], row.vs_baseline, row.stale)
+            for name, row, _ in each.cases
+        ]
+        for each in every
+        if each.card is every[0].card
+    }
+    return _draw(found, "Speed over cuBLAS's on the same operands (dashed: equal)")
+
+
+def _of_chart(chart: charts.Chart, look: Look) -> dict[str, list[Bar]]:
+    columns = ["kernel", chart.x.key, "stale", "label"]
+    return {
+        title: [Bar(name, look.colours[name], *rest) for name, *rest in frame[columns].to_numpy()]
+        for title, frame in chart.main_panel().items()
+    }
+
+
+def _draw(found: dict[str, list[Bar]], label: str, dashed: float = 1, across: int = 2) -> Figure:
     """On one scale, but for panels whose bars it would dwarf. A `dashed` of 0 draws no line."""
-    found = {title: bars for title, bars in bars_by_title.items() if bars}
     most = max(map(len, found.values()), default=0)
     longest = max([dashed, *(bar.length for bars in found.values() for bar in bars)])
     letters = max((len(bar.text) for bars in found.values() for bar in bars), default=0)
     room = 1.06 + 0.014 * across * letters
     figure, grid = panels(list(found), 1.1 + 0.3 * most, across)
     for axes, bars in zip(grid, found.values(), strict=True):
-        names, lengths = [bar.kernel for bar in bars], [bar.length for bar in bars]
-        drawn = axes.barh(names, lengths, color=[look.colours[name] for name in names])
+        names, colours, lengths, *_ = zip(*bars, strict=True)
+        drawn = axes.barh(names, lengths, color=colours)
         backing = {"facecolor": "white", "linewidth": 0, "pad": 0.5}  # hides a line behind a label
         axes.bar_label(drawn, [bar.text for bar in bars], padding=4, bbox=backing)
         own = max(dashed, *lengths)

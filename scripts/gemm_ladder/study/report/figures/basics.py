@@ -1,107 +1,93 @@
 """The figures of the basics."""
 
 import itertools
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import FuncFormatter, NullLocator
 
-from gemm_ladder.core.describe.launch_shapes import LaunchShape
-from gemm_ladder.study.report.analysis.basics import RIVALS, Race, Sweep, races, sweeps
+from gemm_ladder.study.grouping import grouped
+from gemm_ladder.study.report.analysis import Summary
+from gemm_ladder.study.report.analysis.basics import RIVALS, races, sweeps
 from gemm_ladder.study.report.results import Results
-from gemm_ladder.study.report.style import INK, PLAIN_NUMBERS, Look, legend, panels
-
-Found = TypeVar("Found", Race, Sweep)
+from gemm_ladder.study.report.style import INK, Look, key, legend, log_scale, marked, panels
 
 BEST: dict[str, Any] = {"label": "the best", "edgecolor": "#CC3311", "linewidth": 2.5}
 DESCRIBED: dict[str, Any] = {"label": "the kernel's own", "edgecolor": INK, "linestyle": ":"}
-WAYS = {"kernel alone": "-", "with copies": "--"}
+WAYS = {"seconds": ("kernel alone", "-"), "with_copies_seconds": ("with copies", "--")}
 RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
-POWERS_OF_TWO = FuncFormatter(lambda value, _: "2" + f"{np.log2(value):.0f}".translate(RAISED))
 
 
 def plot_launch_shapes(results: Results, look: Look) -> Figure:
     found = _of_one_card(results, sweeps(results))
-    titles = [f"{s.kernel}, {s.card.title}{' (stale)' if s.stale else ''}" for s in found]
-    figure, grid = panels(titles, height=2.9)
+    figure, grid = panels([marked(f"{s.kernel}, {s.card.title}", s.stale) for s in found], 2.9)
     for axes, sweep in zip(grid, found, strict=True):
         _heat_map(axes, sweep)
-    if found:
-        marks = [Rectangle((0, 0), 1, 1, fill=False, **style) for style in (BEST, DESCRIBED)]
-        legend(figure, marks, 2, "Each cell: the speed in percent of the panel's best")
+    marks = [Rectangle((0, 0), 1, 1, fill=False, **style) for style in (BEST, DESCRIBED) if found]
+    legend(figure, marks, 2, "Each cell: the speed in percent of the panel's best")
     return figure
 
 
-def _of_one_card(results: Results, found: list[Found]) -> list[Found]:
+def plot_cpu(results: Results, look: Look) -> Figure:
+    if not (found := _of_one_card(results, races(results))):
+        return panels([], 0)[0]
+    groups = grouped(found, lambda race: race.typed.on_vectors)
+    cells = list(itertools.product(sorted(groups), RIVALS))
+    titles = [f"{found[0].card.title}\nover {RIVALS[rival]}" for _, rival in cells]
+    figure, grid = panels(titles, height=3.3, across=4, sharey=True)
+    for axes, (on_vectors, rival) in zip(grid, cells, strict=True):
+        for race in groups[on_vectors]:
+            for duel in (duel for duel in race.duels if duel.rival == rival):
+                sizes, ratios = [shape.m for shape in duel.speed_ups], [*duel.speed_ups.values()]
+                axes.plot(sizes, ratios, ls=WAYS[duel.ours][1], ms=4, **look.line(race.kernel))
+        axes.axhline(1, color=INK, linewidth=1)
+        log_scale(
+            axes, "y", xlabel="Length of the vectors" if on_vectors else "Side of the matrices"
+        )
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter(_power_of_two if on_vectors else "{x:,.0f}")
+    keys = {race.kernel: key(race.kernel, **look.line(race.kernel)) for race in found}
+    legend(
+        figure, [*keys.values(), *(key(way, ls=style) for way, style in WAYS.values())], across=4
+    )
+    figure.supylabel("The GPU's speed over the CPU's", fontsize="medium")
+    return figure
+
+
+def _of_one_card(results: Results, found: list[Summary]) -> list[Summary]:
     first = min((each.card for each in found), key=results.shown.index, default=None)
     return [each for each in found if each.card is first]
 
 
-def _heat_map(axes: Axes, sweep: Sweep) -> None:
-    def place(launch: LaunchShape) -> tuple[int, Any]:
-        grid = (launch.one_each, not launch.blocks, launch.blocks)
-        return launch.threads_x, grid if sweep.typed.on_vectors else launch.threads_y
+def _heat_map(axes: Axes, sweep: Summary) -> None:
+    def place(row: Any) -> tuple[int, str]:
+        blocks = "one each" if row.one_each else f"{row.blocks:,.0f}" if row.blocks else "one pass"
+        return int(row.threads_x), blocks if sweep.typed.on_vectors else f"{row.threads_y:.0f}"
 
-    shares = {place(sweep.launch(row)): row.rate / sweep.best.rate for row in sweep.rows}
-    across, down = (sorted(set(values)) for values in zip(*shares, strict=True))
-    cells = np.array([[shares.get((x, y), np.nan) for x in across] for y in down])
-    edges = (np.arange(len(side) + 1) - 0.5 for side in (across, down))
+    rows = sorted(sweep.rows, key=lambda r: (r.threads_y, r.one_each, not r.blocks, r.blocks))
+    percents = pd.Series({place(row): 100 * row.rate / sweep.best.rate for row in rows})
+    cells = percents.unstack(level=0).reindex(list(dict.fromkeys(place(row)[1] for row in rows)))
     # Paler at the fast end, so that the marks stand out there.
-    axes.pcolormesh(*edges, np.ma.masked_invalid(cells), cmap="Blues_r", vmin=-0.1, vmax=1.1)
-    for (x, y), share in shares.items():
-        style: dict[str, Any] = {"color": "white" if share < 0.4 else INK, "fontsize": 8}
-        cell = across.index(x), down.index(y)
-        axes.text(*cell, f"{100 * share:.0f}", ha="center", va="center", **style)
+    colours = {"cmap": "Blues_r", "vmin": -10, "vmax": 110, "cbar": False}
+    text = {"annot": True, "fmt": ".0f", "annot_kws": {"size": 8}, "yticklabels": True}
+    sns.heatmap(cells, ax=axes, **colours, **text).invert_yaxis()
     for row, mark in ((sweep.best, BEST), (sweep.described, DESCRIBED)):
         if row:
-            x, y = place(sweep.launch(row))
-            corner = (across.index(x) - 0.5, down.index(y) - 0.5)
+            corner = (
+                list(cells.columns).index(place(row)[0]),
+                list(cells.index).index(place(row)[1]),
+            )
             axes.add_patch(Rectangle(corner, 1, 1, fill=False, clip_on=False, zorder=3, **mark))
-    axes.grid(False)
-    axes.set_xticks(range(len(across)), map(str, across))
+    axes.tick_params(labelrotation=0)
     if sweep.typed.on_vectors:
-        grids = ("one each" if each else "one pass" if one else f"{n:,}" for each, one, n in down)
-        axes.set_yticks(range(len(down)), grids)
         axes.set(xlabel="Threads a block", ylabel="Blocks")
     else:
-        axes.set_yticks(range(len(down)), map(str, down))
         axes.set(xlabel="Threads along a row of C", ylabel="Threads down")
 
 
-def plot_cpu(results: Results, look: Look) -> Figure:
-    found = _of_one_card(results, races(results))
-    groups: dict[tuple[str, bool], list[Race]] = {}
-    for race in sorted(found, key=lambda race: race.typed.on_vectors):
-        groups.setdefault((race.card.title, race.typed.on_vectors), []).append(race)
-    cells = list(itertools.product(groups, RIVALS))
-    titles = [f"{card}\nover {RIVALS[rival]}" for (card, _), rival in cells]
-    figure, grid = panels(titles, height=3.3, across=4)
-    for axes, (key, rival) in zip(grid, cells, strict=True):
-        _speed_ups(axes, groups[key], rival, look)
-        if axes is not grid[0]:
-            axes.sharey(grid[0])
-        axes.tick_params(labelleft=axes.get_subplotspec().is_first_col())  # type: ignore[union-attr]
-    if found:
-        keys = {r.kernel: Line2D([], [], label=r.kernel, **look.line(r.kernel)) for r in found}
-        ways = [Line2D([], [], color=INK, ls=style, label=way) for way, style in WAYS.items()]
-        legend(figure, [*keys.values(), *ways], across=4)
-        figure.supylabel("The GPU's speed over the CPU's", fontsize="medium")
-    return figure
-
-
-def _speed_ups(axes: Axes, group: list[Race], rival: str, look: Look) -> None:
-    for race, (way, style) in itertools.product(group, WAYS.items()):
-        speed_ups = race.duel(rival, way == "with copies").speed_ups
-        sizes, ratios = [shape.m for shape in speed_ups], list(speed_ups.values())
-        axes.plot(sizes, ratios, linestyle=style, markersize=4, **look.line(race.kernel))
-    on_vectors = group[0].typed.on_vectors
-    axes.axhline(1, color=INK, linewidth=1)
-    axes.set_xscale("log", base=2)
-    axes.set_yscale("log")
-    axes.set_xlabel("Length of the vectors" if on_vectors else "Side of the matrices")
-    axes.xaxis.set_major_formatter(POWERS_OF_TWO if on_vectors else PLAIN_NUMBERS)
-    axes.yaxis.set(major_formatter=PLAIN_NUMBERS, minor_locator=NullLocator())
+def _power_of_two(value: float, _: int) -> str:
+    return "2" + f"{np.log2(value):.0f}".translate(RAISED)

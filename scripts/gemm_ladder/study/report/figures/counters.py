@@ -1,18 +1,13 @@
 """The figures of counters."""
 
-from typing import Any
-
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullLocator
 
-from gemm_ladder.study.report.analysis.counter_tables import ROOFS, CardCounters, counter_tables
+from gemm_ladder.study.report.analysis import Summary, halves
+from gemm_ladder.study.report.analysis.counter_tables import ROOFS, counter_tables
 from gemm_ladder.study.report.analysis.derived_metrics import LEVEL_TITLES
-from gemm_ladder.study.report.analysis.diagnoses import Profile
 from gemm_ladder.study.report.results import Results
-from gemm_ladder.study.report.style import INK, PLAIN_NUMBERS, WIDTH_INCHES, Look, legend, panels
+from gemm_ladder.study.report.style import INK, Look, key, legend, log_scale, marked, panels, titled
 
 ROW_INCHES = 0.25
 CELL_PERCENT = 130  # a column's width: a full bar, and room for the next one's figure
@@ -30,7 +25,7 @@ def plot_roofline(results: Results, look: Look) -> Figure:
         return panels([], 0)[0]
     hollow = f"; hollow: at {card.small.shape}" if card.small else ""
     title = f"Rooflines of the {card.card.title} (filled: at {card.large.shape}{hollow})"
-    figure = _figure(title, 5.6)
+    figure = titled(title, 5.6)
     grid = figure.subplots(1, len(card.roofs), sharey=True, squeeze=False)[0]
     peaks = _peaks(results, card)
     rates = [call.gflops for call in card.calls if call.gflops]
@@ -46,20 +41,23 @@ def plot_roofline(results: Results, look: Look) -> Figure:
             style = "-" if "measured" in label else "--"
             axes.plot([peak / bandwidth, right], [peak] * 2, style, color=INK, linewidth=1.2)
         for call in placed:
-            is_large = call.profile.shape == card.large.shape
-            _mark(axes, call.intensities[roof], call.gflops or 0, call.kernel, look, is_large)
-        axes.set(xscale="log", yscale="log", xlim=(left, right), ylim=(min(rates) / 2, top * 2))
+            fill = "full" if call.profile.shape == card.large.shape else "none"
+            axes.plot(call.intensities[roof], call.gflops, fillstyle=fill, **look.dot(call.kernel))
+        log_scale(axes, "xy", xlim=(left, right), ylim=(min(rates) / 2, top * 2))
         axes.set_title(f"{ROOFS[roof].title}\n{bandwidth:,.0f} GB/s, measured", fontsize=10)
         axes.set_xlabel("FLOP per byte")
-        _in_decades(axes.xaxis, axes.yaxis)
     grid[0].set_ylabel("TFLOP/s, by ncu's durations")
     grid[0].yaxis.set_major_formatter(lambda gflops, _: f"{gflops / 1000:g}")
 
-    names = {call.kernel: _label(call.profile) for call in reversed(card.calls)}
-    keys = [Line2D([], [], ls="", label=names[n], **look.line(n)) for n in results.in_order(names)]
-    keys += [_key(label, linestyle="-" if "measured" in label else "--") for label in peaks]
+    stale = {call.kernel: call.stale for call in reversed(card.calls)}
+    keys = [key(marked(name, stale[name]), **look.dot(name)) for name in results.in_order(stale)]
+    keys += [key(label, linestyle="-" if "measured" in label else "--") for label in peaks]
     legend(figure, keys, across=4)
     return figure
+
+
+def plot_bf16_roofline(results: Results, look: Look) -> Figure:
+    return plot_roofline(halves.leading(results), look)
 
 
 def plot_unit_use(results: Results, look: Look) -> Figure:
@@ -78,33 +76,31 @@ def plot_loads(results: Results, look: Look) -> Figure:
     card = _lead(results)
     if not card or not card.levels:
         return panels([], 0)[0]
-    figure = _figure(f"Loads per result on the {card.card.title}", _height(card) + 0.6)
+    figure = titled(f"Loads per result on the {card.card.title}", _height(card) + 0.6)
     grid = figure.subplots(len(card.drawn), len(card.levels), sharex="col", squeeze=False)
     for table, row in zip(card.drawn, grid, strict=True):
         for level, axes in zip(card.levels, row, strict=True):
             for place, call in enumerate(table.calls):
-                if traffic := call.traffic.get(level):
-                    if traffic.predicted:
-                        axes.plot(traffic.predicted, place, "|", color=INK, markersize=14)
-                    if traffic.measured:
-                        _mark(axes, traffic.measured, place, call.kernel, look)
+                if (traffic := call.traffic.get(level)) and traffic.predicted:
+                    axes.plot(traffic.predicted, place, "|", color=INK, markersize=14)
+                if traffic and traffic.measured:
+                    axes.plot(traffic.measured, place, **look.dot(call.kernel))
             axes.set_title(f"From {LEVEL_TITLES[level]}, at {table.shape}", fontsize=9)
-            _name_rows(axes, [call.profile for call in table.calls], labelled=axes is row[0])
+            _name_rows(axes, table.calls, labelled=axes is row[0])
     for level, axes in zip(card.levels, grid[-1], strict=True):
         found = [call.traffic[level] for call in card.calls if level in call.traffic]
         floats = [x for each in found for x in (each.measured, each.predicted) if x] or [1]
-        axes.set(xscale="log", xlim=(min(floats) / 3, max(floats) * 3), xlabel="Floats per result")
-        _in_decades(axes.xaxis)
-    keys = [_key("measured", marker="o"), _key("predicted", marker="|", markersize=14)]
+        log_scale(axes, "x", xlim=(min(floats) / 3, max(floats) * 3), xlabel="Floats per result")
+    keys = [key("measured", ls="", marker="o"), key("predicted", ls="", marker="|", ms=14)]
     legend(figure, keys, across=2)
     return figure
 
 
-def _lead(results: Results) -> CardCounters | None:
+def _lead(results: Results) -> Summary | None:
     return next(iter(counter_tables(results)), None)
 
 
-def _peaks(results: Results, card: CardCounters) -> dict[str, float]:
+def _peaks(results: Results, card: Summary) -> dict[str, float]:
     """The flat roofs in GFLOP/s, under their labels."""
     has_ffma = "ffma" in card.ceilings and not results.precision.half
     peaks = {"FP32 peak, measured": card.ceilings["ffma"]} if has_ffma else {}
@@ -119,12 +115,12 @@ def _peaks(results: Results, card: CardCounters) -> dict[str, float]:
 
 
 def _bar_table(
-    card: CardCounters | None, look: Look, heads: dict[str, str], field: str, unit: str
+    card: Summary | None, look: Look, heads: dict[str, str], field: str, unit: str
 ) -> Figure:
     """Of the calls' `field`: a row for each kernel, a column for each head. A track is 100%."""
     if not card or not heads:
         return panels([], 0)[0]
-    figure = _figure(f"{card.card.title}: {unit}", _height(card) + 0.3)
+    figure = titled(f"{card.card.title}: {unit}", _height(card) + 0.3)
     grid = figure.subplots(len(card.drawn), squeeze=False)[:, 0]
     starts = [CELL_PERCENT * column for column in range(len(heads))]
     for table, axes in zip(card.drawn, grid, strict=True):
@@ -140,41 +136,15 @@ def _bar_table(
         axes.set(ylabel=f"At {table.shape}", frame_on=False)
         axes.tick_params(labeltop=True, labelbottom=False)
         axes.grid(visible=False)
-        _name_rows(axes, [call.profile for call in table.calls])
+        _name_rows(axes, table.calls)
     return figure
 
 
-def _figure(title: str, height: float) -> Figure:
-    figure = Figure(figsize=(WIDTH_INCHES, height), layout="constrained")
-    figure.suptitle(title, x=0.01, ha="left", fontsize=11, fontweight="bold")
-    return figure
-
-
-def _height(card: CardCounters) -> float:
+def _height(card: Summary) -> float:
     return len(card.drawn) * (0.6 + ROW_INCHES * max(len(each.calls) for each in card.drawn))
 
 
-def _label(profile: Profile) -> str:
-    return f"{profile.kernel} (stale)" if profile.stale else profile.kernel
-
-
-def _name_rows(axes: Axes, profiles: list[Profile], labelled: bool = True) -> None:
-    axes.set_yticks(range(len(profiles)), map(_label, profiles))
-    axes.set_ylim(len(profiles) - 0.4, -0.6)
+def _name_rows(axes: Axes, calls: list[Summary], labelled: bool = True) -> None:
+    axes.set_yticks(range(len(calls)), [marked(call.kernel, call.stale) for call in calls])
+    axes.set_ylim(len(calls) - 0.4, -0.6)
     axes.tick_params(labelleft=labelled)
-
-
-def _mark(axes: Axes, x: float, y: float, kernel: str, look: Look, filled: bool = True) -> None:
-    colour = look.colours[kernel]
-    face = colour if filled else "none"
-    axes.plot(x, y, look.markers[kernel], markeredgecolor=colour, markerfacecolor=face, ms=7)
-
-
-def _key(label: str, linestyle: Any = "", **style: Any) -> Line2D:
-    return Line2D([], [], color=INK, label=label, linestyle=linestyle, **style)
-
-
-def _in_decades(*sides: Axis) -> None:
-    for axis in sides:
-        axis.set_major_locator(LogLocator(numticks=6))
-        axis.set(major_formatter=PLAIN_NUMBERS, minor_locator=NullLocator())

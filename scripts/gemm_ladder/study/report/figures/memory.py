@@ -1,16 +1,13 @@
 """The primer's drawing: the levels of memory, with the leading card's sizes and speeds."""
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from gemm_ladder.core.describe.cards import Datasheet
 from gemm_ladder.study.report.analysis.speed import lead_card
 from gemm_ladder.study.report.results import Results
 from gemm_ladder.study.report.style import INK, Look
 
 ARITHMETIC, PRIVATE, COMMON = "#F4D9DD", "#D5ECF8", "#EFE9C8"
-MIB = 2**20
 
 
 def plot_memory_levels(results: Results, look: Look) -> Figure:
@@ -32,15 +29,11 @@ def plot_memory_levels(results: Results, look: Look) -> Figure:
         axes.add_patch(Rectangle((left, 3.5), width, 16, fc=colour, ec=INK, linewidth=0.6))
         axes.text(left + width / 2, 13, words, ha="center", va="center")
         axes.text(left + width / 2, 5.5, said.get(name, ""), ha="center", fontweight="bold")
-    for tip, tail, name in ((14, 17, ""), (30, 39, "shared"), (51.5, 62.5, "l2")):
-        _arrow(axes, tip, tail, said.get(f"from {name}", ""))
-    _arrow(axes, 71.5, 80, said.get("from dram", ""))
+    arrows = ((14, 17, ""), (30, 39, "shared"), (51.5, 62.5, "l2"), (71.5, 80, "dram"))
+    for tip, tail, name in arrows:
+        axes.annotate("", (tip, 11.5), (tail, 11.5), arrowprops={"arrowstyle": "-|>", "color": INK})
+        axes.text(tail - 3.8, 12.8, said.get(f"from {name}", ""), ha="center", fontsize=9)
     return figure
-
-
-def _arrow(axes: Axes, tip: float, tail: float, label: str) -> None:
-    axes.annotate("", (tip, 11.5), (tail, 11.5), arrowprops={"arrowstyle": "-|>", "color": INK})
-    axes.text(tail - 3.8, 12.8, label, ha="center", fontsize=9)
 
 
 def _figures(results: Results) -> dict[str, str]:
@@ -49,10 +42,6 @@ def _figures(results: Results) -> dict[str, str]:
     if not lead or not (lead.card.driver or lead.card.datasheet):
         return {}
     facts, ceilings = lead.card.facts, results.ceilings(lead.card)
-    if isinstance(facts, Datasheet):
-        l2_mib, dram_gib = facts.l2_mib, facts.memory_gb
-    else:
-        l2_mib, dram_gib = facts.l2_bytes / MIB, facts.memory_bytes / MIB / 1024
     measured = ", and the bandwidths that we measured" if ceilings else ""
     return {
         "title": f"The {lead.card.model_title}'s levels of memory{measured}",
@@ -60,8 +49,8 @@ def _figures(results: Results) -> dict[str, str]:
         "lanes": f"{facts.fp32_lanes_per_sm} lanes",
         "registers": "256 KiB",  # on every card that the study runs on
         "shared": f"{facts.shared_kib_per_sm} KiB",
-        "l2": f"{l2_mib:.3g} MiB",
-        "dram": f"{dram_gib:.0f} GiB",
+        "l2": f"{lead.card.l2_mib:.3g} MiB",
+        "dram": f"{lead.card.memory_gib:.0f} GiB",
     } | {
         f"from {name}": "all SMs:\n" * (name == "shared") + f"{row.value / 1000:.3g}\nTB/s"
         for name, row in ceilings.items()

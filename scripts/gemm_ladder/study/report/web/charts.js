@@ -1,4 +1,4 @@
-// Draws the charts that chart.py describes. Names reach the page only as text nodes or on a canvas.
+// Draws the charts that page.py describes. Names reach the page only as text nodes or on a canvas.
 "use strict";
 
 const INK = "#222222";
@@ -158,10 +158,10 @@ function valuesTable(shown) {
   return element("table", {}, element("thead", {}, line("th", ["Kernel", "Card", ...keys])), element("tbody", {}, ...rows));
 }
 
-function menu(chart, ariaLabel, choices) {
+function menu(chart, ariaLabel, choices, least = 2) {
   const options = choices.map((choice) => new Option(choice, choice));
   const name = `${chart.name}.${ariaLabel.toLowerCase()}`;
-  return element("select", { name, ariaLabel, autocomplete: "off", hidden: choices.length < 2 }, ...options);
+  return element("select", { name, ariaLabel, autocomplete: "off", hidden: choices.length < least }, ...options);
 }
 
 // With the figure of its name, or after the analysis if no page shows that.
@@ -182,12 +182,13 @@ function place(figure, { name, folds_figure: foldsFigure }) {
 // Returns the function that draws it for what is picked.
 function mount(chart) {
   const ys = chart.ys.filter((y) => chart.series.some((series) => y.key in series.columns));
+  const type = menu(chart, "Type", unique(chart.series.map((series) => series.dtype)), 1);
   const view = menu(chart, "Size", unique(chart.series.map((series) => series.view)));
   const quantity = menu(chart, "Quantity", ys.map((y) => y.key));
   const panels = element("div", { className: "panels" });
   const box = element("div", { className: "scrolls", tabIndex: 0 });
   const values = element("details", { className: "values" }, element("summary", {}, "The values"), box);
-  const caption = element("figcaption", {}, element("strong", {}, chart.title), view, quantity);
+  const caption = element("figcaption", {}, element("strong", {}, chart.title), type, view, quantity);
   place(element("figure", { id: `chart-${chart.name}` }, caption, panels, values), chart);
   let drawn = [], shown = [], drawnFor = null;
   const tabulate = () => box.replaceChildren(values.open ? valuesTable(shown) : "");
@@ -195,12 +196,13 @@ function mount(chart) {
 
   return function draw() {
     const [cards, names, y] = [picked("card"), picked("kernel"), ys[quantity.selectedIndex]];
-    const wanted = JSON.stringify([cards, names, view.value, y.key]);
+    const wanted = JSON.stringify([cards, names, type.value, view.value, y.key]);
     if (wanted === drawnFor) return;
     drawnFor = wanted;
     const order = [...kernels.keys()];
     const found = chart.series
-      .filter((series) => series.view === view.value && chart.x.key in series.columns && y.key in series.columns)
+      .filter((series) => series.dtype === type.value && series.view === view.value)
+      .filter((series) => chart.x.key in series.columns && y.key in series.columns)
       .filter((series) => (names.length ? names.includes(series.kernel) : !series.on_request))
       .filter((series) => !cards.length || cards.includes(series.gpu));
     const gpus = unique(found.map((series) => series.gpu));

@@ -2,8 +2,8 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
-from dataclasses import asdict
+import math
+from collections.abc import Iterator, Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -12,23 +12,24 @@ import rjsmin
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gemm_ladder.core.files import read_text
-from gemm_ladder.study.report.analysis.chart import Chart
-from gemm_ladder.study.report.analysis.charts import all_charts
+from gemm_ladder.study.grouping import grouped
+from gemm_ladder.study.report.analysis.charts import CHARTS, Chart
 from gemm_ladder.study.report.results import Results
 from gemm_ladder.study.report.style import look_of
 from gemm_ladder.study.report.web.article import read_article
 from gemm_ladder.study.report.web.attachments import Attachments
 
+MAIN_SIZE = "The main size"  # which may differ from card to card
 HERE = Path(__file__).parent
 IN_THE_BUNDLE = ("chart.js", "kurkle-color", "chartjs-adapter-date-fns", "date-fns")
 
 
 def web_page(results: Results, folder: Path, pages: Sequence[str]) -> str:
     """From the rendered `pages` in `folder`, the main one first."""
-    charts = all_charts(results)
+    charts = list(_charts(results))
     scripts = [read_text(HERE / "page.js")]
     scripts += [_chart_library(), read_text(HERE / "charts.js")] if charts else []
-    shown = dict.fromkeys(series.gpu for chart in charts for series in chart.series)
+    shown = dict.fromkeys(series["gpu"] for chart in charts for series in chart["series"])
     attachments = Attachments(results)
     environment = Environment(
         loader=FileSystemLoader(HERE),
@@ -44,16 +45,49 @@ def web_page(results: Results, folder: Path, pages: Sequence[str]) -> str:
         attachments=attachments.pages(environment.get_template("attachment.html.j2")),
         cards=[results.cards[gpu] for gpu in shown],
         kernels=_kernels(results, charts),
-        charts=[asdict(chart) for chart in charts],
+        charts=charts,
         scripts=scripts,
         allowed_scripts=" ".join(map(_digest, scripts)),
         style=read_text(HERE / "page.css"),
     )
 
 
-def _kernels(results: Results, charts: list[Chart]) -> list[dict[str, Any]]:
+def _charts(results: Results) -> Iterator[dict[str, Any]]:
+    """As charts.js reads them. One that would start empty is left out."""
+    for build in CHARTS:
+        by_type = {dtype: build(view) for dtype, view in results.by_type.items()}
+        series = [each for dtype, chart in by_type.items() for each in _series(chart, dtype)]
+        series.sort(key=lambda each: each["view"] != MAIN_SIZE)
+        if not all(each["on_request"] for each in series):
+            about = (chart := by_type[results.precision.dtype])._asdict()
+            axes = {"x": chart.x._asdict(), "ys": [y._asdict() for y in chart.ys]}
+            yield about | axes | {"name": build.__name__, "points": None, "series": series}
+
+
+def _series(chart: Chart, dtype: str) -> Iterator[dict[str, Any]]:
+    """Each kernel in each panel. The reader sees one type and one view (a size) at a time."""
+    for points in grouped(chart.points, lambda point: (point.panel, point.of.kernel)).values():
+        first = points[0]
+        columns = {key: [_plain(point.values[key]) for point in points] for key in first.values}
+        for view in (str(first.at), MAIN_SIZE) if first.at and first.is_main else (str(first.at),):
+            yield {
+                **{"gpu": first.of.card.gpu, "panel": first.panel, "kernel": first.of.kernel},
+                **{"dtype": dtype, "view": view, "stale": [bool(p.of.stale) for p in points]},
+                **{"bar_label": first.bar_label, "on_request": first.on_request},
+                "columns": {key: each for key, each in columns.items() if set(each) != {None}},
+            }
+
+
+def _plain(value: float | str) -> float | str | None:
+    """As JSON can hold it, with the six digits that results are stored with."""
+    if isinstance(value, str):
+        return value or None
+    return float(f"{value:.6g}") if math.isfinite(value) else None
+
+
+def _kernels(results: Results, charts: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Those in any chart, each with the look that it has in the figures."""
-    shown = results.in_order(series.kernel for chart in charts for series in chart.series)
+    shown = results.in_order(each["kernel"] for chart in charts for each in chart["series"])
     look = look_of(results)
     described = {name: kernel.description for name, kernel in results.on_ladders.items()}
     return [
