@@ -146,8 +146,8 @@ def log_scale(axes: Axes, sides: str, **properties: Any) -> None:
     axes.set(**properties)
 
 
-def key(label: str, **style: Any) -> Line2D:
-    return Line2D([], [], label=label, **{"color": INK} | style)
+def key(label: str, color: str = INK, **style: Any) -> Line2D:
+    return Line2D([], [], label=label, color=color, **style)
 
 
 def legend(figure: Figure, keys: Sequence[Artist], across: int, title: str | None = None) -> None:

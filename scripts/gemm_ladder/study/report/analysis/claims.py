@@ -85,7 +85,9 @@ def _at_its_limit(load: Summary, top: str) -> Summary | None:
     return _scaling(load.card, factors, any_stale(held), should_drop=True)
 
 
-def _scaling(card: CardInfo, factors: dict[str, float], stale: bool, should_drop: bool) -> Any:
+def _scaling(
+    card: CardInfo, factors: dict[str, float], stale: bool, should_drop: bool
+) -> Summary | None:
     """`factors` has each kernel's speed at the headline size over that at half of it."""
     if not factors:
         return None

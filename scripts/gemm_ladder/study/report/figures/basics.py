@@ -64,7 +64,7 @@ def _of_one_card(results: Results, found: list[Summary]) -> list[Summary]:
 
 
 def _heat_map(axes: Axes, sweep: Summary) -> None:
-    def place(row: Any) -> tuple[int, str]:
+    def place(row: Any) -> tuple[Any, str]:
         blocks = "one each" if row.one_each else f"{row.blocks:,.0f}" if row.blocks else "one pass"
         return int(row.threads_x), blocks if sweep.typed.on_vectors else f"{row.threads_y:.0f}"
 
@@ -89,5 +89,5 @@ def _heat_map(axes: Axes, sweep: Summary) -> None:
         axes.set(xlabel="Threads along a row of C", ylabel="Threads down")
 
 
-def _power_of_two(value: float, _: int) -> str:
+def _power_of_two(value: float, _: float) -> str:
     return "2" + f"{np.log2(value):.0f}".translate(RAISED)
