@@ -38,7 +38,9 @@ def test_what_a_card_in_use_spoiled_is_measured_again_by_the_next_call(study, fa
 
 
 def test_a_compilers_error_stores_no_path_of_the_user(study):
-    (study.kernels / "mine.yaml").write_text("title: Mine\nidea: Mine.\nsource: mine.cu\ncall: k()\n")
+    (study.kernels / "mine.yaml").write_text(
+        "title: Mine\nidea: Mine.\nsource: mine.cu\ncall: k()\n"
+    )
     (study.kernels / "mine.cu").write_text("void k() { no_such_name; }\n")
     add_kernel(study, "naive", extra="#error no_such_name\n")
     assert set(measure(study, "mine,naive", "32").values()) == {"compile_error"}

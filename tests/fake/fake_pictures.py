@@ -21,7 +21,7 @@ def take_over(jobs, module="", *words):
 
     tables, target, digests = map(Path, words)
     outputs = [target / f"{name}.svg" for name in figures()] if module == FIGURES else [target]
-    sources = b"".join(path.read_bytes() for path in (FINGERPRINT, *sorted(tables.iterdir())))
+    sources = b"".join(path.read_bytes() for path in (FINGERPRINT, *sorted(tables.rglob("*.csv"))))
     for path in outputs:
         write_atomically(path, hashlib.sha256(sources).hexdigest())
     write_digests(digests, outputs)

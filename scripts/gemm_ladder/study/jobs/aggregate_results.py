@@ -10,4 +10,4 @@ from gemm_ladder.study.results.fingerprint import write_digests
 def main(tables: str, digests: str = "") -> None:
     aggregate(find_study(), Path(tables))
     if digests:
-        write_digests(Path(digests), Path(tables).glob("*.csv"))
+        write_digests(Path(digests), Path(tables).rglob("*.csv"))
