@@ -139,7 +139,7 @@ def test_a_series_is_a_copy_only_of_another_cards(study, bring):
         (HEAD + "a,128,3,5\n", (), "line 2:.* 4 .* 3"),
         (HEAD + "a,128\n", (), "line 2:.*rate"),
         ("kernel;size;gflops\na;128;1.234\n", (), "line 2:.*1234.*--decimal"),
-        ("kernel,gflops\na,3\n", (), "line 1:.*--size"),
+        ("kernel,gflops\na,3\n", (), "line 2:.*--size"),
         ("gpu," + HEAD + "t4,a,1,1\nl4,a,1,2\n", (), "line 3:.*card"),
         pytest.param(HEAD + "a,1,1\n" * 10_001, (), "10,000", id="too many"),
         (LOG, ("--name", "7=x"), "--name.*'7'"),

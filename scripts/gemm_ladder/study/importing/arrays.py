@@ -9,7 +9,7 @@ import numpy as np
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.importing.array_text import parse_numbers
-from gemm_ladder.study.importing.text import read_any_text
+from gemm_ladder.study.importing.sources import read_any_text
 from gemm_ladder.study.parsing.numbers import Mark
 
 LARGEST_TEXT_MIB = 64

@@ -1,13 +1,12 @@
-"""What the words beside a rate say: whose it is, and whether it is a measured rate at all."""
+"""What the words beside a rate say: whose it is, its type, and whether it was measured at all."""
 
 import re
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from gemm_ladder.study.importing.rates import Item
 from gemm_ladder.study.parsing import units
-
-Item = TypeVar("Item")
 
 
 class Statistic(IntEnum):
@@ -38,6 +37,22 @@ FILLERS = (
 )
 MAXIMUM = {"max", "maximum"}
 REFERENCES = re.compile(r"cublas|cutlass|baseline|ref(erence)?\b|(py)?torch|cupy|numpy|cpu|vendor")
+FAILED = r"incorrect|wrong|fail(?:ed|ure)?|mismatch(?:es)?"
+
+USUAL_TYPE = "float32"
+SPELLINGS = {
+    "float32": r"(?:float|fp|f)32|single|float|32",
+    "float16": r"(?:float|fp|f)16|hgemm|half",
+    "bfloat16": r"(?:bfloat|bf)16|bfloat",
+    "float64": r"(?:float|fp|f)64|dgemm|double|64",
+    "float8": r"(?:float|fp)8",
+}
+# These name a type wherever they stand. `double buffering` names none, nor does `float4`.
+TYPE_WORD = re.compile(
+    r"[hdcz]gemm|e\dm\d\w*|f(?:16|32|64)|b?float(?:8|16|32|64)\w*"
+    r"|(?:\dx)?(?:u?int|(?:mx|nv)?fp|[bt]f|complex)\d+(?:x\d)?"
+)
+AROUND_A_TYPE = re.compile(r"^(?:[a-z]+(?:\.|::))*(?:__(?:nv_)?)?|(?:_t|:\w+|[ -]precision)$")
 
 
 class Caption(NamedTuple):
@@ -66,3 +81,14 @@ def most_typical(items: Sequence[Item], caption: Callable[[Item], Caption]) -> l
     for name, statistic, _ in map(caption, items):
         first[name] = min(statistic, first.get(name, Statistic.EXTREME))
     return [item for item in items if caption(item).statistic == first[caption(item).name]]
+
+
+def type_named(text: str) -> str:
+    """Our name for `FP16`, `torch.half` or `f16:column`. One that we do not know keeps its own."""
+    name = AROUND_A_TYPE.sub("", text.lower())
+    return next((ours for ours, theirs in SPELLINGS.items() if re.fullmatch(theirs, name)), name)
+
+
+def type_among(words: str) -> str:
+    """The first, which is the inputs' if the sums have another."""
+    return type_named(next(filter(TYPE_WORD.fullmatch, re.findall(r"\w+", words)), ""))

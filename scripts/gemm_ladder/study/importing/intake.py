@@ -1,70 +1,70 @@
 """One call of `gemm-ladder import`: read everything, then store it and say what was understood."""
 
+import re
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from gemm_ladder.core.describe.shapes import Shape, by_work, parse_shape
+from gemm_ladder.core.describe.cards import Datasheet, card_id, load_datasheets, split_label
+from gemm_ladder.core.describe.shapes import by_work, parse_shape
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.folders import enclosing_study, shown
+from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing import store
-from gemm_ladder.study.importing.cards import Catalogue, NamedCard, checked_title
-from gemm_ladder.study.importing.copies import Originals
-from gemm_ladder.study.importing.sources import Source, read_source
+from gemm_ladder.study.importing.doubts import Originals, above_peak
+from gemm_ladder.study.importing.rates import Source
+from gemm_ladder.study.importing.sources import read_source
+from gemm_ladder.study.parsing import units
 from gemm_ladder.study.parsing.numbers import Mark
 
 MOST_LISTED = 20  # kernels or warnings of one file
+CARD_NAME = re.compile(r"(?=.*[A-Za-z0-9])[^/\\]{1,60}")
 
 
 def import_files(
     paths: Sequence[Path],
-    gpu: str,
+    card: str,
     namings: Sequence[str],
     size: str | None,
     mark: Mark | None,
-    column: str | None = None,
+    column: str = "",
+    unit: str = "",
 ) -> list[str]:
     """Returns the lines to show the user."""
-    study = enclosing_study()
-    if study is None:
+    if (study := enclosing_study()) is None:
         raise StudyError("There is no study here to import into: make one with gemm-ladder init.")
-    cards = Catalogue(study)
-    card, shape = cards.find(checked_title(gpu)), parse_shape(size) if size else None
+    if not (CARD_NAME.fullmatch(card := " ".join(card.split())) and card.isprintable()):
+        raise StudyError(f"{card[:60]!r} is not the name of a card: write one such as RTX 3090.")
+    if not re.fullmatch(f"|{units.RATE}|{units.TIME}", unit):
+        raise StudyError(f"--unit {unit} is no rate or time: write one such as TFLOP/s or ms.")
+    (gpu, title), sheets = store.filed_under(card, study), load_datasheets(study)
+    sheet, shape = sheets.get(split_label(gpu)[0]), parse_shape(size) if size else None
     sources, faults = [], []
     for path in paths:
         try:
-            sources.append(_held_to_peak(read_source(path, mark, shape, column), card, cards))
+            sources.append(read_source(path, mark, shape, column, unit))
         except StudyError as error:
             faults.append(str(error))
     if faults:
         raise StudyError("\n".join([*faults, "Nothing was imported."]))
 
-    names, folder = _names(namings, sources), store.imports_folder(study.results) / card.gpu
-    originals = Originals(cards, store.stored_imports(study.results))
-    said = [] if card.is_known else [f"config/gpus has no {card.title}: filed as {card.gpu}."]
-    firsts: dict[str, Source] = {}
+    names, folder = _names(namings, sources), store.imports_folder(study.results) / gpu
+    originals = Originals(study, store.stored_imports(study.results))
+    said = [] if sheet else [f"config/gpus has no {title}: filed as {gpu}."]
     imports = []
-    for source in sources:
-        if (first := firsts.setdefault(store.digest(source), source)) is not source:
-            said.append(f"{source.path}: skipped, since it has the figures of {first.path}.")
-            continue
-        imports.append(new := store.prepare(source, folder, card.title, names))
+    for source, *copies in grouped(sources, store.digest).values():
+        for place, rate in enumerate(source.rates):
+            both = rate.warning, above_peak(sheet, rate.dtype, rate.gflops)
+            source.rates[place] = rate._replace(warning="; ".join(filter(None, both)))
+        imports.append(new := store.prepare(source, folder, title, names))
+        warnings = [*originals.warnings(new), *_doubts(source, new, sheets)]
         said += _summary(source, new)
-        warnings = [*originals.warnings(new), *_doubts(source, card, cards)]
         said += _some([f"Warning: {source.path}: {warning}." for warning in warnings])
+        said += [f"{c.path}: skipped, since it has the figures of {source.path}." for c in copies]
     for new in imports:
         store.save(new)
     return [*said, "To see it in the report: snakemake --cores 1 --config measure=never"]
-
-
-def _held_to_peak(source: Source, card: NamedCard, cards: Catalogue) -> Source:
-    rates = []
-    for rate in source.rates:
-        warnings = (rate.warning, cards.above_peak(card, rate.dtype, rate.gflops))
-        rates.append(rate._replace(warning="; ".join(filter(None, warnings))))
-    return replace(source, rates=rates)
 
 
 def _names(namings: Sequence[str], sources: Sequence[Source]) -> dict[str, str]:
@@ -92,25 +92,27 @@ def _summary(source: Source, new: store.Import) -> Iterator[str]:
     one, many = ("rate", "rates") if new.rates else ("launch", "launches")
     verb = "replacing" if new.folder.exists() else "stored in"
     yield f"{source.path}: {count} {one if count == 1 else many}, {verb} {shown(new.folder)}"
-    series: dict[str, dict[Shape, list[float]]] = defaultdict(lambda: defaultdict(list))
+    was, lines = {}, []
     for rate, row in zip(source.rates, new.rates, strict=True):
-        was = "" if rate.label.lower() == row.kernel else f" (the file's {rate.label})"
-        dtype = "" if row.dtype == "float32" else f" in {row.dtype}"
-        series[f"{row.kernel}{was}{dtype}"][row.shape].append(row.gflops)
-    lines = []
-    for kernel, runs in series.items():
-        largest = max(runs, key=by_work)
-        lines.append(f"  {kernel}: {statistics.median(runs[largest]):,.1f} GFLOP/s at {largest}")
+        was[row.kernel] = "" if rate.label.lower() == row.kernel else f" (the file's {rate.label})"
+    for (kernel, dtype), rows in grouped(new.rates, lambda row: (row.kernel, row.dtype)).items():
+        largest = max((row.shape for row in rows), key=by_work)
+        gflops = statistics.median(row.gflops for row in rows if row.shape == largest)
+        typed = "" if dtype == "float32" else f" in {dtype}"
+        lines.append(f"  {kernel}{was[kernel]}{typed}: {gflops:,.1f} GFLOP/s at {largest}")
     yield from _some(lines)
     if any(rate.label.isdigit() for rate in source.rates):
         taken = "are taken as siboehm/SGEMM_CUDA's" if source.usual_names else "may mean any kernel"
         yield f"  The numbers {taken}. To name one, import again with --name NUMBER=NAME."
 
 
-def _doubts(source: Source, card: NamedCard, cards: Catalogue) -> Iterator[str]:
+def _doubts(source: Source, new: store.Import, sheets: Mapping[str, Datasheet]) -> Iterator[str]:
+    # A P100-SXM2 is a P100, whatever label the user has added.
+    model = re.escape(re.split(r"[-_@.]", new.gpu)[0])
     for device in sorted(source.devices)[:MOST_LISTED]:
-        if not cards.could_be(card, device):
-            yield f"it names the device {device}, but is filed under {card.title}"
+        if not re.search(f"{model}(?!0|ti|super)", card_id(device, sheets)):
+            yield f"it names the device {device}, but is filed under {new.card}"
+    yield from (f"{reason}, and is left out" for reason in source.left_out)
     yield from (f"line {rate.line}: {rate.warning}" for rate in source.rates if rate.warning)
     runs = Counter((rate.label.lower(), rate.dtype, rate.shape) for rate in source.rates)
     for (label, _, shape), count in runs.items():

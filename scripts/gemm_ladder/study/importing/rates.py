@@ -1,19 +1,20 @@
 """A rate from a log or a table: as it was written, and as it is understood."""
 
 import itertools
-import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from gemm_ladder.core.describe.shapes import Shape, parse_shape
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.parsing import units
 from gemm_ladder.study.parsing.numbers import Mark, Token, decide_mark, value
+from gemm_ladder.study.profile.ncu_export import Launch
 
-BY = r" ?[xX*\N{MULTIPLICATION SIGN}] ?"  # between the dimensions of a size
-ORDER = "|".join(map(rf"(?:{BY}|, ?|[ /_]?)".join, itertools.permutations("mnk")))  # as in MxKxN
 MOST_RATES = 10_000
 TOLERANCE = Decimal("0.02")  # beyond what rounding explains
 PLAUSIBLE = (Decimal("1e-30"), Decimal("1e30"))
@@ -29,10 +30,11 @@ class Quantity(NamedTuple):
 class WrittenRate(NamedTuple):
     label: str  # what the file calls the kernel
     dimensions: Sequence[Token]  # one for a cube, or m, n and k
-    rate: Quantity
+    rate: Quantity  # or the time, where there is nothing else
     time: Quantity | None
-    dtype: str = "float32"
-    doubt: str = ""  # why it is refused, unless its time bears it out
+    dtype: str
+    maximum: str  # its title, if it may be the card's peak
+    settings: Mapping[str, str] = {}  # its cells in the columns that we do not know
 
 
 class Rate(NamedTuple):
@@ -45,82 +47,97 @@ class Rate(NamedTuple):
     warning: str
 
 
-def within_limit(rates: Iterable[Item], where: str) -> list[Item]:
-    kept = list(itertools.islice(rates, MOST_RATES + 1))
-    if len(kept) > MOST_RATES:
-        raise StudyError(f"{where} is over the limit of {MOST_RATES:,} rates: split it.")
-    return kept
+@dataclass
+class Source:
+    """One file, the options that say how to read it, and what it holds: rates or launches."""
 
+    path: Path
+    size: Shape | None = None
+    chosen: str = ""  # by --rate
+    unit: str = ""
+    rates: list[Rate] = field(default_factory=list)
+    launches: list[Launch] = field(default_factory=list)
+    usual_names: Mapping[str, str] = field(default_factory=dict)  # by the file's labels
+    devices: set[str] = field(default_factory=set)
+    left_out: list[str] = field(default_factory=list)  # why, for each run that failed
 
-def in_mnk_order(lengths: Sequence[Token], order: str) -> list[Token]:
-    by_axis = dict(zip(re.findall("[mnk]", order), lengths, strict=True))
-    return [by_axis[axis] for axis in "mnk"]
+    @property
+    def unnamed(self) -> str:
+        """What a kernel is called that the file does not name."""
+        return "".join(filter(str.isprintable, self.path.stem)).strip() or "unnamed"
 
+    def error(self, line: int, text: str) -> StudyError:
+        return StudyError(f"{self.path}, line {line}: {text}")
 
-def settled_size(written: Sequence[Token], given: Sequence[Token], at: str) -> Sequence[Token]:
-    """For numbers that make no whole size, --size stands in, if they are among its own."""
-    texts = list(dict.fromkeys(token.text for token in written))
-    if given and {re.sub(r"[ ,.']", "", text) for text in texts} <= {t.text for t in given}:
-        return given
-    if not written:
-        raise StudyError(f"{at}: the rate has no size. Give it with --size.")
-    raise StudyError(
-        f"{at}: the size {', '.join(texts)} does not settle M, N and K. "
-        "Give all three with --size MxNxK, or write M=, N= and K= in the file."
-    )
+    def within_limit(self, rates: Iterable[Item]) -> list[Item]:
+        kept = list(itertools.islice(rates, MOST_RATES + 1))
+        if len(kept) > MOST_RATES:
+            raise StudyError(f"{self.path} is over the limit of {MOST_RATES:,} rates: split it.")
+        return kept
 
 
 def understand(
-    written: Sequence[WrittenRate], where: str, mark: Mark | None, is_usually_point: bool
+    written: Sequence[WrittenRate], source: Source, mark: Mark | None, is_usually_point: bool
 ) -> list[Rate]:
     figures = [q.token for row in written for q in (row.rate, row.time) if q]
     tokens = [*figures, *(token for row in written for token in row.dimensions)]
-    has_commas = any("," in token.text for token in tokens)
-    likely: Mark | None = "point" if is_usually_point and not has_commas else None
-    mark = mark or decide_mark(tokens, where, likely)
-    rates = [_understand(row, mark, where) for row in written]
-    for row, rate in zip(written, rates, strict=True):
-        if row.doubt and (rate.warning or not rate.seconds):
-            raise StudyError(f"{where}, line {rate.line}: {row.doubt}")
-    return rates
+    is_likely_point = is_usually_point and not any("," in token.text for token in tokens)
+    mark = mark or decide_mark(tokens, str(source.path), "point" if is_likely_point else None)
+    rates = [_understand(row, source, mark) for row in written]
+
+    # Rows of one kernel and size that differ in a setting are not repeats, so it joins their names.
+    pairs = list(zip(written, rates, strict=True))
+    differing = {
+        (label, title)
+        for (label, *_), same in grouped(pairs, lambda p: (p[1].label.lower(), *p[1][2:4])).items()
+        for title in same[0][0].settings
+        if len({row.settings[title].lower() for row, _ in same}) > 1
+    }
+
+    def name(row: WrittenRate) -> str:
+        own = (
+            f"{t}={cell}" for t, cell in row.settings.items() if (row.label.lower(), t) in differing
+        )
+        return " ".join([row.label, *own])
+
+    return [rate._replace(label=name(row)) for row, rate in pairs]
 
 
-def peak_or_best(rate: Quantity, name: str) -> str:
-    return (
-        f"{name} {rate.token.text} may be the card's peak, or the best of some runs. "
-        f"If it was measured, say --rate {shlex.quote(name)}."
-    )
+def _understand(row: WrittenRate, source: Source, mark: Mark) -> Rate:
+    line, where = row.rate.token.line, str(source.path)
 
+    def measure(token: Token, unit: str) -> tuple[Decimal, Decimal]:
+        """In GFLOP/s or in seconds, and how far printing may have rounded it."""
+        number, nanoseconds = value(token, mark, where), units.nanoseconds(unit)
+        if number and not PLAUSIBLE[0] < number < PLAUSIBLE[1]:
+            raise source.error(line, f"{token.what} cannot be {token.text}.")
+        factor = Decimal(nanoseconds) / 10**9 if nanoseconds else units.gflops(unit)
+        return number * factor, Decimal("0.5").scaleb(int(number.as_tuple().exponent)) * factor
 
-def _understand(row: WrittenRate, mark: Mark, where: str) -> Rate:
-    line = row.rate.token.line
-    sizes = [value(token, mark, where) for token in row.dimensions]
+    sizes = [f"{value(token, mark, where).normalize():f}" for token in row.dimensions]
     try:
-        shape = parse_shape("x".join(f"{size.normalize():f}" for size in sizes))
+        shape = parse_shape("x".join(sizes))
     except StudyError as error:
-        raise StudyError(f"{where}, line {line}: {error}") from None
-    gflops, gflops_slack = _measure(row.rate, units.gflops(row.rate.unit), mark, where)
+        raise source.error(line, str(error)) from None
+    work, (gflops, gflops_slack) = Decimal(shape.flops) / 10**9, measure(*row.rate)
     if not gflops:
-        raise StudyError(f"{where}, line {line}: the rate is 0. Remove the line if the run failed.")
-    if row.time is None:
-        return Rate(line, row.label, row.dtype, shape, float(gflops), None, "")
-    second = Decimal(units.nanoseconds(row.time.unit) or 0) / 10**9
-    seconds, slack = _measure(row.time, second, mark, where)
-    least = (gflops - gflops_slack) * (seconds - slack) * (1 - TOLERANCE)
-    most = (gflops + gflops_slack) * (seconds + slack) * (1 + TOLERANCE)
-    warning = ""
-    if not least <= Decimal(shape.flops) / 10**9 <= most:
-        implied = shape.flops / float(seconds) / 1e9 if seconds else float("inf")
-        warning = (
-            f"the rate is {float(gflops):,.6g} GFLOP/s, but its time and size give {implied:,.6g}"
+        raise source.error(line, f"{row.rate.token.what} is 0. Remove the line if the run failed.")
+    seconds, warning = Decimal(0), ""
+    if units.nanoseconds(row.rate.unit):
+        gflops, seconds = Decimal(f"{work / gflops:.6g}"), gflops
+    elif row.time:
+        seconds, slack = measure(*row.time)
+        least = (gflops - gflops_slack) * (seconds - slack) * (1 - TOLERANCE)
+        most = (gflops + gflops_slack) * (seconds + slack) * (1 + TOLERANCE)
+        if not least <= work <= most:
+            stated, implied = float(gflops), float(work / seconds if seconds else "inf")
+            warning = (
+                f"the rate is {stated:,.6g} GFLOP/s, but its time and size give {implied:,.6g}"
+            )
+    if row.maximum and (warning or not seconds):
+        raise source.error(
+            line,
+            f"{row.maximum} {row.rate.token.text} may be the card's peak, or the best of some "
+            f"runs. If it was measured, say --rate {shlex.quote(row.maximum)}.",
         )
     return Rate(line, row.label, row.dtype, shape, float(gflops), float(seconds) or None, warning)
-
-
-def _measure(written: Quantity, factor: Decimal, mark: Mark, where: str) -> tuple[Decimal, Decimal]:
-    """The value, and how far printing may have rounded it."""
-    token = written.token
-    number = value(token, mark, where)
-    if number and not PLAUSIBLE[0] < number < PLAUSIBLE[1]:
-        raise StudyError(f"{where}, line {token.line}: {token.what} cannot be {token.text}.")
-    return number * factor, Decimal("0.5").scaleb(int(number.as_tuple().exponent)) * factor

@@ -9,12 +9,14 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from gemm_ladder.core.describe.cards import PUBLISHED
+from gemm_ladder.core.describe.cards import PUBLISHED, card_id, load_datasheets, resolve_card
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.study.importing.sources import Source
+from gemm_ladder.core.folders import Study
+from gemm_ladder.study.importing.rates import Source
 from gemm_ladder.study.results.publish import with_added_cells
 from gemm_ladder.study.results.rows import Name, Row
+from gemm_ladder.study.results.runs import card_folders
 from gemm_ladder.study.results.tables import read_table, write_table
 
 Positive = Annotated[float, Field(gt=0)]
@@ -71,6 +73,16 @@ class Import:
         return self.rates[0].card if self.rates else self.counters[0].card
 
 
+def filed_under(typed: str, study: Study) -> tuple[str, str]:
+    """A card's folder and its title. It need not be a card that the study knows."""
+    sheets = load_datasheets(study)
+    try:
+        gpu = resolve_card(typed, sheets, [folder.name for folder in card_folders(study.results)])
+    except StudyError:
+        return card_id(typed, sheets), typed
+    return gpu, sheets[gpu].title if gpu in sheets else gpu
+
+
 def imports_folder(results: Path) -> Path:
     return results / PUBLISHED / "imported"
 
@@ -92,10 +104,8 @@ def prepare(source: Source, card_folder: Path, card: str, names: Mapping[str, st
         usual = source.usual_names.get(label, f"kernel_{label}" if label.isdigit() else label)
         kernel = names.get(label) or names.get(usual, usual)
         if (other := labels.setdefault(kernel, label)) != label:
-            raise StudyError(
-                f"{source.path}, line {rate.line}: the kernels {other} and {label} would both be "
-                f"called {kernel}. Name each with --name."
-            )
+            clash = f"the kernels {other} and {label} would both be called {kernel}"
+            raise source.error(rate.line, f"{clash}. Name each with --name.")
         figures = {"gflops": rate.gflops, "seconds": rate.seconds, "warning": rate.warning}
         row = {"card": card, "kernel": kernel, "dtype": rate.dtype, **rate.shape._asdict()}
         rates.append(ImportedRate.model_validate(row | figures))
@@ -108,7 +118,10 @@ def prepare(source: Source, card_folder: Path, card: str, names: Mapping[str, st
             )
             for metric, (value, unit) in sorted(launch.readings.items())
         ]
-    return Import(_folder(source, card_folder), rates, counters)
+    # The same figures go where they went before, and other figures never replace them.
+    stem = re.sub(r"[^a-z0-9]+", "_", source.path.stem.lower())[:60].strip("_") or "file"
+    new = card_folder / f"{stem}-{digest(source)}"
+    return Import(min(card_folder.glob(f"*-{digest(source)}"), default=new), rates, counters)
 
 
 def save(new: Import) -> None:
@@ -122,10 +135,3 @@ def digest(source: Source) -> str:
     rates = sorted((r.label.lower(), r.dtype, r.shape, r.gflops) for r in source.rates)
     launches = [(launch.name, sorted(launch.counters.items())) for launch in source.launches]
     return hashlib.sha256(repr((rates, launches)).encode()).hexdigest()[:8]
-
-
-def _folder(source: Source, card_folder: Path) -> Path:
-    """The same figures go where they went before, and other figures never replace them."""
-    suffix = digest(source)
-    stem = re.sub(r"[^a-z0-9]+", "_", source.path.stem.lower())[:60].strip("_") or "file"
-    return min(card_folder.glob(f"*-{suffix}"), default=card_folder / f"{stem}-{suffix}")

@@ -1,7 +1,7 @@
 """Add old logs, tables and ncu exports to the report, marked as imported.
 
 It reads logs in the format of siboehm/SGEMM_CUDA and its forks, tables of kernel, size and
-GFLOP/s, and ncu's CSV exports. If one file cannot be read, nothing is stored.
+GFLOP/s, and the CSV files of Triton, nvbench and ncu. If one cannot be read, nothing is stored.
 See docs/importing.md.
 """
 
@@ -20,8 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a kernel's name, by its number or name in the file: 2=shared_memory,6=vectorized",
     )
     parser.add_argument("--size", help="for rates without a whole one: 4096, or MxNxK")
+    parser.add_argument("--rate", metavar="COLUMN", default="", help="a table's rates or times")
     parser.add_argument(
-        "--rate", metavar="COLUMN", help="a table's column of rates, where that is unclear"
+        "--unit", type=str.lower, default="", help="of columns that name none, as Triton's: TFLOP/s"
     )
     parser.add_argument(
         "--decimal", choices=("point", "comma"), help="the decimal mark, if the file leaves it open"
@@ -31,6 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from gemm_ladder.study.importing.intake import import_files
 
-    options = (arguments.name, arguments.size, arguments.decimal, arguments.rate)
+    options = (arguments.name, arguments.size, arguments.decimal, arguments.rate, arguments.unit)
     print(*import_files(arguments.files, arguments.gpu, *options), sep="\n")
     return 0

@@ -8,8 +8,7 @@ from typing import Any
 from gemm_ladder.core.describe.shapes import by_work
 from gemm_ladder.core.folders import Study
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.importing.cards import Catalogue
-from gemm_ladder.study.importing.copies import Originals
+from gemm_ladder.study.importing.doubts import Originals
 from gemm_ladder.study.importing.store import Import, stored_imports
 from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.analysis.diagnoses import launches_of, longest
@@ -22,7 +21,7 @@ COLUMNS = 10  # of one table
 def findings(results: Results) -> dict[str, Any]:
     if not (imports := stored_imports(results.folder)):
         return {"imported_cards": []}
-    originals = Originals(Catalogue(Study(results.folder.parent)), imports)
+    originals = Originals(Study(results.folder.parent), imports)
     cards = [
         Summary(title=own[0].card, files=[_file(x, originals) for x in own], tables=[*_tables(own)])
         for own in grouped(imports, lambda one: one.gpu).values()
