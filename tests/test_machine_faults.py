@@ -37,6 +37,12 @@ def test_what_a_card_in_use_spoiled_is_measured_again_by_the_next_call(study, fa
     assert (study.results / "rtx3090/ceilings.csv").exists()
 
 
+def test_a_card_that_cannot_be_opened_replaces_no_time(study):
+    measure(study, "cublas", "32")
+    found = measure(study, "cublas", "32,64", broken="1")
+    assert found == {("cublas", 32): "ok", ("cublas", 64): "card_busy"}
+
+
 def test_a_compilers_error_stores_no_path_of_the_user(study):
     (study.kernels / "mine.yaml").write_text(
         "title: Mine\nidea: Mine.\nsource: mine.cu\ncall: k()\n"

@@ -224,6 +224,11 @@ def test_in_a_rules_table_a_note_stays_and_the_rules_old_cell_does_not(card):
         ),
         ("timings.csv", lambda t: t + "<<<<<<< HEAD\n", "line 4:.*conflict"),
         ("timings.csv", lambda t: t + t.splitlines()[1], "line 4: repeats line 2"),
+        (
+            "timings.csv",
+            lambda t: "\n".join(t.splitlines()[::-1]),
+            "rows above its header in line 3",
+        ),
         ("timings.csv", lambda t: "", "no header"),
         (
             "runs/*/run.json",

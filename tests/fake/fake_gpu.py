@@ -178,6 +178,8 @@ class FakeDevice(HostDevice):
         if os.environ.get("FAKE_UNCHECKED"):
             skip_the_checks()
         find_card()
+        if os.environ.get("FAKE_BROKEN"):
+            raise ImportError("libcublas.so.13: cannot open shared object file")
         if os.environ.get("FAKE_BUSY"):
             raise RuntimeError("cudaErrorDevicesUnavailable: the device is busy or unavailable")
         self.facts = facts(os.environ.get("FAKE_OPENS") or find_card().name)

@@ -85,7 +85,7 @@ class Pair(NamedTuple):
         ]
         lows, _, highs = zip(*spans, strict=True)
         meet = all(low <= middle <= high for low, middle, high in spans) and max(lows) <= min(highs)
-        if meet or verdict(speedup) == Change.LEVEL:
+        if meet or verdict(speedup) == "level":
             return Change.LEVEL
         return Change(verdict(speedup)) if self.is_confirmed else Change.UNCONFIRMED
 

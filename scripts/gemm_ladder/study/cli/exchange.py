@@ -103,7 +103,7 @@ def merge_export(file: Path) -> str:
     # Each row is a measurement of somebody's, so two that would replace each other stay apart.
     for card in (sent.card, with_label(split_label(sent.card)[0], run_ids[-1][-6:])):
         with locked(folder := study.results / card):
-            stored = {model: read_table(folder, model) for model in (Timing, *tables)}
+            stored = {model: read_table(folder, model) for model in tables | {Timing: []}}
             if (news := _news(stored, tables)) is None:
                 continue
             for run_id in sorted(set(run_ids) - read_runs(folder).keys()):

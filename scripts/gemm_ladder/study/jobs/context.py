@@ -33,6 +33,7 @@ class CardState(NamedTuple):
     card: DriverFacts
     in_use: bool
     setup: Setup = Setup()
+    is_open: bool = False
 
 
 def _look() -> CardState:
@@ -61,17 +62,15 @@ class DeviceContext:
         """Run `work` on the card, and yield what it sends. Text goes to the log instead."""
 
         def on_the_card(send: Send) -> None:
+            state = _look()
             try:
-                state = _look()
-                try:
-                    device = gpu.open_device()
-                    state = state._replace(card=device.facts, setup=device.setup)
-                finally:
-                    send(state)  # a card that will not open still has a name
-            except NoCardError as error:
-                raise NoTimeError(Status.CARD_BUSY, str(error)) from None
+                device = gpu.open_device()
+                state = CardState(device.facts, state.in_use, device.setup, is_open=True)
+            finally:
+                send(state)  # a card that will not open still has a name
             work(device, send)
 
+        is_open = False
         patience = self.params.method.hang_seconds + self.params.method.max_call_seconds
         with suppress(Exception):  # the process that needs them will say so
             gpu.load_libraries()
@@ -80,16 +79,20 @@ class DeviceContext:
                 for message in isolated(on_the_card, OPENING_SECONDS, patience):
                     match message:
                         case CardState():
+                            is_open = message.is_open
                             self.note(message)
                         case str(line):
                             self.log(line)
                         case _:
                             yield message
         except NoTimeError as failure:
+            detail = failure.detail.removeprefix(f"{NoCardError.__name__}: ")
             if self._run is None:
-                raise self._no_card(failure.detail) from None
-            self._met_a_fault |= failure.status in MACHINE_FAULTS
-            raise
+                raise self._no_card(detail) from None
+            # Until the card is open, nothing that goes wrong is a kernel's doing.
+            status = failure.status if is_open else Status.CARD_BUSY
+            self._met_a_fault |= status in MACHINE_FAULTS
+            raise NoTimeError(status, detail) from None
 
     def look_here(self) -> CardState:
         """Starts CUDA in this process, after which `isolated` cannot be used."""

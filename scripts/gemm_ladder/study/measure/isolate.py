@@ -25,6 +25,8 @@ OPENING_SECONDS = 300.0
 TROUBLE_TOKENS = {
     Status.OUT_OF_MEMORY: ("MemoryAllocation", "OUT_OF_MEMORY", "ALLOC_FAILED", "OutOfMemory"),
     Status.CARD_BUSY: ("DevicesUnavailable", "DEVICE_UNAVAILABLE"),
+    # A launcher's import, Triton's own build, and the compiler's cache.
+    Status.MISSING_TOOL: ("ModuleNotFoundError", "find C compiler", "No space left on device"),
 }
 
 

@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from pydantic import AwareDatetime, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import AwareDatetime, Field
 
 from gemm_ladder.core.describe.cards import PUBLISHED, DriverFacts
 from gemm_ladder.core.describe.documents import Document, read_merged_text, validated
@@ -32,18 +30,14 @@ class Run(Document):
     commit: str | None
     card: DriverFacts
     setup: Setup = Setup()
-    card_in_use: bool = False  # by another process, as a job arrived
-
-    @model_serializer(mode="wrap")
-    def _in_use_only_if_so(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """A record without that key must keep its text, because its id is a digest of it."""
-        return {k: value for k, value in serialise(self).items() if k != "card_in_use" or value}
+    # By another process, as a job arrived. Left out if false, as the id is a digest of the text.
+    card_in_use: bool = Field(default=False, exclude_if=lambda in_use: not in_use)
 
     @property
     def run_id(self) -> str:
         """One per call of Snakemake, unless its jobs met different machines or conditions."""
         digest = hashlib.sha256(self.model_dump_json().encode()).hexdigest()
-        return f"{datetime.strftime(self.started, '%Y%m%dT%H%M%SZ')}-{digest[:6]}"
+        return f"{self.started:%Y%m%dT%H%M%SZ}-{digest[:6]}"
 
 
 def run_folder(card_folder: Path, run_id: str) -> Path:

@@ -109,5 +109,8 @@ def _parse_sheet(text: str, name: str, model: type[Row]) -> Sheet:
             )
         lines[line] = {column: cell for column, cell in zip(header, cells, strict=False) if cell}
     used = set(headed).union(*lines.values())
-    title = "".join(io.StringIO(text).readlines()[: start - 1])
-    return Sheet(title, [column for column in header if column in used], lines)
+    above = io.StringIO(text).readlines()[: start - 1]
+    wide = (cells for line in above if len(cells := line.split(table.separator)) >= len(headed))
+    if any(sum(map(bool, cells)) > 5 for cells in wide):  # sorting has moved the header
+        raise StudyError(f"{name} has rows above its header in line {start}: move it to the top.")
+    return Sheet("".join(above), [column for column in header if column in used], lines)
