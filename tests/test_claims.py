@@ -11,14 +11,13 @@ from gemm_ladder.study.diagnose import metrics
 from gemm_ladder.study.experiments.limits import BandwidthTiming, PowerTiming, ShareTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming
 from gemm_ladder.study.report.analysis import across, bandwidth, claims, power
-from gemm_ladder.study.report.analysis.verdicts import Answer
 from gemm_ladder.study.report.figures import bars, curves
 from gemm_ladder.study.report.results import CardInfo, aggregate, read_results
 from gemm_ladder.study.report.style import house_style, look_of, to_svg
 from gemm_ladder.study.results.frames import column_types, to_frame
 from gemm_ladder.study.results.rows import Ceiling, Counter, Timing
 
-HOLDS, FAILS, UNKNOWN = Answer
+HOLDS, FAILS, UNKNOWN = claims.Answer
 LADDER = {"plain": 2000, "tiled": 10_000, "top": 14_000, "cublas": 20_000}
 
 

@@ -32,34 +32,25 @@ def _twins(results: Results, narrow: CardInfo, wide: CardInfo) -> Summary | None
     is_twin = high >= LEAST_BANDWIDTH_RATIO * low > 0 and _otherwise_alike(narrow, wide)
     if not is_twin or not (conditions := _conditions(results, narrow, wide)):
         return None
-    ratio, kernels = high / low, comparisons.study_kernels(results)
+    pair = Summary(kind="twins", narrow=narrow, wide=wide, conditions=conditions)
+    pair.ratio, pair.is_probed, pair.l2_mib = high / low, is_probed, [narrow.l2_mib, wide.l2_mib]
     speeds = [speed for each in conditions.values() for speed in each.values()]
-    judged = [speed for speed in speeds if speed.row.shape.is_cube and speed.kernel in kernels]
+    pair.tuned_apart = list(dict.fromkeys(speed.kernel for speed in speeds if speed.tuned_apart))
+
     # The best gain on the shape that is made to wait for DRAM, by the same code on both.
     controls = (speed for speed in speeds if not speed.row.shape.is_cube and not speed.tuned_apart)
-    control = max(controls, key=lambda speed: speed.factor, default=None)
-    control_gains = control is not None and control.verdict == "faster"
-    half_way = (1 + (control.factor if control and control_gains else ratio)) / 2
-    followers = [s for s in judged if s.verdict == "faster" and s.factor >= half_way]
+    control = pair.control = max(controls, key=lambda speed: speed.factor, default=None)
+    pair.control_gains = bool(control and control.verdict == "faster")
+    pair.control_is_weak = bool(control and control.factor < (1 + pair.ratio) / 2)
     # If the control gains nothing and no probe did, finding no effect proves nothing.
-    is_blind = control is not None and not (control_gains or is_probed)
-    return Summary(
-        kind="twins",
-        narrow=narrow,
-        wide=wide,
-        ratio=ratio,
-        is_probed=is_probed,
-        l2_mib=[narrow.l2_mib, wide.l2_mib],
-        conditions=conditions,
-        tuned_apart=list(dict.fromkeys(speed.kernel for speed in speeds if speed.tuned_apart)),
-        judged=judged,
-        followers=followers,
-        control=control,
-        control_gains=control_gains,
-        control_is_weak=control is not None and control.factor < (1 + ratio) / 2,
-        is_blind=is_blind,
-        supports=2 * len(followers) > len(judged) or (None if is_blind or not judged else False),
-    )
+    pair.is_blind = bool(control and not (pair.control_gains or is_probed))
+
+    kernels = comparisons.study_kernels(results)
+    half_way = (1 + (pair.control.factor if pair.control_gains else pair.ratio)) / 2
+    pair.judged = [speed for speed in speeds if speed.row.shape.is_cube and speed.kernel in kernels]
+    pair.followers = [s for s in pair.judged if s.verdict == "faster" and s.factor >= half_way]
+    pair.supports = 2 * len(pair.followers) > len(pair.judged) or (None if pair.is_blind else False)
+    return pair
 
 
 def _otherwise_alike(one: CardInfo, other: CardInfo) -> bool:
@@ -76,14 +67,10 @@ def _conditions(results: Results, narrow: CardInfo, wide: CardInfo) -> dict[str,
         return compare(*(rows_at(results, card, shape, model) for card in (wide, narrow)))
 
     warm = [(f"{s}, warm L2", speeds) for s in comparisons.STUDY_SIZES if (speeds := at(s, Timing))]
-    cold = [
-        (f"{shape}, cold L2" if shape.is_cube else f"Thin: {shape}", speeds)
-        for shape in sorted(
-            sound_rows(results, wide.gpu, BandwidthTiming), key=lambda s: not s.is_cube
-        )
-        if (speeds := at(shape, BandwidthTiming))
-    ]
-    return dict(warm[:1] + cold)
+    shapes = sound_rows(results, wide.gpu, BandwidthTiming)
+    cold = [(f"{s}, cold L2", at(s, BandwidthTiming)) for s in shapes if s.is_cube]
+    thin = [(f"Thin: {s}", at(s, BandwidthTiming)) for s in shapes if not s.is_cube]
+    return {title: speeds for title, speeds in warm[:1] + cold + thin if speeds}
 
 
 def _cold_caches(results: Results) -> Iterator[Summary]:
@@ -94,15 +81,12 @@ def _cold_caches(results: Results) -> Iterator[Summary]:
         over_warm = sorted(compare(cold, warm).values(), key=lambda each: each.factor)
         controls = (row for shape, rows in shapes.items() if not shape.is_cube for row in rows)
         control = max(controls, key=lambda row: row.gflops, default=None)
+        found = Summary(card=card, over_warm=over_warm, control=control)
+        # Counting each matrix once, which is the least that can have moved.
+        found.control_gbps = control and control.shape.float32_bytes / control.seconds / 1e9
+        found.dram_gbps = _probed_gbps(results, card) or card.facts.dram_gbps
         if over_warm or control:
-            yield Summary(
-                card=card,
-                over_warm=over_warm,
-                control=control,
-                # Counting each matrix once, which is the least that can have moved.
-                control_gbps=control and control.shape.float32_bytes / control.seconds / 1e9,
-                dram_gbps=_probed_gbps(results, card) or card.facts.dram_gbps,
-            )
+            yield found
 
 
 def _probed_gbps(results: Results, card: CardInfo) -> float | None:

@@ -70,17 +70,12 @@ def _duel(rows: list[Any], rival: str, ours: str) -> Summary:
     """The GPU against one way of using the CPU, at the sizes which that finished."""
     ratios = {row.shape: getattr(row, rival) / getattr(row, ours) for row in rows}
     speed_ups = {shape: ratio for shape, ratio in ratios.items() if not math.isnan(ratio)}
-    won = list(
-        itertools.takewhile(lambda s: verdict(speed_ups[s]) == "faster", reversed(speed_ups))
-    )
-    return Summary(
-        rival=rival,
-        ours=ours,
-        speed_ups=speed_ups,
-        largest=next(reversed(speed_ups), None),
-        wins_from=won[-1] if won else None,  # and at every larger size
-        wins_everywhere=len(won) == len(speed_ups),
-    )
+    duel = Summary(rival=rival, ours=ours, speed_ups=speed_ups)
+    downwards = list(reversed(speed_ups))
+    won = list(itertools.takewhile(lambda shape: verdict(speed_ups[shape]) == "faster", downwards))
+    duel.largest = next(iter(downwards), None)
+    duel.wins_from, duel.wins_everywhere = won[-1] if won else None, won == downwards
+    return duel
 
 
 def _series(results: Results, table: pd.DataFrame, of_any_kernel: bool) -> Iterator[Summary]:
@@ -109,13 +104,10 @@ def _lines(results: Results, model: type[Timing]) -> Iterator[Summary]:
         for each in series:
             each.at, each.dram_share = {row.shape: row for row in each.rows}.get, dram_share
         shapes = sorted({row.shape for each in series for row in each.rows}, key=by_work)
-        yield Summary(
-            kernel=name,
-            typed=series[0].typed,
-            by_card={each.card.gpu: each for each in series},
-            shapes=shapes,
-            leading_shape=LEADING_SHAPE if LEADING_SHAPE in shapes else shapes[-1],
-        )
+        line = Summary(kernel=name, typed=series[0].typed, shapes=shapes)
+        line.by_card = {each.card.gpu: each for each in series}
+        line.leading_shape = LEADING_SHAPE if LEADING_SHAPE in shapes else shapes[-1]
+        yield line
 
 
 def _launch(row: Any) -> LaunchShape:

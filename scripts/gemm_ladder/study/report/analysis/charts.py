@@ -3,7 +3,6 @@
 Unless asked for, an inexact kernel is shown only against its error.
 """
 
-from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
@@ -11,14 +10,10 @@ import pandas as pd
 from gemm_ladder.core.describe.kernels import BASELINE
 from gemm_ladder.study.diagnose import pipes
 from gemm_ladder.study.experiments.sizes import RandomTiming
+from gemm_ladder.study.report.analysis import speed
 from gemm_ladder.study.report.analysis.counter_tables import counter_tables
 from gemm_ladder.study.report.analysis.power import SENSORS, under_load
-from gemm_ladder.study.report.analysis.speed import (
-    is_on_curve,
-    is_other_shape,
-    measured,
-    timed_rows,
-)
+from gemm_ladder.study.report.analysis.speed import measured, timed_rows
 from gemm_ladder.study.report.results import Results
 
 KERNEL, SHAPE, SIZE, WORK = "Kernel", "M x N x K", "M = N = K", "Work, GFLOP"
@@ -74,15 +69,12 @@ OVER_BASELINE = Axis(RATIO, "logarithmic", dashed_at=1)
 def ladder(results: Results) -> Chart:
     starred = [name for name, each in results.kernels.items() if each.description.tensor_products]
     points = []
-    for card in measured(results):
-        for row in card.timed:
-            name, is_main = row.kernel, row.shape == card.headline.shape
-            label = f"{row.vs_baseline:.0%}{' *' if name in starred else ''}"
-            is_drawn = name in (*results.rungs, BASELINE) or results.is_someones_own(name)
-            aside = results.is_inexact(name) or not is_drawn
-            points.append(
-                Point(row, {KERNEL: name} | _timing(row), row.shape, is_main, label, aside)
-            )
+    for point in _at_each_shape(results):
+        name, values = point.of.kernel, {KERNEL: point.of.kernel} | point.values
+        label = f"{point.of.vs_baseline:.0%}{' *' if name in starred else ''}"
+        is_drawn = name in (*results.rungs, BASELINE) or results.is_someones_own(name)
+        aside = results.is_inexact(name) or not is_drawn
+        points.append(point._replace(values=values, bar_label=label, on_request=aside))
     title = "Speed of each kernel, and its share of cuBLAS (* FP32 on tensor cores)"
     return Chart(title, "bars", Axis(RATE), [KERNELS], points)
 
@@ -100,15 +92,14 @@ def gains(results: Results) -> Chart:
 
 def speed_by_size(results: Results) -> Chart:
     x, ys = Axis(SIZE, "logarithmic", ticks_at_points=True), [RATES, OVER_BASELINE]
-    points = [_speed(results, r, {SIZE: r.m}) for r in timed_rows(results) if is_on_curve(r)]
+    points = [_speed(results, r, {SIZE: r.m}) for r in timed_rows(results) if speed.is_on_curve(r)]
     return Chart("Speed against the size of a cube", "lines", x, ys, points)
 
 
 def other_shapes(results: Results) -> Chart:
-    points = [_speed(results, row, {}) for row in timed_rows(results) if is_other_shape(row)]
-    return Chart(
-        "Speed at the other shapes", "dots", OVER_BASELINE, [Axis(SHAPE, "category")], points
-    )
+    y, rows = Axis(SHAPE, "category"), filter(speed.is_other_shape, timed_rows(results))
+    points = [_speed(results, row, {}) for row in rows]
+    return Chart("Speed at the other shapes", "dots", OVER_BASELINE, [y], points)
 
 
 def random_shapes(results: Results) -> Chart:
@@ -118,12 +109,7 @@ def random_shapes(results: Results) -> Chart:
 
 
 def speed_and_error(results: Results) -> Chart:
-    points = [
-        Point(row, _timing(row), row.shape, row.shape == card.headline.shape)
-        for card in measured(results)
-        for row in card.timed
-        if row.rel_error > 0  # an exact result has no place on the axis
-    ]
+    points = [point for point in _at_each_shape(results) if point.of.rel_error > 0]  # for the axis
     return Chart("Speed against error", "dots", Axis(ERROR, "logarithmic"), [RATES], points)
 
 
@@ -150,18 +136,18 @@ def energy(results: Results) -> Chart:
 
 
 def unit_use(results: Results) -> Chart:
-    x, y = Axis("% of the unit's own peak", dashed_at=pipes.FULL_PERCENT), Axis("Unit", "category")
+    x = Axis("% of the unit's own peak", dashed_at=pipes.FULL_PERCENT)
     units = (unit for card in counter_tables(results) for unit in card.units)
     titles = {unit: pipes.UNITS[unit].title.removeprefix("the ") for unit in units}
-    points = list(_percentages(results, "busy", x, y, titles))
-    return Chart("How busy each unit is", "dots", x, [y], points, folds_figure=False)
+    chart = Chart("How busy each unit is", "dots", x, [Axis("Unit", "category")], [], False)
+    return _with_percentages(chart, results, "busy", titles)
 
 
 def stalls(results: Results) -> Chart:
     x, y = Axis("% of a warp's time"), Axis("State", "category")
     titles = {state: state for card in counter_tables(results) for state in card.states}
-    points = list(_percentages(results, "warp_time", x, y, titles))
-    return Chart("What warps wait for", "dots", x, [y], points, folds_figure=False)
+    chart = Chart("What warps wait for", "dots", x, [y], [], folds_figure=False)
+    return _with_percentages(chart, results, "warp_time", titles)
 
 
 # Each takes the place of the figure of its name.
@@ -170,8 +156,13 @@ CHARTS = (*OF_SPEED, power, energy, unit_use, stalls)
 
 
 def _timing(row: Any) -> dict[str, Any]:
-    speed = {SHAPE: str(row.shape), RATE: row.gflops / 1e3, RATIO: row.vs_baseline}
-    return speed | {ERROR: row.rel_error, "Chose": row.choice, HELD: row.throttle_reasons}
+    speeds = {SHAPE: str(row.shape), RATE: row.gflops / 1e3, RATIO: row.vs_baseline}
+    return speeds | {ERROR: row.rel_error, "Chose": row.choice, HELD: row.throttle_reasons}
+
+
+def _at_each_shape(results: Results) -> list[Point]:
+    rows = ((row, card.headline.shape) for card in measured(results) for row in card.timed)
+    return [Point(row, _timing(row), row.shape, row.shape == main) for row, main in rows]
 
 
 def _speed(results: Results, row: Any, across: dict[str, float]) -> Point:
@@ -180,13 +171,12 @@ def _speed(results: Results, row: Any, across: dict[str, float]) -> Point:
     return Point(row, across | _timing(row), on_request=aside)
 
 
-def _percentages(
-    results: Results, field: str, x: Axis, y: Axis, rows: dict[str, str]
-) -> Iterator[Point]:
+def _with_percentages(chart: Chart, results: Results, field: str, rows: dict[str, str]) -> Chart:
     """`rows` has what is notable on any card, or a gap would look like a missing counter."""
     tables = (table for card in counter_tables(results) for table in reversed(card.tables))
     for call in (c for t in tables for c in t.calls if c.profile.precision == results.precision):
         percents, launch = getattr(call, field), call.profile.longest.name
         for key in (key for key in rows if key in percents):
-            values = {y.key: rows[key], x.key: percents[key], "Launch": launch}
-            yield Point(call, values, call.profile.shape, is_main=False)
+            values = {chart.ys[0].key: rows[key], chart.x.key: percents[key], "Launch": launch}
+            chart.points.append(Point(call, values, call.profile.shape, is_main=False))
+    return chart

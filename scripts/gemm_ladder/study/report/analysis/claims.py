@@ -1,7 +1,12 @@
-"""The published study's five claims, each put to our own measurements and no others."""
+"""The published study's five claims, each put to our own measurements and no others.
+
+docs/experiments.md says how evidence becomes a verdict. A witness has a `kind`, which names its
+template in parts/evidence, and `supports`, which is None if its figures allow neither answer.
+"""
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
 from typing import Any
 
 from gemm_ladder.core.describe.kernels import BASELINE
@@ -13,12 +18,20 @@ from gemm_ladder.study.report.analysis.comparisons import HALF_HEADLINE, compare
 from gemm_ladder.study.report.analysis.power import under_load
 from gemm_ladder.study.report.analysis.sm_shares import smallest_parts
 from gemm_ladder.study.report.analysis.speed import any_stale, verdict
-from gemm_ladder.study.report.analysis.verdicts import best_evidence, claim
 from gemm_ladder.study.report.results import CardInfo, Results
 
 UNTILED_RUNG = 2
 TILED_RUNGS = (5, 4, 3)  # in registers, and in shared memory alone
 SMALL_SHARE = 0.5  # of the largest card's figure, for another card to be a proxy for a mobile one
+PROXIES = ("smaller_card", "sm_share", "throttled", "twins", "other_counters")
+
+Pair = tuple[Any, Any]  # a lesser card and a greater one
+
+
+class Answer(StrEnum):
+    HOLDS = "holds"
+    FAILS = "does not hold"
+    UNKNOWN = "cannot be told from the measured cards"
 
 
 def findings(results: Results) -> dict[str, Any]:
@@ -26,7 +39,7 @@ def findings(results: Results) -> dict[str, Any]:
     mobile, others = [c for c in cards if c.is_mobile], [c for c in cards if not c.is_mobile]
     top = rung(results, comparisons.STUDY_TOP_RUNG)
 
-    def lesser(some: list[CardInfo], share: float, fact: str) -> Iterator[tuple[Any, Any]]:
+    def lesser(some: list[CardInfo], share: float, fact: str) -> Iterator[Pair]:
         """Each that has under `share` of what the greatest card that is not mobile has, with it."""
         greatest = max(others, key=lambda card: getattr(card.facts, fact), default=None)
         most = getattr(greatest.facts, fact) if greatest else 0
@@ -69,11 +82,41 @@ def findings(results: Results) -> dict[str, Any]:
     }
 
 
+def best_evidence(**by_basis: Iterable[Summary | None]) -> Summary:
+    """On the first basis that was measured, so a proxy never outvotes the card it stands for."""
+    for basis, found in by_basis.items():  # a key of `bases` in parts/claim_words.md.j2
+        if witnesses := list(filter(None, found)):
+            votes = {each.supports for each in witnesses} - {None}
+            return Summary(basis=basis, witnesses=witnesses, kind=witnesses[0].kind, votes=votes)
+    return Summary(witnesses=[], votes=set())
+
+
+def claim(number: int, *parts: Summary, is_about_mobile: bool = True) -> Summary:
+    """All its parts must hold."""
+    votes = [part.votes for part in parts]
+    holds = all(each == {True} for each in votes)
+    bases = [part.basis for part in parts if part.witnesses]
+    witnesses = (each for part in parts for each in part.witnesses)
+    return Summary(
+        number=number,
+        parts=parts,
+        bases=bases,
+        answer=Answer.HOLDS if holds else Answer.FAILS if {False} in votes else Answer.UNKNOWN,
+        is_untested=is_about_mobile and "mobile" not in bases,  # `answer` is then the proxy's
+        on_proxy=any(basis in PROXIES for basis in bases),
+        is_disputed={True, False} in votes,
+        is_fragile=holds and any(getattr(each, "is_fragile", False) for each in witnesses),
+        lacks_rows=len(bases) < len(parts),
+    )
+
+
 def _in_bursts(results: Results, card: CardInfo, top: str) -> Summary | None:
     pairs = compare(rows_at(results, card, HEADLINE), rows_at(results, card, HALF_HEADLINE))
     leaders = [pairs[name] for name in (top, BASELINE) if name in pairs]
     factors = {pair.kernel: pair.factor for pair in leaders}
-    return _scaling(card, factors, any_stale(leaders), should_drop=card.is_mobile)
+    return (
+        _scaling(card, factors, any_stale(leaders), should_drop=card.is_mobile) if factors else None
+    )
 
 
 def _at_its_limit(load: Summary, top: str) -> Summary | None:
@@ -82,51 +125,39 @@ def _at_its_limit(load: Summary, top: str) -> Summary | None:
     held = [r for r in load.runs if r.shape == HEADLINE and r.is_throttled and r.kernel in bursts]
     held = [run for run in held if run.kernel in (top, BASELINE)] or held
     factors = {run.kernel: run.gflops / bursts[run.kernel] for run in held}
-    return _scaling(load.card, factors, any_stale(held), should_drop=True)
+    return _scaling(load.card, factors, any_stale(held), should_drop=True) if factors else None
 
 
-def _scaling(
-    card: CardInfo, factors: dict[str, float], stale: bool, should_drop: bool
-) -> Summary | None:
+def _scaling(card: CardInfo, factors: dict[str, float], stale: bool, should_drop: bool) -> Summary:
     """`factors` has each kernel's speed at the headline size over that at half of it."""
-    if not factors:
-        return None
-    change = verdict(mean := statistics.geometric_mean(factors.values()))
-    figures = {"card": card, "factors": factors, "mean": mean, "change": change, "stale": stale}
-    return Summary(kind="scaling", supports=(change == "slower") == should_drop, **figures)
+    mean = statistics.geometric_mean(factors.values())
+    found = Summary(kind="scaling", card=card, factors=factors, mean=mean, stale=stale)
+    found.change, found.supports = verdict(mean), (verdict(mean) == "slower") == should_drop
+    return found
 
 
-def _tiling(results: Results, cards: tuple[Any, Any], is_blind: bool = False) -> Summary | None:
+def _tiling(results: Results, cards: Pair, is_blind: bool = False) -> Summary | None:
     """The highest rung that both cards run alike, or its tuning would count too."""
-    untiled = rung(results, UNTILED_RUNG)
-    found = (_contrast(results, cards, rung(results, n), untiled, is_blind) for n in TILED_RUNGS)
-    return min(filter(None, found), key=lambda contrast: contrast.tuned_apart, default=None)
+    untiled, tiled = rung(results, UNTILED_RUNG), (rung(results, n) for n in TILED_RUNGS)
+    found = filter(None, (_contrast(results, cards, name, untiled) for name in tiled))
+    if (best := min(found, key=lambda contrast: contrast.tuned_apart, default=None)) and is_blind:
+        best.supports = best.supports or None
+    return best
 
 
-def _contrast(
-    results: Results, cards: tuple[Any, Any], kernel: str, below: str, is_blind: bool = False
-) -> Summary | None:
+def _contrast(results: Results, cards: Pair, kernel: str, below: str) -> Summary | None:
     """One kernel's speed over another's, on a lesser card and on a greater one."""
     for shape in comparisons.STUDY_SIZES:
         pairs = compare(*(rows_at(results, card, shape) for card in cards))
         # The baseline needs no row: it was timed in turns with the kernel.
         if kernel in pairs and (below in pairs or below == BASELINE):
             high, low = pairs[kernel], None if below == BASELINE else pairs[below]
-            on_lesser = high.row.gflops / low.row.gflops if low else high.row.vs_baseline
-            on_greater = high.over.gflops / low.over.gflops if low else high.over.vs_baseline
-            change = verdict(on_lesser / on_greater)
-            return Summary(
-                kind="contrast",
-                lesser=cards[0],
-                greater=cards[1],
-                shape=shape,
-                kernel=kernel,
-                below=below,
-                on_lesser=on_lesser,
-                on_greater=on_greater,
-                change=change,
-                stale=any_stale((high, low)),
-                tuned_apart=high.tuned_apart,
-                supports=change == "faster" or (None if is_blind else False),
-            )
+            found = Summary(kind="contrast", shape=shape, kernel=kernel, below=below)
+            found.lesser, found.greater = cards
+            found.on_lesser = high.row.gflops / low.row.gflops if low else high.row.vs_baseline
+            found.on_greater = high.over.gflops / low.over.gflops if low else high.over.vs_baseline
+            found.change = verdict(found.on_lesser / found.on_greater)
+            found.stale, found.tuned_apart = any_stale((high, low)), high.tuned_apart
+            found.supports = found.change == "faster"
+            return found
     return None

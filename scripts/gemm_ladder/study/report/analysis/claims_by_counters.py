@@ -30,22 +30,14 @@ def _limits(results: Results, card: CardInfo) -> Summary | None:
 
 def dram_uses(results: Results, cards: list[CardInfo]) -> Iterator[Summary]:
     for card in cards:
-        found = [
-            p for p in _largest(results, card, study_kernels(results)) if "dram" in p.longest.busy
-        ]
-        percents = {each.kernel: each.longest.busy["dram"] for each in found}
-        bound = [each.kernel for each in found if each.longest.full_unit == "dram"]
-        if found:
-            yield Summary(
-                kind="dram_use",
-                card=card,
-                shape=found[0].shape,
-                percents=percents,
-                busiest=max(percents, key=percents.__getitem__),
-                bound=bound,
-                stale=any_stale(found),
-                supports=2 * len(bound) > len(percents),
-            )
+        kernels = _largest(results, card, study_kernels(results))
+        if found := [each for each in kernels if "dram" in each.longest.busy]:
+            use = Summary(kind="dram_use", card=card, shape=found[0].shape, stale=any_stale(found))
+            use.percents = {each.kernel: each.longest.busy["dram"] for each in found}
+            use.busiest = max(use.percents, key=use.percents.get)
+            use.bound = [each.kernel for each in found if each.longest.full_unit == "dram"]
+            use.supports = 2 * len(use.bound) > len(found)
+            yield use
 
 
 def sortings(results: Results, cards: list[CardInfo]) -> Iterator[Summary]:
@@ -71,24 +63,17 @@ def _sorting(card: CardInfo, at_the_limit: list[tuple[Any, bool]]) -> Summary | 
     limited, inefficient = ([row for row, at in ranked if at == side] for side in (True, False))
     if not (limited and inefficient):
         return None
-    margin = limited[0].vs_baseline / inefficient[-1].vs_baseline
+    found = Summary(kind="sorting", card=card, at_the_limit=limited, inefficient=inefficient)
+    found.margin = limited[0].vs_baseline / inefficient[-1].vs_baseline
+    found.verdict, found.stale = verdict(found.margin), any_stale(limited + inefficient)
     widest = limited[-1].vs_baseline / inefficient[0].vs_baseline
-    return Summary(
-        kind="sorting",
-        card=card,
-        at_the_limit=limited,
-        inefficient=inefficient,
-        margin=margin,
-        verdict=verdict(margin),
-        stale=any_stale(limited + inefficient),
-        supports=verdict(margin) != "slower" and (verdict(widest) == "faster" or None),
-    )
+    found.supports = found.verdict != "slower" and (verdict(widest) == "faster" or None)
+    return found
 
 
 def _largest(results: Results, card: CardInfo, kernels: list[str]) -> list[Profile]:
     """At the largest size that the card has profiled."""
-    found = [
-        p for p in profiles_on(results, card) if p.kernel in kernels and min(p.shape) >= LEAST_SIZE
-    ]
+    ours = (profile for profile in profiles_on(results, card) if profile.kernel in kernels)
+    found = [profile for profile in ours if min(profile.shape) >= LEAST_SIZE]
     shape = max((profile.shape for profile in found), key=lambda each: each.flops, default=None)
     return [profile for profile in found if profile.shape == shape]

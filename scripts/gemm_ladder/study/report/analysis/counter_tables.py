@@ -67,43 +67,34 @@ def counter_tables(results: Results) -> list[Summary]:
 
 def _of_card(results: Results, card: CardInfo) -> Summary | None:
     rows, kernels = results.ceilings(card), explained_kernels(results)
-    ceilings = {name: row.value for name, row in rows.items()}
-    every = [
-        _call(results, card, p, ceilings) for p in profiles_on(results, card) if p.kernel in kernels
-    ]
+    found = Summary(card=card, has_stale_ceilings=any_stale(rows.values()))
+    found.ceilings = {name: row.value for name, row in rows.items()}
+    every = [_call(results, found, p) for p in profiles_on(results, card) if p.kernel in kernels]
     if not (by_shape := grouped(every, lambda call: call.profile.shape)):
         return None
-    tables = [_table(shape, by_shape[shape]) for shape in sorted(by_shape, key=by_work)]
+    found.tables = [_table(shape, by_shape[shape]) for shape in sorted(by_shape, key=by_work)]
+
     # Figures draw the largest and the smallest of the shapes that most kernels were profiled at.
-    *smaller, large = (t for t in tables if 2 * len(t.calls) > max(map(len, by_shape.values())))
-    drawn = [large, *smaller[:1]]
-    calls = [call for table in drawn for call in table.calls]
+    most = max(map(len, by_shape.values()))
+    *smaller, found.large = (table for table in found.tables if 2 * len(table.calls) > most)
+    found.small, found.drawn = next(iter(smaller), None), [found.large, *smaller[:1]]
+    calls = found.calls = [call for table in found.drawn for call in table.calls]
+    found.unseen = [call for call in found.large.calls if call.unseen]
+    found.roofs = [name for name in ROOFS if any(name in call.intensities for call in calls)]
+    found.levels = [x for x in derived.LEVEL_BYTES if any(x in call.traffic for call in calls)]
+
     busy = pd.DataFrame([call.busy for call in calls]).max()
     notable = {u for u, most in busy.items() if most >= NOTABLE_PERCENT or u in pipes.MAIN_UNITS}
+    found.units = [unit for unit in pipes.UNITS if unit in notable]
     times = pd.DataFrame([call.warp_time for call in calls])
     states = (str(state) for state, most in times.max().items() if most >= NOTABLE_PERCENT)
-    return Summary(
-        card=card,
-        ceilings=ceilings,
-        has_stale_ceilings=any_stale(rows.values()),
-        tables=tables,
-        large=large,
-        small=next(iter(smaller), None),
-        drawn=drawn,
-        calls=calls,
-        unseen=[call for call in large.calls if call.unseen],
-        roofs=[name for name in ROOFS if any(name in call.intensities for call in calls)],
-        levels=[x for x in derived.LEVEL_BYTES if any(x in call.traffic for call in calls)],
-        units=[unit for unit in pipes.UNITS if unit in notable],
-        states=sorted(states, key=lambda s: (s != derived.READY, -times[s].sum(), s)),
-    )
+    found.states = sorted(states, key=lambda s: (s != derived.READY, -times[s].sum(), s))
+    return found
 
 
-def _call(
-    results: Results, card: CardInfo, profile: Profile, ceilings: dict[str, float]
-) -> Summary:
-    (m, n, k), flops = profile.shape, profile.shape.flops
-    call = Summary(profile=profile, card=card, kernel=profile.kernel, stale=profile.stale)
+def _call(results: Results, on: Summary, profile: Profile) -> Summary:
+    (m, n, k), flops, ceilings = profile.shape, profile.shape.flops, on.ceilings
+    call = Summary(profile=profile, card=on.card, kernel=profile.kernel, stale=profile.stale)
     call.busy, call.warp_time = profile.longest.busy, derived.warp_time(profile)
     call.unseen = UNSEEN_ON_TENSOR_CORES if results.kernels[call.kernel].tensor_products else ()
     # By ncu's clock, as its bytes are. It is not the benchmark's rate.
@@ -119,9 +110,8 @@ def _call(
 
     # ncu empties the caches before each launch. A later one reads again what L2 would hold.
     predicted: dict[Level, float] = {"dram": k / m + k / n} if len(profile.launches) == 1 else {}
-    predicted |= (
-        ran.predicted_loads(profile.shape) if (ran := kernel_as_run(results, profile)) else {}
-    )
+    if ran := kernel_as_run(results, profile):
+        predicted |= ran.predicted_loads(profile.shape)
     call.traffic = {
         level: Summary(call=call, level=level, measured=floats, predicted=predicted.get(level))
         for level in derived.LEVEL_BYTES

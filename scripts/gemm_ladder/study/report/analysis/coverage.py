@@ -1,4 +1,4 @@
-"""What the page of timings lists and counts, and the rows that have no time."""
+"""What the page of timings lists and counts, and the rows that have a flaw or no time."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -6,9 +6,10 @@ from typing import Any
 from gemm_ladder.core.describe.precisions import FP32
 from gemm_ladder.core.describe.shapes import by_work
 from gemm_ladder.study.experiments import TIMING_TABLES
+from gemm_ladder.study.experiments.sizes import ColdTiming
 from gemm_ladder.study.report.analysis.speed import measured, rows_of
 from gemm_ladder.study.report.results import Results
-from gemm_ladder.study.results.rows import Status
+from gemm_ladder.study.results.rows import Status, Timing
 
 UNLISTED_TABLES = ("power", "random_shapes")  # they have too many rows
 LISTED_IN_EVERY_TYPE = ("timings", "cold_l2")
@@ -25,14 +26,15 @@ def findings(results: Results) -> dict[str, Any]:
     ]
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for *_, card in listed:
-        throttled = sum(row.throttled_share > 0 for row in card.timed)
-        counts[card.card.gpu].update(
-            rows=len(card.rows), timed=len(card.timed), throttled=throttled
-        )
+        count = counts[card.card.gpu]
+        count.update(rows=len(card.rows), timed=len(card.timed), throttled=len(card.throttled))
+    tables = (results.rows(model).query("status == 'ok'") for model in (Timing, ColdTiming))
+    flaws = {(r.gpu, r.kernel, r.detail) for t in tables for r in rows_of(results, t) if r.detail}
     return {
         "unlisted_tables": UNLISTED_TABLES,
         "listed_timings": listed,
         "listed_counts": counts,
+        "failed_corner_cases": [(results.cards[gpu], *rest) for gpu, *rest in sorted(flaws)],
         "untimed_rows": _gaps(results),
     }
 

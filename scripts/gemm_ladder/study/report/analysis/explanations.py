@@ -45,25 +45,17 @@ def _showing(results: Results, card: CardInfo, kernel: Kernel) -> Summary | None
     own = [profile for profile in calls.values() if profile.kernel == name]  # from small to large
     if not (column or own):
         return None
-    speed, profile = column and column.speeds.get(name), own[-1] if own else None
+    found = Summary(card=card, column=column, profiles=own, profile=own[-1] if own else None)
+    found.speed, found.gain = column and column.speeds.get(name), column and column.gains.get(name)
+    found.status = column.statuses.get(name, "") if column else ""  # why it has no time
+    found.is_stale = any_stale((found.speed, found.profile))
     lower = results.rungs[: results.rungs.index(name)] if own and name in results.rungs else []
     below = next(filter(None, (calls.get((rung, own[-1].shape)) for rung in reversed(lower))), None)
-    ran = {each.shape: kernel_as_run(results, each) for each in own}
-    return Summary(
-        card=card,
-        column=column,
-        speed=speed,
-        gain=column and column.gains.get(name),
-        status=column.statuses.get(name, "") if column else "",  # why it has no time
-        profiles=own,
-        profile=profile,
-        below=below,
-        ran=ran,
-        retiled=_retiled(kernel_as_run(results, below), ran[below.shape]) if below else [],
-        shifts=[_shift(aim, below, profile) for aim in kernel.description.aims if profile],
-        only_when_small=_only_in(own[0].longest, own[-1].longest) if own else [],
-        is_stale=any_stale((speed, profile)),
-    )
+    found.below, found.ran = below, {each.shape: kernel_as_run(results, each) for each in own}
+    found.retiled = _retiled(kernel_as_run(results, below), found.ran[below.shape]) if below else []
+    found.shifts = [_shift(aim, below, own[-1]) for aim in kernel.description.aims if own]
+    found.only_when_small = _only_in(own[0].longest, own[-1].longest) if own else []
+    return found
 
 
 def _shift(aim: Aim, below: Profile | None, profile: Profile) -> Summary:

@@ -5,7 +5,7 @@ from typing import Any
 
 from gemm_ladder.core.describe.kernels import AUTO
 from gemm_ladder.study.experiments.neighbours import SHAPES
-from gemm_ladder.study.report.analysis import Summary, dispatchers, explanations, pools, speed
+from gemm_ladder.study.report.analysis import Summary, explanations, pools, speed, sweeps
 from gemm_ladder.study.report.analysis.counter_tables import counter_tables
 from gemm_ladder.study.report.results import Results
 
@@ -19,7 +19,7 @@ def findings(results: Results) -> dict[str, Any]:
         views=[
             {"dtype": view.precision.dtype, "pools": pools.pools(view)}
             | speed.findings(view)
-            | dispatchers.findings(view)
+            | sweeps.findings(view)
             for view in _views(results)
         ],
         kernels=lead.in_order(name for each in columns for name in (*each.speeds, *each.statuses)),
@@ -47,27 +47,23 @@ def climbs(results: Results) -> list[Summary]:
 
 
 def _climb(view: Results, speeds: speed.CardSpeeds) -> Summary:
+    title = f"{speeds.card.title}, {view.precision.dtype}"
+    climb = Summary(results=view, speeds=speeds, title=title)
     # At the sizes where neighbours take turns, or else at the card's headline.
     columns = (speeds.columns.get(shape) for shape in SHAPES)
-    large = [column for column in columns if column and column.speeds] or [speeds.headline]
-    gains = [gain for column in large for gain in column.gains.values()]
+    climb.large = [column for column in columns if column and column.speeds] or [speeds.headline]
+    gains = [gain for column in climb.large for gain in column.gains.values()]
     faster = {gain.kernel for gain in gains if gain.verdict == "faster"}
+    climb.never_faster = view.in_order({gain.kernel for gain in gains} - faster)
     # The rungs that later cards than Hopper run too.
     portable = [name for name in view.rungs if not view.kernels[name].compute_capabilities[1]]
     timed = (row for name, row in speeds.headline.speeds.items() if name in portable)
-    auto = {str(row.shape): row for row in speeds.timed if row.kernel == AUTO}
+    climb.best_portable = max(timed, key=lambda row: row.gflops, default=None)
+    climb.auto = {str(row.shape): row for row in speeds.timed if row.kernel == AUTO}
     # cuBLAS is so slow on unaligned rows that they would flatter the mean.
-    aligned = [row.vs_baseline for row in auto.values() if row.n % 8 == row.k % 8 == 0]
-    return Summary(
-        results=view,
-        speeds=speeds,
-        title=f"{speeds.card.title}, {view.precision.dtype}",
-        large=large,
-        never_faster=view.in_order({gain.kernel for gain in gains} - faster),
-        best_portable=max(timed, key=lambda row: row.gflops, default=None),
-        auto=auto,
-        auto_mean=statistics.geometric_mean(aligned) if aligned else None,
-    )
+    aligned = [row.vs_baseline for row in climb.auto.values() if row.n % 8 == row.k % 8 == 0]
+    climb.auto_mean = statistics.geometric_mean(aligned) if aligned else None
+    return climb
 
 
 def _views(results: Results) -> list[Results]:

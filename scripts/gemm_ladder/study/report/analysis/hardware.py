@@ -1,6 +1,7 @@
 """Findings about cards: what is published, what the driver says and what we measured."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -55,10 +56,8 @@ def _computed_ceilings(sheet: Datasheet) -> dict[str, float]:
 
 def _properties(results: Results, card: CardInfo) -> Iterator[Summary]:
     """Of a card that has a run."""
-    ceilings, watts = (
-        results.ceilings(card),
-        card.latest_run and card.latest_run.setup.power_limit_watts,
-    )
+    ceilings, run = results.ceilings(card), card.latest_run
+    watts = run and run.setup.power_limit_watts
     reported = {"l2_mib": card.l2_mib, "memory_gb": card.memory_gib, "power_watts": watts}
     for name, key, ceiling, unit in PROPERTIES:
         sheet, row = getattr(card.datasheet, key, None), ceilings.get(ceiling)
@@ -71,36 +70,24 @@ def _properties(results: Results, card: CardInfo) -> Iterator[Summary]:
 
 def _compiled(results: Results) -> Summary:
     """The compiler's rows, with one column for all the cards that get the same."""
-
-    def figures(card: CardInfo) -> object:
-        return frozenset(
-            (
-                key,
-                r.status,
-                r.stale,
-                r.status == Status.OK and (r.registers, r.occupancy, r.spill_bytes),
-            )
-            for key, r in by_card[card.gpu].items()
-        )
-
     rows: list[Any] = list(results.tables[Resources].itertuples())
-    by_card = {
-        gpu: {(row.kernel, row.entry): row for row in own}
-        for gpu, own in grouped(rows, lambda row: row.gpu).items()
-    }
+    by_card: dict[str, dict[tuple[str, str], Any]] = defaultdict(dict)
+    cells: dict[str, set[object]] = defaultdict(set)
+    for row in rows:
+        by_card[row.gpu][row.kernel, row.entry] = row
+        figures = row.status == Status.OK and (row.registers, row.occupancy, row.spill_bytes)
+        cells[row.gpu].add((row.kernel, row.entry, row.status, row.stale, figures))
     cards = (c for c in results.cards.values() if not c.label or c in results.shown)
-    columns = list(grouped((card for card in cards if card.gpu in by_card), figures).values())
-    firsts = [by_card[cards[0].gpu] for cards in columns]
+    alike = grouped((c for c in cards if c.gpu in by_card), lambda card: frozenset(cells[card.gpu]))
+    firsts = [by_card[cards[0].gpu] for cards in alike.values()]
 
     kernels = {}  # by name, then by entry point and tile configuration, with a cell for each column
     for kernel in results.in_order(row.kernel for row in rows):
         order = described.configurations if (described := results.on_ladders.get(kernel)) else ()
         places = {configuration: place for place, configuration in enumerate(order)}
         names = {name for first in firsts for each, name in first if each == kernel and name}
-        parts = sorted(
-            (name.rpartition(" ") for name in names or [""]),
-            key=lambda part: (part[2], places.get(part[0], 0), part[0]),
-        )
+        parts = [name.rpartition(" ") for name in names or [""]]
+        parts.sort(key=lambda part: (part[2], places.get(part[0], 0), part[0]))
         # A row with no entry is a failure, and stands for all of the kernel's entries.
         kernels[kernel] = {
             (entry, configuration): [
@@ -109,4 +96,4 @@ def _compiled(results: Results) -> Summary:
             ]
             for configuration, gap, entry in parts
         }
-    return Summary(columns=columns, kernels=kernels)
+    return Summary(columns=list(alike.values()), kernels=kernels)

@@ -10,7 +10,7 @@ from gemm_ladder.study.experiments.limits import PowerTiming, SustainedTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming, ThinTiming
 from gemm_ladder.study.experiments.strided import BatchTiming, LayoutTiming
 from gemm_ladder.study.experiments.training import Training
-from gemm_ladder.study.report.analysis import Summary, dispatchers, halves, power, rivals, training
+from gemm_ladder.study.report.analysis import Summary, halves, power, rivals, sweeps, training
 from gemm_ladder.study.report.analysis.speed import any_stale, lead_card, timed_rows
 from gemm_ladder.study.report.results import Results
 from gemm_ladder.study.results.rows import Row, Timing
@@ -62,7 +62,7 @@ def findings(results: Results) -> dict[str, Any]:
         "inexact": _worst(inexact),
         "half": next((_line(Timing, row) for row in in_halves if row), None),
     }
-    sweep = next(iter(here(dispatchers.sweeps_of(results, RandomTiming, [chooser]))), None)
+    sweep = next(iter(here(sweeps.sweeps_of(results, RandomTiming, [chooser]))), None)
     found = {key: line for key, line in lines.items() if line}
     return {"headline": Summary(card=card, lines=found, random_sweep=sweep, link=_link)}
 

@@ -34,9 +34,7 @@ def _file(one: Import, originals: Originals) -> Summary:
     warnings += [f"{row.kernel} at {row.shape}: {row.warning}" for row in one.rates if row.warning]
     by_kernel = list(map(launches_of, grouped(one.counters, lambda row: row.launch_name).values()))
     by_kernel.sort(key=lambda launches: -sum(each.seconds or 0 for each in launches))
-    profiled = [
-        Summary(longest=longest(launches), launches=len(launches)) for launches in by_kernel
-    ]
+    profiled = [Summary(longest=longest(each), launches=len(each)) for each in by_kernel]
     return Summary(name=one.folder.name, rates=len(one.rates), warnings=warnings, profiled=profiled)
 
 
@@ -53,6 +51,5 @@ def _tables(imports: list[Import]) -> Iterator[Summary]:
     for start in range(0, len(columns), COLUMNS):
         some = columns[start : start + COLUMNS]
         shapes = sorted({shape for column in some for shape in column.gflops}, key=by_work)
-        yield Summary(
-            columns=some, shapes=shapes[-MOST_ROWS:], shapes_left_out=len(shapes[:-MOST_ROWS])
-        )
+        left_out = len(shapes[:-MOST_ROWS])
+        yield Summary(columns=some, shapes=shapes[left_out:], shapes_left_out=left_out)

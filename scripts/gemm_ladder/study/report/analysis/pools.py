@@ -25,11 +25,10 @@ def pools(results: Results) -> list[Summary]:
     for card in results.shown:
         rows = by_model.get(card.model, [])
         if len(cards := [results.cards[gpu] for gpu in sorted({row.gpu for row in rows})]) > 1:
-            shape, names = (
-                _commonest_shape(rows),
-                {"model": card.model, "title": cards[0].model_title},
-            )
-            found.append(Summary(**names, cards=cards, shape=shape, spreads=_spreads(rows, shape)))
+            shape = _commonest_shape(rows)
+            pool = Summary(model=card.model, title=cards[0].model_title, cards=cards, shape=shape)
+            pool.spreads = _spreads(rows, shape)
+            found.append(pool)
     return found
 
 
@@ -46,9 +45,7 @@ def _ranking(results: Results) -> list[Summary]:
     for some in grouped(rows, lambda row: (row.gpu, row.kernel, row.dtype)).values():
         row = max(some, key=lambda r: (r.shape == shape, r.status == Status.OK, r.shape.flops))
         # On another's card, other code under a name that we have too is theirs, not an old ours.
-        is_readers = row.card is results.shown[0] or last.get(row.gpu) == max(
-            last.values(), default=0
-        )
+        is_readers = row.card is results.shown[0] or last[row.gpu] == max(last.values())
         is_namesake = bool(row.stale and row.card.label and not is_readers)
         entry = Summary(card=row.card, row=row, place=None, beats="")
         entry.is_from_elsewhere = is_namesake or results.is_from_elsewhere(row.kernel)

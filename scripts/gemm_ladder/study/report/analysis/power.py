@@ -53,31 +53,21 @@ def _load(runs: list[Summary]) -> Summary:
 
 
 def _run(rows: list[Any]) -> Summary:
-    first, seconds, windows = rows[0], rows[-1].elapsed_seconds, pd.DataFrame(rows)
-    windows["reasons"] = windows["throttle_reasons"].str.split()
-    settled = windows[windows["elapsed_seconds"] >= SETTLING_SHARE * seconds]
+    first, windows = rows[0], pd.DataFrame(rows)
+    run = Summary(card=first.card, kernel=first.kernel, shape=first.shape, stale=first.stale)
+    run.windows = windows = windows.assign(reasons=windows["throttle_reasons"].str.split())
+    run.seconds, run.burst_gflops = rows[-1].elapsed_seconds, first.burst_gflops
+    settled = windows[windows["elapsed_seconds"] >= SETTLING_SHARE * run.seconds]
     # The windows hold equal work, so this is all of it over all of their time.
-    gflops = statistics.harmonic_mean(settled["gflops"])
-    watts = _watts(settled, PLAUSIBLE_OVER_LIMIT * (first.card.power_watts or math.inf))
-    throttled_share = statistics.fmean(map(bool, settled["reasons"]))
-    return Summary(
-        card=first.card,
-        kernel=first.kernel,
-        shape=first.shape,
-        stale=first.stale,
-        windows=windows,
-        seconds=seconds,
-        gflops=gflops,
-        burst_gflops=first.burst_gflops,
-        kept=gflops / first.burst_gflops,
-        sm_mhz=settled["sm_mhz"].median(),
-        celsius=windows["celsius"].max(),
-        watts=watts,
-        gflop_per_joule=watts and gflops / watts,
-        reasons=sorted(set().union(*settled["reasons"])),
-        throttled_share=throttled_share,
-        is_throttled=throttled_share > 0.5,
-    )
+    run.gflops = statistics.harmonic_mean(settled["gflops"])
+    run.kept = run.gflops / run.burst_gflops
+    run.sm_mhz, run.celsius = settled["sm_mhz"].median(), windows["celsius"].max()
+    run.watts = _watts(settled, PLAUSIBLE_OVER_LIMIT * (run.card.power_watts or math.inf))
+    run.gflop_per_joule = run.watts and run.gflops / run.watts
+    run.reasons = sorted(set().union(*settled["reasons"]))
+    run.throttled_share = statistics.fmean(map(bool, settled["reasons"]))
+    run.is_throttled = run.throttled_share > 0.5
+    return run
 
 
 def _watts(settled: pd.DataFrame, most: float) -> float | None:

@@ -1,24 +1,16 @@
-"""Findings about the rivals, and about kernels that have a time though they fail corner cases."""
+"""Findings about the rivals."""
 
 import statistics
 from typing import Any
 
 from gemm_ladder.core.describe.kernels import AUTO
-from gemm_ladder.study.experiments.sizes import ColdTiming
 from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.analysis.speed import CardSpeeds, Comparison, measured
 from gemm_ladder.study.report.results import Results
-from gemm_ladder.study.results.rows import Timing
 
 
 def findings(results: Results) -> dict[str, Any]:
-    tables = (results.rows(model) for model in (Timing, ColdTiming))
-    flawed = (
-        t.query("status == 'ok' and detail != ''")[["gpu", "kernel", "detail"]] for t in tables
-    )
-    rows = sorted({row for table in flawed for row in table.itertuples(index=False)})
-    failed = [(results.cards[gpu], kernel, detail) for gpu, kernel, detail in rows]
-    return {"races": races(results), "failed_corner_cases": failed}
+    return {"races": races(results)}
 
 
 def races(results: Results) -> list[Summary]:

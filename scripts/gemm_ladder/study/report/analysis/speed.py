@@ -72,13 +72,10 @@ class Column:
         # Shares of the baseline timed alone, for rungs beside which it ran at another speed.
         alone = self.speeds.get(BASELINE)
         shares = ((row, row.gflops / alone.gflops) for row in climb if alone)
-        self.shifted_shares = {
-            row.kernel: x for row, x in shares if abs(x / row.vs_baseline - 1) > NOISE / 2
-        }
+        shifted = ((row.kernel, x) for row, x in shares if abs(x / row.vs_baseline - 1) > NOISE / 2)
+        self.shifted_shares = dict(shifted)
 
-        self.errors = {
-            name: row.rel_error for name, row in self.speeds.items() if row.rel_error >= 0
-        }
+        self.errors = {name: r.rel_error for name, r in self.speeds.items() if r.rel_error >= 0}
         theirs, ours = self.errors.get(BASELINE), self.errors.keys() & self.plain_rungs
         self.plain_errors = sorted(self.errors[name] / theirs for name in ours if theirs)
 
@@ -140,11 +137,8 @@ def timed_rows(results: Results, model: type[Timing] = Timing) -> list[Any]:
 def rows_of(results: Results, frame: pd.DataFrame) -> list[Any]:
     """As named tuples, with their `shape` and `card`."""
     shapes = [Shape(*map(int, sizes)) for sizes in frame[["m", "n", "k"]].to_numpy()]
-    more = {
-        "shape": pd.Series(shapes, frame.index, object),
-        "card": frame["gpu"].map(results.cards),
-    }
-    return list(frame.assign(**more).itertuples(index=False))
+    frame = frame.assign(shape=pd.Series(shapes, frame.index, object))
+    return list(frame.assign(card=frame["gpu"].map(results.cards)).itertuples(index=False))
 
 
 def in_type(results: Results, table: pd.DataFrame) -> pd.DataFrame:

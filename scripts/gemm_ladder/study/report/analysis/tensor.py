@@ -8,8 +8,8 @@ from gemm_ladder.study.experiments.limits import SustainedTiming
 from gemm_ladder.study.experiments.sizes import VariantTiming
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.analysis import Summary
-from gemm_ladder.study.report.analysis.dispatchers import sweeps_of
 from gemm_ladder.study.report.analysis.speed import NOISE, any_stale, measured, verdict
+from gemm_ladder.study.report.analysis.sweeps import sweeps_of
 from gemm_ladder.study.report.results import CardInfo, Results
 from gemm_ladder.study.results.rows import Status, Timing
 
@@ -22,58 +22,43 @@ def findings(results: Results) -> dict[str, Any]:
 
 def _of(results: Results, kernel: Kernel) -> Summary:
     def rows(model: type[Timing]) -> list[Any]:
-        return [
-            r for card in measured(results, model) for r in card.rows if r.kernel == kernel.name
-        ]
+        every = (row for card in measured(results, model) for row in card.rows)
+        return [row for row in every if row.kernel == kernel.name]
 
-    # Tables of rows, whose inner key is the title of a column.
-    paths: dict[Any, dict[str, Any]] = {}
-    families: dict[str, dict[str, Any]] = {}
+    found = Summary(kernel=kernel, standard_sweeps=sweeps_of(results, Timing, [kernel.name]))
+    ceilings = (_ceiling(kernel, card) for card in results.models)
+    found.ceilings = sorted(ceilings, key=lambda ceiling: -(ceiling.factor or 0))
+    found.cards_with = lambda kind: [c.card.title for c in found.ceilings if c.prospect == kind]
+    bursts = {(row.gpu, row.shape): row for row in rows(Timing) if row.status == Status.OK}
+    found.loads = [(r.card, bursts.get((r.gpu, r.shape)), r) for r in rows(SustainedTiming)]
+
+    found.paths, found.families = {}, {}  # tables of rows, whose inner key is a column's title
     for row in rows(Timing) + rows(VariantTiming):
         forced = f", {row.variant} forced" if hasattr(row, "variant") else ""
-        paths.setdefault(row.shape, {})[row.card.title + forced] = row
+        found.paths.setdefault(row.shape, {})[row.card.title + forced] = row
     for row in rows(FamilyTiming):
-        families.setdefault(row.family, {})[f"{row.card.title} at {row.shape}"] = row
+        found.families.setdefault(row.family, {})[f"{row.card.title} at {row.shape}"] = row
 
     timed = [row for row in rows(FamilyTiming) if row.status == Status.OK]
-    columns = {
-        (c.card.gpu, s): column for c in measured(results) for s, column in c.columns.items()
-    }
-    worst_inputs = []  # each beside our fastest plain kernel, on normal input of the same shape
-    for key, some in grouped(timed, lambda row: (row.gpu, row.shape)).items():
-        if key in columns and (plain := columns[key].best_plain):
+    columns = {speeds.card.gpu: speeds.columns for speeds in measured(results)}
+    found.worst_inputs = []  # each beside our fastest plain kernel, on normal input of that shape
+    for (gpu, shape), some in grouped(timed, lambda row: (row.gpu, row.shape)).items():
+        if (column := columns.get(gpu, {}).get(shape)) and (plain := column.best_plain):
             row = min(some, key=lambda row: row.vs_baseline)
-            cost, stale = plain.vs_baseline / row.vs_baseline, any_stale((row, plain))
-            worst_inputs.append(
-                Summary(card=row.card, row=row, plain=plain, cost=cost, stale=stale)
-            )
+            worst = Summary(card=row.card, row=row, plain=plain, stale=any_stale((row, plain)))
+            worst.cost = plain.vs_baseline / row.vs_baseline
+            found.worst_inputs.append(worst)
 
-    inputs = grouped([row for row in timed if not row.stale] or timed, lambda row: row.family)
-    errors = {
-        family: max(
-            (r.rel_error / r.baseline_rel_error for r in some if r.baseline_rel_error > 0),
-            default=0,
-        )
-        for family, some in inputs.items()
+    inputs = [row for row in timed if not row.stale] or timed
+    found.has_only_stale_inputs = all(row.stale for row in inputs)
+    found.timed_families = len({row.family for row in inputs})
+    found.slower_families = sorted({r.family for r in inputs if verdict(r.vs_baseline) == "slower"})
+    worse = (row for row in inputs if row.rel_error > (1 + NOISE) * row.baseline_rel_error > 0)
+    found.less_accurate_families = {
+        family: max(row.rel_error / row.baseline_rel_error for row in some)
+        for family, some in grouped(worse, lambda row: row.family).items()
     }
-    slowest = {family: min(row.vs_baseline for row in some) for family, some in inputs.items()}
-    bursts = {(row.gpu, row.shape): row for row in rows(Timing) if row.status == Status.OK}
-    ceilings = [_ceiling(kernel, card) for card in results.models]
-    ceilings.sort(key=lambda ceiling: -(ceiling.factor or 0))
-    return Summary(
-        kernel=kernel,
-        ceilings=ceilings,
-        cards_with=lambda prospect: [c.card.title for c in ceilings if c.prospect == prospect],
-        paths=paths,
-        standard_sweeps=sweeps_of(results, Timing, [kernel.name]),
-        loads=[(row.card, bursts.get((row.gpu, row.shape)), row) for row in rows(SustainedTiming)],
-        families=families,
-        worst_inputs=worst_inputs,
-        timed_families=len(inputs),
-        has_only_stale_inputs=all(row.stale for row in timed),
-        slower_families=[family for family, x in slowest.items() if verdict(x) == "slower"],
-        less_accurate_families={family: x for family, x in errors.items() if x > 1 + NOISE},
-    )
+    return found
 
 
 def _ceiling(kernel: Kernel, card: CardInfo) -> Summary:

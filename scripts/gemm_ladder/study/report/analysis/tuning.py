@@ -37,19 +37,13 @@ def _tunings(results: Results) -> Iterator[Summary]:
             seconds = {(r.shape, r.parameters): r.seconds for r in speeds.timed if r.kernel == name}
             gains = _ratios(seconds, winners, over=dict.fromkeys(winners, ""))
             tried = [row for row in trials if row.card is speeds.card and row.kernel == name]
-            statuses = [row.status for row in tried]
             if gains.by_shape:
-                yield Summary(
-                    card=speeds.card,
-                    kernel=name,
-                    seconds=seconds,
-                    winners=winners,
-                    gains=gains,
-                    helps=verdict(gains.highest[1]) == "faster",
-                    changed=sum(map(bool, winners.values())),
-                    searched=all(_was_searched(kernel, tried, shape) for shape in winners),
-                    count=lambda *wanted, among=statuses: sum(map(among.count, wanted)),
-                )
+                tuning = Summary(card=speeds.card, kernel=name, seconds=seconds, winners=winners)
+                tuning.gains, tuning.helps = gains, verdict(gains.highest[1]) == "faster"
+                tuning.changed = sum(map(bool, winners.values()))
+                tuning.searched = all(_was_searched(kernel, tried, shape) for shape in winners)
+                tuning.count = lambda *wanted, rows=tried: sum(row.status in wanted for row in rows)
+                yield tuning
 
 
 def _ratios(seconds: dict[Any, float], these: dict[Shape, str], over: dict[Shape, str]) -> Summary:
@@ -59,13 +53,11 @@ def _ratios(seconds: dict[Any, float], these: dict[Shape, str], over: dict[Shape
         for (shape, parameters), time in seconds.items()
         if these.get(shape) == parameters and (shape, over.get(shape)) in seconds
     }
-    if not (found := Summary(by_shape=by_shape)).by_shape:
-        return found
-    found.mean = statistics.geometric_mean(by_shape.values())
-    found.lowest, found.highest = (
-        pick(by_shape.items(), key=lambda x: x[1]) for pick in (min, max)
-    )
-    found.loses_somewhere = verdict(found.lowest[1]) == "slower"
+    found = Summary(by_shape=by_shape)
+    if pairs := by_shape.items():
+        found.mean = statistics.geometric_mean(by_shape.values())
+        found.lowest, found.highest = (pick(pairs, key=lambda pair: pair[1]) for pick in (min, max))
+        found.loses_somewhere = verdict(found.lowest[1]) == "slower"
     return found
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from gemm_ladder.study.report.analysis import bandwidth, charts, halves, operands, sm_shares
+from gemm_ladder.study.report.analysis import bandwidth, charts, halves, sm_shares, sweeps
 from gemm_ladder.study.report.pages.templates import tflops
 from gemm_ladder.study.report.results import Results
 from gemm_ladder.study.report.style import DASHED, PLAIN_NUMBERS, Look, marked, panels
@@ -26,21 +26,18 @@ class Bar(NamedTuple):
 
 
 def plot_ladder(results: Results, look: Look) -> Figure:
+    numbers = {name: f"{results.kernels[name].description.rung}. " for name in results.rungs}
+
     def numbered(bar: Bar) -> Bar:
-        rung = (
-            f"{results.kernels[bar.name].description.rung}. " if bar.name in results.rungs else ""
-        )
-        return bar._replace(
-            name=rung + bar.name, label=f"{tflops(1000 * bar.length)} ({bar.label})"
-        )
+        label = f"{tflops(1000 * bar.length)} ({bar.label})"
+        return bar._replace(name=numbers.get(bar.name, "") + bar.name, label=label)
 
     found = _of_chart(charts.ladder(results), look)
+    found = {title: list(map(numbered, bars)) for title, bars in found.items()}
     label = f"{charts.RATE} in {results.precision.dtype}, and the share of cuBLAS"
     if any("*" in bar.label for bars in found.values() for bar in bars):
         label += "\n* on tensor cores, which cuBLAS in FP32 does not use"
-    return _draw(
-        {title: list(map(numbered, bars)) for title, bars in found.items()}, label, dashed=0
-    )
+    return _draw(found, label, dashed=0)
 
 
 def plot_bf16_ladder(results: Results, look: Look) -> Figure:
@@ -79,7 +76,7 @@ def plot_sm_shares(results: Results, look: Look) -> Figure:
 
 
 def plot_operands(results: Results, look: Look) -> Figure:
-    every = operands.findings(results)["operand_cases"]
+    every = sweeps.findings(results)["operand_cases"]
     found = {
         f"{each.kernel} on the {each.card.title}": [
             Bar(name, look.colours[row.kernel], row.vs_baseline, row.stale)

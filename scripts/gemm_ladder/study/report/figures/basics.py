@@ -19,6 +19,7 @@ from gemm_ladder.study.report.style import INK, Look, key, legend, log_scale, ma
 BEST: dict[str, Any] = {"label": "the best", "edgecolor": "#CC3311", "linewidth": 2.5}
 DESCRIBED: dict[str, Any] = {"label": "the kernel's own", "edgecolor": INK, "linestyle": ":"}
 WAYS = {"seconds": ("kernel alone", "-"), "with_copies_seconds": ("with copies", "--")}
+SIZES = {True: "Length of the vectors", False: "Side of the matrices"}  # on vectors, or not
 RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -45,15 +46,12 @@ def plot_cpu(results: Results, look: Look) -> Figure:
                 sizes, ratios = [shape.m for shape in duel.speed_ups], [*duel.speed_ups.values()]
                 axes.plot(sizes, ratios, ls=WAYS[duel.ours][1], ms=4, **look.line(race.kernel))
         axes.axhline(1, color=INK, linewidth=1)
-        log_scale(
-            axes, "y", xlabel="Length of the vectors" if on_vectors else "Side of the matrices"
-        )
+        log_scale(axes, "y", xlabel=SIZES[on_vectors])
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter(_power_of_two if on_vectors else "{x:,.0f}")
     keys = {race.kernel: key(race.kernel, **look.line(race.kernel)) for race in found}
-    legend(
-        figure, [*keys.values(), *(key(way, ls=style) for way, style in WAYS.values())], across=4
-    )
+    ways = (key(way, ls=style) for way, style in WAYS.values())
+    legend(figure, [*keys.values(), *ways], across=4)
     figure.supylabel("The GPU's speed over the CPU's", fontsize="medium")
     return figure
 
@@ -77,10 +75,8 @@ def _heat_map(axes: Axes, sweep: Summary) -> None:
     sns.heatmap(cells, ax=axes, **colours, **text).invert_yaxis()
     for row, mark in ((sweep.best, BEST), (sweep.described, DESCRIBED)):
         if row:
-            corner = (
-                list(cells.columns).index(place(row)[0]),
-                list(cells.index).index(place(row)[1]),
-            )
+            x, y = place(row)
+            corner = list(cells.columns).index(x), list(cells.index).index(y)
             axes.add_patch(Rectangle(corner, 1, 1, fill=False, clip_on=False, zorder=3, **mark))
     axes.tick_params(labelrotation=0)
     if sweep.typed.on_vectors:

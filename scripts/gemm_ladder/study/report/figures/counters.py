@@ -20,8 +20,7 @@ UNIT_HEADS = {
 
 
 def plot_roofline(results: Results, look: Look) -> Figure:
-    card = _lead(results)
-    if not card or not card.roofs:
+    if not (card := next(iter(counter_tables(results)), None)) or not card.roofs:
         return panels([], 0)[0]
     hollow = f"; hollow: at {card.small.shape}" if card.small else ""
     title = f"Rooflines of the {card.card.title} (filled: at {card.large.shape}{hollow})"
@@ -61,20 +60,19 @@ def plot_bf16_roofline(results: Results, look: Look) -> Figure:
 
 
 def plot_unit_use(results: Results, look: Look) -> Figure:
-    card = _lead(results)
-    heads = {unit: UNIT_HEADS.get(unit, unit) for unit in card.units} if card else {}
-    return _bar_table(card, look, heads, "busy", "% of each unit's own peak")
+    heads = {u: UNIT_HEADS.get(u, u) for card in counter_tables(results)[:1] for u in card.units}
+    return _bar_table(results, look, heads, "busy", "each unit's own peak")
 
 
 def plot_stalls(results: Results, look: Look) -> Figure:
-    card = _lead(results)
-    heads = {state: state.replace("_", "\n", 1) for state in card.states} if card else {}
-    return _bar_table(card, look, heads, "warp_time", "% of a warp's time")
+    heads = {
+        s: s.replace("_", "\n", 1) for card in counter_tables(results)[:1] for s in card.states
+    }
+    return _bar_table(results, look, heads, "warp_time", "a warp's time")
 
 
 def plot_loads(results: Results, look: Look) -> Figure:
-    card = _lead(results)
-    if not card or not card.levels:
+    if not (card := next(iter(counter_tables(results)), None)) or not card.levels:
         return panels([], 0)[0]
     figure = titled(f"Loads per result on the {card.card.title}", _height(card) + 0.6)
     grid = figure.subplots(len(card.drawn), len(card.levels), sharex="col", squeeze=False)
@@ -96,10 +94,6 @@ def plot_loads(results: Results, look: Look) -> Figure:
     return figure
 
 
-def _lead(results: Results) -> Summary | None:
-    return next(iter(counter_tables(results)), None)
-
-
 def _peaks(results: Results, card: Summary) -> dict[str, float]:
     """The flat roofs in GFLOP/s, under their labels."""
     has_ffma = "ffma" in card.ceilings and not results.precision.half
@@ -109,18 +103,16 @@ def _peaks(results: Results, card: Summary) -> dict[str, float]:
         kernel = results.kernels[call.kernel]
         if sheet and (factor := kernel.tensor_ceiling(sheet)):
             share = f" / {kernel.tensor_products}" if kernel.tensor_products != 1 else ""
-            label = f"Tensor peak{share}, datasheet"
-            peaks[label] = factor * sheet.fp32_tflops * 1000
+            peaks[f"Tensor peak{share}, datasheet"] = factor * sheet.fp32_tflops * 1000
     return peaks
 
 
-def _bar_table(
-    card: Summary | None, look: Look, heads: dict[str, str], field: str, unit: str
-) -> Figure:
+def _bar_table(results: Results, look: Look, heads: dict[str, str], field: str, of: str) -> Figure:
     """Of the calls' `field`: a row for each kernel, a column for each head. A track is 100%."""
-    if not card or not heads:
+    if not heads:
         return panels([], 0)[0]
-    figure = titled(f"{card.card.title}: {unit}", _height(card) + 0.3)
+    card = counter_tables(results)[0]
+    figure = titled(f"{card.card.title}: % of {of}", _height(card) + 0.3)
     grid = figure.subplots(len(card.drawn), squeeze=False)[:, 0]
     starts = [CELL_PERCENT * column for column in range(len(heads))]
     for table, axes in zip(card.drawn, grid, strict=True):
