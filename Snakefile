@@ -7,6 +7,7 @@
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/interpreter.smk"
 include: "workflow/rules/slurm.smk"
 include: "workflow/rules/compile.smk"
 include: "workflow/rules/measure.smk"
@@ -24,7 +25,7 @@ for target in ("all", "quick", "fp16", *TARGETS, "training", "rivals", "everythi
 
     rule:
         name:
-            unless_taken(target)
+            target
         default_target: target == "all"
         input:
             report=[*rules.render_pages.output, *rules.plot_figures.output, *rules.render_web_page.output],
@@ -43,7 +44,7 @@ rule compile_all:
         expand(rules.publish_results.output, gpu=plan.targets),
 
 
-include: "workflow/rules/own.smk"  # and through it, every other file there
+include: "workflow/rules/own.smk"  # and through it, every other file in the study's workflow/rules
 
 
 if workflow.is_main_process:

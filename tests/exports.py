@@ -3,7 +3,7 @@
 import csv
 import io
 
-from gemm_ladder.study.cli.__main__ import make_parser
+from gemm_ladder.__main__ import make_parser
 from gemm_ladder.study.diagnose import metrics
 
 # A kernel with nothing wrong, which each test spoils in one way.

@@ -19,7 +19,7 @@ class Report:
         return self.found[name]
 
     def page(self, name="ANALYSIS"):
-        return render(self.study.templates, f"{name}.md", self.found)
+        return render(self.study, f"{name}.md", self.found)
 
     def section(self, name):
         """By its template's name, less the number."""

@@ -126,7 +126,7 @@ def test_every_link_between_the_pages_finds_its_heading_whatever_was_measured(la
     if rows == "ours":
         aggregate(REPOSITORY, ladder.root)
     report = Report(ladder, read_results(REPOSITORY, ladder.root) if rows == "ours" else None)
-    pages = {name: report.page(name[:-3]) for name in contents.pages(ladder.templates)}
+    pages = {name: report.page(name[:-3]) for name in contents.pages(ladder)}
     anchors = {
         (name, re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-"))
         for name, text in pages.items()

@@ -15,6 +15,7 @@ from fake_gpu import FakeDevice
 from studies import RTX3090, add_kernel, contents, snakemake
 
 from gemm_ladder import load_results
+from gemm_ladder.__main__ import make_parser
 from gemm_ladder.core.compile import nvcc
 from gemm_ladder.core.describe import as_written
 from gemm_ladder.core.describe.kernels import load_kernels
@@ -24,7 +25,6 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.blas_rules import as_blas
 from gemm_ladder.core.toolkit import in_wheels
 from gemm_ladder.study.check.as_written import READS_C
-from gemm_ladder.study.cli.__main__ import make_parser
 from gemm_ladder.study.measure import benchmark
 from gemm_ladder.study.measure.corners import failed_corners
 

@@ -1,24 +1,11 @@
-"""A kernel's hash, and the released hashes that still stand for the same code."""
-
-import json
-import re
-import struct
-import zipfile
+"""What a kernel's hash follows, and what it does not."""
 
 import pytest
-from rows import RUN, timing
-from studies import REPOSITORY, add_kernel
+from studies import add_kernel
 
-from gemm_ladder.core.compile.nvrtc import compile_kernel
 from gemm_ladder.core.describe import kernels
 from gemm_ladder.core.describe.kernels import load_kernels
-from gemm_ladder.core.describe.sources import python_code, tokens
-from gemm_ladder.core.folders import Study
-from gemm_ladder.study.released.hashes import builds, is_current, read_table, released_hashes
-from gemm_ladder.study.released.kernels import ARCHIVE
-from gemm_ladder.study.results.publish import publish
-from gemm_ladder.study.results.rows import Finalist
-from gemm_ladder.study.results.staged import StagedRows
+from gemm_ladder.core.describe.sources import tokens
 
 CUBLAS = "rivals/cublas.py"
 
@@ -83,74 +70,6 @@ def test_a_files_place_does_not_count(study):
 
 def test_a_new_version_of_the_launching_code_makes_every_earlier_hash_stale(study, monkeypatch):
     add_kernel(study, "mine")
-    kernel = load_kernels(study)["mine"]
-    hashes = [kernel.code_hash, *released_hashes(kernel)]
-    assert all(is_current(kernel, each) for each in hashes)
+    before = load_kernels(study)["mine"].code_hash
     monkeypatch.setattr(kernels, "NVRTC", kernels.NVRTC._replace(version=2))
-    assert not any(is_current(load_kernels(study)["mine"], each) for each in hashes)
-
-
-@pytest.fixture
-def released(tmp_path):
-    """The released kernels, with the release's tuning winner of a kernel that is in the table."""
-    study = Study(tmp_path / "released")
-    with zipfile.ZipFile(ARCHIVE) as archive:
-        archive.extractall(study.kernels)
-    code_hash = released_hashes(load_kernels(study)["blocktile_2d"])[0]
-    row = timing("blocktile_2d", 4096, code_hash=code_hash).model_dump()
-    winner = Finalist(**row, parameters="blocks_per_sm=4 thread_n=4 tile_n=64", won=True)
-    publish(study.results / "h100", [StagedRows(runs=[RUN], rows=[winner])])
-    return study
-
-
-@pytest.mark.parametrize("name", ["naive", "warptile", "add", "tensor_split"])
-def test_a_users_copy_of_a_released_kernel_stays_fresh_beside_our_new_headers(
-    study, released, name
-):
-    for path in released.kernels.glob(f"{name}.*"):
-        (study.kernels / path.name).write_bytes(path.read_bytes())
-    stored = released_hashes(load_kernels(released)[name])[0]
-    assert is_current(load_kernels(study)[name], stored)
-    rewrite(study.kernels / "include/gemm.cuh", "long long", "long")
-    assert not is_current(load_kernels(study)[name], stored)
-
-
-def machine_code(cubin):
-    """The executable sections of the ELF file. The others hold the names of things."""
-    start, size, count = struct.unpack_from("<Q10xHH", cubin, 40)
-    sections = (struct.unpack_from("<8xQ8xQQ", cubin, start + i * size) for i in range(count))
-    code = [cubin[at : at + length] for flags, at, length in sections if flags & 4]
-    assert code
-    return sorted(code)
-
-
-def what_runs(kernel):
-    """The machine code, its launch, and the launcher's code up to its choice of names."""
-    if kernel.offered or kernel.configurations:
-        parts = (*kernel.offered, *kernel.configurations.values(), *kernel.winners.values())
-        return list(map(what_runs, parts))
-    names = {}
-    launcher = kernel.launcher_path and python_code(kernel.launcher_path.read_text())
-    return (
-        kernel.sources and machine_code(compile_kernel(kernel, 90).cubin),
-        kernel.description.model_dump(include={"entries", "parameters", "multiple_of"}),
-        re.sub(
-            r'(?<="id": )\S+|(?<="arg": )\S+',
-            lambda name: str(names.setdefault(name[0].strip(",}]"), len(names))),
-            json.dumps(launcher),
-        ),
-    )
-
-
-def test_the_table_maps_a_hash_only_to_the_same_machine_code(released, tmp_path):
-    upgraded = Study(tmp_path)
-    upgraded.kernels.symlink_to(REPOSITORY.kernels)
-    upgraded.results.symlink_to(released.results)
-    table, now = read_table(upgraded.kernels), builds(upgraded)
-    then = {released_hashes(kernel)[0]: (key, kernel) for key, kernel in builds(released).items()}
-    assert len(table) >= 10
-    for old, new in table.items():
-        key, kernel = then[old]
-        assert now[key].code_hash == new, f"{key} has changed: remove {old} from the table"
-        if kernel.name != "cublas":  # test_cublas.py holds it to the released call
-            assert what_runs(now[key]) == what_runs(kernel), key
+    assert load_kernels(study)["mine"].code_hash != before

@@ -14,7 +14,7 @@ from gemm_ladder.study.gpu.resources import compile_resources
 
 
 def gemm_ladder(*words, cwd, fails=False):
-    command = [sys.executable, "-m", "gemm_ladder.study.cli", *words]
+    command = [sys.executable, "-m", "gemm_ladder", *words]
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert (done.returncode != 0) == fails, done.stderr
     assert "Traceback" not in done.stderr
@@ -38,7 +38,7 @@ def test_init_takes_a_tilde_that_names_no_user_as_the_shell_does(tmp_path):
     assert (tmp_path / "~no-such-user" / "Snakefile").is_file()
 
 
-@pytest.mark.parametrize("name", ["new/kernels/fp32/naive.cu", "new/results", "new"])
+@pytest.mark.parametrize("name", ["new/config/config.yaml", "new/results", "new"])
 def test_init_writes_nothing_if_a_file_is_in_the_way(name, tmp_path):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text("mine")

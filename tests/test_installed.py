@@ -13,20 +13,31 @@ import sysconfig
 import tomllib
 import venv
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
 from fake_pictures import WEB_PAGE
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from studies import REPOSITORY, RTX3090, contents, environment
 
-from gemm_ladder import load_results
-from gemm_ladder.study.released.copies import MANIFEST, PARTS, files_under
+from gemm_ladder import __version__, load_results
 
 pytestmark = pytest.mark.xdist_group("installed")
 
 OFFLINE = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir")
 ADDED_LATER = "workflow/profiles/elsewhere/config.yaml"
 LITTER = ("kernels/__pycache__/cublas.cpython-311.pyc", "results/h100/.timings.csv.7.partial")
+COMPILE_A_KERNEL = """
+import sys
+before = set(sys.modules)
+from gemm_ladder.core.compile.nvrtc import compile_kernel
+from gemm_ladder.core.describe.kernels import load_kernels
+from gemm_ladder.core.folders import find_study
+assert compile_kernel(load_kernels(find_study())["naive"], 80).cubin
+print(*(name.partition(".")[0] for name in set(sys.modules) - before))
+"""
 
 
 def run(*words, cwd, **machine):
@@ -54,11 +65,8 @@ def install(prefix, *what):
 def checkout(tmp_path_factory):
     """A repository of what is in the working tree, with a file more, and then some litter."""
     root = tmp_path_factory.mktemp("checkout")
-    for part in (*PARTS, "scripts", "pyproject.toml", "README.md", "LICENSE", ".gitignore"):
-        for path in files_under(REPOSITORY.root / part):
-            copy = root / path.relative_to(REPOSITORY.root)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(path, copy)
+    unwanted = shutil.ignore_patterns(".*_cache", ".git", ".snakemake", ".venv", "build", "tests")
+    shutil.copytree(REPOSITORY.root, root, symlinks=True, ignore=unwanted, dirs_exist_ok=True)
     for name in (ADDED_LATER, *LITTER):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text("cores: 1\n")
@@ -93,12 +101,15 @@ def test_the_installed_copy_is_imported_anywhere_and_has_the_results(
 
 
 @pytest.mark.parametrize("way", ["wheel", "git", "editable"])
-def test_init_lays_out_the_whole_study_and_no_litter(way, installs, checkout, tmp_path):
+def test_init_lays_out_the_config_and_the_results_and_no_litter(way, installs, checkout, tmp_path):
     run(installs[way] / "gemm-ladder", "init", "a/study", cwd=tmp_path)
     laid_out = contents(tmp_path / "a/study")
     assert b"/build/" in laid_out.pop(".gitignore")
-    assert ADDED_LATER.encode() in laid_out.pop(MANIFEST)
-    tracked = run("git", "ls-files", *PARTS, cwd=checkout).splitlines()
+    assert b"WORKFLOW" in laid_out.pop("Snakefile")
+    assert bytes(checkout) not in laid_out.pop("environment.yml")
+    laid_out = {name: data for name, data in laid_out.items() if not name.endswith(".gitkeep")}
+    copied = ("results", "workflow/profiles", ":(glob)config/*.yaml", "*.lock")
+    tracked = run("git", "ls-files", *copied, cwd=checkout).splitlines()
     assert ADDED_LATER in tracked
     assert laid_out == {name: (checkout / name).read_bytes() for name in tracked}
 
@@ -121,12 +132,55 @@ def test_the_main_job_runs_in_a_new_study(way, installs, tmp_path):
 def test_init_needs_no_dependency_so_that_it_can_hand_out_the_locks(installs, tmp_path):
     (packages,) = installs["wheel"].parent.glob("lib/python*/site-packages")
     # -S leaves every other package out of reach.
-    run(sys.executable, "-SE", "-m", "gemm_ladder.study.cli", "init", tmp_path, cwd=packages)
+    run(sys.executable, "-SE", "-m", "gemm_ladder", "init", tmp_path, cwd=packages)
     assert (tmp_path / "requirements-cuda12.lock").is_file()
 
 
-def test_the_wheel_bundles_what_init_lays_out_and_no_bytecode(wheel):
-    settings = tomllib.loads((REPOSITORY.root / "pyproject.toml").read_text())
-    assert set(settings["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]) == {*PARTS}
+def test_the_wheel_has_no_bytecode(wheel):
     with zipfile.ZipFile(wheel) as archive:
         assert not [name for name in archive.namelist() if name.endswith(".pyc")]
+
+
+@pytest.fixture(scope="module")
+def core_wheel(checkout, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("core_dist")
+    run(sys.executable, "-m", "pip", "wheel", *OFFLINE, checkout / "libs/core", cwd=folder)
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+def test_the_library_alone_is_a_small_part_of_the_same_files(wheel, core_wheel):
+    with zipfile.ZipFile(wheel) as whole, zipfile.ZipFile(core_wheel) as core:
+        names = [name for name in core.namelist() if name.startswith("gemm_ladder/")]
+        assert all(core.read(name) == whole.read(name) for name in names)
+        tables = {name for name in whole.namelist() if name.endswith("/library.json")}
+    assert {name for name in names if "/results/" in name} == tables
+    assert "gemm_ladder/torch/__init__.py" in names
+    assert not [name for name in names if name.startswith("gemm_ladder/study")]
+
+
+@pytest.mark.parametrize("way", ["checkout", "wheel", "git"])
+def test_the_library_alone_compiles_a_kernel_with_only_the_dependencies_that_it_declares(
+    way, checkout, core_wheel, tmp_path
+):
+    url = f"git+{checkout.as_uri()}#subdirectory=libs/core"
+    source = {"checkout": checkout / "libs/core", "wheel": core_wheel, "git": url}[way]
+    programs = install(tmp_path / "environment", source)
+    assert (
+        run(programs / "gemm-ladder", "--version", cwd=tmp_path) == f"gemm-ladder {__version__}\n"
+    )
+    imported = set(run(programs / "python", "-c", COMPILE_A_KERNEL, cwd=tmp_path).split())
+    providers = metadata.packages_distributions()
+    used = {
+        canonicalize_name(name) for top in imported - {"cuda"} for name in providers.get(top, ())
+    }
+    project = tomllib.loads((checkout / "libs/core/pyproject.toml").read_text())["project"]
+    assert "pydantic" in used and used - {"gemm-ladder"} <= set(needed(project["dependencies"]))
+
+
+def needed(requirements):
+    """Their names, and those of all that they need."""
+    for each in map(Requirement, requirements):
+        if not each.marker or each.marker.evaluate({"extra": ""}):
+            yield canonicalize_name(each.name)
+            yield from needed(metadata.requires(each.name) or ())

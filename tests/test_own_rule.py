@@ -26,13 +26,13 @@ RULE = "workflow/rules/beta_cost.smk"
 
 def test_the_walk_through_adds_an_experiment_and_its_section(study):
     add_kernel(study, "naive")
-    assert len(FILES) == 2
+    assert len(FILES) == 3
     for path, text in FILES.items():
         (study.root / path).write_text(text)
     words = shlex.split(re.search(r"```sh\n\./run snakemake (.+)\n```", PAGE)[1])
     # The rule's job reads the Snakefile again, and must still take the card that was chosen.
     machine = {"card": f"NVIDIA L40,{RTX3090}", "in_use": "1"}
-    words += ["device=1", "label=lab"]
+    words = ["all", *words[1:], "profile=false", "device=1", "label=lab"]
     output = snakemake(study, *words, **machine)
 
     (row,) = pd.read_csv(study.results / "rtx3090@lab" / "beta_cost.csv").itertuples()
@@ -45,12 +45,12 @@ def test_the_walk_through_adds_an_experiment_and_its_section(study):
     timings = load_results()
     shutil.rmtree(study.root / "build")
     stored = "build/rtx3090@lab/published"
-    snakemake(study, stored, *words, "measure=missing", cores=2, **machine)
+    snakemake(study, stored, *words[1:], "measure=missing", cores=2, **machine)
     (again,) = pd.read_csv(study.results / "rtx3090@lab" / "beta_cost.csv").itertuples()
     assert again.run_id != row.run_id and load_results().equals(timings)
 
     results = contents(study.results)
-    snakemake(study, "--delete-all-output", *words, **machine)
+    snakemake(study, "--delete-all-output", *words[1:], **machine)
     assert contents(study.results) == results
 
 

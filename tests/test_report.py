@@ -9,7 +9,6 @@ from reports import Report, passages
 from rows import RUN, timing
 from studies import add_kernel
 
-import gemm_ladder.study.report
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.experiments.inputs import FamilyTiming
@@ -231,26 +230,11 @@ def test_a_section_reads_any_table_of_every_card(study, report):
         report()
 
 
-def test_a_new_module_brings_its_findings_and_figures(study, report, tmp_path, monkeypatch):
-    (tmp_path / "newcomer.py").write_text(
-        "from gemm_ladder.study.report.results import Results\n"
-        "from gemm_ladder.study.report.style import panels\n"
-        "def findings(record: Results):\n"
-        "    return {'rung_count': len(record.kernels) - 1 + len(record.table('timings'))}\n"
-        "def plot_blank(record, look): return panels([], 1)[0]\n"
-    )
-    monkeypatch.setattr(contents, "__file__", str(tmp_path / "contents.py"))
-    monkeypatch.setattr(
-        gemm_ladder.study.report, "__path__", [*gemm_ladder.study.report.__path__, str(tmp_path)]
-    )
-    for path in study.templates.rglob("*.j2"):
-        path.write_text("{{ rung_count }} rungs")
-    assert report(figures=True) == "3 rungs"
-    assert [path.name for path in study.root.glob("report/figures/*")] == ["blank.svg"]
-
-
 def test_the_analysis_needs_no_library_that_draws():
-    analyses = [name for name in contents.analyses() if ".analysis." in name]
+    analyses = [
+        f"gemm_ladder.study.report.analysis.{path.stem}"
+        for path in (contents.HERE / "analysis").glob("*.py")
+    ]
     program = (
         "import pkgutil, sys, gemm_ladder.study.report.analysis.charts\n"
         f"list(map(pkgutil.resolve_name, {analyses}))\n"

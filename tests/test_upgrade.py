@@ -1,27 +1,31 @@
-"""`gemm-ladder upgrade`, on a study of the release and on one of a version that init lists."""
+"""`gemm-ladder upgrade`, on a study of each release."""
 
-import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
-from release import OWN_KERNELS, gemm_ladder, later_version, unpack
-from studies import REPOSITORY, contents, snakemake
+from release import OWN_KERNELS, VERSIONS, gemm_ladder, unpack
+from studies import REPOSITORY, contents, copy_study, snakemake
 
+from gemm_ladder import load_results
+from gemm_ladder.__main__ import make_parser
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.folders import Study
-from gemm_ladder.study.cli.__main__ import make_parser
-from gemm_ladder.study.released.copies import MANIFEST, read_files
 
-OWN_RULES = ("workflow/rules/beta_cost.smk", "workflow/rules/layouts.smk")
-OWN_SECTION = "report/templates/sections/beta_cost.md.j2"
-HEADER = "kernels/include/gemm.cuh"
+OWN_FILES = ("workflow/rules/beta_cost.smk", "report/templates/sections/beta_cost.md.j2")
+EDITED = {"0.1.0": (), "0.2.0": ("config/gpus/rtx3090.yaml", "sections/15_primer.md.j2")}
 MAIN_PAGE = "report/templates/ANALYSIS.md.j2"
 
 
+@pytest.fixture(params=VERSIONS)
+def version(request):
+    return request.param
+
+
 @pytest.fixture
-def study(tmp_path, monkeypatch):
-    study = unpack(tmp_path / "my study")
+def study(version, tmp_path, monkeypatch):
+    study = unpack(version, tmp_path / "my study")
     monkeypatch.chdir(study.root)
     return study
 
@@ -40,17 +44,18 @@ def run(*words):
     return arguments.main(arguments)
 
 
-def edit(name, old=None, new="// mine\n"):
-    """Without `old`, adds to the end."""
-    text = Path(name).read_text()
+def edit(name, old=None, new="constexpr int my_edit = 1;\n"):
+    """Of the file whose path ends so. Without `old`, adds to the end."""
+    path = min(Path().rglob(name), key=lambda path: len(path.parts))
+    text = path.read_text()
     assert old is None or old in text
-    Path(name).write_text(text + new if old is None else text.replace(old, new))
-    return Path(name).read_bytes()
+    path.write_text(text + new if old is None else text.replace(old, new))
+    return {str(path): path.read_bytes()}
 
 
 def without_backups(study):
     found = contents(study.root)
-    return {name: found[name] for name in found if not name.startswith(("backups", ".snakemake"))}
+    return {k: v for k, v in found.items() if not k.startswith(("backups", "build", ".snakemake"))}
 
 
 def backup(study):
@@ -63,52 +68,72 @@ def says_to_upgrade(study):
     return "gemm-ladder upgrade" in line
 
 
-def test_until_then_snakemake_says_to_upgrade_and_the_rest_works(study, fake_card):
+def test_until_then_snakemake_says_to_upgrade(study):
     assert says_to_upgrade(study)
-    assert run("new", "later") == 0
-    for kernel in ("later", "launched", "my_pipelined", "auto"):
-        assert run("try", kernel, "40x30x20") == 0
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
-def test_unedited_copies_become_todays_and_the_users_files_stay(study, upgrade, line_end):
-    for name, content in read_files(study.root).items():
-        Path(name).write_bytes(content.replace(b"\n", line_end))
+def test_unedited_copies_go_and_the_owners_files_stay(version, study, upgrade, line_end):
+    for name, content in contents(study.root).items():
+        if not name.startswith("results/"):
+            Path(name).write_bytes(content.replace(b"\n", line_end))
     before = contents(study.root)
-    assert "edited" not in upgrade()
-    after, ours = without_backups(study), read_files(REPOSITORY.root)
-
-    users = {name for name in before if name.startswith(("config/", "results/", ".gitignore"))}
-    users |= {*OWN_RULES, OWN_SECTION, *(n for n in before if Path(n).stem in OWN_KERNELS)}
-    assert {name: after[name] for name in users} == {name: before[name] for name in users}
+    upgrade()
+    after = without_backups(study)
     assert backup(study) == {k: v for k, v in before.items() if k != ".gitignore"}
-    copies = {n for n in ours if Path(n).stem not in (*OWN_KERNELS, "released_hashes", "layouts")}
-    assert {name for name in copies if after.get(name) != ours[name]} == set()
-    # Beyond those, only what the user's copies of two rungs include and are launched by.
-    left = after.keys() - users - ours.keys() - {MANIFEST}
-    assert "kernels/pipelined.py" in left
-    assert {name for name in left if not name.endswith(".cuh")} == {"kernels/pipelined.py"}
-    assert not (study.kernels / "split").exists()
+
+    owners = {name for name in before if name.endswith((*OWN_FILES, *EDITED[version]))}
+    owners |= {name for name in before if Path(name).stem in OWN_KERNELS[version]}
+    assert {name: after[name] for name in owners} == {name: before[name] for name in owners}
+    folders = ("kernels", "docs", "report", "workflow/rules", "config/gpus")
+    left = {name for name in after.keys() - owners if name.startswith(folders)}
+    # Beyond those, only what the owner's copies of two rungs include and are launched by.
+    needed = r"kernels/(pipeline|include/).*" if version == "0.1.0" else "kernels/include/.*"
+    left = {name for name in left if not re.fullmatch(rf"{needed}|.*\.gitkeep", name)}
+    assert left == {"workflow/rules/layouts.smk"}
+
+
+def test_a_rule_and_a_table_with_a_name_of_ours_are_renamed_wherever_they_are_used(study, upgrade):
+    rule, section = Path("workflow/rules/layouts.smk"), study.templates / "sections/mine.md.j2"
+    section.write_text("{{ table('layouts') | length }} layouts")
+    text = rule.read_text()
+    assert "Your table layouts is now my_layouts" in upgrade()
+    assert rule.read_text() == text.replace("layouts", "my_layouts")
+    assert section.read_text() == "{{ table('my_layouts') | length }} layouts"
+    assert not list(study.results.glob("*/builtin_*"))
+
+
+def test_a_renamed_setting_keeps_its_value(study, upgrade):
+    text = re.sub(r"\n\w+s?_sizes: .*256.*", "\ncourse_sizes: [77]", study.config_file.read_text())
+    study.config_file.write_text(text)
+    upgrade()
+    assert study.config_file.read_text() == text.replace("course_sizes", "basics_sizes") != text
+
+
+@pytest.mark.parametrize("version", ["0.1.0"])
+def test_a_launcher_with_private_imports_is_named(study, upgrade):
+    assert "kernels/launched.py imports private names" in upgrade()
 
 
 def test_a_second_call_changes_nothing(study, upgrade):
-    edit("kernels/naive.cu")
-    edit("kernels/include/gemm.cuh")
-    edit("docs/api.md")
+    for name in ("naive.cu", "gemm.cuh", "docs/api.md"):
+        edit(name)
     upgrade()
     once = contents(study.root)
-    upgrade()
+    assert "up to date" in upgrade()
     assert contents(study.root) == once
 
 
-@pytest.mark.parametrize("last_write", ["backups", ".smk", MANIFEST])
+@pytest.mark.parametrize("version", ["0.1.0"])
+@pytest.mark.parametrize("last_write", ["backups", "tuning.csv", "layouts.smk"])
 def test_an_interrupted_call_is_finished_by_the_next(study, upgrade, last_write, monkeypatch):
-    edit("kernels/split/guard.cuh")
+    edit("guard.cuh")
     whole = Study(shutil.copytree(study.root, study.root.with_name("whole")))
     replace = Path.replace
 
     def interrupt(partial, path):
-        if last_write in str(path) and ("backups" in path.parts) == (last_write == "backups"):
+        is_meant = ("backups" in path.parts) == (last_write == "backups")
+        if last_write in str(path) and is_meant and path.is_relative_to(study.root):
             raise KeyboardInterrupt
         return replace(partial, path)
 
@@ -123,72 +148,55 @@ def test_an_interrupted_call_is_finished_by_the_next(study, upgrade, last_write,
     assert without_backups(study) == without_backups(whole)
 
 
-def test_an_edited_kernel_stays_whole_and_stands_once(study, upgrade):
-    edited = {name: edit(name) for name in ("kernels/naive.cu", "kernels/split/guard.cuh")}
-    edited["kernels/cublas.py"] = edit("kernels/cublas.py", new="MINE = 1\n")
-    for suffix in ("cu", "yaml"):
-        Path(f"kernels/tiled16.{suffix}").unlink()
+def test_an_edited_kernel_stays_whole_in_place_of_ours(study, upgrade):
+    edited = edit("naive.cu") | edit("guard.cuh") | edit("cublas.py", new="MINE = 1\n")
     before, said = load_kernels(study), upgrade()
     after = load_kernels(study)
-    for name, content in edited.items():
-        assert name in said
-        assert Path(name).read_bytes() == content
+    assert all(name in said for name in edited)
+    assert edited.items() <= contents(study.root).items()
     for name in ("naive", "tensor_split", "cublas"):
-        assert list(study.kernels.rglob(f"{name}.yaml")) == [study.kernels / f"{name}.yaml"]
         assert after[name].code_hash == before[name].code_hash
-    assert "tiled16" not in after
+    assert after["warptile"].description_path.is_relative_to(REPOSITORY.kernels)
+
+
+def test_rows_that_were_measured_with_an_edited_header_keep_their_code(study, upgrade):
+    edit("gemm.cuh")
+    before = load_kernels(study)["warptile"].code_hash
+    upgrade()
+    assert load_kernels(study)["warptile"].code_hash == before
 
 
 def test_edits_to_rules_and_templates_stay_where_they_fit_and_the_study_runs(study, upgrade):
     edit("Snakefile", new="\nrule note:\n    output: touch('note')\n")
-    edit(MAIN_PAGE, "How fast can a GPU", "How very fast can a GPU")
-    edit("report/templates/sections/50_error.md.j2", "{% if cards %}", "Mine.\n{% if cards %}")
-    profile = edit("workflow/profiles/slurm/profile.yaml", "# slurm_account", "slurm_account")
-    rule, page = "workflow/rules/common.smk", "report/templates/tuning.md.j2"
-    unfit = {rule: edit(rule, "import os", "import os, re"), page: edit(page, new="{{ gone }}\n")}
+    edit(MAIN_PAGE, "\n# ", "\n# My title: ")
+    profile = edit("slurm/profile.yaml", "# slurm_account", "slurm_account")
+    unfit = edit("common.smk", "import os", "import os, re")
+    unfit |= edit("templates/tuning.md.j2", new="{{ gone }}\n")
+    (study.templates / "sections/90_coverage.md.j2").unlink()
     said = upgrade()
-    assert all(name in said for name in ("Snakefile", MAIN_PAGE, "profile.yaml", *unfit))
+    assert all(name in said for name in ("Snakefile", MAIN_PAGE, *unfit))
     assert unfit.items() <= backup(study).items()
-    assert Path("workflow/profiles/slurm/profile.yaml").read_bytes() == profile
+    assert profile.items() <= contents(study.root).items()
+    assert (study.templates / "sections/90_coverage.md.j2").read_text() == ""
     snakemake(study, "note", "all", "--config", "measure=never")
     assert Path("note").exists()
-    analysis = Path("report/ANALYSIS.md").read_text()
-    assert "How very fast" in analysis and "Mine." in analysis  # a section that we have dropped
+    assert "# My title: " in Path("report/ANALYSIS.md").read_text()
 
 
-def test_a_study_that_init_lays_out_now_upgrades_to_a_later_version(tmp_path, monkeypatch):
-    study, later = Study(tmp_path / "study"), tmp_path / "later"
-    gemm_ladder("init", study.root, cwd=tmp_path)
-    monkeypatch.chdir(later_version(later))
-    edit("workflow/rules/tune.smk", new="# Later.\n")
-    edit(HEADER, new="constexpr int later_constant = 1;\n")
-    Path("kernels/fp32").rename("kernels/sgemm")
-    Path("docs/api.md").unlink()
-    Path("docs/notes.md").write_text("Ours.\n")
-    monkeypatch.chdir(study.root)
-    Path("docs/notes.md").write_text("Mine.\n")
-    naive, header = edit("kernels/fp32/naive.cu"), edit(HEADER)
-
-    monkeypatch.setenv("PYTHONPATH", str(later / "scripts"), prepend=os.pathsep)
-    assert "gemm-ladder upgrade" in snakemake(study, "--dry-run", fails=True, warm=False)
-    said = gemm_ladder("upgrade", study.root, cwd=tmp_path)
-    assert all(name in said for name in ("docs/notes.md", "kernels/fp32/naive.cu"))
-    snakemake(study, "--dry-run", warm=False)
-    expected = {k: v for k, v in read_files(later).items() if Path(k).stem != "naive"} | {
-        "docs/notes.md": b"Mine.\n",
-        "kernels/fp32/naive.cu": naive,
-        HEADER: header,
-        "kernels/fp32/naive.yaml": (later / "kernels/sgemm/naive.yaml").read_bytes(),
-    }
-    found, table = read_files(study.root), "kernels/released_hashes.csv"
-    assert set(found.pop(table).split()) >= set(expected.pop(table).split())
-    assert {k: v for k, v in found.items() if k in expected or "gemm.cuh" not in k} == expected
-    kernels = load_kernels(study)
-    assert "later_constant" in kernels["coalesced"].sources["gemm.cuh"]
-    assert kernels["naive"].sources["gemm.cuh"] == header.decode()
+def test_in_a_checkout_only_the_results_are_carried_over(tmp_path, monkeypatch, upgrade):
+    old = unpack("0.1.0", tmp_path / "old")
+    (root := tmp_path / "checkout").mkdir()
+    checkout = copy_study(root, "kernels/fp32/naive.cu", "kernels/fp32/naive.yaml")
+    shutil.copytree(old.results / "h100", checkout.results / "h100")
+    monkeypatch.chdir(root)
+    before = contents(root)
+    assert load_results().query("kernel == 'naive'")["stale"].all()
+    upgrade()
+    assert not load_results().query("kernel == 'naive'")["stale"].any()
+    changed = dict(without_backups(checkout).items() ^ before.items())
+    assert {name.partition("/")[0] for name in changed} == {"results"}
 
 
-def test_a_folder_that_is_no_study_or_the_checkout_is_left_alone(tmp_path):
+def test_a_folder_that_is_no_study_is_left_alone(tmp_path):
     assert "no study" in gemm_ladder("upgrade", cwd=tmp_path, fails=True)
     assert "nowhere" in gemm_ladder("upgrade", "nowhere", cwd=tmp_path, fails=True)
-    assert "git" in gemm_ladder("upgrade", cwd=REPOSITORY.root, fails=True)

@@ -67,7 +67,7 @@ def test_the_committed_page_has_every_page_figure_and_link_of_the_markdown():
     inside = {link[1:] for link in links if link.startswith("#")}
     assert inside - anchors == set()
     assert [link for link in links if link.startswith("../")] == []
-    for name in pages(REPOSITORY.templates):
+    for name in pages(REPOSITORY):
         markdown = (REPORT / name).read_text()
         assert f"{name.removesuffix('.md')}/" in anchors
         sources = re.findall(r"\]\(\.\./(kernels/[^)#]*\.\w+)[)#]", markdown)

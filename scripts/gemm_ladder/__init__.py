@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+__version__ = "0.3.0"
 __all__ = ["add", "load_results", "matmul", "minimum", "subtract"]
 
 

@@ -16,11 +16,13 @@ def take_over(jobs, module="", *words):
     if module not in jobs:
         return
     from gemm_ladder.core.files import write_atomically
+    from gemm_ladder.core.folders import find_study
     from gemm_ladder.study.report.contents import figures
     from gemm_ladder.study.results.fingerprint import FINGERPRINT, write_digests
 
     tables, target, digests = map(Path, words)
-    outputs = [target / f"{name}.svg" for name in figures()] if module == FIGURES else [target]
+    names = figures(find_study())
+    outputs = [target / f"{name}.svg" for name in names] if module == FIGURES else [target]
     sources = b"".join(path.read_bytes() for path in (FINGERPRINT, *sorted(tables.rglob("*.csv"))))
     for path in outputs:
         write_atomically(path, hashlib.sha256(sources).hexdigest())

@@ -35,7 +35,7 @@ def need_memory(size):
 
 
 def command(*words):
-    program = [sys.executable, "-m", "gemm_ladder.study.cli", *map(str, words)]
+    program = [sys.executable, "-m", "gemm_ladder", *map(str, words)]
     return subprocess.run(program, capture_output=True, text=True, timeout=120)
 
 

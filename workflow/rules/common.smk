@@ -4,18 +4,11 @@ import sys
 from pathlib import Path
 
 from gemm_ladder.core.errors import exit_without_traceback
-from gemm_ladder.study.released.copies import refuse_if_outdated
-
-# Before any other import, since a later version may lack it.
-with exit_without_traceback():
-    refuse_if_outdated(Path.cwd())
-
 from gemm_ladder.study.experiments import EXPERIMENTS, TARGETS
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.study.measure.turns import queue_length
 from gemm_ladder.study.plan.plan import PARTS_OF_MAIN_TABLE, make_plan
 from gemm_ladder.study.plan.progress import show_progress
-from gemm_ladder.study.released.names import ASIDE, rule_names
 from gemm_ladder.study.results.fingerprint import FINGERPRINT, drop_outdated_digests, refresh_fingerprint
 from gemm_ladder.study.results.rows import now
 from gemm_ladder.study.results.staged import drop_damaged
@@ -51,6 +44,8 @@ if plan.settings.cluster:
 # Our own jobs take turns by a lock, so a few may start together, whatever --cores is.
 QUEUE = queue_length(study.root) if plan.slots and not plan.settings.cluster else 1
 workflow.register_resource("gpu_queue", QUEUE)
+if not plan.settings.cluster:
+    ON_THE_CARD["gpu_queue"] = QUEUE
 
 
 def in_the_queue(places=1):
@@ -86,21 +81,12 @@ def on_file(make_params):
     return write
 
 
-TAKEN_RULES = set()
-
-
-def unless_taken(name):
-    """The `name:` of each rule that the release did not have. A user's rule of that name wins."""
-    if name not in rule_names(study):
-        return name
-    TAKEN_RULES.add(name)
-    return ASIDE + name
+GOALS = set()
 
 
 def goals():
     """Known only once the Snakefile is read, so rules must ask from an input function."""
-    asked = set(workflow.dag_settings.targets) - TAKEN_RULES
-    return {name.removeprefix(ASIDE) for name in asked}
+    return GOALS
 
 
 def needs_the_card(rule):

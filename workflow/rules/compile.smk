@@ -4,7 +4,7 @@ from gemm_ladder.study.plan.params import compile_params
 # Compiles a kernel for a card's architecture, and notes what it takes of an SM.
 rule compile_kernel:
     input:
-        code("compile/*.*", "jobs/compile_kernel.py"),
+        code("core/compile/*.*", "study/jobs/compile_kernel.py"),
         job=on_file(compile_params),
     output:
         "build/{gpu}/compiled/{kernel}.json",

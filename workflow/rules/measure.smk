@@ -64,9 +64,7 @@ rule measure_ceilings:
 
 
 # Times a training step of a few models in PyTorch: in FP32, with our kernels, and in TF32.
-rule:
-    name:
-        unless_taken("train_models")
+rule train_models:
     input:
         MEASURING_CODE,
         code("study/jobs/train_models.py", "torch/*.py", "study/training/*.py"),

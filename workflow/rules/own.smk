@@ -3,7 +3,6 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.experiments import CARD_TABLES
 from gemm_ladder.study.plan.params import own_params
 from gemm_ladder.study.jobs.own_experiment import own_experiment
-from gemm_ladder.study.released.namesakes import notices
 from gemm_ladder.study.results.own_tables import check_table_name, read_own_table
 
 OWN_TABLES = []
@@ -32,8 +31,8 @@ def open_card(input, output, key):
     return own_experiment(study, STARTED, input, *own_outputs(output), key)
 
 
-for rules_file in sorted(Path(workflow.basedir, "workflow/rules").glob("[!.]*.smk")):
-    if rules_file.name not in (included.get_filename() for included in workflow.included):
+for rules_file in sorted(study.root.glob("workflow/rules/[!.]*.smk")):
+    if rules_file.resolve() not in (Path(each.get_path_or_uri(secret_free=True)).resolve() for each in workflow.included):
 
         include: rules_file
 
@@ -43,6 +42,16 @@ with exit_without_traceback():
     for each in workflow.rules:
         if own_outputs(each.output) and not needs_the_card(each):
             raise StudyError(f"{each.name} needs `resources: **ON_THE_CARD`, as it opens the card.")
-    if workflow.is_main_process:
-        for _notice in notices(study, TAKEN_RULES):
-            logger.warning(_notice)
+
+
+# Snakemake takes no rule with a wildcard as a target, and an experiment's has the card as one.
+# So `all` takes its place, and the plan is told which table was asked for.
+def _with_own_targets(*words, prepare=workflow._prepare_dag, **options):
+    tables = {each.name: path for each in workflow.rules for path in own_outputs(each.output)}
+    asked = workflow.dag_settings.targets
+    GOALS.update(f"own/{Path(tables[name]).stem}" if name in tables else name for name in asked)
+    workflow.dag_settings.targets = {"all" if name in tables else name for name in asked}
+    return prepare(*words, **options)
+
+
+workflow._prepare_dag = _with_own_targets

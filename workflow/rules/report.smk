@@ -2,11 +2,11 @@ from gemm_ladder.study.report import contents
 from gemm_ladder.study.report.pages.readme import around_the_table
 from gemm_ladder.study.results.fingerprint import DIGESTS
 
-REPORTING_CODE = code("study/report/**/*.py", "study/results/*.py", "core/describe/*.py", "study/experiments/*.py", "study/released/*.py", "study/diagnose/*.py", "study/importing/*.py", "study/tune/search.py")
+REPORTING_CODE = code("study/report/**/*.py", "study/results/*.py", "core/describe/*.py", "study/experiments/*.py", "study/diagnose/*.py", "study/importing/*.py", "study/tune/search.py")
 
 
-_PAGES = expand("report/{page}", page=contents.pages(study.templates))
-_FIGURES = expand("report/figures/{figure}.svg", figure=contents.figures())
+_PAGES = expand("report/{page}", page=contents.pages(study))
+_FIGURES = expand("report/figures/{figure}.svg", figure=contents.figures(study))
 
 
 # Joins the tables of every measured card, and marks the rows whose kernel has changed since.
@@ -25,9 +25,7 @@ rule aggregate_results:
 
 
 # Draws the report's figures.
-rule:
-    name:
-        unless_taken("draft_figures")
+rule draft_figures:
     input:
         FINGERPRINT,
         REPORTING_CODE,
@@ -42,9 +40,7 @@ rule:
 
 
 # Words the findings.
-rule:
-    name:
-        unless_taken("draft_pages")
+rule draft_pages:
     input:
         FINGERPRINT,
         REPORTING_CODE,

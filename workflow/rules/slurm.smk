@@ -27,9 +27,7 @@ if _job_step := sys.modules.get("snakemake_executor_plugin_slurm_jobstep"):
 
 
 # Which jobs a card has depends on its architecture, so the plan waits for this one.
-checkpoint:
-    name:
-        unless_taken("identify_card")
+checkpoint identify_card:
     output:
         IDENTIFIED / "{gpu}.json",
     resources:
@@ -44,7 +42,7 @@ def whole_plan():
     """For an input function that needs all the cards."""
     global plan
     for name in plan.unidentified:
-        getattr(checkpoints, unless_taken("identify_card")).get(gpu=name)
+        checkpoints.identify_card.get(gpu=name)
     if plan.unidentified:
         plan = make_plan(study, config)
     return plan

@@ -37,9 +37,13 @@ class Study:
         return self.root / "report" / "templates"
 
     @property
+    def scripts(self) -> Path:
+        return self.root / "scripts"
+
+    @property
     def is_checkout(self) -> bool:
         """Then our kernels, cards and templates are its own, whichever package is installed."""
-        return (self.root / "scripts" / PACKAGE.name).is_dir()
+        return (self.scripts / PACKAGE.name).is_dir()
 
     @property
     def layers(self) -> tuple["Study", ...]:

@@ -13,7 +13,6 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study
 
 BASICS_SIZES = "256, 1000, 2048, 4096x2048x1024, 4096"
-FORMER_KEYS = {"course_sizes": "basics_sizes"}
 USUAL_LENGTHS = "2^12, 2^16, 2^20, 2^24, 100000007, 2^28"
 # No matrix has a side of six digits that is typed as 128,256, but a vector may be that long.
 MAY_BE_GROUPED = {
@@ -78,10 +77,6 @@ def _word(value: object) -> str:
     return str(value).strip().lower()
 
 
-def _key(typed: object) -> str:
-    return FORMER_KEYS.get(_word(typed), _word(typed))
-
-
 Measure = Literal["auto", "required", "missing", "never"]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -137,7 +132,7 @@ class Settings(Method):
 
 def doubtful_lists(study: Study, overrides: Mapping[str, Any]) -> Iterator[str]:
     """A line for each list of sizes that may be meant as one number with grouped digits."""
-    typed = {_key(k): v for k, v in [*read_yaml(study.config_file).items(), *overrides.items()]}
+    typed = {_word(k): v for k, v in [*read_yaml(study.config_file).items(), *overrides.items()]}
     for key, pattern in MAY_BE_GROUPED.items():
         if isinstance(text := typed.get(key), str) and (found := re.search(pattern, text)):
             items, joined = _items(text), re.sub(r"\D", "", found[0])
@@ -149,8 +144,8 @@ def doubtful_lists(study: Study, overrides: Mapping[str, Any]) -> Iterator[str]:
 
 def load_settings(study: Study, overrides: Mapping[str, Any]) -> Settings:
     pairs = [*read_yaml(study.config_file).items(), *overrides.items()]
-    settings = validated(Settings, {_key(key): value for key, value in pairs}, "config")
-    given = set(map(_key, overrides))
+    settings = validated(Settings, {_word(key): value for key, value in pairs}, "config")
+    given = set(map(_word, overrides))
     if "sizes" not in given:
         return settings
     # In a call, `sizes` narrows every kernel.

@@ -36,7 +36,7 @@ PACKAGE_REMEDY = (
     "It is one of the Python packages: delete .venv and start ./run again, or install "
     "requirements.lock anew."
 )
-ONE_LAUNCH = "from gemm_ladder import gpu\nwith gpu.open_device().profiled(): pass"
+ONE_LAUNCH = "from gemm_ladder.study import gpu\nwith gpu.open_device().profiled(): pass"
 
 Line = tuple[str, str]
 

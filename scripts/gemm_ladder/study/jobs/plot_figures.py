@@ -1,7 +1,6 @@
 """Draws the report's figures."""
 
 from pathlib import Path
-from pkgutil import resolve_name
 
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import find_study
@@ -14,7 +13,7 @@ from gemm_ladder.study.results.fingerprint import write_digests
 def main(tables: str, folder: str, digests: str) -> None:
     results = read_results(find_study(), Path(tables))
     look = look_of(results)
-    plots = {Path(folder, f"{name}.svg"): resolve_name(plot) for name, plot in figures().items()}
+    plots = {Path(folder, f"{name}.svg"): plot for name, plot in figures(results.study).items()}
     with house_style():
         for path, plot in plots.items():
             write_atomically(path, to_svg(plot(results, look)))

@@ -34,4 +34,4 @@ def headline_table(study: Study) -> str:
     names = common_names(results)
     for analysis in (speed, headline, tensor):
         names |= analysis.findings(results)
-    return render(study.templates, "parts/readme_table.md", names)
+    return render(study, "parts/readme_table.md", names)

@@ -13,5 +13,5 @@ from gemm_ladder.study.results.fingerprint import write_digests
 def main(tables: str, page_path: str, digests: str) -> None:
     study, path = find_study(), Path(page_path)
     results = read_results(study, Path(tables))
-    write_atomically(path, web_page(results, path.parent, pages(study.templates)))
+    write_atomically(path, web_page(results, path.parent, pages(study)))
     write_digests(Path(digests), [path])

@@ -194,6 +194,7 @@ class Plan:
         kernels, is_measured = [self.kernels[name] for name in self.selected], gpu in self.slots
         # Named kernels are timed as the main job times them, rivals or not.
         instead = {"tune", QUICK} if self.settings.kernels else {"tune", QUICK, "rivals"}
+        instead |= {f"own/{table}" for table in own}
         has_main_job = not (is_measured and goals and goals <= instead)
 
         def asks_for(target: str) -> bool:
@@ -211,6 +212,10 @@ class Plan:
                     yield f"{QUICK}/{kernel.name}"
         for name in self.rivals if asks_for("rivals") else ():
             yield from self._main_stages(gpu, name, asks_for(HALF))
+        for table in own:
+            if is_measured and f"own/{table}" in goals:
+                yield from (f"{self.main_table}/{name}" for name in self.selected)
+                yield f"own/{table}"
         if has_main_job:
             yield from (f"compiled/{kernel.name}" for kernel in kernels if kernel.is_compiled)
         if not (has_main_job and is_measured):

@@ -6,7 +6,6 @@ from typing import Any
 
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.study.experiments import CARD_TABLES
-from gemm_ladder.study.released.hashes import is_current
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Measured, Status
 from gemm_ladder.study.results.tables import read_table
 
@@ -34,5 +33,5 @@ class Stored:
             for row in self._tables[model]
             if known.items() <= vars(row).items()
             and row.status not in WORTH_ANOTHER_TRY
-            and is_current(kernel, row.code_hash)
+            and row.code_hash == kernel.code_hash
         ]

@@ -1,6 +1,6 @@
 """Finds what the report is made of, so that nothing lists it.
 
-A module here or in a folder below takes part by defining either kind of function:
+A module of this folder, or a file in the study's scripts/, takes part by defining either of:
 
     def findings(results: Results) -> dict[str, Any]     names that every template can use
     def plot_NAME(results: Results, look: Look) -> Figure    report/figures/NAME.svg
@@ -9,53 +9,81 @@ They are found in the source, so that the Snakefile imports neither pandas nor m
 """
 
 import re
+import runpy
+import sys
 from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import read_text
+from gemm_ladder.core.folders import Study, shown
 from gemm_ladder.study.experiments import CARD_TABLES
 from gemm_ladder.study.results.rows import PublishedRate, Row
 
+HERE = Path(__file__).parent
 TABLES: tuple[type[Row], ...] = (*CARD_TABLES, PublishedRate)
 MAIN_PAGE = "ANALYSIS.md"
 UNNUMBERED_PLACE = 80  # after the study's own findings, and before what was measured
 
 
-def analyses() -> list[str]:
-    """Each as module:function, which `pkgutil.resolve_name` loads."""
-    return list(_functions("findings"))
+class Function(NamedTuple):
+    path: Path
+    name: str
+
+    def __call__(self, *arguments: Any) -> Any:
+        return _names_in(self.path)[self.name](*arguments)
+
+    def __str__(self) -> str:
+        return f"{self.name} in {shown(self.path)}"
 
 
-def figures() -> dict[str, str]:
-    found: dict[str, str] = {}
-    for plot in _functions(r"plot_\w+"):
-        if (first := found.setdefault(plot.partition(":plot_")[2], plot)) != plot:
+def analyses(study: Study) -> list[Function]:
+    return list(_functions(study, "findings"))
+
+
+def figures(study: Study) -> dict[str, Function]:
+    """A figure of the study's takes the place of ours of that name."""
+    found: dict[str, Function] = {}
+    for plot in _functions(study, r"plot_\w+"):
+        first = found.get(name := plot.name.removeprefix("plot_"))
+        if first and first.path.is_relative_to(HERE) == plot.path.is_relative_to(HERE):
             raise StudyError(f"{first} and {plot} draw the same figure. Rename one.")
+        found[name] = plot
     return found
 
 
-def pages(templates: Path) -> list[str]:
+def pages(study: Study) -> list[str]:
     """The main page, then one for every other template at the top of the folder."""
-    names = sorted(path.stem for path in templates.glob("[!.]*.md.j2"))
+    names = sorted(path.stem for path in study.files("report/templates/[!.]*.md.j2"))
     return list(dict.fromkeys([MAIN_PAGE, *names]))
 
 
-def sections(templates: Path) -> list[str]:
+def sections(study: Study) -> list[str]:
     """The main page's templates, by the number that their names start with."""
 
     def place(path: Path) -> tuple[int, str]:
         number = re.match(r"\d+", path.name)
         return int(number[0]) if number else UNNUMBERED_PLACE, path.name
 
-    paths = sorted(templates.glob("sections/[!.]*.j2"), key=place)
+    paths = sorted(study.files("report/templates/sections/[!.]*.j2"), key=place)
     return [f"sections/{path.name}" for path in paths]
 
 
-def _functions(pattern: str) -> Iterator[str]:
-    """Ours come first, and then those of the modules that a user has put beside this one."""
-    here = Path(__file__).parent
-    for path in (*sorted(here.glob("[a-z]*/[a-z]*.py")), *sorted(here.glob("[a-z]*.py"))):
-        module = ".".join(path.relative_to(here).with_suffix("").parts)
-        for name in re.findall(rf"^def ({pattern})\(", read_text(path), re.MULTILINE):
-            yield f"{__package__}.{module}:{name}"
+def _functions(study: Study, pattern: str) -> Iterator[Function]:
+    """Ours come first."""
+    ours = sorted(HERE.glob("[a-z]*/[a-z]*.py"))
+    for path in (*ours, *sorted(study.scripts.glob("[!.]*.py"))):
+        names = re.findall(rf"^def ({pattern})\(", read_text(path), re.MULTILINE)
+        yield from (Function(path, name) for name in names)
+
+
+@cache
+def _names_in(path: Path) -> dict[str, Any]:
+    if path.is_relative_to(HERE):
+        module = ".".join(path.relative_to(HERE).with_suffix("").parts)
+        return vars(import_module(f"{__package__}.{module}"))
+    sys.path.append(str(path.parent))  # so that a script can import another
+    return runpy.run_path(str(path))

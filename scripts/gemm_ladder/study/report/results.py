@@ -135,6 +135,10 @@ class Results:
     precision: Precision = FP32  # that the analyses look at
     named_card: str = ""  # leads, if a rung has a time on it
 
+    @property
+    def study(self) -> Study:
+        return Study(self.folder.parent)
+
     @cached_property
     def kernels(self) -> dict[str, Kernel]:
         dtype = self.precision.dtype

@@ -23,6 +23,7 @@ def refresh_fingerprint(study: Study) -> None:
     for folder in (study.results, *layered):
         paths = (path for path in folder.rglob("[!.]*") if path.suffix not in (".pyc", ".log"))
         digest.update(json.dumps(_digests(folder, (p.relative_to(folder) for p in paths))).encode())
+    digest.update(b"".join(map(Path.read_bytes, sorted(study.scripts.glob("[!.]*.py")))))
     write_atomically(study.root / FINGERPRINT, digest.hexdigest() + "\n")
 
 

@@ -1,4 +1,4 @@
-"""Lay out a study in a folder: the workflow, kernels, config, results and manual.
+"""Lay out a study in a folder: a Snakefile, the config, and our results to compare with.
 
 No file is ever overwritten. If one is in the way, nothing is written.
 """
@@ -12,9 +12,7 @@ from pathlib import Path
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import bundled_study
-from gemm_ladder.study.released.copies import MANIFEST, PARTS, manifest_of, read_files
-
-GITIGNORE = "/.snakemake/\n/.venv/\n/backups/\n/build/\n__pycache__/\n*.partial\n"
+from gemm_ladder.study.layout import GITIGNORE, frame, read_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     folder = Path(os.path.expanduser(arguments.folder))  # noqa: PTH111 (Path's own raises at ~typo)
-    source = bundled_study().root
-    named = read_files(source, PARTS) | {MANIFEST: manifest_of(read_files(source))}
+    named = frame() | read_files(bundled_study().root, ["results"])
     files = {folder / name: content for name, content in named.items()}
     if taken := sorted({str(found) for item in files.items() for found in _obstacles(*item)}):
         more = f", and so are {len(taken) - 1} more" if taken[1:] else ""
@@ -32,7 +29,7 @@ def main(arguments: argparse.Namespace) -> int:
             f"{taken[0]} is in the way{more}. Nothing was written: name a new or empty folder."
         )
     if not os.path.lexists(folder / ".gitignore"):
-        files[folder / ".gitignore"] = GITIGNORE.encode()
+        files[folder / ".gitignore"] = GITIGNORE
     for path, content in files.items():
         write_atomically(path, content)
     print(f"The study is in {folder}. To run it:\n")

@@ -1,15 +1,14 @@
 """Bring a study that an earlier version laid out up to this one.
 
-It replaces the unedited copies of our workflow, kernels, templates and manual, after a backup, and
-names each file that you have edited. Your own files, config and results stay. See docs/install.md.
+After a backup it deletes the unedited copies of our files, keeps the edited ones in place of ours,
+and carries the results over. It names each file that needs your attention. See docs/install.md.
 """
 
 import argparse
 import os
-from pathlib import Path
 
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.folders import bundled_study, enclosing_study, shown
+from gemm_ladder.core.folders import enclosing_study, shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,15 +16,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from gemm_ladder.study.released.upgrade import upgrade
+    from gemm_ladder.core.describe.kernels import load_kernels
+    from gemm_ladder.study.migrate.upgrade import upgrade
+    from gemm_ladder.study.results.library_table import write_library_table
+    from gemm_ladder.study.results.runs import card_folders
 
-    os.chdir(Path(arguments.folder))
+    os.chdir(arguments.folder)
     if (study := enclosing_study()) is None:
         raise StudyError("This folder is in no study: name one, as in gemm-ladder upgrade DIR")
-    if study == bundled_study():
-        raise StudyError("This study is the package's own checkout: update it with git.")
     backup, notes = upgrade(study)
-    for name in sorted(notes):
-        print(f"{name} {notes[name]}.")
+    for note in sorted(notes):
+        print(note)
     print(f"Upgraded. The backup is in {shown(backup)}." if backup else "The study is up to date.")
+    kernels = load_kernels(study)
+    for folder in card_folders(study.results):
+        write_library_table(folder, kernels)
     return 0

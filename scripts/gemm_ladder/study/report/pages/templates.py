@@ -1,12 +1,10 @@
 """Hands the findings to the templates. Whatever they print is escaped unless a filter made it."""
 
 import math
-import os
 import re
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 from urllib.parse import quote
 
@@ -14,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gemm_ladder.core.describe.kernels import BASELINE
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.folders import shown
+from gemm_ladder.core.folders import Study, shown
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.report.results import Results
 
@@ -90,7 +88,7 @@ def common_names(results: Results) -> dict[str, Any]:
         "baseline": BASELINE,
         "kernels": results.kernels,
         "source_files": {
-            name: Path(os.path.relpath(path, results.folder.parent)).as_posix()
+            name: results.study.name_of(path)
             for name, kernel in (results.on_ladders | results.basics).items()
             if (path := kernel.source_path or kernel.launcher_path)
         },
@@ -104,17 +102,22 @@ def common_names(results: Results) -> dict[str, Any]:
 def gather_findings(results: Results) -> dict[str, Any]:
     """All the names that a template can use."""
     names = common_names(results)
-    for analysis in contents.analyses():
-        found = resolve_name(analysis)(results)
+    for analysis in contents.analyses(results.study):
+        found = analysis(results)
         if taken := sorted(found.keys() & names.keys()):
             raise StudyError(f"{analysis} needs another name for its {taken[0]!r}.")
         names |= found
     return names
 
 
-def render(templates: Path, page: str, context: dict[str, Any]) -> str:
+def render_pages(results: Results) -> dict[str, str]:
+    context = gather_findings(results)
+    return {page: render(results.study, page, context) for page in contents.pages(results.study)}
+
+
+def render(study: Study, page: str, context: dict[str, Any]) -> str:
     environment = Environment(
-        loader=FileSystemLoader(templates, encoding="utf-8-sig"),
+        loader=FileSystemLoader([each.templates for each in study.layers], encoding="utf-8-sig"),
         undefined=StrictUndefined,
         finalize=escape,
         trim_blocks=True,
@@ -124,7 +127,7 @@ def render(templates: Path, page: str, context: dict[str, Any]) -> str:
     environment.filters.update(FILTERS)
 
     def sections() -> list[Markdown]:
-        found = map(environment.get_template, contents.sections(templates))
+        found = map(environment.get_template, contents.sections(study))
         return [Markdown(text) for each in found if (text := each.render(context).strip())]
 
     try:

@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from gemm_ladder.core.files import read_text
+from gemm_ladder.study.report.pages.links import LINKED
 from gemm_ladder.study.report.web.highlight import highlighted
 
 # The only HTML of a page that stays HTML. A backslash marks text that a template escaped.
@@ -69,10 +70,11 @@ def _link(
     target = unquote(file).removeprefix("./") or page
     if target in pages:
         return {"href": f"#{_anchor(target, fragment)}"}
-    if not file.startswith("../"):
+    folder, _, name = file.partition("/")
+    if folder not in ("..", LINKED):
         return {"href": href}
-    inside = attach(file.removeprefix("../"))
-    return {"href": inside} if inside else {"title": target.removeprefix("../")}
+    inside = attach(name)
+    return {"href": inside} if inside else {"title": unquote(name)}
 
 
 def _text(token: Token) -> str:

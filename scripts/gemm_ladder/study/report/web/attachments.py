@@ -1,6 +1,7 @@
 """The study's files that the pages link to, each as a page, so that report/ can be served alone."""
 
 import difflib
+import glob
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Attachment:
 
 class Attachments:
     def __init__(self, results: Results) -> None:
-        self._results, self._root = results, results.folder.parent
+        self._results, self._study, self._root = results, results.study, results.study.root
         self._read_table = cache(read_own_table)
         self._room = dict(MOST_CHARACTERS)
         self._unwritten: list[Attachment] = []
@@ -64,7 +65,7 @@ class Attachments:
 
     def _attach(self, name: str, query: str) -> str | None:
         folder = name.partition("/")[0]
-        text = self._read(self._root / name) if folder in self._room else None
+        text = self._read(self._study.find(name)) if folder in self._room else None
         if text is None:
             return None
         if query:
@@ -77,23 +78,24 @@ class Attachments:
         return "#" + quote(_anchor(name, query), safe="/?=&")
 
     def _read(self, path: Path) -> str | None:
-        """A symbolic link must not publish a file from outside the study."""
-        folders = ((self._root / folder).resolve() for folder in self._room)
+        """A symbolic link must not publish a file from outside the study or the package."""
+        folders = ((e.root / folder).resolve() for e in self._study.layers for folder in self._room)
         try:
             return read_text(path) if any(map(path.resolve().is_relative_to, folders)) else None
         except StudyError:
             return None
 
     def _file(self, file: Attachment) -> dict[str, Any]:
-        path = self._root / file.name
+        path = self._study.find(file.name)
         kernel = self._kernels.get(path)
         below = kernel.below if kernel else None
         before = self._read(below.source_path) if below and below.source_path else None
+        others = set(self._files_of(kernel)) - {path} if kernel else ()
         lines = difflib.unified_diff((before or "").splitlines(), file.text.splitlines())
         return {
             "rows": None,
             "code": highlighted(file.text, LANGUAGES.get(path.suffix, "")),
-            "others": self._names(set(self._files_of(kernel)) - {path}) if kernel else [],
+            "others": sorted(name for name in map(self._study.name_of, others) if name[0] != "."),
             "below": below.name if below and before else None,
             "diff": before and highlighted("\n".join(x.rstrip() for x in [*lines][2:]), "diff"),
         }
@@ -101,11 +103,8 @@ class Attachments:
     def _files_of(self, kernel: Kernel) -> Iterator[Path]:
         yield from filter(None, (kernel.description_path, kernel.launcher_path, *kernel.files))
         for name, text in kernel.sources.items():
-            yield from (p for p in kernel.root.rglob(Path(name).name) if self._read(p) == text)
-
-    def _names(self, paths: set[Path]) -> list[str]:
-        ours = (path for path in paths if path.is_relative_to(self._root))
-        return sorted(path.relative_to(self._root).as_posix() for path in ours)
+            namesakes = self._study.files(f"kernels/**/{glob.escape(Path(name).name)}")
+            yield from (path for path in namesakes if self._read(path) == text)
 
     def _rows(self, table: Attachment) -> dict[str, Any]:
         path, wanted = Path(table.name), parse_qs(table.query)

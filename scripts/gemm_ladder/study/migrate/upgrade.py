@@ -1,0 +1,118 @@
+"""Works out the upgraded study's files, backs the old ones up, and writes the difference.
+
+An interrupted call is repeated from its backup.
+"""
+
+import re
+import tempfile
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.files import read_text, write_atomically
+from gemm_ladder.core.folders import Study
+from gemm_ladder.study.layout import Files, read_files
+from gemm_ladder.study.migrate.copies import FIRST_RULES, MANIFEST, drop_copies
+from gemm_ladder.study.migrate.hashes import rewrite_hashes
+from gemm_ladder.study.migrate.names import rename_clashes
+from gemm_ladder.study.report.pages.templates import render_pages
+from gemm_ladder.study.report.results import aggregate, read_results
+
+PARTS = (
+    *("Snakefile", "workflow", "report/templates", "kernels", "docs", "config", "results"),
+    *("environment.yml", "*.lock", MANIFEST),
+)
+UNFINISHED = ".gemm-ladder.upgrading"  # names the backup while an upgrade is under way
+PRIVATE_IMPORT = re.compile(rb"^\s*(?:from|import) gemm_ladder\.(?!launcher|torch)", re.MULTILINE)
+
+
+def upgrade(study: Study) -> tuple[Path | None, list[str]]:
+    """Returns the backup, unless nothing had to change, and what the owner should know."""
+    root, unfinished = study.root, study.root / UNFINISHED
+    backup = root / read_text(unfinished).strip() if unfinished.exists() else None
+    source = Study(backup) if backup and backup.is_dir() else study
+    old = read_files(source.root, PARTS)
+    new, notes = _migrated(source, old)
+    if source == study and new == old:
+        return None, notes
+    if source == study:
+        backup = _back_up(root, old)
+        write_atomically(unfinished, f"{backup.relative_to(root)}\n")
+    now = read_files(root, PARTS)
+    # For as long as the old workflow's first file is there, Snakemake says to upgrade.
+    for name in sorted(old | new, key=lambda name: (name == FIRST_RULES, name)):
+        if old.get(name) == new.get(name):
+            continue
+        if now.get(name) not in (old.get(name), new.get(name)):
+            notes.append(f"{name} has changed since the upgrade began, and stays.")
+        elif name in new:
+            write_atomically(root / name, new[name])
+        else:
+            _delete(root, name)
+    unfinished.unlink()
+    return backup, notes
+
+
+def _migrated(study: Study, old: Files) -> tuple[Files, list[str]]:
+    files, notes = dict(old), list[str]()
+    is_old = FIRST_RULES.encode() in old["Snakefile"] and b"WORKFLOW" not in old["Snakefile"]
+    has_copies = is_old and not study.is_checkout
+    edited = drop_copies(files, notes) if has_copies else []
+    included = re.findall(r'include: "(.+?)"', old["Snakefile"].decode(errors="replace"))
+    rename_clashes(files, notes, ours=included if study.is_checkout else [])
+    rewrite_hashes(study, files)
+    config = "config/config.yaml"
+    files[config] = re.sub(rb"(?im)^course_sizes\b", b"basics_sizes", files[config])
+    for name in _unfit(files, edited):
+        del files[name]
+        notes.append(f"{name} is edited, and no longer renders: yours is in the backup.")
+    notes += [f"{name} is edited, and takes the place of ours." for name in files.keys() & edited]
+    return files, notes + [
+        f"{name} imports private names, which have moved: import them from gemm_ladder.launcher."
+        for name, content in files.items()
+        if name.startswith("kernels/") and PRIVATE_IMPORT.search(content)
+    ]
+
+
+def _unfit(files: Files, edited: list[str]) -> list[str]:
+    """The edited templates with which the report fails, if it renders without them."""
+    if not (templates := [name for name in edited if name.endswith(".j2")]):
+        return []
+    unfit = []
+    with tempfile.TemporaryDirectory() as folder:
+        trial = Study(Path(folder))
+        _write(trial.root, {name: files[name] for name in files.keys() - templates})
+        try:
+            aggregate(trial, trial.root)
+            render_pages(results := read_results(trial, trial.root))
+        except StudyError:
+            return []
+        for name in templates:
+            write_atomically(trial.root / name, files[name])
+            try:
+                render_pages(results)
+            except StudyError:
+                (trial.root / name).unlink()
+                unfit.append(name)
+    return unfit
+
+
+def _back_up(root: Path, files: Files) -> Path:
+    partial = root / "backups" / f"{datetime.now():%Y-%m-%d-%H%M%S}.partial"
+    _write(partial, files)
+    return partial.rename(partial.with_suffix(""))
+
+
+def _write(root: Path, files: Files) -> None:
+    for name, content in files.items():
+        write_atomically(root / name, content)
+
+
+def _delete(root: Path, name: str) -> None:
+    """With the folders that it leaves empty. A link to a folder elsewhere is not followed."""
+    if (root / name).parent.resolve().is_relative_to(root.resolve()):
+        (root / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            for folder in Path(name).parents[:-1]:
+                (root / folder).rmdir()

@@ -1,1 +1,0 @@
-"""What keeps the studies, kernels and results of earlier releases working."""
