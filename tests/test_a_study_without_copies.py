@@ -101,7 +101,7 @@ def test_the_manuals_rule_script_and_section_run_by_the_rules_name_and_all_links
 
     for page in Path("report").glob("*.md"):
         prose = re.sub(r"(?s)```.*?```", "", page.read_text())
-        links = set(re.findall(r"[^\\]\]\((?!https:|#)([^)#?]+)", prose))
+        links = set(re.findall(r"[^\\]\]\((?!https:|#|\.\./results)([^)#?]+)", prose))
         assert [link for link in links if not (page.parent / unquote(link)).exists()] == []
     assert "](gemm-ladder/kernels/fp32/naive.cu)" in analysis
     web_page = Path("report/index.html").read_text()

@@ -234,4 +234,4 @@ def test_each_command_takes_the_flags_that_it_took(line):
 
 
 def test_compare_reads_released_results(released, rendered):
-    gemm_ladder("compare", released.root, rendered.root, cwd=rendered.root)
+    gemm_ladder("compare", released.results / "h100", rendered.results / "h100", cwd=rendered.root)
