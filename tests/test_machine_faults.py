@@ -43,6 +43,11 @@ def test_a_card_that_cannot_be_opened_replaces_no_time(study):
     assert found == {("cublas", 32): "ok", ("cublas", 64): "card_busy"}
 
 
+def test_tune_without_a_card_says_so_before_any_job(study):
+    said = snakemake(study, "tune", "--config", "gpu=t4", fails=True)
+    assert "Error: Nothing can be tuned, because no card was found" in said and "to go" not in said
+
+
 def test_a_compilers_error_stores_no_path_of_the_user(study):
     (study.kernels / "mine.yaml").write_text(
         "title: Mine\nidea: Mine.\nsource: mine.cu\ncall: k()\n"

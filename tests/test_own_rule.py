@@ -15,6 +15,7 @@ from studies import REPOSITORY, RTX3090, add_kernel, contents, snakemake
 
 from gemm_ladder import load_results
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.own_tables import OwnTable, check_table_name, read_own_table
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -66,6 +67,19 @@ def test_rules_run_under_an_interpreter_whose_path_has_a_space(study, monkeypatc
     )
     snakemake(study, "block", "file", warm=False)
     assert [(study.root / name).read_text() for name in ("block", "file")] == [str(python)] * 2
+
+
+def test_without_a_card_that_is_said_first_and_the_skipped_rule_is_named(study):
+    (study.root / RULE).write_text(FILES[RULE])
+    before, _, after = snakemake(study).partition(" to go ")
+    assert "Nothing will be timed, because no card was found" in before
+    assert "Your rule beta_cost was skipped: it needs the card." in after
+
+
+@pytest.mark.parametrize(("goal", "is_named"), [("quick", True), ("all", False), ("own/x", False)])
+def test_a_target_that_leaves_a_rule_out_names_it(study, fake_card, goal, is_named):
+    notice = make_plan(study, {}).notice_for([goal], {"mine": "x"})
+    assert ("Your rule mine was skipped" in notice) == is_named
 
 
 def test_a_rule_that_would_share_the_card_is_refused(study):

@@ -27,6 +27,11 @@ def own_outputs(outputs):
     return [path for path in outputs if Path(path).parent.name == "own"]
 
 
+def own_rules():
+    """The table of each rule that has one."""
+    return {each.name: Path(path).stem for each in workflow.rules for path in own_outputs(each.output)}
+
+
 def open_card(input, output, key):
     return own_experiment(study, STARTED, input, *own_outputs(output), key)
 
@@ -47,9 +52,9 @@ with exit_without_traceback():
 # Snakemake takes no rule with a wildcard as a target, and an experiment's has the card as one.
 # So `all` takes its place, and the plan is told which table was asked for.
 def _with_own_targets(*words, prepare=workflow._prepare_dag, **options):
-    tables = {each.name: path for each in workflow.rules for path in own_outputs(each.output)}
+    tables = own_rules()
     asked = workflow.dag_settings.targets
-    GOALS.update(f"own/{Path(tables[name]).stem}" if name in tables else name for name in asked)
+    GOALS.update(f"own/{tables[name]}" if name in tables else name for name in asked)
     workflow.dag_settings.targets = {"all" if name in tables else name for name in asked}
     return prepare(*words, **options)
 

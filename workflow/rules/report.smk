@@ -98,8 +98,9 @@ rule readme:
         "{JOB}.readme"
 
 
-# Inside the job, Snakemake would bury this error under its own.
+# Inside a job, Snakemake would bury these errors under its own.
 onstart:
-    if "readme" in goals():
-        with exit_without_traceback():
+    with exit_without_traceback():
+        plan.warn_before_starting(goals())
+        if "readme" in goals():
             around_the_table(study.root)

@@ -162,8 +162,22 @@ class Plan:
         rows = self._stored_timings(gpu, self.main_table, name)
         return None if rows is None else StagedRows(rows=rows).passed
 
-    def notice_for(self, goals: Collection[str]) -> str:
+    def warn_before_starting(self, goals: Collection[str]) -> None:
+        """Of a call that will measure nothing, which the summary would say minutes later."""
+        if self.slots or self.unidentified or (goals and set(goals) <= {"readme", "compile_all"}):
+            return
+        reason = self.notice.partition("because ")[2]
+        if "tune" in goals:
+            raise StudyError(f"Nothing can be tuned, because {reason}")
+        print(f"Nothing will be timed, because {reason}", file=sys.stderr)
+
+    def notice_for(self, goals: Collection[str], own_rules: Mapping[str, str] = {}) -> str:
+        """`own_rules` has the table of each of the user's rules."""
         notices = [self.notice]
+        stages = {s for gpu in self.slots for s in self.stages(gpu, goals, own_rules.values())}
+        if skipped := [rule for rule, table in own_rules.items() if f"own/{table}" not in stages]:
+            why = "is part of the target all" if self.slots else "needs the card"
+            notices += [f"Your rule {rule} was skipped: it {why}." for rule in skipped]
         if Training.table in goals and AUTO not in self.selected:
             notices.append(f"No model was trained, because {AUTO} is not among the kernels.")
         if "tune" not in goals:
