@@ -123,7 +123,9 @@ def build(kernel: Kernel, sm: int) -> Built:
         rules = "".join(_in_either_standard(folder, *options, "-M", unit) for unit in units)
         read = {str(p): hashlib.sha256(p.read_bytes()).hexdigest() for p in prerequisites(rules)}
         switches = {name: value for name, value in os.environ.items() if name.startswith("NVCC_")}
-        kept = cached([written, read, options, switches, size, nvcc_version()], library_and_log)
+        texts = list(kernel.files.values())  # also those that only another standard would read
+        inputs = [written, read, texts, options, switches, size, nvcc_version()]
+        kept = cached(inputs, library_and_log)
     library, _, log = kept.content.rpartition(b"\0")
     return Built(kept.path, log.decode(), BUILD_FOLDERS_DIGEST.sub(b"", library))
 

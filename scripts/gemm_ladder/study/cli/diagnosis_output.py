@@ -1,11 +1,12 @@
 """The diagnoses of an export, for a terminal and for programs."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 
 from gemm_ladder.study.diagnose.rules import Diagnosis, diagnose
+from gemm_ladder.study.grouping import grouped
+from gemm_ladder.study.parsing.units import duration_text
 from gemm_ladder.study.profile.ncu_export import Launch
 
 MOST_DIAGNOSED = 20  # launches, or kernels of a longer export
@@ -37,8 +38,15 @@ def as_text(launches: Sequence[Launch], show_all: bool) -> str:
     if show_all or len(launches) <= MOST_DIAGNOSED:
         blocks, headed = [], [(_launch_heading(x, f": {x.name}"), x) for x in launches]
     else:
-        kernels = _by_kernel(launches)
-        blocks = [_overview(kernels)]
+        by_name = grouped(launches, lambda launch: launch.name).values()
+        # The costliest first, or without durations the most often launched.
+        kernels = sorted(by_name, key=lambda own: (-_seconds(own), -len(own)))
+        rest = kernels[MOST_DIAGNOSED:]
+        left_out = f" {len(rest):,} cheaper kernels are left out." if rest else ""
+        blocks = [
+            f"{len(launches):,} launches, by kernel and the costliest first. Each kernel's "
+            f"longest launch is diagnosed.{left_out} --all shows every launch."
+        ]
         headed = [_kernel_heading(own, _seconds(launches)) for own in kernels[:MOST_DIAGNOSED]]
     diagnosed = [(heading, diagnose(launch.counters)) for heading, launch in headed]
     blocks += ["\n".join([heading, *_lines(diagnosis)]) for heading, diagnosis in diagnosed]
@@ -54,32 +62,19 @@ def _seconds(launches: Iterable[Launch]) -> float:
     return sum(launch.seconds or 0 for launch in launches)
 
 
-def _by_kernel(launches: Iterable[Launch]) -> list[list[Launch]]:
-    """The costliest first, or without durations the most often launched."""
-    kernels = defaultdict(list)
-    for launch in launches:
-        kernels[launch.name].append(launch)
-    return sorted(kernels.values(), key=lambda own: (-_seconds(own), -len(own)))
-
-
-def _overview(kernels: Sequence[Sequence[Launch]]) -> str:
-    rest = kernels[MOST_DIAGNOSED:]
-    left_out = f" {len(rest):,} cheaper kernels are left out." if rest else ""
-    return (
-        f"{sum(map(len, kernels)):,} launches, by kernel and the costliest first. Each kernel's "
-        f"longest launch is diagnosed.{left_out} --all shows every launch."
-    )
-
-
 def _kernel_heading(own: Sequence[Launch], total_seconds: float) -> tuple[str, Launch]:
     longest, seconds = max(own, key=lambda launch: launch.seconds or 0), _seconds(own)
-    cost = f", {_duration(seconds)}, {seconds / total_seconds:.1%} of the time" if seconds else ""
+    cost = (
+        f", {duration_text(seconds, 6)}, {seconds / total_seconds:.1%} of the time"
+        if seconds
+        else ""
+    )
     count = f"{len(own):,} launches" if own[1:] else "1 launch"
     return f"{longest.name}: {count}{cost}\n  {_launch_heading(longest, '')}", longest
 
 
 def _launch_heading(launch: Launch, name: str) -> str:
-    time = "no duration given" if launch.seconds is None else _duration(launch.seconds)
+    time = "no duration given" if launch.seconds is None else duration_text(launch.seconds, 6)
     return f"Launch {launch.id}{name}: {time}"
 
 
@@ -91,7 +86,3 @@ def _lines(diagnosis: Diagnosis) -> Iterator[str]:
         yield f"  {'Fine':11}{passed.summary}"
     for reason, rules in diagnosis.gaps.items():
         yield f"  {'Not judged':11}{', '.join(rules)}: {reason}"
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds * 1e3:,.6g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.6g} us"

@@ -52,7 +52,7 @@ def check_function(kernel: Kernel) -> None:
         list(isolated(lambda send: send(bool(load_function(kernel))), *[OPENING_SECONDS] * 2))
     except NoTimeError as failure:  # any other may be for want of a card or a package
         if failure.status == Status.COMPILE_ERROR:
-            raise CompileError(failure.detail) from None
+            raise CompileError(failure.detail.removeprefix("error: ")) from None
 
 
 def compiled(kernel: Kernel, sm: Multiprocessor) -> list[Resources]:

@@ -15,6 +15,7 @@ from gemm_ladder.study.cli.try_request import Request
 from gemm_ladder.study.measure import cpu
 from gemm_ladder.study.measure.isolate import NoTimeError
 from gemm_ladder.study.measure.one_off import Outcome
+from gemm_ladder.study.parsing.units import duration_text
 
 FILLS = {"normal": "normal values", "integers": "integers", "sincos": "sines and cosines"}
 # Enough digits to read back the same bits.
@@ -46,7 +47,7 @@ def as_table(requests: Sequence[Request], outcomes: Sequence[Outcome | NoTimeErr
                 [
                     str(problem),
                     "right",
-                    _duration(seconds),
+                    duration_text(seconds),
                     *rates,
                     _factor(baseline / seconds),
                     error,
@@ -112,7 +113,7 @@ def _times(request: Request, outcome: Outcome) -> Iterator[str]:
     def line(name: str, seconds: float, rivals: Sequence[float] = ()) -> list[str]:
         return [
             name,
-            _duration(seconds),
+            duration_text(seconds),
             problem.rate_text(seconds),
             *(_factor(seconds / each) for each in rivals),
         ]
@@ -140,11 +141,6 @@ def _times(request: Request, outcome: Outcome) -> Iterator[str]:
         disable_numparse=True,
     )
     yield from notes
-
-
-def _duration(seconds: float) -> str:
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
-    return f"{seconds * scale:.4g} {unit}"
 
 
 def _factor(ratio: float) -> str:

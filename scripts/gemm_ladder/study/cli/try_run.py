@@ -27,18 +27,10 @@ class Tuned(NamedTuple):
 def find_card() -> DriverFacts:
     """Without starting CUDA in this process, which could then not fork."""
 
-    def look(send: Send) -> None:
-        try:
-            send(gpu.find_card())
-        except NoCardError as error:
-            send(error)
-
     try:
-        (found,) = isolated(look, OPENING_SECONDS, OPENING_SECONDS)
+        (found,) = isolated(lambda send: send(gpu.find_card()), OPENING_SECONDS, OPENING_SECONDS)
     except NoTimeError as failure:
-        raise NoCardError(failure.detail) from None
-    if isinstance(found, NoCardError):
-        raise found
+        raise NoCardError(failure.detail.removeprefix("NoCardError: ")) from None
     assert isinstance(found, DriverFacts)
     return found
 

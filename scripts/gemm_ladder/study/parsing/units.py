@@ -18,6 +18,11 @@ def nanoseconds(unit: str) -> int | None:
     return NANOSECONDS.get(unit[0], NANOSECONDS[""])
 
 
+def duration_text(seconds: float, digits: int = 4) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
+    return f"{seconds * scale:.{digits}g} {unit}"
+
+
 def gflops(unit: str) -> Decimal:
     return Decimal(PREFIXES[unit[0].lower()]) / PREFIXES["g"]
 

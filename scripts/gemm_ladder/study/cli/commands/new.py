@@ -10,8 +10,7 @@ The next run checks, times and reports it. See docs/own_kernel.md.
 import argparse
 import os
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+import shutil
 from pathlib import Path
 
 from gemm_ladder.core.errors import StudyError, unknown
@@ -55,8 +54,9 @@ def main(arguments: argparse.Namespace) -> int:
             write_atomically(path, content)
         if sheet:
             print(try_compile.as_text(load_kernel(description, study), sheet), end="\n\n")
-    except BaseException:
-        _remove(files, study)  # half a kernel would stop every run
+    except BaseException:  # half a kernel would stop every run
+        for place in places:
+            shutil.rmtree(place) if place.is_dir() else place.unlink(missing_ok=True)
         raise
     others = f", {len(files) - 2} more that it needs," * (len(files) > 2)
     print(
@@ -111,14 +111,6 @@ def _copies(name: str, arguments: argparse.Namespace, study: Study) -> dict[Path
     folder = study.kernels / name
     copies = {folder / path.relative_to(top): path.read_bytes() for path in files}
     return copies | {folder / f"{name}.yaml": text.encode()}
-
-
-def _remove(files: Mapping[Path, bytes], study: Study) -> None:
-    for path in files:
-        path.unlink(missing_ok=True)
-        with suppress(OSError):  # the folder has more in it
-            for folder in (each for each in path.parents if study.kernels in each.parents):
-                folder.rmdir()
 
 
 def _check_name(name: str) -> None:
