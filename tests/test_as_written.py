@@ -428,6 +428,15 @@ def test_an_edit_to_a_module_of_the_users_package_is_noticed(
     assert run("try mine 8")[0] == 1
 
 
+def test_an_edit_to_a_module_that_a_launcher_imports_is_noticed(study, tmp_path, monkeypatch):
+    write({tmp_path / "site/their_tiles.py": "TILE = 1", "kernels/mine.py": "import their_tiles"})
+    write({"kernels/mine.yaml": "title: x\nidea: x\nlauncher: mine.py"})
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    before = load_kernels(study)["mine"].code_hash
+    write({tmp_path / "site/their_tiles.py": "TILE = 2"})
+    assert load_kernels(study)["mine"].code_hash != before
+
+
 def test_a_functions_files_are_its_own_and_no_librarys(run, study):
     text = "import importlib, json, numpy, yaml\nSOURCE = 'k.cu'\nmatmul = numpy.matmul"
     write({"fast.py": text, "k.cu": '#include "k.h"', "k.h": ""})

@@ -96,6 +96,11 @@ def code_of(described: Description, files: Files, include: Sequence[Path]) -> li
     return [*(code(path, text) for path, text in files.items()), *defined]
 
 
+def imported_code(launcher: Path) -> list[Any]:
+    """For the hash: that of the user's modules which a launcher imports."""
+    return list(map(python_code, _reached([launcher], []).values()))[1:]
+
+
 def normalised(path: Path) -> Path:
     """Absolute and without `..`, but through the same links."""
     return Path(os.path.normpath(path.absolute()))

@@ -13,7 +13,14 @@ from typing import Any, NamedTuple
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
-from gemm_ladder.core.describe.as_written import Files, code_of, files_of, normalised, search_path
+from gemm_ladder.core.describe.as_written import (
+    Files,
+    code_of,
+    files_of,
+    imported_code,
+    normalised,
+    search_path,
+)
 from gemm_ladder.core.describe.backends import LIBRARY, NVCC, NVRTC, PYTHON, Backend
 from gemm_ladder.core.describe.cards import Card, Datasheet, sm_version
 from gemm_ladder.core.describe.descriptions import Description, Level, Parameters
@@ -291,6 +298,8 @@ class Kernel:
         if self.files:
             launch |= self.description.model_dump(include=AS_WRITTEN_KEYS, exclude_defaults=True)
             launch["code"] = code_of(self.description, self.files, self.include_folders)
+        if self.launcher_path and (modules := imported_code(self.launcher_path)):
+            launch["modules"] = modules
         launcher = self.launcher_path and python_code(read_text(self.launcher_path))
         backend = self.backend.name, self.backend.version, self.backend.options
         expressions = json.dumps(launch, sort_keys=True).replace(" ", "")
