@@ -72,7 +72,7 @@ def build_vectors_for_host(kernel, folder, edit=lambda text: text, skipped_block
 
     def compute(*arrays):
         length = arrays[0].size + skipped_blocks * kernel.description.parameters["threads_x"]
-        words = [length, block_count(kernel, Shape(length, 1, 1)), skipped_blocks]
+        words = [length, block_count(kernel, length), skipped_blocks]
         words += [array.ctypes.data % 16 // 4 for array in arrays]
         run_into(arrays[-1], [program, *map(str, words)], b"".join(a.tobytes() for a in arrays))
 

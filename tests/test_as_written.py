@@ -276,8 +276,8 @@ def test_a_call_that_adds_to_c_is_timed_from_zero(run, study, monkeypatch):
 
     def in_this_process(work):
         sent = []
-        work(device, sent.append)
-        return sent
+        work(device, lambda message="": sent.append(message))
+        return [message for message in sent if not isinstance(message, str)]
 
     assert failed_corners(kernel, in_this_process) == [READS_C, "K = 0 (crashed)"]
 

@@ -40,7 +40,7 @@ def test_quick_times_the_rungs_and_the_baseline_at_one_size(ladders):
         params = TimeParams.model_validate_json(
             time_params(make_plan(ladders, config), GPU, "quick", "cublas")
         )
-        points = [(problem.dtype, problem.mnk.m) for problem, _ in params.points]
+        points = [(problem.dtype, problem.columns["m"]) for problem, _ in params.points]
         assert (params.experiment, points) == ("timings", [("float32", side), ("bfloat16", side)])
 
 

@@ -27,7 +27,7 @@ from gemm_ladder.core.describe.descriptions import Description, Level, Parameter
 from gemm_ladder.core.describe.documents import read_document
 from gemm_ladder.core.describe.precisions import BASELINE as BASELINE
 from gemm_ladder.core.describe.precisions import PRECISIONS, Precision
-from gemm_ladder.core.describe.problems import Gemm, Operation, Problem, VectorOp
+from gemm_ladder.core.describe.problems import Gemm, Operation, Problem, Size, VectorOp
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.sources import PARAMETERS, cuda_code, python_code, with_headers
 from gemm_ladder.core.describe.tuning import Setting
@@ -137,7 +137,7 @@ class Kernel:
             found.setdefault(kernel.precision.real.ladder, kernel)
         return list(found.values())
 
-    def problem(self, size: Shape | int) -> Problem:
+    def problem(self, size: Size) -> Problem:
         """Of a vector's length, or of a shape as a row has it."""
         if not self.on_vectors:
             assert isinstance(size, Shape)
@@ -218,8 +218,10 @@ class Kernel:
         sides = "nmk" if self.description.column_major else "mnk"  # it is asked for C' = B' A'
         return Shape(*(self._evaluate(needs.get(side, "1"), least=1) for side in sides))
 
-    def refusal(self, shape: Shape) -> str:
-        """Why the kernel does not take this shape. Empty if it does."""
+    def refusal(self, shape: Size) -> str:
+        """Why the kernel does not take this size. Empty if it does, as it does any length."""
+        if isinstance(shape, int):
+            return ""
         sides = zip(Shape._fields, shape, self.multiples, strict=True)
         unmet = [f"{side} to be a multiple of {unit}" for side, size, unit in sides if size % unit]
         return f"needs {' and '.join(unmet)}" if unmet else ""
@@ -311,9 +313,10 @@ class Kernel:
         block = tuple(self._evaluate(size, least=1) for size in shape.block)
         return Launch(block, self._evaluate(shape.shared_bytes, least=0))
 
-    def grid(self, entry: str, shape: Shape) -> tuple[int, ...]:
-        sizes = self.description.entries[entry].grid or ()
-        return tuple(self._evaluate(size, least=0, **shape._asdict()) for size in sizes)
+    def grid(self, entry: str, size: Size) -> tuple[int, ...]:
+        names = {"m": size} if isinstance(size, int) else size._asdict()
+        sides = self.description.entries[entry].grid or ()
+        return tuple(self._evaluate(side, least=0, **names) for side in sides)
 
     def predicted_loads(self, shape: Shape) -> dict[Level, float]:
         """Elements for each element of C, at the levels that the description speaks of."""
@@ -326,7 +329,7 @@ class Kernel:
         shape = Shape(1024, 1024, 1024).rounded_up(self.multiples)
         for entry in self.description.entries:
             self.launch(entry)
-            self.grid(entry, shape)
+            self.grid(entry, self.problem(shape).size)
         self.predicted_loads(shape)
 
     def _evaluate(self, expression: str, least: int, **names: int) -> int:

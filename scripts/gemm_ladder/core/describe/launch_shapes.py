@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.occupancy import MOST_THREADS_PER_BLOCK
-from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.problems import Size
 from gemm_ladder.core.errors import StudyError
 
 MOST_BLOCKS = 2**31 - 1  # of a grid
@@ -42,14 +42,14 @@ class LaunchShape(NamedTuple):
         return kernel.with_parameters(changes)
 
 
-def block_count(kernel: Kernel, shape: Shape) -> int:
+def block_count(kernel: Kernel, size: Size) -> int:
     """Of the launch that does the work: any other has no grid in the description."""
     entries = kernel.description.entries
     name = next(name for name in kernel.typed_entries if entries[name].grid)
-    return math.prod(kernel.grid(name, shape))
+    return math.prod(kernel.grid(name, size))
 
 
-def check_launch(kernel: Kernel, launch: LaunchShape, shape: Shape) -> str:
+def check_launch(kernel: Kernel, launch: LaunchShape, size: Size) -> str:
     """Raises if the launch cannot do the work. Returns a warning, or nothing."""
     if launch.threads_y > 1 and "threads_y" not in kernel.description.parameters:
         raise StudyError(f"The blocks of {kernel.name} have one dimension: give one number.")
@@ -58,7 +58,7 @@ def check_launch(kernel: Kernel, launch: LaunchShape, shape: Shape) -> str:
             f"{launch.threads:,} threads are past the card's limit of "
             f"{MOST_THREADS_PER_BLOCK:,} threads per block."
         )
-    needed = block_count(launch._replace(blocks=COVERING).given_to(kernel), shape)
+    needed = block_count(launch._replace(blocks=COVERING).given_to(kernel), size)
     blocks = launch.blocks or needed
     if blocks > MOST_BLOCKS:
         raise StudyError(
@@ -70,7 +70,7 @@ def check_launch(kernel: Kernel, launch: LaunchShape, shape: Shape) -> str:
             f"the data: {needed:,} blocks are needed."
         )
     # A striding kernel has work for any thread that could be given an element.
-    useful = block_count(launch._replace(blocks=COVERING, one_each=True).given_to(kernel), shape)
+    useful = block_count(launch._replace(blocks=COVERING, one_each=True).given_to(kernel), size)
     if blocks > FAR_TOO_MANY * useful:
         return f"{blocks:,} blocks are far too many: {needed:,} would cover the data."
     return ""

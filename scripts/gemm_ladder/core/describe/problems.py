@@ -1,7 +1,11 @@
-"""What one call computes: a product of matrices, or an operation on vectors."""
+"""What one call computes: a GEMM, or an operation on vectors.
+
+An operation's problem has its arrays, its size and its cells in a row. study/check has its checker.
+"""
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,6 +14,7 @@ from gemm_ladder.core.describe.shapes import Shape
 
 Operation = Literal["matmul", "add", "subtract", "minimum"]
 Layout = Literal["nn", "nt", "tn", "tt"]  # of A and of B: row-major, or transposed
+Size = Shape | int  # of a GEMM, or a vector's length
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,10 +36,17 @@ class Problem(ABC):
         """Whether a kernel must give the exact result on small ones."""
         return not self.precision.bound
 
+    def rate_columns(self, seconds: float) -> dict[str, float]:
+        return {"gflops": self.operations / seconds / 1e9}
+
     def rate_text(self, seconds: float) -> str:
         amount, unit = self.rated_by
         rate = amount / seconds / 1e9
         return f"{rate:{',.0f' if rate >= 100 else '.3g'}} {unit}"
+
+    @property
+    @abstractmethod
+    def size(self) -> Size: ...
 
     @property
     @abstractmethod
@@ -53,11 +65,7 @@ class Problem(ABC):
     @property
     @abstractmethod
     def columns(self) -> dict[str, Any]:
-        """As rows and the expressions of a grid name it."""
-
-    @property
-    def mnk(self) -> Shape:
-        return Shape(*(self.columns[side] for side in Shape._fields))
+        """Its cells in a row's key. `problem_of` reads them back."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,10 @@ class Gemm(Problem):
     batch: int = 1
     layout: Layout = "nn"
     symmetric: bool = False  # B is A's own memory, transposed
+
+    @property
+    def size(self) -> Shape:
+        return self.shape
 
     @property
     def is_exact_on_integers(self) -> bool:
@@ -99,6 +111,13 @@ class VectorOp(Problem):
     length: int
 
     @property
+    def size(self) -> int:
+        return self.length
+
+    def rate_columns(self, seconds: float) -> dict[str, float]:
+        return super().rate_columns(seconds) | {"gbps": self.bytes / seconds / 1e9}
+
+    @property
     def array_shapes(self) -> tuple[tuple[int, ...], ...]:
         vector = (self.length,)
         return (vector, ()) if self.operation == "minimum" else (vector,) * 3
@@ -113,8 +132,17 @@ class VectorOp(Problem):
 
     @property
     def columns(self) -> dict[str, Any]:
+        """The stored tables give every row three sides."""
         return {"dtype": self.dtype, "m": self.length, "n": 1, "k": 1}
 
     def __str__(self) -> str:
         is_long_power = self.length > 1000 and self.length.bit_count() == 1
         return f"2^{self.length.bit_length() - 1}" if is_long_power else str(self.length)
+
+
+def problem_of(cells: Mapping[str, Any]) -> Problem:
+    """A timed row's, as far as it tells: only its kernel knows which vector operation it is."""
+    if cells.get("gbps"):
+        return VectorOp(cells["m"], dtype=cells["dtype"])
+    shape = Shape(cells["m"], cells["n"], cells["k"])
+    return Gemm(shape, cells.get("batch", 1), cells.get("layout", "nn"), dtype=cells["dtype"])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gemm_ladder.core.describe.problems import Gemm, Layout, Problem
+from gemm_ladder.core.describe.problems import Gemm, Layout
 from gemm_ladder.core.describe.shapes import Shape
 
 
@@ -67,12 +67,10 @@ class StridedGemm(NamedTuple):
         return cls(m, n, k, batch, strides(m, k, layout[0]), strides(k, n, layout[1]), c, c)
 
     @classmethod
-    def of(cls, problem: Problem) -> "StridedGemm":
+    def of(cls, problem: Gemm) -> "StridedGemm":
         """As the benchmark lays it out."""
-        if isinstance(problem, Gemm):
-            gemm = cls.without_gaps(problem.shape, problem.batch, problem.layout)
-            return gemm._replace(symmetric=problem.symmetric)
-        return cls.without_gaps(problem.mnk)
+        gemm = cls.without_gaps(problem.shape, problem.batch, problem.layout)
+        return gemm._replace(symmetric=problem.symmetric)
 
     @property
     def shape(self) -> Shape:

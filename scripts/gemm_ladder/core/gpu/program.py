@@ -143,7 +143,7 @@ class Program(Launcher):
         number = np.dtype(self.kernel.precision.sum_dtype).type
 
         def on_vectors(x: Array, *others: Array) -> None:
-            start(grid(Shape(x.size, 1, 1)), np.int64(x.size), x, *others)
+            start(grid(x.size), np.int64(x.size), x, *others)
 
         def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
             shape = Shape(c.shape[0], c.shape[1], a.shape[1])

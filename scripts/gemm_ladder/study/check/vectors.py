@@ -49,7 +49,7 @@ class VectorChecker(OperationChecker):
         return self.check_stream_order(problem)
 
     def check_shape(self, operands: Operands) -> float:
-        length = operands.problem.operations
+        length = operands.arrays[0].size
         places = np.random.default_rng(0).integers(length, size=PLANTED_AT_A_SIZE).tolist()
         self._check_planted(operands, [0, *places, length - 1])
         operands.fill(self.device)

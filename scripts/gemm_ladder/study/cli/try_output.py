@@ -75,13 +75,14 @@ def _facts(request: Request, outcome: Outcome) -> Iterator[tuple[str, str]]:
     kernel, problem, comparison = request.kernel, request.problem, outcome.comparison
     values = FILLS[request.inputs] if isinstance(request.inputs, str) else "your values"
     yield "Kernel", f"{request.name}, {problem.dtype}, {problem}, on {values}"
-    if kernel.description.column_major and problem.mnk.m != problem.mnk.n:
+    sides = problem.array_shapes[-1]
+    if kernel.description.column_major and sides[0] != sides[1]:
         yield "", "column-major, and so called with m and n exchanged, as cuBLAS is"
     yield "GPU", outcome.card
     yield "CPU", cpu.processor()
     if kernel.description.takes_launch_shape:
         launch = request.launch or LaunchShape.of(kernel)
-        blocks = block_count(launch.given_to(kernel), problem.mnk)
+        blocks = block_count(launch.given_to(kernel), problem.size)
         threads = (
             launch.threads if kernel.on_vectors else f"{launch.threads_x} x {launch.threads_y}"
         )

@@ -69,13 +69,13 @@ def read_requests(arguments: argparse.Namespace) -> list[Request]:
     requests = []
     for size in sizes:
         problem, inputs = _inputs(kernel, size, arguments)
-        if launch and (warning := check_launch(kernel, launch, problem.mnk)):
+        if launch and (warning := check_launch(kernel, launch, problem.size)):
             _warn(warning)
         files = _files(arguments.save, problem) if arguments.save else []
         requests.append(
             Request(study, kernels, name, kernel, problem, changes, inputs, launch, method, files)
         )
-    if all(refusals := [kernel.refusal(each.problem.mnk) for each in requests]):
+    if all(refusals := [kernel.refusal(each.problem.size) for each in requests]):
         exchanged = ", as it is column-major and is called with m and n exchanged"
         raise StudyError(f"{name} {refusals[0]}{exchanged * kernel.description.column_major}.")
     return requests

@@ -57,16 +57,13 @@ def run(requests: list[Request], tuned: Tuned) -> list[Outcome | NoTimeError]:
                 outcome.failed_cases.extend(failed_corners(tuned.described, on_the_card))
                 tried_corners = True
         except NoTimeError as failure:
-            outcome = with_cause(failure, tuned.described, request.problem.mnk)
+            outcome = with_cause(failure, tuned.described, request.problem)
         outcomes.append(outcome)
     return outcomes
 
 
 def _work(request: Request, tuned: Tuned, device: Device, send: Send) -> None:
-    def log(line: str = "") -> None:
-        send(line)
-
-    benchmark = Benchmark(device, tuned.launched, tuned.baseline, request.method, log, False)
+    benchmark = Benchmark(device, tuned.launched, tuned.baseline, request.method, send, False)
     send(try_once(benchmark, tuned.described, request.problem, request.inputs, bool(request.files)))
 
 

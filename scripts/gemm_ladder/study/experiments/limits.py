@@ -98,7 +98,7 @@ def over_time(benchmark: Benchmark, problem: Problem) -> list[Columns]:
         start = windows[0].reading.joules
         return {
             "seconds": seconds,
-            "gflops": problem.operations / seconds / 1e9,
+            **problem.rate_columns(seconds),
             "vs_baseline": burst["baseline_seconds"] / seconds,
             "rel_error": rel_error,
             "baseline_seconds": burst["baseline_seconds"],

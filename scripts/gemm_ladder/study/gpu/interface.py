@@ -1,6 +1,6 @@
 """What the measuring code needs of a card."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
@@ -56,7 +56,7 @@ class Arrays(Protocol):
     def to_host(self, array: Array, out: Array | None = None) -> Array: ...
 
 
-class Device(Arrays, Protocol):
+class Device(Arrays, Hashable, Protocol):
     facts: DriverFacts
     setup: Setup
 

@@ -26,7 +26,7 @@ def main(params: CardParams, started: str, output: str, log: str) -> None:
                     f"the {probe.name} kernel did not do the work it is rated by"
                 )
             seconds = params.method.sample_seconds
-            (samples,) = time_interleaved(device, [probe.call], seconds, lambda: send(""))
+            (samples,) = time_interleaved(device, [probe.call], seconds, send)
             rates = " ".join(f"{probe.work / seconds:.5g}" for seconds in samples.seconds)
             send(f"{probe.name}, {probe.unit} in each batch: {rates}")
             columns = {"ceiling": probe.name, "value": probe.work / samples.median}

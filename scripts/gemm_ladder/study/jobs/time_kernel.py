@@ -1,12 +1,12 @@
 """Checks and times one kernel. Whatever the kernel does, every point ends with a row."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
 
 from gemm_ladder.core.describe.kernels import BASELINE, with_variants
 from gemm_ladder.core.describe.learned import card_in
-from gemm_ladder.core.describe.problems import Problem
+from gemm_ladder.core.describe.problems import Gemm, Problem
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.folders import find_study
 from gemm_ladder.core.gpu.choice import name_choice
@@ -18,14 +18,13 @@ from gemm_ladder.study.measure.ahead import get_ready
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.corners import failed_corners, preload, with_cause
 from gemm_ladder.study.measure.isolate import NoTimeError, Send, explain
+from gemm_ladder.study.measure.one_by_one import one_by_one
 from gemm_ladder.study.plan.params import TimeParams
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status, Timing, fails_on
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.winners import load_tuned
 
-
-class Failed(NamedTuple):
-    reason: NoTimeError
+Found = list[Columns] | NoTimeError
 
 
 def main(params: TimeParams, started: str, output: str, log: str, *offered: str) -> None:
@@ -45,35 +44,30 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
     def corners() -> list[str]:
         return failed_corners(kernel, context.isolated)
 
-    def work(points: list[Point], device: Device, send: Send) -> None:
-        def log(line: str = "") -> None:
-            send(line)
+    @cache
+    def checked(device: Device, log: Send, dtype: str) -> Benchmark:
+        return Benchmark(device, kernel.in_type(dtype), kernels[BASELINE], params.method, log)
 
-        @cache
-        def checked(dtype: str) -> Benchmark:
-            return Benchmark(device, kernel.in_type(dtype), kernels[BASELINE], params.method, log)
+    def prepare(device: Device, log: Send, point: Point) -> Callable[[], Found]:
+        return partial(measure, checked(device, log, point[0].dtype), *point)
 
-        for problem, varied in points:
-            benchmark = checked(problem.dtype)
-            send(problem)
-            try:
-                found = experiment.measure(benchmark, problem, **varied)
-                shared = {
-                    "choice": name_choice(
-                        benchmark.kernel, benchmark.card, StridedGemm.of(problem)
-                    ),
-                    "detail": fails_on([*benchmark.failed_cases, *corners()]),
-                }
-                send([shared | each for each in (found if isinstance(found, list) else [found])])
-            except Exception as error:
-                if (reason := explain(error)).status not in {*PASSING_TROUBLES, Status.UNSUPPORTED}:
-                    raise  # the kernel may have damaged this process: go on in a new one
-                send(Failed(reason))
+    def measure(benchmark: Benchmark, problem: Problem, varied: Columns) -> Found:
+        try:
+            found = experiment.measure(benchmark, problem, **varied)
+        except Exception as error:
+            if (reason := explain(error)).status not in {*PASSING_TROUBLES, Status.UNSUPPORTED}:
+                raise  # the kernel may have damaged this process: go on in a new one
+            return reason
+        shared = {"detail": fails_on([*benchmark.failed_cases, *corners()])}
+        if isinstance(problem, Gemm):
+            gemm = StridedGemm.of(problem)
+            shared["choice"] = name_choice(benchmark.kernel, benchmark.card, gemm)
+        return [shared | each for each in (found if isinstance(found, list) else [found])]
 
-    def record(found: list[Columns] | Failed) -> None:
-        problem, varied = pending.pop(0)
-        failure, found = (found.reason, [{}]) if isinstance(found, Failed) else (None, found)
-        failure = failure and with_cause(failure, kernel, problem.mnk)
+    def record(point: Point, found: Found) -> None:
+        (problem, varied), failure = point, None
+        if isinstance(found, NoTimeError):
+            failure, found = with_cause(found, kernel, problem), [{}]
         cells = {k: v for k, v in problem.columns.items() if k in experiment.row.model_fields}
         cells |= names | varied | context.stamp(failure)
         cells["code_hash"] = params.hashes_by_type[problem.dtype]
@@ -96,16 +90,12 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
         problems = [problem for problem, _ in pending]
         get_ready(kernel, card_in(study, facts), problems, params.method.hang_seconds)
     while pending:
-        at_a_point = False
         try:
-            corners()  # now, so that the process below finds them known
-            for message in context.isolated(partial(work, list(pending))):
-                at_a_point = isinstance(message, Problem)
-                if not at_a_point:
-                    record(message)
-        except NoTimeError as failure:
-            # Between points, it was one of the checks that a type needs at every size.
-            of_the_type = sum(each.dtype == pending[0][0].dtype for each, _ in pending)
-            for _ in range(1 if at_a_point else of_the_type):
-                record(Failed(failure))
+            corners()  # now, so that the processes below find them known
+            for point, found in one_by_one(pending, context.isolated, prepare):
+                record(point, found)
+        except NoTimeError as failure:  # in one of the checks that a type needs at every size
+            for point in [each for each in pending if each[0].dtype == pending[0][0].dtype]:
+                pending.remove(point)
+                record(point, failure)
     context.staged(rows=rows).write(Path(output))

@@ -52,10 +52,7 @@ class Job:
         return self._staged()
 
     def _work(self, shapes: list[Shape], device: Device, send: Send) -> None:
-        def log(line: str = "") -> None:
-            send(line)
-
-        benchmark = Benchmark(device, self.kernel, self.baseline, self.params.method, log)
+        benchmark = Benchmark(device, self.kernel, self.baseline, self.params.method, send)
         card = card_in(self.context.study, device.facts)
         tuner = Tuner(benchmark, self.kernel, card, self.compilers, self.deadline)
         for event in tuner.tune({shape: self.ledger.progress(shape) for shape in shapes}):

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.describe.problems import Problem
+from gemm_ladder.core.describe.problems import Gemm, Problem
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.cases import contract_cases
@@ -20,17 +20,18 @@ def get_ready(kernel: Kernel, card: Card, problems: Sequence[Problem], patience:
     with suppress(Exception):  # it will fail again on the card, and get its row there
         gpu.load_libraries()
     products = {}
-    for dtype, alike in grouped(problems, lambda problem: problem.dtype).items():
+    gemms = (problem for problem in problems if isinstance(problem, Gemm))
+    for dtype, alike in grouped(gemms, lambda problem: problem.dtype).items():
         typed = kernel.in_type(dtype)
-        if typed.runs_on(card.facts.sm) and not (typed.on_vectors or typed.description.as_written):
+        if typed.runs_on(card.facts.sm) and not typed.description.as_written:
             cases = contract_cases(typed.multiples, typed.precision)
-            shapes = [*(case.product.shape for case in cases), PILOT.rounded_up(typed.multiples)]
+            alike += [Gemm(case.product.shape) for case in cases]
             alike += [each.problem for shape in shapes_for(typed) for each in identities(shape)]
-            products[typed] = [*map(StridedGemm.without_gaps, shapes), *map(StridedGemm.of, alike)]
+            products[typed] = [*alike, Gemm(PILOT.rounded_up(typed.multiples))]
 
     def compile_all(send: Send) -> None:
         for typed, gemms in products.items():
-            gpu.rehearse(typed, card, gemms, lambda: send(""))
+            gpu.rehearse(typed, card, map(StridedGemm.of, gemms), send)
 
     with suppress(Exception):
         list(isolated(compile_all, patience, patience))

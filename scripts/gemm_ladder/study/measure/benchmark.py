@@ -8,7 +8,7 @@ from typing import Any
 
 from gemm_ladder.core.describe.kernels import Kernel, unsupported_reason
 from gemm_ladder.core.describe.learned import card_in
-from gemm_ladder.core.describe.problems import Gemm, Problem, VectorOp
+from gemm_ladder.core.describe.problems import Gemm, Problem
 from gemm_ladder.core.describe.settings import Method
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.folders import find_study
@@ -143,8 +143,7 @@ class Benchmark:
         low, high = median_interval(ours.seconds)
         return {
             "seconds": ours.median,
-            "gflops": rate / 1e9,
-            "gbps": problem.bytes / ours.median / 1e9 if isinstance(problem, VectorOp) else None,
+            **problem.rate_columns(ours.median),
             "vs_baseline": baseline.median / ours.median,
             "rel_error": rel_error,
             "seconds_low": low,
@@ -179,7 +178,7 @@ class Benchmark:
         return checker
 
     def allocate(self, problem: Problem) -> Operands:
-        if refusal := self.kernel.refusal(problem.mnk):
+        if refusal := self.kernel.refusal(problem.size):
             raise NoTimeError(Status.UNSUPPORTED, refusal)
         if isinstance(problem, Gemm) and problem.batch > 1 and not self.kernel.takes_any_strides:
             # A launch for each matrix would not fit in the driver's queue behind the timer's gate.

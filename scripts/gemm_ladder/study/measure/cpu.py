@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from gemm_ladder.core.describe.problems import Problem, VectorOp
+from gemm_ladder.core.describe.problems import Gemm, Problem
 from gemm_ladder.core.gpu.interface import Array
 
 BATCH_SECONDS, SAMPLING_SECONDS, MOST_SAMPLES = 0.002, 0.1, 9
@@ -67,15 +67,10 @@ def time_loop(problem: Problem, inputs: Sequence[Array], budget_seconds: float) 
         return None
 
     def bind(*arrays: Array) -> Callable[[], object]:
-        sizes = (
-            arrays[0].shape if isinstance(problem, VectorOp) else (*arrays[2].shape, len(arrays[1]))
-        )
+        others = problem.shape[1:] if isinstance(problem, Gemm) else ()
+        sizes = map(ctypes.c_longlong, (len(arrays[0]), *others))
         addresses = (array.ctypes.data_as(ctypes.c_void_p) for array in arrays)
-        return partial(
-            loops[f"{problem.operation}_{problem.dtype}"],
-            *map(ctypes.c_longlong, sizes),
-            *addresses,
-        )
+        return partial(loops[f"{problem.operation}_{problem.dtype}"], *sizes, *addresses)
 
     return _time(problem, bind, inputs, budget_seconds)
 
@@ -114,7 +109,7 @@ def _time(
     result = np.full(shape, 0, problem.dtype)  # written once, so that no call waits for its pages
 
     while rows < len(first):
-        same_rows = [other[:rows] if isinstance(problem, VectorOp) else other for other in others]
+        same_rows = others if isinstance(problem, Gemm) else [other[:rows] for other in others]
         part = bind(first[:rows], *same_rows, result[:rows] if shape else result)
         seconds = timeit.timeit(part, number=1)
         if seconds > TELLING_SHARE * budget_seconds:

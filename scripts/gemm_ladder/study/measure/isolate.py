@@ -16,7 +16,7 @@ from gemm_ladder.study.check.comparison import Attempt, WrongResultError
 from gemm_ladder.study.gpu.resources import first_error
 from gemm_ladder.study.results.rows import Status
 
-Send = Callable[[object], None]
+Send = Callable[..., None]  # text is a line of the log, and no argument just a sign of life
 
 # Loading the libraries and opening the card can be slow, and that is no kernel's fault.
 OPENING_SECONDS = 300.0
@@ -112,7 +112,7 @@ def _child(work: Callable[[Send], None], outbox: Connection) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTSTP})  # before any thread starts
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
-    def send(message: object) -> None:
+    def send(message: object = "") -> None:
         outbox.send(message)
         # Ctrl-Z takes effect only here. Within a batch, the timer's gate would give up waiting.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTSTP})

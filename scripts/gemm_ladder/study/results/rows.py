@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from gemm_ladder.core.describe.problems import Gemm
+from gemm_ladder.core.describe.problems import Problem, problem_of
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.tuning import Setting, parse_setting
 
@@ -130,13 +130,12 @@ class Timing(Measured, _Clocks, _Time, _Product):
     table = "timings"
 
     @property
-    def size_text(self) -> str:
-        return str(self.m if self.gbps else self.shape)
+    def problem(self) -> Problem:
+        return problem_of(vars(self))
 
     @property
-    def operations(self) -> int:
-        batch = getattr(self, "batch", 1) if "batch" in type(self).model_fields else 1
-        return self.m if self.gbps else Gemm(self.shape, batch, dtype=self.dtype).operations
+    def size_text(self) -> str:
+        return str(self.problem.size)
 
     @property
     def varied(self) -> tuple[str, ...]:
@@ -154,7 +153,7 @@ class Timing(Measured, _Clocks, _Time, _Product):
     def _rate_agrees_with_time(self) -> Self:
         """Catches an edit, and a spreadsheet that wrote 1000 as 1.000."""
         if self.seconds and self.gflops:
-            implied = self.operations / self.seconds / 1e9
+            implied = self.problem.operations / self.seconds / 1e9
             if not math.isclose(self.gflops, implied, rel_tol=0.01):
                 raise ValueError(
                     f"gflops is {self.gflops:g}, but the size and seconds give {implied:g}."
