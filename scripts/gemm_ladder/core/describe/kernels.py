@@ -314,7 +314,7 @@ class Kernel:
         return Launch(block, self._evaluate(shape.shared_bytes, least=0))
 
     def grid(self, entry: str, size: Size) -> tuple[int, ...]:
-        names = {"m": size} if isinstance(size, int) else size._asdict()
+        names = {"m": size, "n": 1, "k": 1} if isinstance(size, int) else size._asdict()
         sides = self.description.entries[entry].grid or ()
         return tuple(self._evaluate(side, least=0, **names) for side in sides)
 
@@ -329,7 +329,7 @@ class Kernel:
         shape = Shape(1024, 1024, 1024).rounded_up(self.multiples)
         for entry in self.description.entries:
             self.launch(entry)
-            self.grid(entry, self.problem(shape).size)
+            self.grid(entry, shape)
         self.predicted_loads(shape)
 
     def _evaluate(self, expression: str, least: int, **names: int) -> int:

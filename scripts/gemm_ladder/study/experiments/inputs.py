@@ -1,7 +1,7 @@
 """Speed and error on input that is not standard-normal."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Gemm
@@ -26,9 +26,7 @@ class FamilyTiming(Timing):
 
 
 def on_family(benchmark: Benchmark, problem: Gemm, family: str) -> Columns:
-    def make() -> Sequence[Array]:
-        return family_product(family, problem.shape, arrays=benchmark.device)[:2]
-
+    make = partial(family_product, family, problem.shape, arrays=benchmark.device)
     return _on_values(benchmark, problem, family, make)
 
 
@@ -76,7 +74,6 @@ def _on_values(
     benchmark: Benchmark, problem: Gemm, name: str, make: Callable[[], Sequence[Array]]
 ) -> Columns:
     operands = benchmark.allocate(problem)  # first, since it may refuse the size
-    operands.load(benchmark.device, make())
+    operands.load(benchmark.device, make()[:2])
     errors = [checker.check_loaded(operands, name) for checker in benchmark.contenders]
-    columns = benchmark.bursts(operands, errors[0])
-    return columns | {"baseline_rel_error": errors[-1]}
+    return benchmark.bursts(operands, errors[0]) | {"baseline_rel_error": errors[-1]}

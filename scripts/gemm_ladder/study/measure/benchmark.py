@@ -20,7 +20,7 @@ from gemm_ladder.study.check.comparison import Attempt
 from gemm_ladder.study.check.operation import OperationChecker
 from gemm_ladder.study.gpu.interface import WATCHDOG_SECONDS, Clocks, Device
 from gemm_ladder.study.measure.audit import audit, require_possible
-from gemm_ladder.study.measure.isolate import NoTimeError, explain
+from gemm_ladder.study.measure.isolate import NoTimeError, Send, explain
 from gemm_ladder.study.measure.timer import (
     WARM_UP_SECONDS,
     Samples,
@@ -48,13 +48,10 @@ class Benchmark:
         kernel: Kernel,
         baseline: Kernel,
         method: Method,
-        log: Callable[..., None],
+        log: Send,
         whole_contract: bool = True,
     ) -> None:
-        """Passes the checks that do not depend on the size.
-
-        `log(text)` writes a line of the kernel's log, and `log()` only shows a sign of life.
-        """
+        """Passes the checks that do not depend on the size."""
         require_card(kernel, device)
         self.device, self.method, self.log = device, method, log
         self.kernel, self.card = kernel, card_in(find_study(), device.facts)
@@ -190,16 +187,12 @@ class Benchmark:
                 f"the arrays take {needed / 1e9:.3g} GB, and the card has {memory / 1e9:.3g}",
             )
         seconds = problem.operations / (self.best_rate or math.inf)
-        limit = self.method.max_call_seconds
+        takes, limit = f"a call would take about {seconds:.2g} s", self.method.max_call_seconds
         if seconds > limit:
-            raise NoTimeError(
-                Status.OVER_BUDGET,
-                f"a call would take about {seconds:.2g} s, and max_call_seconds is {limit:g}",
-            )
+            raise NoTimeError(Status.OVER_BUDGET, f"{takes}, and max_call_seconds is {limit:g}")
         if self.device.facts.has_watchdog and seconds > WATCHDOG_SECONDS:
             raise NoTimeError(
-                Status.OVER_BUDGET,
-                f"a call would take about {seconds:.2g} s, and the display's watchdog would end it",
+                Status.OVER_BUDGET, f"{takes}, and the display's watchdog would end it"
             )
         self.device.release_memory()
         return Operands.allocate(self.device, problem)

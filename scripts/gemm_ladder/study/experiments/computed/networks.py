@@ -4,8 +4,8 @@ Each layer returns its output, and the function that takes a gradient back throu
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -126,15 +126,9 @@ def _in_order(*layers: Layer) -> Layer:
         for layer in layers:
             x, back = layer(x)
             ways_back.append(back)
-        return x, lambda gradient: _back_through(ways_back, gradient)
+        return x, lambda gradient: reduce(lambda g, back: back(g), ways_back[::-1], gradient)
 
     return forward
-
-
-def _back_through(ways_back: Sequence[Backward], gradient: Array) -> Array:
-    for back in reversed(ways_back):
-        gradient = back(gradient)
-    return gradient
 
 
 def _residual(layer: Layer) -> Layer:
