@@ -20,11 +20,13 @@ from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.jobs import readme
+from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.rows import Finalist
 from gemm_ladder.study.results.staged import StagedRows
 
 CLAIMS = yaml.safe_load((REPOSITORY.root / "config/claims.yaml").read_text())
+LAPTOP = "NVIDIA GeForce RTX 4050 Laptop GPU"
 THEIR_RUN = RUN.model_copy(update={"started": START + timedelta(days=1)})
 RECORD = f"runs/{THEIR_RUN.run_id}/run.json"
 
@@ -196,6 +198,28 @@ def test_the_advice_on_a_git_conflict_keeps_the_rows_of_both_sides(study, style)
     assert rates() == [("t4", size, size) for size in (1, 2, 3, 4)]
 
 
+def test_what_the_claims_need_fits_a_laptops_memory_and_a_quarter_of_an_hour(
+    fake_card, monkeypatch
+):
+    """By the assumptions in CONTRIBUTING.md, on the jobs that the real study would have."""
+    monkeypatch.setenv("FAKE_CARD", LAPTOP)
+    plan = make_plan(REPOSITORY, CLAIMS)
+    seconds, largest = 60, 0  # the report
+    for stage in plan.stages("rtx4050", ["power"], []):
+        kind, _, name = stage.partition("/")
+        problems, calls = [], 20
+        if kind == "profiled":
+            problems, calls = plan.profile_problems("rtx4050", name), 50
+        elif kind not in ("compiled", "ceilings"):
+            problems = [problem for problem, _ in plan.points("rtx4050", kind, name)]
+        rate = 70e9 if name == "naive" else 500e9 if name != "cublas" else 5e12
+        seconds += 9 + sum(max(calls * problem.operations / rate, 2) for problem in problems)
+        seconds += len(problems) * plan.settings.power_seconds * (kind == "power")
+        largest = max([largest, *(problem.bytes for problem in problems)])
+    assert 4 * 60 < seconds < 15 * 60
+    assert 0 < 10 * largest < 6e9  # with room for the checks' wider copies
+
+
 def test_two_owners_measure_and_send_and_the_four_claims_get_verdicts(study, tmp_path, monkeypatch):
     guide = (REPOSITORY.root / "CONTRIBUTING.md").read_text()
     words = re.search(r"\./run snakemake (.+) --cores all (.+)", guide).expand(r"\1 \2").split()
@@ -205,7 +229,7 @@ def test_two_owners_measure_and_send_and_the_four_claims_get_verdicts(study, tmp
             add_kernel(each, name, rung)
     with (owners.kernels / "vectorized.yaml").open("a") as description:
         description.write("experiments: [power]\n")
-    machines = {"rtx4050": "NVIDIA GeForce RTX 4050 Laptop GPU", "rtx3090": RTX3090}
+    machines = {"rtx4050": LAPTOP, "rtx3090": RTX3090}
     for gpu, card in machines.items():
         shorter = ("--config", "profile=no") if gpu == "rtx3090" else ()
         snakemake(owners, *words, *shorter, card=card, unchecked="1", dram_percent="90")
