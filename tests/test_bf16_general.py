@@ -2,7 +2,6 @@
 
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 from fake_gpu import facts
 from hypothesis import given
@@ -15,7 +14,6 @@ from gemm_ladder.core.describe.kernels import cdiv, load_kernels
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import choose, run_launcher
-from gemm_ladder.core.gpu.program import Program
 
 KERNELS = load_kernels(REPOSITORY)
 GENERAL = KERNELS["bf16_general"]
@@ -77,13 +75,3 @@ def test_the_launcher_packs_as_many_bytes_as_the_kernel_takes():
 def test_ptxas_lets_each_wgmma_start_before_the_last_has_ended(kernel):
     """It only warns when it does not, and the result is right but slow."""
     assert "Performance Loss" not in compile_kernel(kernel, 90).log
-
-
-def test_a_rung_in_a_half_type_gets_alpha_and_beta_as_floats(monkeypatch):
-    launches = []
-    monkeypatch.setattr(Program, "entry", lambda *_: lambda *words: launches.append(words))
-    matrix = np.zeros((32, 32), np.float16)
-    multiply = Program(KERNELS["bf16_mma"].in_type("float16"), HOPPER).prepare()
-    multiply(matrix, matrix, matrix, 0.1, 2.0)
-    ((*_, alpha, _, _, beta, _),) = launches
-    assert (alpha.dtype, alpha, beta.dtype) == (np.float32, np.float32(0.1), np.float32)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from fake_gpu import HostDevice, right, to_tf32
+from fake_gpu import HostDevice, multiply_into, right, to_tf32
 from hypothesis import given
 from hypothesis import strategies as st
 from judging import U, judge
@@ -12,7 +12,6 @@ from numpy.lib.stride_tricks import as_strided
 
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.gpu.operands import multiply_into
 from gemm_ladder.study.check import accuracy
 from gemm_ladder.study.check.accuracy import Product
 from gemm_ladder.study.check.buffers import Operands

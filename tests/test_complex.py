@@ -4,14 +4,13 @@ from functools import partial
 
 import numpy as np
 import pytest
-from fake_gpu import HostDevice, right, to_tf32
+from fake_gpu import HostDevice, multiply_into, right, to_tf32
 from judging import U
 
 from gemm_ladder.core.describe.descriptions import Description
 from gemm_ladder.core.describe.precisions import COMPLEX64
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.gpu.operands import multiply_into
 from gemm_ladder.study.check.accuracy import HOST, Product, compare_floats
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.checker import Checker

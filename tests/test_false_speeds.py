@@ -6,13 +6,12 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from fake_gpu import FakeDevice, right
+from fake_gpu import FakeDevice, multiply_into, right
 from rows import START
 from studies import add_kernel
 
 from gemm_ladder.__main__ import make_parser
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.gpu.operands import multiply_into
 from gemm_ladder.study.jobs import time_kernel
 from gemm_ladder.study.plan.params import TimeParams, time_params
 from gemm_ladder.study.plan.plan import make_plan

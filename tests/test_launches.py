@@ -3,8 +3,8 @@
 import struct
 
 import pytest
+from fake_dispatcher import H100
 from fake_driver import FakeDriver
-from fake_torch import H100
 
 from gemm_ladder.core.describe.kernels import load_kernel
 from gemm_ladder.core.folders import Study

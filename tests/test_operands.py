@@ -1,46 +1,13 @@
-"""How `matmul` treats its arguments, with NumPy standing in for CuPy."""
+"""How `matmul` treats its arguments."""
 
-from contextlib import suppress
-
-import cupy
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from layouts import LAYOUTS, integers
+from layouts import integers
 
 import gemm_ladder
-from gemm_ladder.core.gpu.interface import NoCardError
-from gemm_ladder.core.gpu.operands import multiply_into, on_aligned_copies
 from gemm_ladder.core.gpu.streams import as_array
-from gemm_ladder.study import gpu
 
 DOUBLES, INT32S = ({"a": np.ones((2, 3), t), "b": np.ones((3, 4), t)} for t in ("f8", "i4"))
-
-
-def strict_kernel(a, b, c, alpha, beta):
-    assert c.size
-    assert all(matrix.flags.c_contiguous for matrix in (a, b, c))
-    for row in range(len(c)):  # a row at a time, so that an overlap would show
-        c[row] = alpha * (a[row] @ b) + (beta * c[row] if beta else 0)
-
-
-@given(st.tuples(*[st.integers(0, 6)] * 3), st.tuples(*[st.sampled_from(LAYOUTS)] * 3))
-def test_any_layout_gives_numpys_answer(shape, layouts):
-    m, n, k = shape
-    a, b, c = (
-        lay(np, integers(*s)) for lay, s in zip(layouts, [(m, k), (k, n), (m, n)], strict=True)
-    )
-    expected = 2 * a @ b - c
-    multiply_into(np, strict_kernel, a, b, c, 2.0, -1.0)
-    np.testing.assert_array_equal(c, expected)
-
-
-def test_the_output_may_be_an_input():
-    a = integers(5, 5)
-    expected = a @ a + a
-    multiply_into(np, strict_kernel, a, a, a, 1.0, 1.0)
-    np.testing.assert_array_equal(a, expected)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +22,8 @@ def test_the_output_may_be_an_input():
         ({"kernel": "add"}, ValueError, "add computes add, not matmul"),
         ({"alpha": "2"}, TypeError, "alpha must be a real number"),
         ({"out": integers(2, 4)}, TypeError, "host memory"),
-        ({"a": integers(2, 3)[0]}, ValueError, "takes matrices"),
+        ({"a": np.ones((), "f4")}, ValueError, "not scalars"),
+        ({"alpha": 1j}, TypeError, "alpha must be a real number"),
         ({"b": integers(4, 3)}, ValueError, "must match"),
         ({"out": integers(4, 2)}, ValueError, r"the product is \(2, 4\)"),
         ({"a": np.ones((2, 2, 3), "f4"), "b": np.ones((3, 3, 4), "f4")}, ValueError, "broadcast"),
@@ -83,17 +51,6 @@ def test_a_wrong_vector_is_refused_before_the_card_is_needed(function, vectors, 
         function(*vectors)
 
 
-def test_a_kernel_for_aligned_sizes_gets_aligned_matrices():
-    def fussy(a, b, c, alpha, beta):
-        assert [matrix.ctypes.data % 16 for matrix in (a, b, c)] == [0, 0, 0]
-        c[...] = alpha * a @ b + beta * c
-
-    a, b, c = (np.arange(17, dtype="f4")[1:].reshape(4, 4) for _ in "abc")
-    expected = a @ b + 2 * c
-    on_aligned_copies(fussy)(a, b, c, 1, 2)
-    np.testing.assert_array_equal(c, expected)
-
-
 def test_pinned_host_memory_through_dlpack_is_a_host_array():
     class Pinned:
         def __dlpack_device__(self):
@@ -103,20 +60,3 @@ def test_pinned_host_memory_through_dlpack_is_a_host_array():
             return np.ones((2, 2), np.float32).__dlpack__()
 
     assert isinstance(as_array("a", Pinned()), np.ndarray)
-
-
-@pytest.mark.parametrize(("first_row", "direct"), [(32, False), (63, False), (64, True)])
-def test_an_overlap_of_two_imports_is_found_from_their_addresses(first_row, direct):
-    """Each DLPack import has a memory object of its own. The addresses are invented."""
-    with suppress(NoCardError):
-        pytest.skip(f"only for a machine with no card, and this has a {gpu.find_card().name}")
-
-    def imported(address):
-        memory = cupy.cuda.UnownedMemory(address, 64 * 64 * 4, None, device_id=0)
-        return cupy.ndarray((64, 64), np.float32, cupy.cuda.MemoryPointer(memory, 0))
-
-    a, b, out = imported(2**20), imported(2**21), imported(2**20 + first_row * 64 * 4)
-    written = []
-    with suppress(cupy.cuda.runtime.CUDARuntimeError):  # from the copy that an overlap calls for
-        multiply_into(cupy, lambda a, b, c, *_: written.append(c.data.ptr), a, b, out, 1.0, 0.0)
-    assert (written == [out.data.ptr]) == direct

@@ -1,19 +1,26 @@
 """gemm_ladder.torch. A test that takes `device` runs with a fake for the card, and on a card."""
 
+import os
 import subprocess
 import sys
+import threading
+import time
 import warnings
-from functools import cache, partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
+import fake_torch
 import pytest
-from fake_torch import H100, FakeCard
+from fake_dispatcher import H100
+from fake_driver import context_of
+from fake_torch import FakeCard, forget_products
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from studies import REPOSITORY
 
 from gemm_ladder.core.compile.nvrtc import CompileError
-from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.describe.strided import Plan, StridedGemm
 from gemm_ladder.core.gpu.interface import NoCardError
 from gemm_ladder.study.experiments.sizes import RandomTiming
 from gemm_ladder.study.results.rows import Timing
@@ -23,12 +30,10 @@ torch = pytest.importorskip("torch")
 
 import gemm_ladder.torch as ours  # noqa: E402
 from gemm_ladder.torch import (  # noqa: E402
-    choices,
     costs,
     cuda,
     custom_op,
     pieces,
-    shortcut,
     takeover,
     tally,
 )
@@ -40,8 +45,7 @@ with_fixtures = settings(suppress_health_check=list(HealthCheck))
 
 @pytest.fixture(autouse=True)
 def afresh():
-    tally.products.clear()
-    custom_op._routes.clear()
+    forget_products()
     torch.manual_seed(0)
     yield
     ours.disable()
@@ -97,7 +101,7 @@ def test_every_overload_in_any_layout_gives_pytorchs_answer(device, data, stack,
         operands.insert(0, data.draw(laid_out(added, device)))
     function = partial(getattr(torch, name), *operands, **options)
     expected, frame = function(), torch.full((*stack, m + 2, n + 4), 0.5, device=device)
-    tally.products.clear()
+    forget_products()
     with ours.enabled():
         found = [function(), function(out=frame[..., 1:-1, 4:])]
         if beta is not None:
@@ -200,7 +204,7 @@ def onto_its_own_input(a):
         (lambda a: a[:, :0] @ a[:0], Reason.NOTHING_TO_MULTIPLY),
         (lambda a: torch.addmm(a, a, a, alpha=0), Reason.NOTHING_TO_MULTIPLY),
         (lambda a: torch.mm(a, a, out=a.new_empty(0)), Reason.AWKWARD_OUT),
-        (lambda a: torch.mm(a, a, out=torch.empty_like(a).T), Reason.AWKWARD_OUT),
+        (lambda a: torch.mm(a, a, out=a.repeat(2, 2)[::2, ::2]), Reason.AWKWARD_OUT),
         (onto_its_own_input, Reason.AWKWARD_OUT),
     ],
 )
@@ -262,12 +266,12 @@ def test_only_a_gain_is_taken_and_the_host_counts_unless_in_a_graph(
     card, size, our_share, capturing, reason
 ):
     card.seconds = lambda gemm: our_share * costs.cublas_seconds(H100, gemm)
-    card.capturing = capturing
+    card.driver.capturing = capturing
     with ours.enabled():
         torch.ones(size, size) @ torch.ones(size, size)
     assert (reasons(), len(card.calls)) == ({reason}, reason == Reason.FASTER)
     # What is handed back goes by the short way, which looks at no strides.
-    assert [bool(each.routes) for each in tally.products.values()] == [reason == Reason.FASTER]
+    assert [bool(each.verdicts) for each in tally.products.values()] == [reason == Reason.FASTER]
 
 
 def test_the_model_of_cublas_is_close_to_its_measured_times_and_errs_on_the_fast_side():
@@ -280,15 +284,6 @@ def test_the_model_of_cublas_is_close_to_its_measured_times_and_errs_on_the_fast
     )
     assert len(shares) > 50
     assert 0.6 < shares[len(shares) // 2] < shares[-1] < 1 / costs.WORTHWHILE_SHARE
-
-
-def test_changing_shapes_share_a_few_choices_that_never_flatter_us():
-    gemms = [StridedGemm.without_gaps(Shape(96, 512, k), 1, "tn") for k in range(8000, 12_000)]
-    like = {gemm: choices.rounded_up(gemm) for gemm in gemms}
-    assert len(set(like.values())) < 12
-    assert all(1 <= near.k / gemm.k <= 17 / 16 for gemm, near in like.items())
-    assert {(near.a.is_transposed, near.b.is_transposed) for near in like.values()} == {(1, 0)}
-    assert not choices.rounded_up(StridedGemm.without_gaps(Shape(64, 64, 4093))).aligned
 
 
 def test_without_memory_for_the_workspace_pytorch_runs(card):
@@ -309,7 +304,7 @@ def test_without_memory_for_the_workspace_pytorch_runs(card):
 
 def test_a_refused_product_enters_python_once_and_is_still_counted(card, monkeypatch):
     entered = []
-    monkeypatch.setattr(cuda, "is_capturing", lambda: entered.append("Python"))
+    monkeypatch.setattr(takeover, "_is_capturing", lambda device: entered.append("Python"))
     card.seconds = lambda gemm: 0
     small, large, bias = integers(4, 4), integers(1200, 1200), integers(4)
     right = torch.addmm(bias, small, small, beta=2)
@@ -327,23 +322,57 @@ def test_a_refused_product_enters_python_once_and_is_still_counted(card, monkeyp
     assert calls.to_dict() == {"addmm": 2, "mm": 3}
 
 
-def test_without_a_compiler_small_products_are_handed_back_from_python(card, monkeypatch, tmp_path):
-    monkeypatch.setattr(shortcut, "_built", cache(shortcut._built.__wrapped__))
-    for name in ("PATH", "XDG_CACHE_HOME"):
-        monkeypatch.setenv(name, str(tmp_path))
-    with pytest.warns(UserWarning, match=r"g\+\+"), ours.enabled():
-        assert all(torch.eye(2).mm(torch.eye(2)).sum() == 2 for _ in range(2))
-    assert list(ours.summary()["calls"]) == [2]
+def run_with_a_fake_card(code, **environment):
+    """In a process of its own, since kernels stay registered."""
+    start = """
+import pytest, torch, fake_torch, gemm_ladder.torch as ours
+card = fake_torch.FakeCard().put_in(pytest.MonkeyPatch())
+"""
+    paths = os.pathsep.join([str(Path(fake_torch.__file__).parent), *sys.path])
+    environment = os.environ | {"PYTHONPATH": paths} | environment
+    command = [sys.executable, "-c", start + code]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
-def test_a_card_that_we_cannot_use_is_left_to_pytorch(card, monkeypatch):
+def test_without_a_compiler_small_products_are_handed_back_from_python(tmp_path):
+    code = """
+for _ in range(2):
+    with ours.enabled():
+        assert torch.eye(2).mm(torch.eye(2)).sum() == 2
+    assert torch.eye(2).mm(torch.eye(2)).sum() == 2
+print(*ours.summary()["calls"])
+"""
+    done = run_with_a_fake_card(code, PATH=str(tmp_path), XDG_CACHE_HOME=str(tmp_path))
+    assert (done.stdout, done.stderr.count("g++ could not build")) == ("2\n", 1)
+
+
+def test_one_thread_may_switch_while_others_multiply(card, monkeypatch):
+    monkeypatch.setattr(takeover, "wins", lambda *_, **__: True)
+    a, stop = integers(16, 16), threading.Event()
+    expected = a @ a
+
+    def multiply(dtype):
+        while not stop.is_set():
+            assert torch.equal(torch.mm(a.to(dtype), a.to(dtype)), expected.to(dtype))
+
+    with ThreadPoolExecutor(2) as pool:
+        calls = [pool.submit(multiply, dtype) for dtype in (torch.float32, torch.float64)]
+        for _ in range(200):
+            with ours.enabled():
+                time.sleep(0.0002)
+        stop.set()
+    assert [call.result() for call in calls] == [None, None]
+    assert reasons() == {Reason.FASTER, Reason.OTHER_TYPE}
+
+
+def test_a_card_that_we_cannot_use_is_left_to_pytorch_with_one_warning(card, monkeypatch):
     def too_old(device):
         raise NoCardError("compute capability 7.0")
 
     monkeypatch.setattr(cuda, "describe", too_old)
-    with ours.enabled():
-        assert (torch.ones(8, 8) @ torch.ones(8, 8))[0, 0] == 8
-    assert reasons() == {"compute capability 7.0"}
+    with pytest.warns(UserWarning, match="capability 7.0") as said, ours.enabled():
+        assert all((torch.ones(8, k) @ torch.ones(k, 8))[0, 0] == k for k in (8, 9))
+    assert (reasons(), len(said)) == ({"compute capability 7.0"}, 1)
 
 
 def test_a_kernel_that_does_not_compile_is_tried_once_and_left_to_pytorch(card):
@@ -353,43 +382,71 @@ def test_a_kernel_that_does_not_compile_is_tried_once_and_left_to_pytorch(card):
 
     card.seconds = lambda gemm: 1e-6
     card._plan, a = broken, torch.ones(1280, 1280)
-    with ours.enabled():
+    with pytest.warns(UserWarning, match="mine.cu") as said, ours.enabled():
         assert (a @ a @ a)[0, 0] == 1280**2
-    assert (reasons(), len(card.calls)) == ({"mine.cu(3): error"}, 1)
+    assert (reasons(), len(card.calls), len(said)) == ({"mine.cu(3): error"}, 1, 1)
 
 
-@pytest.mark.parametrize(
-    "sides", [(1, 1100, 8, 8), (1, 8, 1100, 8), (1, 8, 8, 1100), (5, 9, 9, 121)], ids=str
-)
-def test_a_large_workspace_is_shared_by_pieces_of_the_product(device, sides, monkeypatch):
-    batch, m, n, k = sides
-    a, b, bias = (integers(*s, device=device) for s in ((batch, k, m), (batch, k, n), (n,)))
-    expected, axis = torch.baddbmm(bias, a.mT, b, beta=2), "batch" if batch > 1 else ""
-    axis = axis or "mnk"[[m, n, k].index(1100)]
+def test_work_for_another_card_than_the_current_one_is_queued_there(card, monkeypatch):
+    monkeypatch.setattr(takeover, "wins", lambda *_, **__: True)
+    a, contexts, plan = integers(8, 8), [], card._plan
 
-    def in_pieces(gemm, choose, dram_gbps):
-        parts = pieces.cut(gemm, axis, 3)
-        assert len(parts) == 3
-        return pieces.in_turn(parts, [choose(part.gemm).plan for part in parts])
+    def noting(*arguments):
+        size, start = plan(*arguments)
+        return Plan(size, lambda *call: (contexts.append(card.driver.context), start(*call)))
 
-    monkeypatch.setattr("gemm_ladder.torch.routes.frugal", in_pieces)
+    card._plan, card.driver.context = noting, context_of(1)
+    custom_op.on_a_card(a, a)
     with ours.enabled():
-        assert torch.equal(torch.baddbmm(bias, a.mT, b, beta=2), expected)
-    assert reasons() == {Reason.FASTER}
+        a @ a
+    assert (contexts, card.driver.context) == ([context_of(0)] * 2, context_of(1))
+
+
+def test_every_path_knows_a_matrix_times_its_own_transpose(card, monkeypatch):
+    monkeypatch.setattr(takeover, "wins", lambda *_, **__: True)
+    x, bias = integers(2, 12, 10), integers(12)
+    calls = [lambda: x @ x.mT, lambda: x[0].T @ x[0], lambda: x[0, ::2, ::2] @ x[0, ::2, ::2].T]
+    calls += [lambda: torch.addmm(bias, x[0], x[0].T), lambda: x[0] @ x[1].T]
+    expected = [call() for call in calls]
+    custom_op.on_a_card(x, x.mT)
+    with ours.enabled():
+        assert all(torch.equal(call(), right) for call, right in zip(calls, expected, strict=True))
+    assert [gemm.symmetric for gemm in card.calls] == [True] * 5 + [False]
+
+
+@pytest.fixture
+def cutting(card, monkeypatch):
+    monkeypatch.setattr(takeover, "wins", lambda *_, **__: True)
+    monkeypatch.setattr(pieces, "MODEST_BYTES", 1000)
+    card.seconds = lambda gemm: gemm.batch * gemm.shape.flops / 1e12
+    return card
 
 
 @pytest.mark.parametrize(
-    ("shape", "is_cut"),
-    [((4096, 768, 50_257), True), ((50_257, 768, 4096), True), ((4096, 4096, 4096), False)],
+    ("sides", "is_cut"),
+    [
+        *(((1, 1101, 8, 8), True), ((1, 8, 1101, 8), True), ((35, 9, 9, 11), True)),
+        *(((1, 3, 3, 1024), True), ((1, 3, 3, 1101), False)),
+    ],
+    ids=str,
 )
-def test_only_a_huge_workspace_is_cut_and_only_where_that_is_cheap(card, shape, is_cut):
-    gemm = StridedGemm.without_gaps(Shape(*shape))
-    choose = partial(choices.Choice, "float32", 0)
-    whole = choose(gemm).plan.workspace_bytes
-    size = pieces.frugal(gemm, choose, H100.dram_gbps).workspace_bytes
-    assert (size < whole, size <= pieces.MODEST_BYTES) == (is_cut, True)
-    card.seconds = lambda gemm: 1.0  # however small a piece
-    assert pieces.frugal(gemm, choose, H100.dram_gbps).workspace_bytes == whole
+def test_a_large_workspace_is_shared_by_pieces_that_all_have_one_plan(cutting, sides, is_cut):
+    batch, m, n, k = sides
+    a, b, added = (integers(batch, *shape) for shape in ((k, m), (k, n), (m, n)))
+    expected = torch.baddbmm(added, a.mT, b, beta=2)
+    with ours.enabled():
+        assert torch.equal(torch.baddbmm(added, a.mT, b, beta=2), expected)
+        assert (len(cutting.calls) > 1, len(set(cutting.calls))) == (is_cut, 1)
+        assert torch.equal(added.baddbmm_(a.mT, b, beta=2), expected)
+
+
+def test_nothing_is_cut_that_is_symmetric_or_that_the_cut_would_slow(cutting):
+    x = integers(256, 256)
+    with ours.enabled():
+        x @ x.T
+        cutting.seconds = lambda gemm: 1.0  # however small a piece
+        x @ x
+    assert len(cutting.calls) == 2
 
 
 def test_enabling_nests_says_nothing_and_is_undone_after_an_error(device):
@@ -448,6 +505,14 @@ def test_the_operator_broadcasts_as_pytorch_does(device, shapes):
     assert torch.equal(custom_op.on_a_card(a, b), a @ b)
 
 
+def test_the_operator_differentiates_complex_matrices_as_pytorch_does(device):
+    parts = (integers(2, *shape, device=device) for shape in ((3, 4), (4, 5), (3, 5)))
+    a, b, grad = (torch.complex(*each).requires_grad_() for each in parts)
+    assert torch.equal(custom_op.on_a_card(a.detach(), b.detach()), a @ b)
+    found, expected = (torch.autograd.grad(f(a, b), (a, b), grad) for f in (ours.matmul, torch.mm))
+    assert all(map(torch.equal, found, expected))
+
+
 @pytest.mark.parametrize("shapes", PAIRS[:7], ids=str)
 def test_the_operator_has_gradients_of_higher_order_in_both_modes(device, shapes):
     make = partial(torch.randn, dtype=torch.float64, device=device, requires_grad=True)
@@ -489,4 +554,5 @@ ours.matmul(torch.ones(2, 2, requires_grad=True), torch.ones(2, 2)).sum().backwa
 print(*{"cupy", "pandas", "snakemake", "torch._dynamo", "sympy"} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert (done.stdout.strip(), done.stderr) == ("", "")
+    assert done.stdout.strip() == ""
+    assert ("PyTorch has no CUDA" in done.stderr) != torch.backends.cuda.is_built()

@@ -162,7 +162,7 @@ def test_a_small_product_with_other_bits_gets_no_time(study, only_small_products
     from gemm_ladder.torch import overrides
 
     def spoiled(*operands, right=torch.addmm):
-        return right(*operands) * (1 + 2**-22 * bool(overrides._libraries))
+        return right(*operands) * (1 + 2**-22 * (overrides._switch.key is not None))
 
     monkeypatch.setattr(torch, "addmm", spoiled)
     staged = run_job(study, pytorch="2.0")

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import sys
 from functools import cache
+from importlib.util import find_spec
 from os import PathLike
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -19,12 +19,12 @@ __all__ = ["add", "load_results", "matmul", "minimum", "subtract"]
 
 
 def matmul(
-    a: Any, b: Any, kernel: str = "auto", out: Any = None, alpha: float = 1.0, beta: float = 0.0
+    a: Any, b: Any, kernel: str = "auto", out: Any = None, alpha: complex = 1.0, beta: complex = 0.0
 ) -> Any:
     """Return `alpha * a @ b + beta * out` as computed by `kernel`.
 
-    The matrices, or stacks of them that broadcast as NumPy's do, are CuPy arrays or anything with
-    DLPack, all of one type.
+    The matrices, vectors or stacks are taken as NumPy takes them. They are CuPy arrays or anything
+    with DLPack, all of one type.
     The work goes on CuPy's current stream, and the call does not wait for it. `out`, if given, is
     overwritten and returned.
     A wrong type raises TypeError, and a wrong shape or kernel name ValueError.
@@ -56,6 +56,8 @@ def load_results(path: str | PathLike[str] | None = None) -> pd.DataFrame:
     `path` is a study, its results folder or one card's folder. It defaults to the study that
     the working directory is in, else to the one that came with the package. No GPU is needed.
     """
+    if not find_spec("gemm_ladder.study"):
+        raise ModuleNotFoundError("load_results needs the study: pip install gemm-ladder")
     from gemm_ladder.study.results import frames
 
     return frames.load_timings(path)
@@ -74,8 +76,8 @@ def _call_untraced(function: str, *arguments: Any) -> Any:
 
 
 @cache
-def _api() -> ModuleType:
+def _api() -> Any:
     """Imported at the first call, since it brings in CuPy. An import in every call is slow."""
-    from gemm_ladder.core import api
+    from gemm_ladder.core.gpu.driver import needing_cupy
 
-    return api
+    return needing_cupy("gemm_ladder.core.api")

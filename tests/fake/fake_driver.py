@@ -11,6 +11,10 @@ from gemm_ladder.core.gpu.tensor_maps import tensor_map
 OK = driver.CUresult.CUDA_SUCCESS
 
 
+def context_of(ordinal):
+    return 100 + max(ordinal, 0)  # a tensor on the CPU is on device -1
+
+
 class Launched(NamedTuple):
     entry: str
     cubin: bytes
@@ -26,11 +30,48 @@ class FakeDriver:
     def __init__(self, monkeypatch):
         self.launched, self.attributes = [], {}
         self.argument_bytes = [0]  # how much to read of each argument of a launch
+        self.on_launch = lambda launched: None
+        self.capturing, self.context, self.waits = False, context_of(0), 0
+        self.capture_mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
+        self.allocated = {}
+        monkeypatch.setattr("gemm_ladder.core.gpu.driver._context", context_of)
         self._modules, self._functions = [], []
         tensor_map.cache_clear()
         for name in dir(self):
             if name.startswith("cu") and name[2].isupper():
                 monkeypatch.setattr(driver, name, getattr(self, name))
+
+    def cuCtxGetCurrent(self):
+        return OK, driver.CUcontext(self.context)
+
+    def cuCtxSetCurrent(self, context):
+        self.context = int(context)
+        return (OK,)
+
+    def cuStreamIsCapturing(self, stream):
+        return OK, driver.CUstreamCaptureStatus(int(self.capturing))
+
+    def cuThreadExchangeStreamCaptureMode(self, mode):
+        mode, self.capture_mode = self.capture_mode, mode
+        return OK, mode
+
+    def cuMemAlloc(self, size):
+        memory = ctypes.create_string_buffer(size)
+        self.allocated[ctypes.addressof(memory)] = memory
+        return OK, driver.CUdeviceptr(ctypes.addressof(memory))
+
+    def cuMemFree(self, address):
+        del self.allocated[address]
+        return (OK,)
+
+    def cuMemcpyHtoD(self, address, content, size):
+        ctypes.memmove(address, bytes(content), size)
+        return (OK,)
+
+    def cuMemcpyDtoH(self, content, address, size):
+        self.waits += 1
+        content[:size] = ctypes.string_at(address, size)
+        return (OK,)
 
     def cuModuleLoadData(self, cubin):
         assert cubin.startswith(b"\x7fELF")
@@ -58,6 +99,7 @@ class FakeDriver:
             list(map(ctypes.string_at, table, self.argument_bytes)),
         )
         self.launched.append(launched)
+        self.on_launch(launched)
         return (OK,)
 
     def cuTensorMapEncodeTiled(self, dtype, rank, address, sizes, strides, box, *options):

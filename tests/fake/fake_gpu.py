@@ -19,7 +19,6 @@ from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.core.gpu.function import function_on
 from gemm_ladder.core.gpu.interface import NoCardError, Probe
-from gemm_ladder.core.gpu.operands import multiply_into
 from gemm_ladder.study.check.accuracy import HostArrays
 from gemm_ladder.study.gpu.interface import Batch, Clocks, Reading, Window
 from gemm_ladder.study.results.runs import Setup
@@ -96,6 +95,19 @@ def right_in_parts(a, b, c, alpha, beta):
             total += scalar.real * np.stack([real, imag]) if scalar.real else 0
             total += scalar.imag * np.stack([-imag, real]) if scalar.imag else 0
         c.real, c.imag = total
+
+
+def multiply_into(xp, multiply, a, b, out, alpha, beta):
+    """As `matmul` calls a kernel that takes one row-major product, but on NumPy's arrays."""
+    if not (alpha and a.size):
+        a, b, alpha = a[..., :0], b[..., :0, :], 0.0
+    stack, c = out.shape[:-2], xp.ascontiguousarray(out)
+    a, b = (xp.ascontiguousarray(each) for each in (a, b))
+    a, b = (xp.broadcast_to(each, (*stack, *each.shape[-2:])) if stack else each for each in (a, b))
+    for index in np.ndindex(stack) if out.size else ():
+        multiply(a[index], b[index], c[index] if stack else c, alpha, beta)
+    if c is not out:
+        out[...] = c
 
 
 RIGHT_ON_VECTORS = {

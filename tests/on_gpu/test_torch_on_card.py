@@ -3,13 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from fake_torch import forget_products
 
 from gemm_ladder.core.describe.precisions import PRECISIONS
 
 torch = pytest.importorskip("torch")
 
 import gemm_ladder.torch as ours  # noqa: E402
-from gemm_ladder.torch import takeover, tally  # noqa: E402
+from gemm_ladder.torch import takeover  # noqa: E402
 from gemm_ladder.torch.tally import Reason  # noqa: E402
 
 pytestmark = [
@@ -22,7 +23,7 @@ pytestmark = [
 def a(monkeypatch):
     """Small integers, whose products are exact. We take them whatever the card."""
     monkeypatch.setattr(takeover, "wins", lambda *_, **__: True)
-    tally.products.clear()
+    forget_products()
     torch.manual_seed(0)
     return torch.randint(-8, 9, (2048, 2048), device="cuda").float()
 

@@ -1,51 +1,60 @@
-"""Behind the public functions: hands the user's arrays to a kernel."""
+"""Behind the public functions: checks the user's arrays, and hands them to a kernel as CuPy's."""
 
-import os
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cache
+from numbers import Complex, Real
+from operator import attrgetter
 from typing import Any
 
 import cupy
 import numpy as np
 
-from gemm_ladder.core.describe.precisions import INT32, PRECISIONS
+from gemm_ladder.core.describe.precisions import INT32, PRECISIONS, Precision
 from gemm_ladder.core.describe.problems import Operation
-from gemm_ladder.core.gpu.direct import Direct, prepare_direct
-from gemm_ladder.core.gpu.dispatch import MOST_PRODUCTS, Dispatcher, current_device, dispatchers
+from gemm_ladder.core.gpu.dispatch import Dispatcher, dispatchers
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.core.gpu.operands import (
-    check_operands,
-    check_vectors,
-    dtype_name,
-    multiply_into,
-    product_shape,
+from gemm_ladder.core.gpu.routes import Library, multiply
+from gemm_ladder.core.gpu.streams import (
+    as_array,
+    current_device,
+    is_ordinary,
+    on_card,
+    ordered_with,
+    writing_to,
 )
-from gemm_ladder.core.gpu.streams import as_array, is_ordinary, on_card, ordered_with
+from gemm_ladder.core.gpu.strides import product_shape
 
 prepare = Dispatcher
 
+ARRAYS = Library(
+    strides_in_bytes=True,
+    layout=attrgetter("shape", "strides"),
+    address=attrgetter("data.ptr"),
+    empty=lambda like, shape: cupy.ndarray(shape, like.dtype),
+    workspace=lambda _, size: (memory := cupy.cuda.alloc(size), memory.ptr),
+)
 
-def matmul(a: Any, b: Any, kernel: str | Dispatcher, out: Any, alpha: float, beta: float) -> Any:
+
+def matmul(a: Any, b: Any, kernel: str | Dispatcher, out: Any, alpha: Any, beta: Any) -> Any:
     """The benchmark passes a kernel that it has prepared, and users a name."""
-    if (
-        type(a) is type(b) is cupy.ndarray
-        and type(alpha) is type(beta) is float
-        and alpha
-        and (not beta if out is None else type(out) is cupy.ndarray)
-        and isinstance(kernel, (str, Dispatcher))
-        and is_ordinary(stream := cupy.cuda.get_current_stream().ptr)
+    if type(a) is type(b) is type(a if out is None else out) is cupy.ndarray and is_ordinary(
+        stream := cupy.cuda.get_current_stream().ptr
     ):
-        direct = _direct(
-            kernel,
-            os.getcwd(),  # noqa: PTH109 (a Path costs a launch)
-            current_device(),
-            (a.data.device_id, a.dtype, a.shape, a.strides),
-            (b.data.device_id, b.dtype, b.shape, b.strides),
-            None if out is None else (out.data.device_id, out.dtype, out.shape, out.strides),
-        )
-        if direct and (c := direct(a, b, out, alpha, beta, stream)) is not None:
-            return c
-    return _matmul_with_care(a, b, kernel, out, alpha, beta)
+        return _multiply(stream, a, b, kernel, out, alpha, beta)
+    with writing_to(out) as target:
+        left, right = as_array("a", a), as_array("b", b)
+        c = None if out is None else as_array("out", target)
+        # What is wrong with the arguments is said before the card is needed.
+        precision = _precision(left.dtype, right.dtype, (left if c is None else c).dtype)
+        _scalars(precision, alpha, beta, c)
+        product_shape(left.shape, right.shape, None if c is None else c.shape)
+        if isinstance(c, np.ndarray):
+            raise TypeError("out is in host memory, and must be on the GPU")
+        _dispatcher(kernel, "matmul", precision.dtype)
+        with ordered_with(a, b, out):
+            stream = cupy.cuda.get_current_stream().ptr
+            c = _multiply(stream, on_card(left), on_card(right), kernel, c, alpha, beta)
+    return c if out is None else out
 
 
 def on_vectors(
@@ -53,60 +62,73 @@ def on_vectors(
 ) -> Any:
     """Only the benchmark passes `out`, which it has put between guard bands."""
     named = {name: as_array(name, vector) for name, vector in zip("xy", inputs, strict=False)}
-    check_vectors(operation, named)
-    dispatcher = _dispatcher(kernel, operation, INT32.dtype)
-    _check_device(named)
-    x = named["x"]
+    for name, vector in named.items():
+        if vector.dtype != INT32.dtype:
+            raise TypeError(f"{name} is {vector.dtype}, and {operation} takes int32")
+    x, *others = named.values()
+    if any(y.shape != x.shape for y in others):
+        raise ValueError(f"x is {x.shape} and y is {others[0].shape}: their shapes must match")
+    if operation == "minimum" and not x.size:
+        raise ValueError("x is empty, and there is no minimum of nothing")
+    dispatcher, device = _dispatcher(kernel, operation, INT32.dtype)
+    _check_device(device, named)
     with ordered_with(*inputs):
         if out is None:
             out = cupy.ndarray(() if operation == "minimum" else x.shape, x.dtype)
         if x.size:
             vectors = (cupy.asarray(on_card(each), order="C") for each in named.values())
-            dispatcher.on_vectors(*vectors, out)
+            dispatcher.loaded(dispatcher.kernel)(*vectors, out)
     return out
 
 
-@lru_cache(MOST_PRODUCTS)
-def _direct(
-    kernel: str | Dispatcher, working_directory: str, device: int, a: Any, b: Any, out: Any
-) -> Direct | None:
-    """Each array is given as its device, type, shape and strides."""
-    dtype = a[1]
-    precision = PRECISIONS.get(dtype_name(dtype))
-    are_alike = all(each[:2] == (device, dtype) for each in (a, b, out) if each)
-    if not (are_alike and precision and precision.bound):  # int32 has its scalars checked
-        return None
-    dispatcher = _dispatcher(kernel, "matmul", precision.dtype)
-    return prepare_direct(dispatcher, dtype, a[2:], b[2:], out and out[2:])
+def _multiply(
+    stream: int, a: Array, b: Array, kernel: str | Dispatcher, out: Array, alpha: Any, beta: Any
+) -> Array:
+    """The arrays are CuPy's. A check that passes costs no call of its own."""
+    c = a if out is None else out
+    precision = _precision(a.dtype, b.dtype, c.dtype)
+    if not (type(alpha) is type(beta) is float and precision.bound) or (beta and out is None):
+        alpha, beta = _scalars(precision, alpha, beta, out)
+    dispatcher, device = _dispatcher(kernel, "matmul", precision.dtype)
+    if not a.data.device_id == b.data.device_id == c.data.device_id == device:
+        _check_device(device, {"a": a, "b": b, "out": out})
+    return multiply(ARRAYS, dispatcher, stream, a, b, out, alpha, beta)
 
 
-def _matmul_with_care(
-    a: Any, b: Any, kernel: str | Dispatcher, out: Any, alpha: float, beta: float
-) -> Any:
-    given = a, b, out
-    a, b = as_array("a", a), as_array("b", b)
-    c = None if out is None else as_array("out", out)
-    check_operands(a, b, c, alpha, beta)
-    if isinstance(c, np.ndarray):
-        raise TypeError("out is in host memory, and must be on the GPU")
-    dispatcher = _dispatcher(kernel, "matmul", dtype_name(a.dtype))
-    _check_device({"a": a, "b": b, "out": c})
-    with ordered_with(*given):
-        if c is None:
-            out = c = cupy.ndarray(product_shape(a.shape, b.shape), a.dtype)
-        arguments = on_card(a), on_card(b), c, float(alpha), float(beta)
-        multiply_into(cupy, dispatcher.multiply, *arguments, dispatcher.start_strided)
-    return out
+@cache  # NumPy takes as long as a launch to name a type
+def _precision(a: Any, b: Any, out: Any) -> Precision:
+    for name, dtype in (("a", a), ("b", b), ("out", out)):
+        if str(dtype) not in PRECISIONS:
+            raise TypeError(f"{name} is {dtype}, and matmul takes {', '.join(PRECISIONS)}")
+        if dtype != a:
+            raise TypeError(f"{name} is {dtype}, and a is {a}: convert one of them")
+    return PRECISIONS[str(a)]
 
 
-def _check_device(arrays: Mapping[str, Array]) -> None:
-    device = current_device()
+def _scalars(precision: Precision, alpha: Any, beta: Any, out: Array) -> tuple[complex, ...]:
+    """As Python's own numbers."""
+    kind, number = (Complex, complex) if precision.is_complex else (Real, float)
+    for name, scalar in (("alpha", alpha), ("beta", beta)):
+        if not isinstance(scalar, kind):
+            wanted = kind.__name__.lower()
+            raise TypeError(f"{name} must be a {wanted} number, not {type(scalar).__name__}")
+        if precision is INT32 and (float(scalar) % 1 or not -(2**31) <= float(scalar) < 2**31):
+            raise ValueError(f"{name} is {scalar}, and with int32 matrices it must be an int32 too")
+    if out is None and beta != 0:
+        raise ValueError("beta scales the old content of out, so it needs out")
+    return tuple(map(int if precision is INT32 else number, (alpha, beta)))
+
+
+def _check_device(device: int, arrays: Mapping[str, Array]) -> None:
     for name, array in arrays.items():
         if isinstance(array, cupy.ndarray) and array.data.device_id != device:
             raise ValueError(f"{name} is on GPU {array.device.id}, but GPU {device} is current")
 
 
-def _dispatcher(kernel: str | Dispatcher, operation: Operation, dtype: str) -> Dispatcher:
+def _dispatcher(
+    kernel: str | Dispatcher, operation: Operation, dtype: str
+) -> tuple[Dispatcher, int]:
+    """With the number of the current card. A wrong name is refused before that is asked for."""
     if isinstance(kernel, Dispatcher):
-        return kernel
-    return dispatchers(str(kernel), dtype, operation)(current_device())
+        return kernel, current_device()
+    return dispatchers(str(kernel), dtype, operation)(device := current_device()), device

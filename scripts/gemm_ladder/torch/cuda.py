@@ -1,46 +1,37 @@
-"""All that this folder asks of a card. The tests put the CPU in its place."""
-
-from __future__ import annotations
+"""All that this folder asks of a card, and of PyTorch's memory. The tests put the CPU there."""
 
 from collections.abc import Callable
 from functools import cache
-from types import ModuleType
-from typing import TYPE_CHECKING
 
 import torch
+from torch import Tensor
 
-if TYPE_CHECKING:
-    from gemm_ladder.core.describe.cards import DriverFacts
-    from gemm_ladder.core.gpu.dispatch import Dispatcher
+from gemm_ladder.core.gpu.dispatch import Dispatcher, dispatchers
+from gemm_ladder.core.gpu.driver import describe_card
+from gemm_ladder.core.gpu.routes import Library
+from gemm_ladder.torch.pieces import frugal
 
 DISPATCH_KEY = "CUDA"
 
-# The public functions that wrap these cost several times as much. A CPU build lacks them.
+# The public function that wraps it costs several times as much. A CPU build lacks it.
 current_stream: Callable[[int], int] = getattr(torch._C, "_cuda_getCurrentRawStream", int)
-is_capturing: Callable[[], bool] = getattr(torch._C, "_cuda_isCurrentStreamCapturing", bool)
-on_device = torch.cuda.device
+describe = cache(describe_card)
 
 
-def is_current(device: int) -> bool:
-    """If it is, this thread also has its context, which PyTorch leaves to the first launch."""
-    return bool(_dispatch().current_device() == device)
+def dispatcher(dtype: torch.dtype, device: int) -> Dispatcher:
+    return dispatchers("auto", str(dtype).removeprefix("torch."))(device)
 
 
-@cache
-def describe(device: int) -> DriverFacts:
-    from gemm_ladder.core.gpu.driver import describe_card
-
-    return describe_card(device)
+def _workspace(like: Tensor, size: int) -> tuple[Tensor, int]:
+    memory = like.new_empty(size, dtype=torch.uint8)
+    return memory, memory.data_ptr()
 
 
-def dispatcher(dtype: str, device: int) -> Dispatcher:
-    found: Dispatcher = _dispatch().dispatchers("auto", dtype)(device)
-    return found
-
-
-@cache
-def _dispatch() -> ModuleType:
-    """Imported late, so that a program with only small products never loads CuPy."""
-    from gemm_ladder.core.gpu import dispatch
-
-    return dispatch
+TENSORS = Library(
+    strides_in_bytes=False,
+    layout=lambda tensor: (tensor.shape, tensor.stride()),
+    address=Tensor.data_ptr,
+    empty=Tensor.new_empty,
+    workspace=_workspace,
+    adapted=frugal,
+)

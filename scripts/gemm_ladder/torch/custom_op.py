@@ -4,10 +4,8 @@ It is put together by hand: `torch.library.custom_op` imports Dynamo at the firs
 seconds, and drops the tangents of forward mode without a word.
 """
 
-import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch._C import _AutoDispatchBelowAutograd
@@ -15,19 +13,16 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd.forward_ad import _set_fwd_grad_enabled
 from torch.autograd.function import _SingleLevelFunction
 
-import gemm_ladder
 from gemm_ladder.core.describe.precisions import PRECISIONS
+from gemm_ladder.core.gpu import driver
+from gemm_ladder.core.gpu.routes import multiply
+from gemm_ladder.torch import cuda
 from gemm_ladder.torch.overrides import untraced
-from gemm_ladder.torch.routes import Route
-
-MOST_ROUTES = 4096
 
 _library = torch.library.Library("gemm_ladder", "DEF")
 _library.define("matmul(Tensor a, Tensor b) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
 matmul = torch.ops.gemm_ladder.matmul.default
 matmul.__doc__ = "Return `a @ b`, broadcast as by `torch.matmul`, with gradients of any order."
-
-_routes: dict[tuple[Any, ...], Route] = {}
 
 
 def _check(a: Tensor, b: Tensor) -> None:
@@ -40,36 +35,13 @@ def _check(a: Tensor, b: Tensor) -> None:
         raise ValueError(f"a is {tuple(a.shape)} and b is {tuple(b.shape)}, which do not multiply")
 
 
-def _as_matrices(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    return a if a.dim() > 1 else a[None], b if b.dim() > 1 else b[:, None]
-
-
 def on_a_card(a: Tensor, b: Tensor) -> Tensor:
     _check(a, b)
-    left, right = _as_matrices(a, b)
-    stack = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
-    (m, k), n = left.shape[-2:], right.shape[-1]
-    c = a.new_empty((*stack, *[m][: a.dim() - 1], *[n][: b.dim() - 1]))
-    if not (c.numel() and k):
-        return c.zero_()
-    batch = math.prod(stack)
-    left = left.expand(*stack, m, k).reshape(batch, m, k)
-    right = right.expand(*stack, k, n).reshape(batch, k, n)
-    route = _route(left, right)
-    if route.plan:
-        return route.run(left, right, c, None, 1.0, 0.0)
-    gemm_ladder.matmul(left.detach(), right.detach(), out=c.view(batch, m, n))
-    return c
-
-
-def _route(a: Tensor, b: Tensor) -> Route:
-    aligned = not (a.data_ptr() | b.data_ptr()) % 16
-    key = (a.shape, b.shape, a.stride(), b.stride(), a.dtype, a.get_device(), aligned)
-    if route := _routes.get(key):
-        return route
-    if len(_routes) >= MOST_ROUTES:
-        _routes.clear()
-    return _routes.setdefault(key, Route(a, b, None, None, aligned))
+    if not driver.is_current(device := a.get_device()):
+        with driver.on_card(device):
+            return on_a_card(a, b)
+    dispatcher, stream = cuda.dispatcher(a.dtype, device), cuda.current_stream(device)
+    return multiply(cuda.TENSORS, dispatcher, stream, a, b, None, 1, 0)
 
 
 def _elsewhere(a: Tensor, b: Tensor) -> Tensor:
@@ -96,16 +68,16 @@ class _Differentiated(_SingleLevelFunction):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
         a, b = ctx.saved_tensors
-        left, right = _as_matrices(a, b)
+        left, right = a if a.dim() > 1 else a[None], b if b.dim() > 1 else b[:, None]
         grad = grad if b.dim() > 1 else grad.unsqueeze(-1)
         grad = grad if a.dim() > 1 else grad.unsqueeze(-2)
         to_a = to_b = None
         if ctx.needs_input_grad[0]:
-            to_a = matmul(grad, right.mT).sum_to_size(left.shape).reshape(a.shape)
+            to_a = matmul(grad, right.mH).sum_to_size(left.shape).reshape(a.shape)
         if ctx.needs_input_grad[1]:
             if right.dim() == 2:  # a layer's weights: one long product, not a stack to be summed
                 left, grad = left.flatten(0, -2), grad.flatten(0, -2)
-            to_b = matmul(left.mT, grad).sum_to_size(right.shape).reshape(b.shape)
+            to_b = matmul(left.mH, grad).sum_to_size(right.shape).reshape(b.shape)
         return to_a, to_b
 
     @staticmethod

@@ -1,12 +1,15 @@
-"""Registers our kernels with PyTorch's dispatcher, below autograd, and takes them out again."""
+"""Puts our kernels in PyTorch's dispatcher, below autograd, and switches them on and off.
+
+They are registered once and stay: to take one out is not safe while another thread calls it.
+"""
 
 import atexit
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -14,43 +17,44 @@ from torch import Tensor
 from torch._C._dynamo import eval_frame
 
 from gemm_ladder.torch import cuda, shortcut
-from gemm_ladder.torch.takeover import Kernel, in_place_of
+from gemm_ladder.torch.takeover import Kernel, in_place_of, say_once
 
 # Inductor's code calls the .out overloads, and for a sum of two products addmm_.
 OVERLOADS = (
     *("mm", "mm.out", "addmm", "addmm.out", "addmm_"),
     *("bmm", "bmm.out", "baddbmm", "baddbmm.out", "baddbmm_"),
 )
-JUST_ABOVE = torch._C.DispatchKey.BackendSelect  # the last key before a device's
+# The last key before a device's. There we replace nobody's kernel, PyTorch's or a user's.
+JUST_ABOVE = torch._C.DispatchKey.BackendSelect
 
-_lock = threading.RLock()
-_libraries: list[Any] = []  # one while we are enabled
+_lock = threading.Lock()
+_switch = SimpleNamespace(key=None)  # that of the tensors whose products we look at, if enabled
 
 
 def enable() -> None:
     """From now on and in every thread, PyTorch's FP32 products use our kernels where those win."""
-    with _lock, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        if not _libraries:
-            library = torch.library.Library("aten", "IMPL")
-            for overload in OVERLOADS:
-                _register(library, overload)
-            _libraries.append(library)
+    if not torch._C._dispatch_has_kernel_for_dispatch_key("aten::mm.out", cuda.DISPATCH_KEY):
+        say_once("this build of PyTorch has no CUDA")
+        return
+    with _lock:
+        _register()
+        shortcut.look_at(cuda.DISPATCH_KEY)
+        _switch.key = getattr(torch._C.DispatchKey, cuda.DISPATCH_KEY)
 
 
 @atexit.register
 def disable() -> None:
     """Give PyTorch its products back. A graph that has been captured keeps its kernels."""
     with _lock:
-        if _libraries:
-            shortcut.take_out()
-            _libraries.pop()._destroy()
+        if _switch.key is not None:
+            shortcut.look_at("Undefined")
+            _switch.key = None
 
 
 @contextmanager
 def enabled() -> Iterator[None]:
     """`enable()` for a block, after which all is as it was. Keep `backward()` inside it."""
-    was_enabled = bool(_libraries)
+    was_enabled = _switch.key is not None
     enable()
     try:
         yield
@@ -65,33 +69,26 @@ def untraced(kernel: Kernel) -> Kernel:
     return kernel
 
 
-def _register(library: Any, overload: str) -> None:
-    key = cuda.DISPATCH_KEY
-    if not torch._C._dispatch_has_kernel_for_dispatch_key("aten::mm.out", key):
-        return  # a build without CUDA
-    keyset = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key))
-    if f"aten/{overload}/{key}" in torch.library._impls:
-        kernel = _from_above(overload, keyset)
-        library.impl(overload, untraced(kernel), JUST_ABOVE.name, with_keyset=True)
-    else:
-        theirs = partial(torch.library.get_kernel(f"aten::{overload}", key).call_boxed, keyset)
-        with shortcut.in_front_of(overload, key):
-            library.impl(overload, untraced(in_place_of(overload, theirs)), key)
+@cache  # the registrations last as long as what it returns
+def _register() -> Any:
+    shortcut.look_at("Undefined")  # builds it now, and not while a kernel lacks it
+    library = torch.library.Library("aten", "IMPL")
+    for overload in OVERLOADS:
+        library.impl(overload, untraced(_kernel(overload)), JUST_ABOVE.name, with_keyset=True)
+        shortcut.put_in_front(overload)
+    return library
 
 
-def _from_above(overload: str, on_a_card: Any) -> Kernel:
-    """For an operator that has a kernel in Python already, as bmm has in PyTorch 2.13.
-
-    A second one under the same key would, inside a dispatch mode, hand calls back to itself.
-    """
+def _kernel(overload: str) -> Kernel:
     operator = attrgetter(overload if "." in overload else f"{overload}.default")(torch.ops.aten)
-    pass_on = operator._handle.redispatch_boxed
-    ours = in_place_of(overload, partial(pass_on, on_a_card))
+    pass_on, ours = operator._handle.redispatch_boxed, in_place_of(overload)
+    keys_below: dict[int, tuple[Any, Any]] = {}  # working them out costs more than looking them up
 
-    def kernel(keyset: Any, *operands: Tensor, **options: Any) -> Tensor:
-        below = keyset.remove(JUST_ABOVE)
-        if below.highestPriorityTypeId() == on_a_card.highestPriorityTypeId():
-            return ours(*operands, **options)
-        return pass_on(below, *operands, **options)
+    def kernel(keys: Any, *operands: Tensor, **options: Any) -> Tensor:
+        if (known := keys_below.get(bits := keys.raw_repr())) is None:
+            below = keys.remove(JUST_ABOVE)
+            known = keys_below[bits] = below, below.highestPriorityTypeId()
+        result = ours(operands, options) if known[1] == _switch.key else None
+        return pass_on(known[0], *operands, **options) if result is None else result
 
     return kernel

@@ -1,9 +1,10 @@
-// Hands a product back to PyTorch without entering Python, once Python has refused one like it.
-// shortcut.py builds and calls this.
+// Passes a product on to PyTorch without entering Python: while we are disabled, if it is on
+// another device, or once Python has refused one like it. shortcut.py builds and calls this.
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <dlfcn.h>
 
 #include <array>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -13,10 +14,11 @@ namespace {
 // The operator, the type and the card, and up to three sides of A and of B.
 using Key = std::array<int64_t, 9>;
 
+constexpr auto just_above = c10::DispatchKey::BackendSelect, none = c10::DispatchKey::Undefined;
+
+std::atomic<c10::DispatchKey> looked_at = none;
 std::mutex lock;
-std::map<Key, int64_t> calls_handed_back;
-std::vector<c10::SafeKernelFunction> originals;
-std::vector<c10::RegistrationHandleRAII> registrations;
+std::map<Key, int64_t*> refused;  // with where its calls are counted
 thread_local const Key* in_python = nullptr;
 
 // Found at run time, so that this file needs none of CUDA's headers.
@@ -48,21 +50,26 @@ std::optional<Key> key_of(int64_t number, const at::Tensor& a, const at::Tensor&
 
 bool count_if_refused(const Key& key) {
   const std::lock_guard held(lock);
-  const auto found = calls_handed_back.find(key);
-  return found != calls_handed_back.end() && ++found->second;
+  const auto found = refused.find(key);
+  return found != refused.end() && ++*found->second;
 }
 
 struct Shortcut : c10::OperatorKernel {
   int64_t number, a_from_end;  // where A lies among the arguments; B is next
-  c10::SafeKernelFunction theirs, ours;
+  c10::SafeKernelFunction ours;
 
   Shortcut(int64_t number, int64_t a_from_end, c10::SafeKernelFunction ours)
-      : number(number), a_from_end(a_from_end), theirs(originals.at(number)), ours(ours) {}
+      : number(number), a_from_end(a_from_end), ours(ours) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
+    const auto below = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, just_above);
+    const auto wanted = looked_at.load();
+    if (wanted == none || below.highestPriorityTypeId() != wanted) {
+      return op.redispatchBoxed(below, stack);
+    }
     const auto a = stack->end() - a_from_end;
     const auto key = key_of(number, a[0].toTensor(), a[1].toTensor());
-    if (key && count_if_refused(*key)) return theirs.callBoxed(op, keys, stack);
+    if (key && count_if_refused(*key)) return op.redispatchBoxed(below, stack);
     const Key* outer = std::exchange(in_python, key ? &*key : nullptr);
     const std::shared_ptr<void> restore(nullptr, [=](void*) { in_python = outer; });
     ours.callBoxed(op, keys, stack);
@@ -71,36 +78,30 @@ struct Shortcut : c10::OperatorKernel {
 
 }  // namespace
 
-// Call it before the kernel in Python is registered, and then `put_in_front` with what it returns.
-extern "C" int keep_original(const char* name, const char* overload, const char* key) {
-  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, overload);
-  originals.push_back(op.getComputedKernelForDispatchKey(c10::parseDispatchKey(key)));
-  return originals.size() - 1;
-}
-
-extern "C" void put_in_front(const char* name, const char* overload, const char* key, int number) {
+// Of the kernel in Python that has just been registered. It is never taken out again.
+extern "C" void put_in_front(const char* name, const char* overload) {
+  static int64_t number = 0;
   auto& dispatcher = c10::Dispatcher::singleton();
   const auto op = dispatcher.findSchemaOrThrow(name, overload);
   const auto& arguments = op.schema().arguments();
   const int64_t operands = std::count_if(arguments.begin(), arguments.end(),
                                          [](const auto& each) { return !each.kwarg_only(); });
-  auto shortcut = std::make_unique<Shortcut>(
-      number, arguments.size() - operands + 2,
-      op.getComputedKernelForDispatchKey(c10::parseDispatchKey(key)));
-  registrations.push_back(dispatcher.registerImpl(
-      op.operator_name(), c10::parseDispatchKey(key),
+  auto shortcut = std::make_unique<Shortcut>(number++, arguments.size() - operands + 2,
+                                             op.getComputedKernelForDispatchKey(just_above));
+  new c10::RegistrationHandleRAII(dispatcher.registerImpl(
+      op.operator_name(), just_above,
       c10::KernelFunction::makeFromBoxedFunctor(std::move(shortcut)), {}, nullptr, "gemm_ladder"));
 }
 
-// For the call that this thread has passed to Python. Returns where its like will be counted.
-extern "C" int64_t* refuse_from_now_on() {
+extern "C" void look_at(const char* key) { looked_at = c10::parseDispatchKey(key); }
+
+// Calls like the one that this thread has passed to Python.
+extern "C" void refuse_from_now_on(int64_t* counter) {
   const std::lock_guard held(lock);
-  return in_python ? &calls_handed_back[*in_python] : nullptr;
+  if (in_python) refused[*in_python] = counter;
 }
 
-extern "C" void take_out() {
+extern "C" void forget_refusals() {
   const std::lock_guard held(lock);
-  registrations.clear();
-  originals.clear();
-  calls_handed_back.clear();
+  refused.clear();
 }

@@ -1,88 +1,68 @@
-"""Builds shortcut.cpp, which spares refused products the way through Python, and reads its counts.
+"""Builds and calls shortcut.cpp, which spares PyTorch's own products the way through Python.
 
 That way costs 5 us in a loop, but up to ten times that in a training step, where its code is cold.
 """
 
 import ctypes
-import hashlib
 import subprocess
 import tempfile
 import threading
 import warnings
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import torch
 
-from gemm_ladder.core.cache import cache_folder
-from gemm_ladder.core.files import write_atomically
+from gemm_ladder.core.cache import cached
 
 SOURCE = Path(__file__).with_suffix(".cpp")
-MOST_SHAPES = 10_000  # later ones go through Python
 
 _lock = threading.Lock()
-# By its address, a count in C++; how much of it has been collected; and where that goes.
-_counts: dict[int, tuple[ctypes.c_int64, int, defaultdict[str, int], str]] = {}
+_counters: dict[int, ctypes.c_int64] = {}  # that C++ may write to, by their addresses
 
 
-@contextmanager
-def in_front_of(overload: str, dispatch_key: str) -> Iterator[None]:
-    """Of the kernel that the block registers."""
+def put_in_front(overload: str) -> None:
+    """Of the kernel in Python that has just been registered."""
     name, _, variant = overload.partition(".")
-    names, library = [each.encode() for each in (f"aten::{name}", variant, dispatch_key)], _built()
-    number = library and library.keep_original(*names)
-    yield
-    if library:
-        library.put_in_front(*names, number)
+    _call("put_in_front", f"aten::{name}".encode(), variant.encode())
 
 
-def refuse_from_now_on(handed_back: defaultdict[str, int], reason: str) -> None:
-    """Calls with the shapes of the one that is running, which `collect` adds to `handed_back`."""
-    if len(_counts) < MOST_SHAPES and (library := _built()):
-        with _lock:
-            if address := library.refuse_from_now_on():
-                _counts.setdefault(
-                    address, (ctypes.c_int64.from_address(address), 0, handed_back, reason)
-                )
+def look_at(dispatch_key: str) -> None:
+    _call("look_at", dispatch_key.encode())
 
 
-def collect() -> None:
+def refuse_from_now_on(counter: ctypes.c_int64) -> None:
+    """Calls with the shapes of the one that is running. They are counted there."""
     with _lock:
-        for address, (count, collected, handed_back, reason) in _counts.items():
-            if (calls := count.value) > collected:
-                handed_back[reason] += calls - collected
-                _counts[address] = (count, calls, handed_back, reason)
+        _counters[ctypes.addressof(counter)] = counter
+        _call("refuse_from_now_on", ctypes.byref(counter))
 
 
-def take_out() -> None:
-    collect()
+def forget_refusals() -> None:
     with _lock:
-        _counts.clear()
-        if library := _built():
-            library.take_out()
+        if _counters:
+            _call("forget_refusals")
+            _counters.clear()
+
+
+def _call(function: str, *arguments: object) -> None:
+    if library := _built():
+        library[function](*arguments)
 
 
 @cache
 def _built() -> ctypes.CDLL | None:
-    made_of = SOURCE.read_text() + torch.__version__ + torch.version.git_version
-    path = cache_folder() / f"{hashlib.sha256(made_of.encode()).hexdigest()}.so"
+    made_of = SOURCE.read_text(), torch.__version__, torch.version.git_version
     try:
-        if not path.is_file():
-            write_atomically(path, _compiled())
-        library = ctypes.PyDLL(str(path))
+        return ctypes.PyDLL(str(cached(made_of, _compiled).path))
     except (OSError, subprocess.CalledProcessError) as error:
         cause = getattr(error, "stderr", None) or error
         warnings.warn(
-            f"gemm_ladder.torch hands small products back more slowly, since g++ could not build "
+            f"gemm_ladder.torch leaves products to PyTorch more slowly, since g++ could not build "
             f"{SOURCE.name}: {str(cause)[-300:]}",
             stacklevel=2,
         )
         return None
-    library.refuse_from_now_on.restype = ctypes.c_void_p
-    return library
 
 
 def _compiled() -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections import Counter, defaultdict
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,10 @@ from gemm_ladder.torch import shortcut
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from gemm_ladder.core.describe.strided import StridedGemm
+    from gemm_ladder.core.gpu.dispatch import Dispatcher
+    from gemm_ladder.core.gpu.routes import Route
 
 MOST_PRODUCTS = 20_000
 COLUMNS = ["operation", "dtype", "device", "batch", "m", "n", "k", "calls", "ran_by", "reason"]
@@ -23,19 +28,21 @@ class Reason(StrEnum):
     TF32 = "TF32 is allowed"
     NO_MEMORY = "out of memory"
     NOTHING_TO_MULTIPLY = "it is empty, or alpha is 0"
-    AWKWARD_OUT = "out is of another shape, not row-major, or overlaps an input"
+    AWKWARD_OUT = "out is of another shape, has a step along both sides, or overlaps an input"
     INVALID = "the arguments do not fit together"
 
 
 class Product:
     """The calls of one operation with one pair of shapes, in one type on one device."""
 
-    def __init__(self, columns: tuple[Any, ...], refusal: str) -> None:
-        self.columns = columns
-        self.refusal = refusal  # that holds however they lie in memory
+    def __init__(self, names: tuple[str, str, str], gemm: StridedGemm) -> None:
+        self.columns = (*names, gemm.batch, *gemm.shape)
+        self.refusal = ""  # that holds however they lie in memory
+        self.dispatcher: Dispatcher | None = None
+        self.verdicts: dict[Route, str] = {}  # why each is refused, if it is
         self.taken = defaultdict[str, int](int)  # by kernel
         self.handed_back = defaultdict[str, int](int)  # by reason
-        self.routes: dict[tuple[Any, ...], Any] = {}
+        self.by_shortcut = ctypes.c_int64()  # more that were handed back, for `refusal`
 
 
 products: dict[tuple[Any, ...], Product] = {}
@@ -44,6 +51,7 @@ products: dict[tuple[Any, ...], Product] = {}
 def remember(key: tuple[Any, ...], product: Product) -> Product:
     """A model whose shapes keep changing must not fill the host's memory."""
     if len(products) >= MOST_PRODUCTS:
+        shortcut.forget_refusals()
         for oldest in list(products)[: MOST_PRODUCTS // 2]:
             products.pop(oldest, None)
     return products.setdefault(key, product)
@@ -51,10 +59,10 @@ def remember(key: tuple[Any, ...], product: Product) -> Product:
 
 def reset_counts() -> None:
     """What has been planned stays."""
-    shortcut.collect()
     for product in list(products.values()):
         product.taken.clear()
         product.handed_back.clear()
+        product.by_shortcut.value = 0
 
 
 def summary() -> pd.DataFrame:
@@ -64,14 +72,14 @@ def summary() -> pd.DataFrame:
     """
     import pandas as pd
 
-    shortcut.collect()
     calls = Counter[tuple[Any, ...]]()
     for product in list(products.values()):
         for kernel, count in list(product.taken.items()):
             calls[*product.columns, kernel, str(Reason.FASTER)] += count
         for reason, count in list(product.handed_back.items()):
             calls[*product.columns, "pytorch", str(reason)] += count
-    rows = [(*cells[:-2], count, *cells[-2:]) for cells, count in calls.items()]
+        calls[*product.columns, "pytorch", str(product.refusal)] += product.by_shortcut.value
+    rows = [(*cells[:-2], count, *cells[-2:]) for cells, count in calls.items() if count]
     table = pd.DataFrame(rows, columns=COLUMNS)
     work = table[["batch", "m", "n", "k", "calls"]].astype(float).prod(axis=1)
     return table.loc[work.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)

@@ -1,7 +1,7 @@
 """A product as it lies in memory, and a launcher's plan for it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gemm_ladder.core.describe.problems import Gemm, Layout
 from gemm_ladder.core.describe.shapes import Shape
@@ -79,7 +79,7 @@ class StridedGemm(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """One row-major product without gaps, wherever it starts."""
-        return self == self.without_gaps(self.shape)._replace(aligned=self.aligned)
+        return self[:-2] == self.without_gaps(self.shape)[:-2]
 
     def folded(self) -> "StridedGemm":
         """A stack times one matrix is one tall product, if each stack's rows are evenly spaced."""
@@ -94,11 +94,12 @@ class StridedGemm(NamedTuple):
         c0 = self.c0 if self.c0[:2] == (0, 0) else tall(self.c0, self.n)
         if self.batch == 1 or self.b.batch or not (a and c and c0) or c.col != self.c.col:
             return self
-        return self._replace(m=rows, batch=1, a=a, c=c, c0=c0)
+        return self._replace(m=rows, batch=1, a=a, c=c, c0=c0, symmetric=False)
 
 
 class Plan(NamedTuple):
     workspace_bytes: int
     # start(stream, a, b, c, c0, workspace, alpha, beta) queues the call. The first six are plain
     # addresses, and the workspace is aligned to 256 bytes. With beta = 0, C0 is not read.
-    start: Callable[[int, int, int, int, int, int, float, float], None]
+    # A `Launches` is such a function as data.
+    start: Callable[[int, int, int, int, int, int, Any, Any], None]

@@ -14,7 +14,6 @@ from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.gpu.blas_rules import as_blas
 from gemm_ladder.core.gpu.function import function_on
 from gemm_ladder.core.gpu.interface import Array, Compute, Multiply, UnsupportedError
-from gemm_ladder.core.gpu.operands import on_aligned_copies
 
 
 class AsWritten(ABC):
@@ -30,7 +29,7 @@ class AsWritten(ABC):
 
     def prepare(self) -> Multiply:
         """For `matmul`, which cannot count on it in the corner cases."""
-        multiply = on_aligned_copies(as_blas(cupy, self.bare(), self.kernel.description.scales))
+        multiply = as_blas(cupy, self.bare(), self.kernel.description.scales)
 
         def in_stream_order(*arguments: Any) -> None:
             """On the default stream, which the code may use whatever it is told."""

@@ -11,13 +11,12 @@ from enum import IntEnum
 from functools import cache, lru_cache
 from typing import Any
 
-import cupy
 from cuda.pathfinder import load_nvidia_dynamic_lib
 
 from gemm_ladder.core.describe.precisions import FP32, FP64
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import Plan, StridedGemm, Strides
-from gemm_ladder.core.gpu.graphs import is_capturing
+from gemm_ladder.core.gpu.driver import needing_cupy
 from gemm_ladder.core.gpu.interface import Array
 
 # Variables with which the environment can change cuBLAS's arithmetic behind our back. A process
@@ -71,9 +70,9 @@ class Cublas:
         )
 
     def sgemm(self, a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
-        start = self._plain(*c.shape, a.shape[1]).start
-        stream, c_at = cupy.cuda.get_current_stream().ptr, c.data.ptr
-        start(stream, a.data.ptr, b.data.ptr, c_at, c_at, 0, alpha, beta)
+        cuda, (size, start) = needing_cupy("cupy").cuda, self._plain(*c.shape, a.shape[1])
+        workspace, addresses = cuda.alloc(size), (each.data.ptr for each in (a, b, c, c))
+        start(cuda.get_current_stream().ptr, *addresses, workspace.ptr, alpha, beta)
 
     def plan(self, gemm: StridedGemm) -> Plan:
         """One call, for a stack too. C0 must be C."""
@@ -96,15 +95,14 @@ class Cublas:
         last = (c_int64(gemm.batch),) * is_stack + (() if letter else (COMPUTE_32F, ANY_ALGORITHM))
 
         def start(
-            stream: int, a: int, b: int, c: int, c0: int, _: int, alpha: float, beta: float
+            stream: int, a: int, b: int, c: int, c0: int, workspace: int, alpha: Any, beta: Any
         ) -> None:
             if beta and (c0, gemm.c0) != (c, gemm.c):
                 raise ValueError("cuBLAS adds only to what C itself holds")
             with self._lock:
                 _call("cublasSetStream_v2", self._handle, c_void_p(stream))
-                if is_capturing(stream):  # the handle's own would be shared with every replay
-                    workspace = cupy.cuda.alloc(WORKSPACE_BYTES)
-                    where = c_void_p(workspace.ptr), c_size_t(WORKSPACE_BYTES)
+                if workspace:  # the handle's own would be shared with every replay of a graph
+                    where = c_void_p(workspace), c_size_t(WORKSPACE_BYTES)
                     _call("cublasSetWorkspace_v2", self._handle, *where)
                 _call(
                     function,
@@ -112,7 +110,7 @@ class Cublas:
                     *(byref(scalar(beta)), c_void_p(c), *of_c, *last),
                 )
 
-        return Plan(0, start)
+        return Plan(WORKSPACE_BYTES, start)
 
 
 def cublas_version() -> str:

@@ -1,5 +1,9 @@
 """The CUDA driver. Asking it about a card opens no context, so is quick and takes no memory."""
 
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -20,6 +24,55 @@ def call(function: str, *arguments: object) -> Any:
     return values if len(values) > 1 else next(iter(values), None)
 
 
+@cache
+def needing_cupy(module: str) -> Any:
+    """Imports CuPy, or a module of ours that does. The library installs none."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != "cupy":
+            raise
+        advice = f"pip install cupy-cuda{driver.CUDA_VERSION // 1000}x"
+        raise ModuleNotFoundError(f"this call needs CuPy: {advice}", name="cupy") from None
+
+
+def is_capturing(stream: int) -> bool:
+    """The default stream cannot be, and asking about it may spoil another's capture."""
+    return bool(stream and call("cuStreamIsCapturing", stream))
+
+
+@contextmanager
+def relaxed_capture() -> Iterator[None]:
+    """PyTorch's mode of capture would forbid this thread to allocate the card's memory."""
+    relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+    mode = call("cuThreadExchangeStreamCaptureMode", relaxed)
+    try:
+        yield
+    finally:
+        call("cuThreadExchangeStreamCaptureMode", mode)
+
+
+def is_current(ordinal: int) -> bool:
+    """Whether this thread has the card's context, which PyTorch leaves to its first launch."""
+    return int(driver.cuCtxGetCurrent()[1]) == _context(ordinal)
+
+
+@contextmanager
+def on_card(ordinal: int) -> Iterator[None]:
+    context, before = _context(ordinal), call("cuCtxGetCurrent")
+    call("cuCtxSetCurrent", driver.CUcontext(context))
+    try:
+        yield
+    finally:
+        call("cuCtxSetCurrent", before)
+
+
+@cache
+def _context(ordinal: int) -> int:
+    """The one that CuPy and PyTorch use."""
+    return int(call("cuDevicePrimaryCtxRetain", _device(ordinal)))
+
+
 def count_cards() -> int:
     _start()
     if count := int(_value(driver.cuDeviceGetCount())):
@@ -28,20 +81,17 @@ def count_cards() -> int:
 
 
 def pci_bus_id(ordinal: int) -> str:
-    _start()
-    return _text(driver.cuDeviceGetPCIBusId(32, _value(driver.cuDeviceGet(ordinal))))
+    return _text(driver.cuDeviceGetPCIBusId(32, _device(ordinal)))
 
 
 def uuid(ordinal: int) -> UUID:
     """Of a MIG slice, the slice's own."""
-    _start()
     ask = getattr(driver, "cuDeviceGetUuid_v2", driver.cuDeviceGetUuid)  # CUDA 13 dropped the "_v2"
-    return UUID(bytes=bytes(_value(ask(_value(driver.cuDeviceGet(ordinal)))).bytes))
+    return UUID(bytes=bytes(_value(ask(_device(ordinal))).bytes))
 
 
 def describe_card(ordinal: int) -> DriverFacts:
-    cuda_driver = _start()
-    device = _value(driver.cuDeviceGet(ordinal))
+    cuda_driver, device = _start(), _device(ordinal)
 
     def attribute(name: str) -> int:
         key = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
@@ -85,6 +135,11 @@ def _start() -> str:
         )
     _value(driver.cuInit(0))
     return supported
+
+
+def _device(ordinal: int) -> Any:
+    _start()
+    return _value(driver.cuDeviceGet(ordinal))
 
 
 def _text(result: tuple[Any, ...]) -> str:

@@ -14,6 +14,8 @@ from typing import Any
 import cupy
 from cuda.bindings import driver
 
+from gemm_ladder.core.gpu.driver import call, relaxed_capture
+
 SEMAPHORE_BYTES = 32
 
 _libc = ctypes.CDLL(None)
@@ -32,8 +34,8 @@ class _GraphMemory:
         post = driver.CUhostFn(ctypes.cast(_libc.sem_post, ctypes.c_void_p).value)
         unsynchronised = driver.CUuserObject_flags.CU_USER_OBJECT_NO_DESTRUCTOR_SYNC
         move = driver.CUuserObjectRetain_flags.CU_GRAPH_USER_OBJECT_MOVE
-        (owned,) = _call(driver.cuUserObjectCreate, self._semaphore.value, post, 1, unsynchronised)
-        _call(driver.cuGraphRetainUserObject, graph, owned, 1, move)
+        owned = call("cuUserObjectCreate", self._semaphore.value, post, 1, unsynchronised)
+        call("cuGraphRetainUserObject", graph, owned, 1, move)
 
     def is_needed(self) -> bool:
         """By the graph or a launch of it, or by a result that has outlived it."""
@@ -50,11 +52,6 @@ class _GraphMemory:
 kept: deque[_GraphMemory] = deque()
 
 
-def is_capturing(stream: int) -> bool:
-    """The default stream cannot be, and asking about it may spoil another's capture."""
-    return bool(stream and cupy.cuda.runtime.streamIsCapturing(stream))
-
-
 def release_unneeded(most: int = 1) -> None:
     """Looks at so many graphs, in turn, so that a call's cost does not grow with their number."""
     with _lock:
@@ -66,11 +63,8 @@ def release_unneeded(most: int = 1) -> None:
 @contextmanager
 def memory_of_graph(stream: int) -> Iterator[None]:
     """What CuPy allocates inside belongs to the graph that the stream is capturing."""
-    # PyTorch's mode of capture would forbid growing a pool, or loading code for a new shape.
-    relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-    (mode,) = _call(driver.cuThreadExchangeStreamCaptureMode, relaxed)
-    try:
-        _, capture, graph, *_ = _call(driver.cuStreamGetCaptureInfo, stream)
+    with relaxed_capture():
+        _, capture, graph, *_ = call("cuStreamGetCaptureInfo", stream)
         with _lock:
             memory = next((each for each in kept if each.capture == int(capture)), None)
         if memory is None:
@@ -80,12 +74,3 @@ def memory_of_graph(stream: int) -> Iterator[None]:
                 kept.append(memory)
         with cupy.cuda.using_allocator(memory.pool.malloc):
             yield
-    finally:
-        _call(driver.cuThreadExchangeStreamCaptureMode, mode)
-
-
-def _call(function: Any, *arguments: Any) -> list[Any]:
-    status, *values = function(*arguments)
-    if status:
-        raise RuntimeError(f"{function.__name__}: {status.name}")
-    return list(values)

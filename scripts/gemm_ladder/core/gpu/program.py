@@ -5,22 +5,20 @@ import pkgutil
 import re
 import struct
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
-import cupy
-import numpy as np
 from cuda.bindings import driver
 
 from gemm_ladder.core.compile.nvrtc import Compiled, compile_kernel
 from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.core.describe.kernels import Kernel, unsupported_reason
-from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import Plan, StridedGemm
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.choice import run_launcher
-from gemm_ladder.core.gpu.driver import call
-from gemm_ladder.core.gpu.interface import Array, Compute
+from gemm_ladder.core.gpu.driver import call, needing_cupy
+from gemm_ladder.core.gpu.interface import Compute
 from gemm_ladder.core.gpu.launches import Given, Launch, Launches, starter
 
 # start(grid, *arguments). CuPy checks no argument, so scalars must be NumPy's of the right type.
@@ -28,19 +26,20 @@ Start = Callable[..., None]
 # start(the bytes of the one struct that every launch of the chain takes)
 Chain = Callable[[bytes], None]
 
+SCALAR_CODES = {"float32": "f", "float64": "d", "int32": "i"}  # as `struct` names them
 # In PTX: an entry whose only parameter is a struct, with its alignment and size.
 ONE_STRUCT = r"\.entry {}\(\s*\.param \.align (\d+) \.b8 \w+\[(\d+)\]\s*\)"
 
 
 @cache  # or CuPy would unload it
 def _for_cupy(handle: int) -> Any:
-    module = cupy.cuda.function.Module()
+    module = needing_cupy("cupy").cuda.function.Module()
     module.ptr = handle
     return module
 
 
 def load(kernel: Kernel, card: DriverFacts) -> Any:
-    """Whatever the kernel's backend makes of it: a Compute, or if strided its `plan(gemm)`."""
+    """A Compute; or `plan(gemm)`, for a GEMM with a strided launcher or with none."""
     if not kernel.runs_on(card.sm):
         raise StudyError(f"{kernel.name} {unsupported_reason(kernel)}.")
     return pkgutil.resolve_name(kernel.backend.program)(kernel, card).prepare()
@@ -49,9 +48,14 @@ def load(kernel: Kernel, card: DriverFacts) -> Any:
 class Launcher:
     """What a launcher's `prepare` or `plan` is handed, if the kernel has no source."""
 
-    # Bytes of the card's memory, at `.ptr`. CuPy's pool hands a freed block only to the same
-    # stream, so a launcher may let go of it before its launches have run. A graph keeps its own.
-    workspace = staticmethod(cupy.cuda.alloc)
+    @staticmethod
+    def workspace(size: int) -> Any:
+        """Bytes of the card's memory, at `.ptr`.
+
+        CuPy's pool hands a freed block only to the same stream, so a launcher may let go of it
+        before its launches have run. A graph keeps its own.
+        """
+        return needing_cupy("cupy").cuda.alloc(size)
 
     def __init__(self, kernel: Kernel, card: DriverFacts) -> None:
         self.kernel = kernel
@@ -99,8 +103,8 @@ class Program(Launcher):
 
     def chain(self, launches: Sequence[tuple[str, int]]) -> Chain:
         """A sequence on CuPy's current stream, whose first launch is an ordinary one."""
-        start, current_stream = self.sequence(launches, early=False), cupy.cuda.get_current_stream
-        return lambda argument: start(current_stream().ptr, argument)
+        start, cuda = self.sequence(launches, early=False), needing_cupy("cupy").cuda
+        return lambda argument: start(cuda.get_current_stream().ptr, argument)
 
     def entry(self, name: str) -> Start:
         """Launched by CuPy, which knows how to pass its arrays."""
@@ -109,7 +113,9 @@ class Program(Launcher):
         return lambda grid, *arguments: function(grid, launch.block, arguments, launch.shared_bytes)
 
     def prepare(self) -> Any:
-        return super().prepare() if self.kernel.launcher_path else self._single_launch()
+        if self.kernel.launcher_path:
+            return super().prepare()
+        return self._on_vectors() if self.kernel.on_vectors else self._plan_one_launch
 
     @cached_property
     def _compiled(self) -> Compiled:
@@ -136,20 +142,19 @@ class Program(Launcher):
         sizes = range(int(found[2]) - int(found[1]) + 1, int(found[2]) + 1) if found else None
         return Launch(name, function, (), block, shared_bytes, False, sizes)
 
-    def _single_launch(self) -> Compute:
+    def _plan_one_launch(self, gemm: StridedGemm) -> Plan:
+        (name,), code = self.kernel.typed_entries, SCALAR_CODES[self.kernel.precision.sum_dtype]
+        grid = tuple(max(size, 1) for size in self.kernel.grid(name, gemm.shape))
+        sizes = (struct.pack("q", size) for size in gemm.shape)
+        alpha, beta = (replace(slot, code=code) for slot in (Given.ALPHA, Given.BETA))
+        fields = [*sizes, alpha, Given.A, Given.B, beta, Given.C]
+        return Plan(0, Launches([self.launch(name, grid, early=False)], fields))
+
+    def _on_vectors(self) -> Compute:
+        """CuPy passes Python's int as 64 bits."""
         (name,) = self.kernel.typed_entries
-        start = self.entry(name)
-        grid = lru_cache(maxsize=1024)(partial(self.kernel.grid, name))
-        number = np.dtype(self.kernel.precision.sum_dtype).type
-
-        def on_vectors(x: Array, *others: Array) -> None:
-            start(grid(x.size), np.int64(x.size), x, *others)
-
-        def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
-            shape = Shape(c.shape[0], c.shape[1], a.shape[1])
-            start(grid(shape), *map(np.int64, shape), number(alpha), a, b, number(beta), c)
-
-        return on_vectors if self.kernel.on_vectors else multiply
+        start, grid = self.entry(name), lru_cache(maxsize=1024)(partial(self.kernel.grid, name))
+        return lambda x, *others: start(grid(x.size), x.size, x, *others)
 
 
 def plan_of(

@@ -1,15 +1,18 @@
-"""Takes other libraries' arrays, and keeps a call in order with their work."""
+"""Between CuPy and other libraries: takes their arrays, and keeps in order with their work."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
 
+from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu import graphs
-from gemm_ladder.core.gpu.interface import Array
+from gemm_ladder.core.gpu.driver import describe_card
+from gemm_ladder.core.gpu.interface import Array, Multiply, NoCardError
 
 DLPACK_CPU, DLPACK_PINNED = 1, 3
 DLPACK_NO_ORDER = -1
@@ -22,11 +25,28 @@ class _ForeignStream(NamedTuple):
         return 0, self.address
 
 
+def current_device() -> int:
+    """It also gives a new thread its context, which the driver's own launches do not."""
+    try:
+        device: int = cupy.cuda.runtime.getDevice()
+        if not cupy.cuda.driver.ctxGetCurrent():
+            cupy.cuda.runtime.setDevice(device)
+        return device
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        describe_card(0)  # says why, if it can
+        raise NoCardError(str(error)) from None
+
+
+def is_capturing(stream: int) -> bool:
+    """As the driver's module does, but in a thread that may have no context yet."""
+    return bool(stream and cupy.cuda.runtime.streamIsCapturing(stream))
+
+
 def is_ordinary(stream: int) -> bool:
     """Whether a call on CuPy's own arrays can do without `ordered_with`."""
     if graphs.kept:
         graphs.release_unneeded()
-    return not graphs.is_capturing(stream)
+    return not is_capturing(stream)
 
 
 @contextmanager
@@ -42,7 +62,7 @@ def ordered_with(*arrays: Any) -> Iterator[None]:
         yield
         return
     with ExitStack() as stack:
-        if captured := set(filter(graphs.is_capturing, theirs)):
+        if captured := set(filter(is_capturing, theirs)):
             if not capturing:
                 stack.callback(ours.use)
                 ours = cupy.cuda.Stream.from_external(_ForeignStream(min(captured)))
@@ -62,27 +82,70 @@ def as_array(name: str, array: Any) -> Array:
         return array
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"{name} must be a CuPy array or offer DLPack, not {type(array).__name__}")
+    array = _resolved(array)
     if array.__dlpack_device__()[0] in (DLPACK_CPU, DLPACK_PINNED):
         return np.from_dlpack(array)
     streams = cupy.cuda.get_current_stream().ptr, _stream_of(array) or 0
-    if sum(map(graphs.is_capturing, streams)) == 1:  # a graph is in order with nothing outside it
+    if sum(map(is_capturing, streams)) == 1:  # a graph is in order with nothing outside it
         return cupy.from_dlpack(array.__dlpack__(stream=DLPACK_NO_ORDER))
     return cupy.from_dlpack(array)
+
+
+@contextmanager
+def writing_to(out: Any) -> Iterator[Any]:
+    """Gives what to write to. Autograd hears of it, as it does of any change in place."""
+    yield (target := _resolved(out))
+    if target is not out:
+        out.copy_(target)
+    elif _is_tensor(out):
+        sys.modules["torch"].autograd.graph.increment_version(out)
 
 
 def on_card(array: Array) -> Array:
     if isinstance(array, cupy.ndarray):
         return array
-    if graphs.is_capturing(cupy.cuda.get_current_stream().ptr):
+    if is_capturing(cupy.cuda.get_current_stream().ptr):
         raise ValueError("a graph cannot capture an array in host memory: copy it to the GPU first")
     # The card would read pinned memory itself, after the call has returned.
     is_pinned = cupy.cuda.pinned_memory.is_memory_pinned(array.ctypes.data)
     return cupy.asarray(array.copy() if is_pinned else array)
 
 
+def on_arrays(multiply: Multiply, dtype: str, shape: Shape) -> Callable[..., None]:
+    """A plan's `start`, for code that takes CuPy's arrays and works on CuPy's current stream."""
+    (m, n, k), device = shape, current_device()
+
+    @lru_cache(maxsize=16)
+    def matrix(address: int, rows: int, cols: int) -> Array:
+        size = rows * cols * np.dtype(dtype).itemsize
+        memory = cupy.cuda.UnownedMemory(address, size, None, device)
+        return cupy.ndarray((rows, cols), dtype, cupy.cuda.MemoryPointer(memory, 0))
+
+    def start(stream: int, a: int, b: int, c: int, _: int, __: int, *scalars: Any) -> None:
+        arguments = matrix(a, m, k), matrix(b, k, n), matrix(c, m, n), *scalars
+        if stream == (ours := cupy.cuda.get_current_stream()).ptr:
+            return multiply(*arguments)
+        try:
+            cupy.cuda.Stream.from_external(_ForeignStream(stream)).use()
+            with ordered_with():
+                return multiply(*arguments)
+        finally:
+            ours.use()
+
+    return start
+
+
+def _is_tensor(array: Any) -> bool:
+    return "torch" in sys.modules and isinstance(array, getattr(sys.modules["torch"], "Tensor", ()))
+
+
+def _resolved(array: Any) -> Any:
+    """A tensor may be negated or conjugated by a flag alone, which DLPack does not pass on."""
+    return array.resolve_conj().resolve_neg() if _is_tensor(array) else array
+
+
 def _stream_of(array: Any) -> int | None:
     """DLPack has no way to ask, so only PyTorch's is known."""
-    torch = sys.modules.get("torch")
-    if torch and isinstance(array, torch.Tensor) and array.is_cuda:
-        return int(torch.cuda.current_stream(array.device).cuda_stream)
+    if _is_tensor(array) and array.is_cuda:
+        return int(sys.modules["torch"].cuda.current_stream(array.device).cuda_stream)
     return None

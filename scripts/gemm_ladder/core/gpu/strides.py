@@ -1,77 +1,138 @@
-"""From the shapes and strides of three arrays to one strided product, with no array in hand."""
+"""From the shapes and strides of a call's arrays to one strided GEMM, with no array in hand."""
 
 import math
-from functools import lru_cache
+from itertools import zip_longest
 from typing import NamedTuple
 
+from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm, Strides
 
 Sizes = tuple[int, ...]
+Layout = tuple[Sizes, Sizes]  # an array's shape and strides
 
 
-class Arrangement(NamedTuple):
-    gemm: StridedGemm | None = None  # taking the arrays to be aligned, and C0 to be C
-    swapped: bool = False  # it is C' = B' A', so the launcher's A is the caller's B
-    to_copy: str = ""  # with no gemm: "a", "b" or "c", which no Strides can describe
+class Layouts(NamedTuple):
+    """All that decides how a call is run."""
+
+    a: Layout
+    b: Layout
+    c: Layout | None  # None if the call is to make it
+    c0: Layout | None  # None if it is C
+    aligned: bool  # each starts on 16 bytes
+    same_address: bool  # of A and B
 
 
-@lru_cache(maxsize=4096)
-def arrange(
-    unit: int,
-    a_shape: Sizes,
-    a_strides: Sizes,
-    b_shape: Sizes,
-    b_strides: Sizes,
-    c_shape: Sizes,
-    c_strides: Sizes,
-) -> Arrangement:
-    """C is not empty, and A and B broadcast to its stack. An element is `unit` of a stride."""
-    stack, (m, n), k = c_shape[:-2], c_shape[-2:], a_shape[-1]
-    batch = math.prod(stack)
-    a = _matrices(unit, a_shape, a_strides, stack)
-    b = _matrices(unit, b_shape, b_strides, stack)
-    c = _matrices(unit, c_shape, c_strides, stack)
-    if not c or (batch > 1 and not c.batch):
-        return Arrangement(to_copy="c")
+class Described(NamedTuple):
+    shape: Sizes  # the result's
+    gemm: StridedGemm
+    swapped: bool  # it is C' = B' A', so the launcher's A is the caller's B
+    # The arrays that the GEMM takes as row-major copies, by name, with the shape of each copy.
+    # That of "c0" is made in C.
+    copies: dict[str, Sizes]
+
+
+def product_shape(a: Sizes, b: Sizes, out: Sizes | None = None) -> Sizes:
+    """By NumPy's rules: stacks broadcast, and a vector is a row on the left, or a column."""
     if not (a and b):
-        return Arrangement(to_copy="b" if a else "a")
-    direct = StridedGemm(m, n, k, batch, a, b, c, c).folded()
-    c_turned = _transposed(c, m, n)
-    turned = StridedGemm(
-        n, m, k, batch, _transposed(b, k, n), _transposed(a, m, k), c_turned, c_turned
-    ).folded()
+        raise ValueError(f"a is {a} and b is {b}: matmul takes vectors and matrices, not scalars")
+    if a[-1] != b[-min(len(b), 2)]:
+        raise ValueError(f"a is {a} and b is {b}: a's columns must match b's rows")
+    if (stack := _broadcast(a[:-2], b[:-2])) is None:
+        raise ValueError(f"a is {a} and b is {b}: the stacks do not broadcast")
+    shape = (*stack, *a[-2:-1], *b[1:][-1:])
+    if out not in (None, shape):
+        raise ValueError(f"out is {out}, and the product is {shape}")
+    return shape
+
+
+def describe(layouts: Layouts, unit: int, plain: bool = False) -> Described:
+    """An element is `unit` of a stride, and the result is not empty.
+
+    With `plain`, whatever is not row-major without gaps is copied, and nothing is rearranged.
+    """
+    (a_shape, _), (b_shape, _), of_c, of_c0, aligned, same_address = layouts
+    shape = product_shape(a_shape, b_shape, of_c and of_c[0])
+    if of_c0 and _broadcast(of_c0[0], shape) != shape:
+        raise ValueError(f"the addend is {of_c0[0]}, and the product is {shape}")
+    has_m, has_n = len(a_shape) > 1, len(b_shape) > 1
+    stack = shape[: len(shape) - has_m - has_n]
+    m, n, k = a_shape[-2] if has_m else 1, b_shape[-1] if has_n else 1, a_shape[-1]
+    whole = StridedGemm.without_gaps(Shape(m, n, k), math.prod(stack))
+    copies: dict[str, Sizes] = {}
+
+    def operand(name: str, own: Sizes, steps: list[int], rows: int, cols: int) -> Strides:
+        """The copy of a stack is spread to C's, so that one stride goes through it."""
+        is_stack = math.prod(own[:-2]) > 1
+        copied: Strides = getattr(whole, name)._replace(batch=rows * cols * is_stack)
+        found = _strides(steps, stack, unit) if k else copied
+        if (found := found and found.for_matrix(rows, cols)) and (found == copied or not plain):
+            return found
+        copies[name] = (*stack, rows, cols) if is_stack else own
+        return copied
+
+    a_steps, b_steps = _steps(layouts.a, stack, has_m, True), _steps(layouts.b, stack, True, has_n)
+    mirrored = b_steps == [*a_steps[:-2], a_steps[-1], a_steps[-2]]
+    symmetric = same_address and mirrored and m == n and k > 0 and not plain
+    a = operand("a", a_shape, a_steps, m, k)
+    b = _transposed(a, m, k) if symmetric else operand("b", b_shape, b_steps, k, n)
+
+    c = _strides(_steps(of_c, stack, has_m, has_n), stack, unit) if of_c else whole.c
+    c = c and c.for_matrix(m, n)
+    if not c or (whole.batch > 1 and not c.batch) or (plain and c != whole.c):
+        c, copies["c"] = whole.c, shape
+    c0 = _strides(_steps(of_c0, stack, has_m, has_n), stack, unit) if of_c0 else c
+    if of_c0 and (plain or c.is_transposed or not c0 or (c0.col != 1 and n > 1)):
+        of_c0, copies["c0"] = None, shape
+    c0 = c0._replace(col=1) if of_c0 and c0 else c
+
+    direct = StridedGemm(m, n, k, whole.batch, a, b, c, c0, aligned, symmetric)
+    if plain:
+        return Described(shape, direct, False, copies)
+    sides = _transposed(b, k, n), _transposed(a, m, k), *[_transposed(c, m, n)] * 2
+    direct, turned = direct.folded(), StridedGemm(n, m, k, whole.batch, *sides, aligned, symmetric)
+    turned = turned.folded()
     # One matrix times a stack of columns folds only when it is turned.
-    folds_turned = turned.batch < direct.batch and not turned.c.is_transposed
-    swapped = direct.c.is_transposed or folds_turned
-    gemm = turned if swapped else direct
-    return Arrangement(to_copy="c") if gemm.c.is_transposed else Arrangement(gemm, swapped)
+    folds_turned = turned.batch < direct.batch and not (turned.c.is_transposed or of_c0)
+    swapped = c.is_transposed or folds_turned
+    return Described(shape, turned if swapped else direct, swapped, copies)
 
 
-@lru_cache(maxsize=4096)
-def byte_range(shape: Sizes, strides: Sizes, element_bytes: int) -> tuple[int, int]:
-    """From an array's address, to its lowest byte and past its highest."""
-    if not math.prod(shape):
+def reach(layout: Layout, unit: int) -> tuple[int, int]:
+    """In its strides' units: from an array's address to its lowest byte, and past its last."""
+    if 0 in layout[0]:
         return 0, 0
-    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
-    return sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0) + element_bytes
+    reaches = [(size - 1) * stride for size, stride in zip(*layout, strict=True)]
+    return sum(r for r in reaches if r < 0), sum(r for r in reaches if r > 0) + unit
 
 
-def _matrices(unit: int, shape: Sizes, strides: Sizes, stack: Sizes) -> Strides | None:
-    rows, cols = shape[-2:]
-    if not rows * cols:
-        return Strides(0, cols, 1)
-    steps = [stride if size > 1 else 0 for size, stride in zip(shape, strides, strict=True)]
+def _broadcast(first: Sizes, second: Sizes) -> Sizes | None:
+    pairs = list(zip_longest(first[::-1], second[::-1], fillvalue=1))[::-1]
+    fits = all(x == y or 1 in (x, y) for x, y in pairs)
+    return tuple(y if x == 1 else x for x, y in pairs) if fits else None
+
+
+def _steps(layout: Layout, stack: Sizes, has_rows: bool, has_cols: bool) -> list[int]:
+    """Along each axis of the stack, the rows and the columns: 0 where it has one element."""
+    steps = [stride if size > 1 else 0 for size, stride in zip(*layout, strict=True)]
+    if not has_cols:
+        steps.append(0)
+    if not has_rows:
+        steps.insert(-1, 0)
+    return [0] * (len(stack) + 2 - len(steps)) + steps
+
+
+def _strides(steps: list[int], stack: Sizes, unit: int) -> Strides | None:
+    """None unless they are whole elements, and one stride goes through the stack."""
     if any(step % unit for step in steps):
         return None
-    *own, row, col = (step // unit for step in steps)
-    spread = zip(stack, [0] * (len(stack) - len(own)) + own, strict=True)
-    axes = [(size, step) for size, step in spread if size > 1]
+    *along, row, col = (step // unit for step in steps)
+    axes = [(size, step) for size, step in zip(stack, along, strict=True) if size > 1]
     batch, matrices = axes[-1][1] if axes else 0, 1
     for size, step in reversed(axes):
         if step != batch * matrices:
             return None
         matrices *= size
-    return Strides(batch, row, col).for_matrix(rows, cols)
+    return Strides(batch, row, col)
 
 
 def _transposed(strides: Strides, rows: int, cols: int) -> Strides:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gemm_ladder.core.gpu.interface import Array, Multiply
-from gemm_ladder.core.gpu.operands import product_shape
+from gemm_ladder.core.gpu.strides import product_shape
 from gemm_ladder.study.gpu.interface import Arrays
 
 FULL_SIZE = 4096

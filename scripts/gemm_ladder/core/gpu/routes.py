@@ -1,0 +1,178 @@
+"""The one path of a product, for CuPy and PyTorch: describe the arrays, plan once, and run."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from gemm_ladder.core.describe.strided import Plan, StridedGemm
+from gemm_ladder.core.gpu import driver
+from gemm_ladder.core.gpu.dispatch import Dispatcher
+from gemm_ladder.core.gpu.interface import Array
+from gemm_ladder.core.gpu.strides import Layout, Layouts, Sizes, describe, product_shape, reach
+
+MOST_ROUTES = 4096  # that a dispatcher remembers
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """What a call needs of the library whose arrays it is given.
+
+    Its allocator hands a freed block only to later work on the same stream, or in the same graph.
+    """
+
+    strides_in_bytes: bool  # or in elements
+    layout: Callable[[Array], Layout]
+    address: Callable[[Array], int]
+    empty: Callable[[Array, Sizes], Array]  # row-major, of that array's type and on its card
+    workspace: Callable[[Array, int], tuple[object, int]]  # what holds so many bytes, and where
+    adapted: Callable[["Route", Plan], Plan] = lambda _, plan: plan
+
+    def copy(self, array: Array, shape: Sizes) -> Array:
+        copy = self.empty(array, shape)
+        copy[...] = array
+        return copy
+
+
+def multiply(
+    library: Library,
+    dispatcher: Dispatcher,
+    stream: int,
+    a: Array,
+    b: Array,
+    out: Array | None,
+    alpha: complex,
+    beta: complex,
+) -> Array:
+    """Queues `alpha * a @ b + beta * out`. The arrays' card is the current one."""
+    if not alpha or 0 in a.shape or 0 in b.shape:
+        shape = product_shape(a.shape, b.shape, None if out is None else out.shape)
+        if 0 in shape:
+            return library.empty(a, shape) if out is None else out
+        # As in BLAS, A and B are not read.
+        a, b, alpha = a[..., :0], b[..., :0, :] if b.ndim > 1 else b[:0], 0
+    route = find_route(library, dispatcher, stream, a, b, out, None)
+    if out is not None and route.overlaps(a, b, out, None):
+        apart = library.copy(out, out.shape)
+        out[...] = multiply(library, dispatcher, stream, a, b, apart, alpha, beta)
+        return out
+    return route.run(stream, a, b, out, None, alpha, beta)
+
+
+def find_route(
+    library: Library,
+    dispatcher: Dispatcher,
+    stream: int,
+    a: Array,
+    b: Array,
+    out: Array | None,
+    c0: Array | None,
+) -> "Route":
+    address, layout = library.address, library.layout
+    a_at, b_at = address(a), address(b)
+    bits, of_c, of_c0 = a_at | b_at, None, None
+    if out is not None:
+        bits, of_c = bits | address(out), layout(out)
+    if c0 is not None:
+        bits, of_c0 = bits | address(c0), layout(c0)
+    key = library, layout(a), layout(b), of_c, of_c0, not bits % 16, a_at == b_at
+    route: Route | None = dispatcher.routes.get(key)
+    if route is None:
+        may_wait = not driver.is_capturing(stream)
+        route = Route(library, dispatcher, Layouts(*key[1:]), may_wait)
+        if len(dispatcher.routes) >= MOST_ROUTES:
+            dispatcher.routes.clear()
+        if route.kernel.name not in dispatcher.untested:  # else a later call must test it
+            dispatcher.routes[key] = route
+    return route
+
+
+class Route:
+    """C = alpha A B + beta C0, for all arrays that lie alike. Only `plan` compiles anything."""
+
+    def __init__(
+        self, library: Library, dispatcher: Dispatcher, layouts: Layouts, may_wait: bool
+    ) -> None:
+        self.library, self.dispatcher, self.layouts = library, dispatcher, layouts
+        element_bytes = dispatcher.kernel.precision.element_bytes
+        unit = element_bytes if library.strides_in_bytes else 1
+        self.shape, self.gemm, self.swapped, self.copies = describe(layouts, unit)
+        self.kernel = dispatcher.choose(self.gemm, may_wait)
+        self._is_plain = not self.kernel.takes_any_strides
+        if self._is_plain:
+            self._make_plain(unit)
+        self._reaches = [
+            [end * element_bytes // unit for end in reach(layout, unit)] if layout else []
+            for layout in layouts[:4]
+        ]
+
+    def _make_plain(self, unit: int) -> None:
+        """The kernel takes one product, row-major without gaps, and perhaps only aligned."""
+        _, self.gemm, self.swapped, self.copies = describe(self.layouts, unit, plain=True)
+        if refusal := self.kernel.refusal(self.gemm.shape):
+            sides = "x".join(map(str, self.gemm.shape))
+            raise ValueError(f"{self.kernel.name} {refusal}, and the product is {sides}")
+        described = self.kernel.description
+        if not self.gemm.aligned and (described.multiple_of or described.as_written):
+            self.copies |= {"a": self.layouts.a[0], "b": self.layouts.b[0], "c": self.shape}
+            self.gemm = self.gemm._replace(aligned=True)
+
+    @cached_property
+    def plan(self) -> Plan:
+        with driver.relaxed_capture():  # a library may allocate as it starts
+            if self._is_plain:
+                one = StridedGemm.without_gaps(self.gemm.shape)._replace(aligned=self.gemm.aligned)
+                return self.dispatcher.plan(self.kernel, one)
+            return self.library.adapted(self, self.dispatcher.plan(self.kernel, self.gemm))
+
+    def overlaps(self, a: Array, b: Array, out: Array, c0: Array | None) -> bool:
+        """By addresses: CuPy's own test takes two imports of one tensor for separate memory."""
+        address, (of_a, of_b, (below, above), of_c0) = self.library.address, self._reaches
+        first, end = (at := address(out)) + below, at + above
+        for array, (low, high) in ((a, of_a), (b, of_b), *([] if c0 is None else [(c0, of_c0)])):
+            if low < high and first - high < address(array) < end - low:
+                return True
+        return False
+
+    def run(
+        self,
+        stream: int,
+        a: Array,
+        b: Array,
+        out: Array | None,
+        c0: Array | None,
+        alpha: complex,
+        beta: complex,
+    ) -> Array:
+        """`out` overlaps none of the others. If memory runs out, it has not been written."""
+        library, copies, address = self.library, self.copies, self.library.address
+        c = library.empty(a, self.shape) if out is None or "c" in copies else out
+        size, start = self.plan
+        _held, workspace = library.workspace(a, size) if size else (None, 0)
+        if copies:
+            a = library.copy(a, copies["a"]) if "a" in copies else a
+            b = library.copy(b, copies["b"]) if "b" in copies else a if self.gemm.symmetric else b
+            if "c0" in copies or (c0 is None and "c" in copies):
+                if beta:
+                    c[...] = out if c0 is None else c0
+                c0 = None
+        if self._is_plain and self.gemm.batch > 1:
+            self._one_by_one(stream, a, b, c, alpha, beta)
+        else:
+            left, right = (address(b), address(a)) if self.swapped else (address(a), address(b))
+            added = address(c if c0 is None else c0)
+            start(stream, left, right, address(c), added, workspace, alpha, beta)
+        if out is None or out is c:
+            return c
+        out[...] = c
+        return out
+
+    def _one_by_one(self, stream: int, a: Array, b: Array, c: Array, *scalars: Any) -> None:
+        def matrix(array: Array, index: Sizes) -> Array:
+            pairs = zip(index[::-1], array.shape[:-2][::-1], strict=False)
+            return array[tuple(at if size > 1 else 0 for at, size in pairs)[::-1]]
+
+        for index in itertools.product(*map(range, self.shape[: max(a.ndim, b.ndim) - 2])):
+            operands = matrix(a, index), matrix(b, index), c[index]
+            multiply(self.library, self.dispatcher, stream, *operands, *scalars)
