@@ -248,6 +248,25 @@ def test_throttled_rows_are_counted_in_every_table_and_marked_in_the_headline(la
     assert passages(report.section("findings"), "in bursts", "3.00", "throttled")
 
 
+def test_hard_input_that_auto_gave_to_a_rung_counts_for_it_and_for_the_headline(ladder):
+    with (ladder.kernels / "high.yaml").open("a") as description:
+        description.write("tensor_products: 3\nauto: true\n")
+    store(ladder, "h100", low=1000, high=60_000, auto=60_000)
+    store(ladder, "h100", FamilyTiming, more={"family": "wide", "choice": "high big"}, auto=14_000)
+    report = Report(ladder)
+    assert passages(report.section("findings"), "`wide`", "0.70", "`auto`")
+    assert passages(report.page("tensor"), "slower than cuBLAS on 1 of the 1")
+
+
+@pytest.mark.parametrize("stage", ["timings", "quick", None])
+def test_a_row_links_to_its_log_whichever_target_wrote_it_or_to_none(ladder, stage):
+    store(ladder, "l4", low=1000)
+    log = f"results/l4/runs/{RUN.run_id}/low.{stage}.log"
+    (ladder.root / log).write_text("passed")
+    links = re.findall(r"\[log\]\(\.\./(.*?)\)", Report(ladder).page("timings"))
+    assert links == ([log] if stage else [])
+
+
 def test_each_kernel_has_a_colour_of_its_own_and_keeps_it_when_others_join(tmp_path):
     study = copy_study(tmp_path, "kernels")
 

@@ -19,7 +19,7 @@ def first_difference(name, rendered, committed):
 
 
 def test_a_fresh_clone_without_a_gpu_renders_the_committed_report(tmp_path):
-    clone = copy_study(tmp_path, "kernels", "results")
+    clone = copy_study(tmp_path, "kernels", "results", "docs")
     snakemake(clone, "--config", "gpu=rtx3090", cores=2, draws=PICTURES)
     differences = []
     for folder in ("results", "report"):

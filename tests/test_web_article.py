@@ -41,6 +41,10 @@ def test_links_to_the_pages_and_the_studys_files_stay_in_the_document(convert, w
     assert f'<a href="{becomes}">' in convert(f"[text]({written})")
 
 
+def test_the_page_has_no_link_to_itself_which_a_new_name_would_break(convert):
+    assert convert("[page](index.html)") == "<p><a>page</a></p>\n"
+
+
 def test_headings_have_the_anchors_that_github_gives_them(convert):
     found = re.findall(r'id="(.*?)"', convert("## 2. `a_b`: it's L2\\_hit\n## Same\n### Same"))
     assert found == ["main/2-a_b-its-l2_hit", "main/same", "main/same-1"]
@@ -74,6 +78,10 @@ def test_the_committed_page_has_every_page_figure_and_link_of_the_markdown():
         assert {f"#file/{unquote(source)}" for source in sources} <= links
         shown = re.findall(r"!\[.*?\]\((.*?)\)", markdown)
         assert [source for source in shown if f'data-source="{source}"' not in page] == []
+
+
+def test_the_committed_page_holds_every_file_that_it_names():
+    assert re.findall(r'<a title="(.*?)"', (REPORT / "index.html").read_text()) == []
 
 
 def test_each_number_of_the_committed_page_that_links_to_rows_finds_some():

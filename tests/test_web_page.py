@@ -11,6 +11,7 @@ import pytest
 from browser import Reader, chromium
 from rows import RUN, timing
 from selenium.webdriver import Keys
+from selenium.webdriver.support.ui import Select
 from studies import REPOSITORY, add_kernel, copy_study
 
 from gemm_ladder import load_results
@@ -33,7 +34,8 @@ CARD, TITLE, NOTE, GONE = (f"{kind} {HOSTILE}" for kind in ("Card", "Title", "No
 OWN_PAGE = """# A page
 
 [the rate](../results/mine/timings.csv?kernel=first&m=4096), [the second](../kernels/second.cu),
-[the manual](../docs/method.md)
+[the bound](../docs/method.md#the-accuracy-contract), [gone](../kernels/gone.cu),
+[both sides](../results/mine/timings.csv?kernel=second&m=4096&kernel=first)
 
 | Kernel | {{ card }} at 4096 | T4 at 4096 | T40 |
 |---|--:|--:|--:|
@@ -100,6 +102,7 @@ def invented_parcel(study):
         *(row("auto", 4096, 19_000), row("rough", 1024, 50_000)),
         *(row("rough", 4096, 90_000, rel_error=3e-4), row("cublas", 4096, 20_000)),
         row(GONE, 4096, 9000),
+        row("cublas", 4096, 70_000, dtype="bfloat16"),
     ]
     call = timings[0].model_dump(include=set(Counter.model_fields))
     stalls = dict.fromkeys(metrics.STALLS, 0) | {"selected": 1, "barrier": 3}
@@ -124,7 +127,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def invented_page(browser, tmp_path_factory):
-    study = copy_study(tmp_path_factory.mktemp("web"))
+    study = copy_study(tmp_path_factory.mktemp("web"), "docs")
     add_kernel(study, "first", 1)
     add_kernel(study, "second", 2, extra="// <script>new in the second</script>\n")
     own_page = "{% set card = " + json.dumps(CARD) + " %}\n" + OWN_PAGE
@@ -333,8 +336,8 @@ def test_alone_the_page_has_the_sources_and_their_diff_and_no_dead_link(visit, i
     assert reader.each(":target .file", "textContent") == [source]
     here, anchors = invented_page.as_uri(), reader.each("[id]", "id")
     local = {unquote(url) for url in reader.each("a", "href") if url.startswith("file:")}
-    assert local - {here, *(f"{here}#{anchor}" for anchor in anchors)} == set()
-    assert "docs/method.md" in reader.each("a:not([href])", "title")
+    assert local - {f"{here}#{anchor}" for anchor in anchors} == set()
+    assert "kernels/gone.cu" in reader.each("a:not([href])", "title")
 
 
 @pytest.mark.parametrize(("kernel", "rate"), [("auto", 19), ("rough", 90)])
@@ -385,3 +388,71 @@ def test_on_a_phone_a_long_table_keeps_its_heads_and_its_numbers_whole(visit, in
         return range.getClientRects().length;
     """
     assert reader.run(lines, box) == 1
+
+
+def test_a_reference_to_the_manual_opens_that_heading(visit, invented_page):
+    reader = visit(invented_page)
+    reader.follow("A page")
+    reader.follow("the bound")
+    assert reader.shown(":target") == ["The accuracy contract"]
+
+
+def test_a_quotient_opens_both_rows_and_the_division(visit, invented_page):
+    reader = visit(invented_page)
+    reader.follow("A page")
+    reader.follow("both sides")
+    assert "/ 1234.56 GFLOP/s = 4.86" in reader.find(":target").text
+
+
+def test_back_from_a_source_returns_to_where_its_link_was(visit, invented_page):
+    reader = visit(invented_page)
+    reader.find('nav [href$="the-first-ladder-fp32"]').click()
+    link = reader.find('[id^="ANALYSIS/rung-2"] ~ p a[href$="second.cu"]')
+    reader.run("arguments[0].scrollIntoView()", link)
+    top = reader.run("return scrollY")
+    link.click()
+    reader.browser.back()
+    reader.wait_for(lambda: reader.run("return scrollY") == top)
+
+
+def test_the_address_of_a_chart_that_was_set_opens_at_that_chart(visit, invented_page):
+    reader = visit(invented_page)
+    reader.follow("Cards and experiments")
+    Select(reader.find("#chart-power [aria-label=Quantity]")).select_by_visible_text("Power, W")
+    address = reader.browser.current_url
+    reader.browser.get("about:blank")
+    reader.browser.get(address)
+    assert reader.each("#chart-power [aria-label=Quantity]", "value") == ["Power, W"]
+    assert 0 <= reader.find("#chart-power").rect["y"] - reader.run("return scrollY") < 450
+    assert reader.each(":is(figcaption, h2[id]):not(:has(.permalink))", "outerHTML") == []
+
+
+def test_a_chart_names_its_type_and_offers_the_others(visit, invented_page):
+    reader = visit(invented_page)
+    assert reader.shown("#chart-ladder [aria-label=Type]") == ["float32\nbfloat16"]
+    reader.choose("ladder", "Type", "bfloat16")
+    assert [list(kernels) for kernels in reader.panels("ladder").values()] == [["cublas"]]
+    assert "TFLOP/s: 70" in reader.hover("ladder", "cublas")
+
+
+def test_a_static_figure_says_that_it_does_not_follow_the_picked_card(visit, invented_page):
+    reader = visit(invented_page)
+    note = "return getComputedStyle(document.querySelector('p:has(> img)'), '::before').content"
+    assert reader.run(note) == "none"
+    reader.pick("card", "t4")
+    assert "does not follow" in reader.run(note)
+
+
+def test_on_a_phone_all_of_the_headline_is_in_view(visit):
+    reader = visit(COMMITTED, width=390)
+    box = '[id="ANALYSIS/the-headline"] + p + .scrolls'
+    for side in ("Width", "Height"):
+        assert reader.each(box, f"scroll{side}") == reader.each(box, f"client{side}") != []
+
+
+def test_the_contents_come_first_and_list_the_sections_of_the_page_that_is_shown(visit):
+    reader = visit(COMMITTED)
+    assert reader.find("#contents").rect["y"] < 50 and reader.find("#picker").rect["y"] < 700
+    assert "Findings" in reader.shown("nav a")
+    reader.follow("The hardware")
+    assert "Datasheets" in reader.shown("nav a") and "Findings" not in reader.shown("nav a")

@@ -78,6 +78,7 @@ rule render_web_page:
     input:
         FINGERPRINT,
         code("study/report/web/*.*"),
+        study.files("docs/*.md"),
         rules.aggregate_results.output,
         rules.render_pages.output,
         rules.plot_figures.output,

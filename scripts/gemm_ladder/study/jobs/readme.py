@@ -8,7 +8,7 @@ from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.errors import unknown
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study, find_study
-from gemm_ladder.study.report.analysis import headline, speed, tensor
+from gemm_ladder.study.report.analysis import headline, programs, speed, tensor
 from gemm_ladder.study.report.pages.readme import README, around_the_table
 from gemm_ladder.study.report.pages.templates import common_names, render
 from gemm_ladder.study.report.results import aggregate, read_results
@@ -32,6 +32,6 @@ def headline_table(study: Study) -> str:
         raise unknown("readme_card", card, results.cards)
     results = replace(results, named_card=card)
     names = common_names(results)
-    for analysis in (speed, headline, tensor):
+    for analysis in (speed, headline, programs, tensor):
         names |= analysis.findings(results)
     return render(study, "parts/readme_table.md", names)

@@ -10,20 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from gemm_ladder.core.describe.cards import (
-    PUBLISHED,
-    Datasheet,
-    DriverFacts,
-    load_datasheets,
-    split_label,
-)
+from gemm_ladder.core.describe.cards import PUBLISHED, Datasheet, load_datasheets, split_label
 from gemm_ladder.core.describe.documents import Document, read_document
-from gemm_ladder.core.describe.kernels import (
-    BASELINE,
-    OUR_FOLDERS,
-    Kernel,
-    load_kernels,
-)
+from gemm_ladder.core.describe.kernels import BASELINE, OUR_FOLDERS, Kernel, load_kernels
 from gemm_ladder.core.describe.precisions import FP32, PRECISIONS, Precision
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study
@@ -32,13 +21,7 @@ from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.contents import TABLES
 from gemm_ladder.study.results.frames import column_types, read_frame
 from gemm_ladder.study.results.own_tables import own_model, read_own_table
-from gemm_ladder.study.results.rows import (
-    Ceiling,
-    PublishedRate,
-    Row,
-    Status,
-    Timing,
-)
+from gemm_ladder.study.results.rows import Ceiling, PublishedRate, Row, Status, Timing
 from gemm_ladder.study.results.runs import Run, card_folders, merged_runs, read_runs
 from gemm_ladder.study.results.tables import table_path
 from gemm_ladder.study.results.winners import staleness, tuned_for
@@ -57,70 +40,30 @@ class Publications(Document):
     series: dict[str, Series]
 
 
-@dataclass(frozen=True)
 class CardInfo:
-    gpu: str
-    datasheet: Datasheet | None
-    runs: dict[str, Run]
-    has_namesake: bool = False
+    """A folder of results, or a datasheet that has none yet."""
 
-    @property
-    def model(self) -> str:
-        return split_label(self.gpu)[0]
-
-    @property
-    def label(self) -> str:
-        return split_label(self.gpu)[1]
+    def __init__(self, gpu: str, datasheet: Datasheet | None, runs: dict[str, Run]) -> None:
+        self.gpu, self.datasheet, self.runs = gpu, datasheet, runs
+        self.model, self.label = split_label(gpu)
+        self.latest_run = next(reversed(runs.values()), None)
+        driver = self.driver = self.latest_run.card if self.latest_run else None
+        self.facts: Any = driver or datasheet  # where the two differ, the driver is right
+        if driver:
+            self.l2_mib, self.memory_gib = driver.l2_bytes / 2**20, driver.memory_bytes / 2**30
+        elif datasheet:
+            self.l2_mib, self.memory_gib = datasheet.l2_mib, datasheet.memory_gb
+        limits = (run.setup.power_limit_watts for run in reversed(runs.values()))
+        self.power_watts = next(filter(None, limits), datasheet.power_watts if datasheet else None)
+        name = driver.name if driver else self.model
+        is_named_so = bool(driver and re.search("laptop|mobile|max-q", name.lower()))
+        self.is_mobile = datasheet.form == "laptop" if datasheet else is_named_so
+        self.model_title = datasheet.title if datasheet else name
+        self.title = f"{self.model_title} ({self.label})" if self.label else self.model_title
 
     def was_in_use(self, run_id: str) -> bool:
         """By another process, during that run."""
         return run_id in self.runs and self.runs[run_id].card_in_use
-
-    @property
-    def latest_run(self) -> Run | None:
-        return next(reversed(self.runs.values()), None)
-
-    @property
-    def driver(self) -> DriverFacts | None:
-        return self.latest_run.card if self.latest_run else None
-
-    @property
-    def facts(self) -> DriverFacts | Datasheet:
-        """Where the two differ, the driver is right."""
-        if found := self.driver or self.datasheet:
-            return found
-        raise LookupError(f"{self.gpu} has neither a run nor a datasheet")
-
-    @property
-    def l2_mib(self) -> float:
-        return x.l2_mib if isinstance(x := self.facts, Datasheet) else x.l2_bytes / 2**20
-
-    @property
-    def memory_gib(self) -> float:
-        return x.memory_gb if isinstance(x := self.facts, Datasheet) else x.memory_bytes / 2**30
-
-    @property
-    def power_watts(self) -> float | None:
-        limits = (run.setup.power_limit_watts for run in reversed(self.runs.values()))
-        return next(filter(None, limits), self.datasheet.power_watts if self.datasheet else None)
-
-    @property
-    def is_mobile(self) -> bool:
-        """With no datasheet, the driver's name for the card tells."""
-        if self.datasheet:
-            return self.datasheet.form == "laptop"
-        return bool(self.driver and re.search("laptop|mobile|max-q", self.driver.name.lower()))
-
-    @property
-    def model_title(self) -> str:
-        name = self.driver.name if self.driver else self.model
-        return self.datasheet.title if self.datasheet else name
-
-    @property
-    def title(self) -> str:
-        """No two cards of a study have the same."""
-        suffix = self.gpu if self.has_namesake else self.label
-        return f"{self.model_title} ({suffix})" if suffix else self.model_title
 
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, so that an analysis can be cached
@@ -182,7 +125,7 @@ class Results:
             return -timed.get(card.gpu, 0), -last.get(card.gpu, 0), not card.runs
 
         def by_right_to_lead(card: CardInfo) -> tuple[float, ...]:
-            gpu, facts = card.gpu, card.driver or card.datasheet
+            gpu, facts = card.gpu, card.facts
             untried = (k for k in rungs.values() if (gpu, k.name) not in tried)
             lacks = sum(k.precision == FP32 and (not facts or k.runs_on(facts.sm)) for k in untried)
             if gpu not in timed:
@@ -286,13 +229,15 @@ def read_results(study: Study, folder: Path) -> Results:
         for gpu in sorted(datasheets | runs)
     ]
     titles = [card.title for card in cards]
+    for card in (card for card in cards if titles.count(card.title) > 1):
+        card.title = f"{card.model_title} ({card.gpu})"  # no two may have the same
     sources = study.results / PUBLISHED / "sources.yaml"
     return Results(
         tables={model: _read(folder, model) for model in TABLES},
         on_ladders={name: each for name, each in kernels.items() if not each.is_basic},
         basics={name: each for name, each in kernels.items() if each.is_basic},
         tuned={gpu: tuned_for(study.results / gpu, kernels) for gpu in runs},
-        cards={c.gpu: replace(c, has_namesake=titles.count(c.title) > 1) for c in cards},
+        cards={card.gpu: card for card in cards},
         published=read_document(Publications, sources).series if sources.exists() else {},
         folder=study.results,
     )

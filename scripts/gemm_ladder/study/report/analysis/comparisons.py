@@ -38,7 +38,7 @@ def rows_at(
 
 def timed_cards(results: Results) -> list[CardInfo]:
     """Those whose hardware is known too."""
-    return [c for c in results.shown if sound_rows(results, c.gpu) and (c.driver or c.datasheet)]
+    return [card for card in results.shown if card.facts and sound_rows(results, card.gpu)]
 
 
 def rung(results: Results, number: int) -> str:

@@ -1,6 +1,7 @@
 """What the page of timings lists and counts, and the rows that have a flaw or no time."""
 
 from collections import Counter, defaultdict
+from functools import partial
 from typing import Any
 
 from gemm_ladder.core.describe.precisions import FP32
@@ -35,8 +36,21 @@ def findings(results: Results) -> dict[str, Any]:
         "listed_timings": listed,
         "listed_counts": counts,
         "failed_corner_cases": [(results.cards[gpu], *rest) for gpu, *rest in sorted(flaws)],
+        "log_of": partial(log_of, results),
         "untimed_rows": _gaps(results),
     }
+
+
+def log_of(results: Results, row: Any, table: str) -> str:
+    """From the study's root, or "" if it is not there: results may come without their logs."""
+    run, *words = (getattr(row, column, "") for column in ("run_id", "kernel", "variant"))
+    # The targets fp16 and quick time a part of the main table, and log under their own names.
+    stages = ["fp16"] * (getattr(row, "dtype", "") == "float16") + [table, "quick"]
+    for stage in stages if table == "timings" else [table.rpartition("/")[2]]:
+        name = f"{row.gpu}/runs/{run}/{'.'.join(filter(None, [*words, stage]))}.log"
+        if (results.folder / name).is_file():
+            return f"results/{name}"
+    return ""
 
 
 def _gaps(results: Results) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from urllib.parse import quote, urlencode
 from gemm_ladder.core.describe.kernels import AUTO, BASELINE
 from gemm_ladder.study.experiments.inputs import NORMAL, FamilyTiming, OperandsTiming
 from gemm_ladder.study.experiments.limits import PowerTiming, SustainedTiming
+from gemm_ladder.study.experiments.programs import ProgramTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming, ThinTiming
 from gemm_ladder.study.experiments.strided import BatchTiming, LayoutTiming
 from gemm_ladder.study.experiments.training import Training
@@ -15,7 +16,7 @@ from gemm_ladder.study.report.analysis.speed import any_stale, lead_card, timed_
 from gemm_ladder.study.report.results import Results
 from gemm_ladder.study.results.rows import Row, Timing
 
-SHAPE_TABLES = (Timing, RandomTiming, ThinTiming, BatchTiming, LayoutTiming)
+SHAPE_TABLES = (Timing, RandomTiming, ThinTiming, BatchTiming, LayoutTiming, ProgramTiming)
 
 
 def findings(results: Results) -> dict[str, Any]:
@@ -36,6 +37,7 @@ def findings(results: Results) -> dict[str, Any]:
     runs = {(r.kernel, r.shape): r for load in here(power.under_load(results)) for r in load.runs}
     if all(both := [runs.get((name, best.shape)) for name in (best.kernel, BASELINE)]):
         sustained.append(_line(PowerTiming, *both))
+    families = lines_of(FamilyTiming, chooser) or lines_of(FamilyTiming, best.kernel)
     steps = [_line(Training, each.ours) for each in here(training.trained_models(results))]
     races = here(rivals.races(results))
     duels = [_line(Timing, each.over, each.row) for race in races for each in race.comparisons()]
@@ -54,7 +56,7 @@ def findings(results: Results) -> dict[str, Any]:
         "operands": _worst(
             x for x in lines_of(OperandsTiming, chooser) if x.row.operands != NORMAL
         ),
-        "family": _worst(x for x in lines_of(FamilyTiming, best.kernel) if x.row.family != NORMAL),
+        "family": _worst(x for x in families if x.row.family != NORMAL),
         "best_step": max(steps, key=lambda line: line.factor) if steps[1:] else None,
         "worst_step": _worst(steps),
         "rival": _worst(line for line in duels if line.row.shape == best.shape),

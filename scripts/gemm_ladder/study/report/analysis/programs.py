@@ -2,34 +2,18 @@
 
 import math
 import statistics
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import Any
 
 from gemm_ladder.core.describe.problems import Gemm
-from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.experiments.programs import PROBLEMS, ProgramTiming, SpecialTiming
+from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.measure.audit import FEWEST_TENSOR_PRODUCTS
+from gemm_ladder.study.report.analysis import Summary
+from gemm_ladder.study.report.analysis.speed import any_stale, rows_of
 from gemm_ladder.study.report.results import CardInfo, Results
 from gemm_ladder.study.results.rows import Status
 
 LAUNCH_SECONDS = 2e-6
-
-
-class Suite(NamedTuple):
-    """One kernel's rows in one type on one card, with `problem`, `limit` and `of_limit`."""
-
-    card: CardInfo
-    kernel: str
-    dtype: str
-    rows: list[Any]
-
-    @property
-    def timed(self) -> list[Any]:
-        return [row for row in self.rows if row.status == Status.OK]
-
-    def mean(self, column: str) -> float:
-        return statistics.geometric_mean(getattr(row, column) for row in self.timed)
 
 
 def findings(results: Results) -> dict[str, Any]:
@@ -50,17 +34,20 @@ def limit_seconds(results: Results, card: CardInfo, problem: Gemm) -> float:
     return max(problem.operations / tflops / 1e12, problem.bytes / gbps / 1e9) + LAUNCH_SECONDS
 
 
-def _suites(results: Results, model: type[ProgramTiming]) -> list[Suite]:
-    table, found = results.rows(model), []
-    places = {name: place for place, name in enumerate(PROBLEMS)}
-    for key, frame in table.groupby(["gpu", "kernel", "dtype"], sort=False):
-        gpu, kernel, dtype = map(str, key)
-        cells = frame[["m", "n", "k", "batch", "layout"]].itertuples(index=False)
-        problems = [Gemm(Shape(m, n, k), *stack, dtype=dtype) for m, n, k, *stack in cells]
-        least = [limit_seconds(results, results.cards[gpu], problem) for problem in problems]
-        limit = frame["baseline_seconds"] / least
-        rows = frame.assign(limit=limit, of_limit=frame["vs_baseline"] / limit)
-        rows["problem"] = pd.Series(problems, frame.index, object)
-        in_order = rows.sort_values("name", key=lambda names: names.map(places))
-        found.append(Suite(results.cards[gpu], kernel, dtype, list(in_order.itertuples())))
-    return found
+def _suites(results: Results, model: type[ProgramTiming]) -> list[Summary]:
+    """Each kernel's rows in each type on each card, with `problem`, `limit` and `of_limit`."""
+    rows, places = [], {name: place for place, name in enumerate(PROBLEMS)}
+    for row in rows_of(results, results.rows(model)):
+        problem = Gemm(row.shape, row.batch, row.layout, dtype=row.dtype)
+        limit = row.baseline_seconds / limit_seconds(results, row.card, problem)
+        more = {"problem": problem, "limit": limit, "of_limit": row.vs_baseline / limit}
+        rows.append(Summary(**row._asdict(), **more))
+    suites = grouped(rows, lambda row: (row.gpu, row.kernel, row.dtype)).values()
+    return [_suite(sorted(own, key=lambda row: places.get(row.name, math.inf))) for own in suites]
+
+
+def _suite(rows: list[Summary]) -> Summary:
+    suite = Summary(card=rows[0].card, kernel=rows[0].kernel, dtype=rows[0].dtype, rows=rows)
+    suite.timed, suite.stale = [row for row in rows if row.status == Status.OK], any_stale(rows)
+    suite.mean = lambda column: statistics.geometric_mean(vars(row)[column] for row in suite.timed)
+    return suite

@@ -8,7 +8,7 @@ from gemm_ladder.study.experiments.limits import SustainedTiming
 from gemm_ladder.study.experiments.sizes import VariantTiming
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.analysis import Summary
-from gemm_ladder.study.report.analysis.speed import NOISE, any_stale, measured, verdict
+from gemm_ladder.study.report.analysis.speed import NOISE, any_stale, measured, timed_rows, verdict
 from gemm_ladder.study.report.analysis.sweeps import sweeps_of
 from gemm_ladder.study.report.results import CardInfo, Results
 from gemm_ladder.study.results.rows import Status, Timing
@@ -36,10 +36,14 @@ def _of(results: Results, kernel: Kernel) -> Summary:
     for row in rows(Timing) + rows(VariantTiming):
         forced = f", {row.variant} forced" if hasattr(row, "variant") else ""
         found.paths.setdefault(row.shape, {})[row.card.title + forced] = row
-    for row in rows(FamilyTiming):
-        found.families.setdefault(row.family, {})[f"{row.card.title} at {row.shape}"] = row
+    # What `auto` gave to this kernel counts too, where the kernel has no fresh row of its own.
+    through_auto = (r for r in timed_rows(results, FamilyTiming) if kernel.name in r.choice.split())
+    for row in (*rows(FamilyTiming), *through_auto):
+        cells, title = found.families.setdefault(row.family, {}), f"{row.card.title} at {row.shape}"
+        cells[title] = min(cells.get(title, row), row, key=lambda each: each.stale)
 
-    timed = [row for row in rows(FamilyTiming) if row.status == Status.OK]
+    every = (row for cells in found.families.values() for row in cells.values())
+    timed = [row for row in every if row.status == Status.OK]
     columns = {speeds.card.gpu: speeds.columns for speeds in measured(results)}
     found.worst_inputs = []  # each beside our fastest plain kernel, on normal input of that shape
     for (gpu, shape), some in grouped(timed, lambda row: (row.gpu, row.shape)).items():

@@ -39,7 +39,7 @@ def plot_memory_levels(results: Results, look: Look) -> Figure:
 def _figures(results: Results) -> dict[str, str]:
     """A drawing with no card has no numbers."""
     lead = lead_card(results)
-    if not lead or not (lead.card.driver or lead.card.datasheet):
+    if not lead or not lead.card.facts:
         return {}
     facts, ceilings = lead.card.facts, results.ceilings(lead.card)
     measured = ", and the bandwidths that we measured" if ceilings else ""

@@ -2,97 +2,96 @@
 
 import base64
 import html
+import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
+from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import quote, unquote
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
+from markupsafe import Markup, escape
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Comment, Generic, Keyword
+from pygments.util import ClassNotFound
 
 from gemm_ladder.core.files import read_text
+from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.pages.links import LINKED
-from gemm_ladder.study.report.web.highlight import highlighted
 
 # The only HTML of a page that stays HTML. A backslash marks text that a template escaped.
 BARE_TAG = re.compile(r"(?<!\\)(</?(?:details|summary|sub|sup|br|kbd)(?: open| ?/)?>)")
 COMMENT = re.compile(r"(?<!\\)<!--.*?-->", re.DOTALL)
 EXPONENT = re.compile(r"\b\d[\d.]*e-\d+")  # which a browser would break at its hyphen
 BITMAPS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
-
-
-class Heading(NamedTuple):
-    level: int
-    text: str
-    anchor: str
-
-
-class Article(NamedTuple):
-    anchor: str
-    title: str
-    sections: list[Heading]
-    html: str
+# Few kinds of token get a tag, since the page holds every kernel's source.
+TAGS = (
+    *((Comment.Preproc, "b"), (Comment, "i"), (Keyword, "b")),
+    *((Generic.Inserted, "ins"), (Generic.Deleted, "del"), (Generic.Subheading, "i")),
+)
 
 
 def read_article(
-    path: Path, pages: Collection[str], attach: Callable[[str], str | None]
-) -> Article:
-    """Links to any of `pages` stay in the document, and `attach` places the study's files in it."""
+    path: Path, pages: Collection[str], attach: Callable[[str], str | None], folder: str = "report"
+) -> Summary:
+    """Of a page in `folder`. Links to the report's `pages` stay, and `attach` places files."""
+
+    def link(href: str) -> dict[str, str]:
+        file, _, fragment = href.partition("#")
+        name = posixpath.normpath(f"{folder}/{file or path.name}").removeprefix(f"report/{LINKED}/")
+        if name == "report/index.html":  # this very document, whatever it is called by now
+            return {}
+        if unquote(name).removeprefix("report/") in pages or not file:
+            return {"href": f"#{_anchor(unquote(name), fragment)}"}
+        if urlsplit(href).scheme or href.startswith("/") or name.startswith("report/"):
+            return {"href": href}
+        if not (inside := attach(name)):  # it is only named, since report/ may be served alone
+            return {"title": unquote(name)}
+        return {"href": f"#{_anchor(name, fragment)}" if name.startswith("docs/") else inside}
+
     options = {"xhtmlOut": False, "highlight": lambda code, kind, _: str(highlighted(code, kind))}
     markdown = MarkdownIt("commonmark", options).enable(["table", "strikethrough"])
     for name, rule in RULES.items():
         markdown.add_render_rule(name, rule)
-    tokens = markdown.parse(read_text(path))
-    headings = list(_anchor_headings(tokens, path.name))
-    for token in tokens:
-        for child in token.children or ():
-            if child.type == "link_open":
-                child.attrs |= _link(str(child.attrs.pop("href")), path.name, pages, attach)
-    return Article(
-        _anchor(path.name),
-        next((heading.text for heading in headings if heading.level == 1), path.stem),
-        [heading for heading in headings if heading.level == 2],
-        markdown.renderer.render(tokens, markdown.options, {"folder": path.parent}),
+    tokens, page = markdown.parse(read_text(path)), f"{folder}/{path.name}"
+    headings, seen = [], Counter[str]()
+    for place, token in enumerate(tokens):
+        if token.type == "heading_open":  # named as on GitHub, which the links are written for
+            text = _text(tokens[place + 1])
+            slug = re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-")
+            token.attrs["id"] = _anchor(page, f"{slug}-{seen[slug]}" if seen[slug] else slug)
+            seen[slug] += 1
+            headings.append(Summary(tag=token.tag, text=text, anchor=token.attrs["id"]))
+        for child in (child for child in token.children or () if child.type == "link_open"):
+            child.attrs |= link(str(child.attrs.pop("href")))
+    return Summary(
+        anchor=_anchor(page),
+        title=next((heading.text for heading in headings if heading.tag == "h1"), path.stem),
+        sections=[heading for heading in headings if heading.tag == "h2"],
+        html=markdown.renderer.render(tokens, markdown.options, {"folder": path.parent}),
     )
 
 
+def highlighted(code: str, language: str) -> Markup:
+    try:
+        tokens = get_lexer_by_name(language).get_tokens(code)
+    except ClassNotFound:
+        return escape(code)
+    runs = groupby(tokens, lambda token: next((t for kind, t in TAGS if token[0] in kind), ""))
+    texts = ((tag, escape("".join(text for _, text in run))) for tag, run in runs)
+    return Markup("".join(f"<{tag}>{text}</{tag}>" if tag else text for tag, text in texts))
+
+
 def _anchor(page: str, fragment: str = "") -> str:
-    return f"{page.removesuffix('.md')}/{fragment}"
-
-
-def _link(
-    href: str, page: str, pages: Collection[str], attach: Callable[[str], str | None]
-) -> dict[str, str]:
-    """A file that is not in the document is only named, since report/ may be served alone."""
-    file, _, fragment = href.partition("#")
-    target = unquote(file).removeprefix("./") or page
-    if target in pages:
-        return {"href": f"#{_anchor(target, fragment)}"}
-    folder, _, name = file.partition("/")
-    if folder not in ("..", LINKED):
-        return {"href": href}
-    inside = attach(name)
-    return {"href": inside} if inside else {"title": unquote(name)}
+    return f"{page.removeprefix('report/').removesuffix('.md')}/{fragment}"
 
 
 def _text(token: Token) -> str:
     worded = ("text", "text_special", "code_inline")
     return "".join(child.content for child in token.children or () if child.type in worded)
-
-
-def _anchor_headings(tokens: list[Token], page: str) -> Iterator[Heading]:
-    """Names them as GitHub does, since the pages' links are written for it."""
-    seen: Counter[str] = Counter()
-    for place, token in enumerate(tokens):
-        if token.type == "heading_open":
-            text = _text(tokens[place + 1])
-            slug = re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-")
-            anchor = _anchor(page, f"{slug}-{seen[slug]}" if seen[slug] else slug)
-            token.attrs["id"] = anchor
-            seen[slug] += 1
-            yield Heading(int(token.tag[1]), text, anchor)
 
 
 def _data_url(path: Path) -> str | None:

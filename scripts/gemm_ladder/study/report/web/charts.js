@@ -31,9 +31,9 @@ function dataset(chart, series, y) {
     series,
     label: labelOf(series),
     data: series.stale.map((_, i) => ({ x: series.columns[chart.x.key][i], y: series.columns[y.key][i] })),
-    borderColor: kernel.colour,
-    backgroundColor: series.stale.map((stale) => kernel.colour + (stale ? "44" : "")),
-    pointBorderColor: series.stale.map((stale) => kernel.colour + (stale ? "77" : "")),
+    borderColor: kernel.color,
+    backgroundColor: series.stale.map((stale) => kernel.color + (stale ? "44" : "")),
+    pointBorderColor: series.stale.map((stale) => kernel.color + (stale ? "77" : "")),
     borderWidth: 2,
     showLine: chart.mark === "lines",
     pointStyle,
@@ -188,7 +188,7 @@ function mount(chart) {
   const panels = element("div", { className: "panels" });
   const box = element("div", { className: "scrolls", tabIndex: 0 });
   const values = element("details", { className: "values" }, element("summary", {}, "The values"), box);
-  const caption = element("figcaption", {}, element("strong", {}, chart.title), type, view, quantity);
+  const caption = element("figcaption", {}, element("strong", {}, chart.title, permalink(`chart-${chart.name}`)), type, view, quantity);
   place(element("figure", { id: `chart-${chart.name}` }, caption, panels, values), chart);
   let drawn = [], shown = [], drawnFor = null;
   const tabulate = () => box.replaceChildren(values.open ? valuesTable(shown) : "");

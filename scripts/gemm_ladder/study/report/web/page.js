@@ -12,11 +12,14 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+const permalink = (id) => element("a", { className: "permalink", href: `#${id}`, ariaLabel: "Link to here" });
+
 // The view is the URL's query, so the fragment is free to name the page, and links keep the view.
 let shownQuery = null;
 
 function showView() {
   document.title = shownArticle().querySelector("h1")?.textContent ?? document.title;
+  for (const entry of all("nav [data-page]")) entry.classList.toggle("current", entry.dataset.page === shownArticle().id);
   if (location.search === shownQuery) return;
   shownQuery = location.search;
   const query = new URLSearchParams(shownQuery);
@@ -28,10 +31,11 @@ function showView() {
   followers.forEach((follow) => follow());
 }
 
-function storeView() {
+function storeView({ target }) {
   const chosen = [...all("#picker :checked"), ...all("select").filter((menu) => menu.selectedIndex > 0)];
   const url = new URL(location);
   url.search = new URLSearchParams(chosen.map((control) => [control.name, control.value]));
+  url.hash = target.closest("figure")?.id ?? url.hash; // so that the address opens at that chart
   history.replaceState(null, "", url);
   showView();
 }
@@ -83,15 +87,21 @@ addEventListener("DOMContentLoaded", () => {
   const onClick = (selector, act) => all(selector).forEach((each) => each.addEventListener("click", act));
   for (const part of all("header > details")) Object.assign(part, { hidden: false, open: wide.matches });
   onClick("nav", () => { document.getElementById("contents").open = wide.matches; });
+  for (const heading of all("main :is(h2, h3, h4)[id]")) heading.append(permalink(heading.id));
   onClick("[data-saves]", save);
   onClick("#skip", () => Object.assign(shownArticle(), { tabIndex: -1 }).focus({ preventScroll: true }));
-  onClick("#clear", () => {
+  onClick("#clear", (event) => {
     for (const box of all("#picker input")) box.checked = false;
-    storeView();
+    storeView(event);
   });
   addEventListener("change", storeView);
   addEventListener("popstate", showView);
-  addEventListener("hashchange", showView);
+  // One page shows at a time, so the browser goes back to a page before that has its height again.
+  onClick("main, nav", () => history.replaceState({ top: scrollY }, ""));
+  addEventListener("hashchange", () => {
+    showView();
+    if (history.state) scrollTo(history.state);
+  });
   showView();
   document.querySelector(":target")?.scrollIntoView(); // the charts have moved it
 });

@@ -15,7 +15,7 @@ from gemm_ladder.core.files import read_text
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.analysis.charts import CHARTS, Chart
 from gemm_ladder.study.report.results import Results
-from gemm_ladder.study.report.style import look_of
+from gemm_ladder.study.report.style import Look, look_of
 from gemm_ladder.study.report.web.article import read_article
 from gemm_ladder.study.report.web.attachments import Attachments
 
@@ -29,8 +29,9 @@ def web_page(results: Results, folder: Path, pages: Sequence[str]) -> str:
     charts = list(_charts(results))
     scripts = [read_text(HERE / "page.js")]
     scripts += [_chart_library(), read_text(HERE / "charts.js")] if charts else []
-    shown = dict.fromkeys(series["gpu"] for chart in charts for series in chart["series"])
-    attachments = Attachments(results)
+    series = [each for chart in charts for each in chart["series"]]
+    gpus, kernels = dict.fromkeys(s["gpu"] for s in series), {s["kernel"] for s in series}
+    attachments, look = Attachments(results), look_of(results)
     environment = Environment(
         loader=FileSystemLoader(HERE),
         autoescape=True,
@@ -42,9 +43,9 @@ def web_page(results: Results, folder: Path, pages: Sequence[str]) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("index.html.j2").render(
         articles=[read_article(folder / page, pages, attachments.link) for page in pages],
-        attachments=attachments.pages(environment.get_template("attachment.html.j2")),
-        cards=[results.cards[gpu] for gpu in shown],
-        kernels=_kernels(results, charts),
+        attachments=attachments.pages(environment.get_template("attachment.html.j2"), pages),
+        cards=[results.cards[gpu] for gpu in gpus],
+        kernels=[_kernel(results, name, look) for name in results.in_order(kernels)],
         charts=charts,
         scripts=scripts,
         allowed_scripts=" ".join(map(_digest, scripts)),
@@ -85,21 +86,11 @@ def _plain(value: float | str) -> float | str | None:
     return float(f"{value:.6g}") if math.isfinite(value) else None
 
 
-def _kernels(results: Results, charts: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Those in any chart, each with the look that it has in the figures."""
-    shown = results.in_order(each["kernel"] for chart in charts for each in chart["series"])
-    look = look_of(results)
-    described = {name: kernel.description for name, kernel in results.on_ladders.items()}
-    return [
-        {
-            "name": name,
-            "title": described[name].title if name in described else "No longer in the study",
-            "inexact": name in described and described[name].inexact,
-            "colour": look.colours[name],
-            "marker": look.markers[name],
-        }
-        for name in shown
-    ]
+def _kernel(results: Results, name: str, look: Look) -> dict[str, Any]:
+    """With the look that it has in the figures."""
+    kernel = results.on_ladders.get(name)
+    title = kernel.description.title if kernel else "No longer in the study"
+    return {"name": name, "title": title, "inexact": results.is_inexact(name), **look.line(name)}
 
 
 def _chart_library() -> str:
