@@ -74,7 +74,7 @@ def render(study):
     drawing = f'<svg xmlns="http://www.w3.org/2000/svg"><text>{escape(CARD)} \'</text></svg>'
     for folder in (tables, report / "figures"):
         folder.mkdir(exist_ok=True)
-    for name in figures():
+    for name in figures(study):
         (report / "figures" / f"{name}.svg").write_text(drawing)
     with chdir(study.root):
         aggregate_results.main(tables)

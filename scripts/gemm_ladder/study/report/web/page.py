@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import math
+import re
 from collections.abc import Iterator, Sequence
 from importlib import resources
 from pathlib import Path
@@ -20,6 +21,7 @@ from gemm_ladder.study.report.web.article import read_article
 from gemm_ladder.study.report.web.attachments import Attachments
 
 MAIN_SIZE = "The main size"  # which may differ from card to card
+SECTION_LINK = re.compile(r'(?<=<a href="#)((?:docs/)?[\w-]+/)[\w-]+(?=")')
 HERE = Path(__file__).parent
 IN_THE_BUNDLE = ("chart.js", "kurkle-color", "chartjs-adapter-date-fns", "date-fns")
 
@@ -41,7 +43,7 @@ def web_page(results: Results, folder: Path, pages: Sequence[str]) -> str:
         keep_trailing_newline=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.get_template("index.html.j2").render(
+    page = environment.get_template("index.html.j2").render(
         articles=[read_article(folder / page, pages, attachments.link) for page in pages],
         attachments=attachments.pages(environment.get_template("attachment.html.j2"), pages),
         cards=[results.cards[gpu] for gpu in gpus],
@@ -51,6 +53,9 @@ def web_page(results: Results, folder: Path, pages: Sequence[str]) -> str:
         allowed_scripts=" ".join(map(_digest, scripts)),
         style=read_text(HERE / "page.css"),
     )
+    # The manual names sections that only some results bring. Without one, its page opens.
+    anchors = set(re.findall(r' id="([^"]*)"', page))
+    return SECTION_LINK.sub(lambda link: link[0] if link[0] in anchors else link[1], page)
 
 
 def _charts(results: Results) -> Iterator[dict[str, Any]]:
