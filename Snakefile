@@ -28,7 +28,7 @@ for target in ("all", "quick", "fp16", *TARGETS, "training", "rivals", "everythi
             target
         default_target: target == "all"
         input:
-            report=[*rules.render_pages.output, *rules.plot_figures.output, *rules.render_web_page.output],
+            report=[*rules.place_report.output, *rules.render_web_page.output],
             staged=lambda wildcards: [path for gpu in whole_plan().gpus for path in staged_rows(gpu)],
         params:
             notice=lambda wildcards: plan.notice_for(goals(), own_rules()),

@@ -55,7 +55,7 @@ def timed(basics, fake_card):
 def render(study):
     (tables := study.root / "tables").mkdir(exist_ok=True)
     aggregate_results.main(tables)
-    render_pages.main(tables, study.root / "report", tables / "digests")
+    render_pages.main(tables, study.root / "report")
     return (study.root / "report/basics.md").read_text(), read_results(study, tables)
 
 

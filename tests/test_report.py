@@ -28,9 +28,9 @@ def report(study):
         tables, folder = study.root / "tables", study.root / "report"
         tables.mkdir(exist_ok=True)
         aggregate_results.main(tables)
-        render_pages.main(tables, folder, tables / "digests")
+        render_pages.main(tables, folder)
         if figures:
-            plot_figures.main(tables, folder / "figures", tables / "digests")
+            plot_figures.main(tables, folder / "figures")
         return (folder / page).read_text()
 
     return render

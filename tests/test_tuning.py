@@ -207,7 +207,7 @@ def test_the_report_has_the_gain_and_the_loss_with_another_cards_winner(study, t
     def report(page="tuning.md"):
         (tables := study.root / "tables").mkdir(exist_ok=True)
         aggregate_results.main(tables)
-        render_pages.main(tables, study.root / "report", tables / "digests")
+        render_pages.main(tables, study.root / "report")
         return (study.root / "report" / page).read_text()
 
     add_tunable(study, "{card_likes: [1, 2]}")

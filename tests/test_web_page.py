@@ -78,8 +78,8 @@ def render(study):
         (report / "figures" / f"{name}.svg").write_text(drawing)
     with chdir(study.root):
         aggregate_results.main(tables)
-        render_pages.main(tables, report, tables / "digests")
-        render_web_page.main(tables, report / "index.html", tables / "digests")
+        render_pages.main(tables, report)
+        render_web_page.main(tables, report / "index.html")
     return report / "index.html"
 
 

@@ -18,13 +18,12 @@ def take_over(jobs, module="", *words):
     from gemm_ladder.core.files import write_atomically
     from gemm_ladder.core.folders import find_study
     from gemm_ladder.study.report.contents import figures
-    from gemm_ladder.study.results.fingerprint import FINGERPRINT, write_digests
+    from gemm_ladder.study.results.fingerprint import FINGERPRINT
 
-    tables, target, digests = map(Path, words)
+    tables, target = map(Path, words)
     names = figures(find_study())
     outputs = [target / f"{name}.svg" for name in names] if module == FIGURES else [target]
     sources = b"".join(path.read_bytes() for path in (FINGERPRINT, *sorted(tables.rglob("*.csv"))))
     for path in outputs:
         write_atomically(path, hashlib.sha256(sources).hexdigest())
-    write_digests(digests, outputs)
     os._exit(0)

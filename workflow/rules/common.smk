@@ -9,7 +9,7 @@ from gemm_ladder.core.files import write_atomically
 from gemm_ladder.study.measure.turns import queue_length
 from gemm_ladder.study.plan.plan import PARTS_OF_MAIN_TABLE, make_plan
 from gemm_ladder.study.plan.progress import show_progress
-from gemm_ladder.study.results.fingerprint import FINGERPRINT, drop_outdated_digests, refresh_fingerprint
+from gemm_ladder.study.results.fingerprint import FINGERPRINT, drop_drafts_if_edited, refresh_fingerprint
 from gemm_ladder.study.results.rows import now
 from gemm_ladder.study.results.staged import drop_damaged
 from gemm_ladder.core.folders import PACKAGE, STUDY_VARIABLE, Study
@@ -19,8 +19,8 @@ os.environ[STUDY_VARIABLE] = str(study.root)
 with exit_without_traceback():
     plan = make_plan(study, config, in_a_job=not workflow.is_main_process)
     if workflow.is_main_process:
+        drop_drafts_if_edited(study)
         refresh_fingerprint(study)
-        drop_outdated_digests(study)
         os.environ["GEMM_LADDER_STARTED"] = now().replace(microsecond=0).isoformat()
 
 

@@ -3,11 +3,9 @@
 from pathlib import Path
 
 from gemm_ladder.core.files import write_atomically
-from gemm_ladder.study.results.fingerprint import write_digests
 
 
-def main(drafts: str, digests: str, *files: str) -> None:
+def main(drafts: str, *files: str) -> None:
     """Each of `files` has its draft at the same path under `drafts`."""
     for path in map(Path, files):
         write_atomically(path, (drafts / path).read_bytes())
-    write_digests(Path(digests), map(Path, files))

@@ -1,4 +1,4 @@
-"""Renames the owner's rules and tables that have a name which 0.2.0 gave to one of ours."""
+"""Renames the owner's rules and tables that have a name which we took after 0.1.0."""
 
 import re
 from collections.abc import Collection
@@ -11,7 +11,7 @@ EXPERIMENTS = ("batches", "layouts", "neighbours", "operands", "thin_shapes", "t
 TABLES = (*EXPERIMENTS, "handed_back", "training_loss")
 RULES = (
     *(*EXPERIMENTS, "quick", "fp16", "rivals"),
-    *("draft_figures", "draft_pages", "identify_card", "train_models"),
+    *("identify_card", "place_report", "train_models"),
 )
 NAMES_A_RULE = r"(?m)(^ *(?:rule|checkpoint|use rule .+ as) +|\b(?:rules|checkpoints)\.){}\b"
 NAMES_A_TABLE = r"""((?:\b|own_)table\(\s*["']){}(?=["'])"""

@@ -1,7 +1,7 @@
 """Lets Snakemake follow what files hold, where their dates would mislead it."""
 
 import hashlib
-import json
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,7 +9,8 @@ from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study
 
 FINGERPRINT = Path("build/record.sha256")
-DIGESTS = Path("build/digests")
+DRAFTS = ("build/tables", "build/report")
+RENDERED = Path("build/rendered.sha256")  # of what the last call left
 
 
 def refresh_fingerprint(study: Study) -> None:
@@ -19,30 +20,31 @@ def refresh_fingerprint(study: Study) -> None:
     would hide a removed file, and one that is published later in the same call.
     """
     layered = (f for each in study.layers for f in (each.cards, each.kernels, each.templates))
+    scripts = sorted(study.scripts.glob("[!.]*.py"))
+    write_atomically(study.root / FINGERPRINT, _digest([study.results, *layered, *scripts]))
+
+
+def note_rendered(study: Study) -> None:
+    write_atomically(study.root / RENDERED, _rendered(study))
+
+
+def drop_drafts_if_edited(study: Study) -> None:
+    """A page that git, an editor or a full disk has changed looks new, but must be made again."""
+    noted = study.root / RENDERED
+    if not noted.is_file() or noted.read_bytes() != _rendered(study):
+        for folder in DRAFTS:
+            shutil.rmtree(study.root / folder, ignore_errors=True)
+
+
+def _rendered(study: Study) -> bytes:
+    return _digest(study.root / folder for folder in (*DRAFTS, "report"))
+
+
+def _digest(places: Iterable[Path]) -> bytes:
+    """Of files and whole folders, wherever the study lies."""
     digest = hashlib.sha256()
-    for folder in (study.results, *layered):
-        paths = (path for path in folder.rglob("[!.]*") if path.suffix not in (".pyc", ".log"))
-        digest.update(json.dumps(_digests(folder, (p.relative_to(folder) for p in paths))).encode())
-    digest.update(b"".join(map(Path.read_bytes, sorted(study.scripts.glob("[!.]*.py")))))
-    write_atomically(study.root / FINGERPRINT, digest.hexdigest() + "\n")
-
-
-def write_digests(path: Path, outputs: Iterable[Path]) -> None:
-    write_atomically(path, json.dumps(_digests(Path(), outputs)))
-
-
-def drop_outdated_digests(study: Study) -> None:
-    """A file that git, an editor or a full disk has changed looks new, but must be made again."""
-    for path in (study.root / DIGESTS).glob("*.json"):
-        try:
-            written = json.loads(path.read_bytes())
-            is_intact = _digests(study.root, map(Path, written)) == written
-        except (ValueError, TypeError):
-            is_intact = False
-        if not is_intact:
-            path.unlink()
-
-
-def _digests(root: Path, paths: Iterable[Path]) -> dict[str, str]:
-    files = (path for path in sorted(paths) if (root / path).is_file())
-    return {str(path): hashlib.sha256((root / path).read_bytes()).hexdigest() for path in files}
+    for place in places:
+        for path in (place, *sorted(place.rglob("[!.]*"))):
+            if path.is_file() and path.suffix not in (".pyc", ".log"):
+                digest.update(bytes(path.relative_to(place.parent)) + b"\0" + path.read_bytes())
+    return f"{digest.hexdigest()}\n".encode()
