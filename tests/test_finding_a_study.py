@@ -47,6 +47,12 @@ def test_another_users_study_counts_only_when_it_is_named(above, monkeypatch):
     assert load_results().empty
 
 
+def test_a_named_study_that_is_none_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setenv(STUDY_VARIABLE, str(tmp_path))
+    with pytest.raises(ValueError, match=STUDY_VARIABLE):
+        load_results()
+
+
 def test_kernels_headers_and_cards_come_from_the_study_and_then_from_the_package(above):
     add_kernel(above, "mine")
     add_kernel(above, "naive", extra="constexpr int edited = 1;\n")

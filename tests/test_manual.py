@@ -23,7 +23,8 @@ def exists(folder, link):
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
 def test_every_link_of_a_page_leads_to_a_file_and_its_heading(page):
-    links = re.findall(r"\]\((?!https:)(\S+?)\)", page.read_text())
+    prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+    links = re.findall(r"\]\((?!https:)(\S+?)\)", prose)
     whole = (page.name + link if link.startswith("#") else link for link in links)
     assert [link for link in whole if not exists(page.parent, link)] == []
 
@@ -33,7 +34,7 @@ def test_code_messages_and_templates_name_only_pages_that_exist():
     named = {
         (path.name, link)
         for path in (ROOT / "run", ROOT / "Snakefile", *filter(Path.is_file, files))
-        if path.suffix not in (".pyc", ".sha256", ".zip")
+        if path.suffix not in (".pyc", ".sha256")
         for link in re.findall(r"docs/\w+\.md(?:#[\w-]+)?", path.read_text())
     }
     assert named and {(name, link) for name, link in named if not exists(ROOT, link)} == set()

@@ -18,7 +18,7 @@ def test_the_defaults_are_the_twelve_standard_shapes(study):
 
 
 def test_a_key_left_out_of_the_file_means_what_the_file_says(study):
-    assert load_settings(study, {"sizes": 1}) == Settings(
+    assert load_settings(study, {"sizes": 1, "readme_card": ""}) == Settings(
         sizes=1, basics_sizes=1, quick_sizes=1, lengths=1
     )
     in_the_file = load_settings(study, {})

@@ -26,7 +26,6 @@ with exit_without_traceback():
 
 envvars:
     "GEMM_LADDER_STARTED",
-    STUDY_VARIABLE,
 
 
 JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.study.jobs "  # then .NAME, a module there

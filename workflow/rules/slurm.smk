@@ -2,7 +2,7 @@ import subprocess
 from functools import partial
 from types import SimpleNamespace
 
-from gemm_ladder.study.plan.cluster import IDENTIFIED
+from gemm_ladder.study.plan.cards import IDENTIFIED
 
 
 # The executor refuses a type of GPU with a hyphen, such as a100-80gb, which Slurm itself takes.

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from gemm_ladder.core.errors import StudyError
+
 PACKAGE = Path(__file__).resolve().parents[1]
 # Names a study whoever owns it. The Snakefile sets it for its jobs.
 STUDY_VARIABLE = "GEMM_LADDER_STUDY"
@@ -83,7 +85,9 @@ def find_study() -> Study:
 def enclosing_study() -> Study | None:
     """A study's launchers are run, so none counts that is another user's, or above a git root."""
     if named := os.environ.get(STUDY_VARIABLE):
-        return Study(Path(named).resolve())
+        if not (study := Study(Path(named).resolve())).config_file.is_file():
+            raise StudyError(f"{STUDY_VARIABLE} is {named}, which has no config/config.yaml.")
+        return study
     here = Path.cwd()
     for study in map(Study, (here, *here.parents)):
         with suppress(OSError):

@@ -1,21 +1,14 @@
-"""Decides, before any job runs, which cards are compiled for and which are measured."""
+"""Decides, before any job runs, what each card's jobs are and what they time."""
 
 import itertools
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from gemm_ladder.core.describe.cards import (
-    Datasheet,
-    Multiprocessor,
-    card_id,
     load_datasheets,
-    resolve_card,
-    short_name,
     sm_version,
-    split_label,
-    with_label,
 )
 from gemm_ladder.core.describe.kernels import (
     AUTO,
@@ -36,8 +29,7 @@ from gemm_ladder.study.experiments import CARD_TABLES, EXPERIMENTS, OPTIONAL
 from gemm_ladder.study.experiments.experiment import Point
 from gemm_ladder.study.experiments.sizes import ColdTiming, VariantTiming
 from gemm_ladder.study.experiments.training import TRAINING_TABLES, Training
-from gemm_ladder.study.plan.cluster import identified
-from gemm_ladder.study.plan.slots import DeviceSlot, slot_of, visible_cards
+from gemm_ladder.study.plan.cards import Cards, choose_cards
 from gemm_ladder.study.plan.stored import Stored
 from gemm_ladder.study.results.rows import Ceiling, Counter, Timing
 from gemm_ladder.study.results.runs import card_folders, read_runs
@@ -50,19 +42,13 @@ QUICK, HALF = PARTS_OF_MAIN_TABLE = ("quick", "fp16")
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Cards):
     study: Study
     settings: Settings
     kernels: dict[str, Kernel]  # all of the study's, as described
     selected: list[str]
     probes: Mapping[str, Kernel]  # of the ceilings
-    targets: dict[str, Multiprocessor] = field(default_factory=dict)  # all that can be compiled for
-    gpus: tuple[str, ...] = ()  # those that are
-    slots: dict[str, DeviceSlot] = field(default_factory=dict)  # those that are also measured
-    partitions: dict[str, str] = field(default_factory=dict)
-    unidentified: tuple[str, ...] = ()  # a cluster's cards of which only a name is known yet
-    notice: str = ""  # why the others are not
-    stored: dict[str, Stored] = field(default_factory=dict)  # with measure=missing
+    stored: dict[str, Stored]  # with measure=missing
     _tuned: dict[str, dict[str, Kernel]] = field(default_factory=dict)
 
     def kernel_on(self, gpu: str, name: str) -> Kernel:
@@ -191,14 +177,6 @@ class Plan:
         """Those that this call stores rows for."""
         return list(self.targets if "compile_all" in goals else self.gpus)
 
-    def slurm_resource(self, gpu: str, name: str) -> str:
-        """A card that `partitions` does not name goes to the partition of its model's name."""
-        model, _ = split_label(gpu)
-        place = self.partitions.get(gpu) or self.partitions.get(model, model)
-        partition, _, gpu_type = place.partition(":")
-        gres = f"gpu:{gpu_type}:1" if gpu_type else "gpu:1"
-        return {"slurm_partition": partition, "gpu_model": gpu_type, "gres": gres}[name]
-
     def stages(self, gpu: str, goals: Collection[str], own: Collection[str]) -> Iterator[str]:
         """The jobs for a card, as their staged rows are named under build/<gpu>."""
         stages = dict.fromkeys(self._stages(gpu, set(goals), own))
@@ -283,10 +261,8 @@ class Plan:
 
 def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False) -> Plan:
     """Snakemake reads the Snakefile again in a job with a `run:` block, and in one on a cluster."""
-    if not study.exists():
-        raise StudyError(
-            f"{study.root} has no Snakefile and config/config.yaml: run from a study's root."
-        )
+    if not study.config_file.is_file():
+        raise StudyError(f"{study.root} has no config/config.yaml: run from a study's root.")
     settings = load_settings(study, overrides)
     for line in () if in_a_job else doubtful_lists(study, overrides):
         print(line, file=sys.stderr)  # now, and not after minutes of measuring
@@ -304,21 +280,18 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
     targets = {
         folder.name: run.card.limits for folder in folders for run in read_runs(folder).values()
     } | {gpu: sheet.limits for gpu, sheet in datasheets.items()}
-    plan = Plan(study, settings, kernels, selected, load_probes(study), targets)
-    if settings.measure == "missing":
-        stored = {folder.name: Stored(folder) for folder in folders if folder.name in targets}
-        plan = replace(plan, stored=stored)
+    trusted = folders if settings.measure == "missing" else ()
+    stored = {folder.name: Stored(folder) for folder in trusted if folder.name in targets}
     if in_a_job and not settings.cluster:
-        return plan  # looking for cards would start CUDA before the job has taken its slot
-
-    # Meet a damaged table now, not after minutes of measuring.
-    for folder, model in itertools.product(folders, CARD_TABLES):
-        read_table(folder, model)
-
-    if settings.measure == "never":
-        _named(settings.gpu, settings.label, datasheets, targets)  # a typo is still an error
-        return replace(plan, notice="Nothing was timed, because measure=never.")
-    return (_on_a_cluster if settings.cluster else _on_this_machine)(plan, datasheets)
+        cards = Cards(
+            targets=targets
+        )  # a search would start CUDA before the job has taken its slot
+    else:
+        # Meet a damaged table now, not after minutes of measuring.
+        for folder, model in itertools.product(folders, CARD_TABLES):
+            read_table(folder, model)
+        cards = choose_cards(settings, datasheets, targets)
+    return Plan(study, settings, kernels, selected, load_probes(study), stored, **vars(cards))
 
 
 def _check_experiments(kernel: Kernel) -> None:
@@ -328,98 +301,3 @@ def _check_experiments(kernel: Kernel) -> None:
             raise StudyError(f"{where}: {unknown('experiment', name, OPTIONAL)}")
         if kernel.is_basic and not EXPERIMENTS[name].for_basics:
             raise StudyError(f"{where}: {name} is only for the kernels of a ladder.")
-
-
-def _named(
-    typed: Collection[str],
-    label: str,
-    datasheets: Mapping[str, Datasheet],
-    targets: Mapping[str, Multiprocessor],
-) -> dict[str, Multiprocessor]:
-    """The folders that a user means. `label` goes on those that were typed without one."""
-    models = {split_label(gpu)[0]: limits for gpu, limits in targets.items()} | dict(targets)
-    unlabelled = [gpu for gpu in models if not split_label(gpu)[1]]
-    named = {}
-    for name, own_label in map(split_label, typed):
-        model = resolve_card(name, datasheets, unlabelled)
-        named[with_label(model, own_label or label)] = models[model]
-    return named
-
-
-def _on_a_cluster(plan: Plan, datasheets: Mapping[str, Datasheet]) -> Plan:
-    settings = plan.settings
-    if not settings.gpu:
-        raise StudyError("On a cluster, name the cards to measure: --config gpu=a100,h100.")
-    if settings.device is not None:
-        raise StudyError("On a cluster the scheduler picks each job's GPU: leave out device=.")
-    models = {split_label(gpu)[0]: limits for gpu, limits in plan.targets.items()}
-
-    def spelt(typed: str, label: str = "") -> str:
-        name, own_label = split_label(typed)
-        try:
-            model = resolve_card(name, datasheets, models)
-        except StudyError:
-            if not (model := short_name(name)):
-                raise
-        return with_label(model, own_label or label)
-
-    partitions = {spelt(typed): place for typed, place in settings.partitions.items()}
-    asked = [spelt(typed, settings.label) for typed in settings.gpu]
-    asked_models = {split_label(gpu)[0] for gpu in asked}
-    if any(partitions.keys().isdisjoint({gpu, split_label(gpu)[0]}) for gpu in asked):
-        for model, _ in map(split_label, partitions):  # one may be that card's, misspelt
-            if model not in {*models, *asked_models}:
-                raise StudyError(
-                    f"partitions: {unknown('card', model, models)} If it is a card with no file, "
-                    "give every card in gpu= an entry too."
-                )
-    named, unidentified = {}, []
-    for gpu in asked:
-        model, label = split_label(gpu)
-        if model in models:
-            named[gpu] = plan.targets.get(gpu, models[model])
-        elif card := identified(plan.study, gpu):
-            folder = with_label(card_id(card.name, datasheets), label)
-            named[folder] = card.limits
-            partitions[folder] = partitions.get(gpu) or partitions.get(model, model)
-        else:
-            unidentified.append(gpu)
-    return replace(
-        plan,
-        targets=plan.targets | named,
-        gpus=tuple(named),
-        slots=dict.fromkeys(named, DeviceSlot()),
-        partitions=partitions,
-        unidentified=tuple(unidentified),
-    )
-
-
-def _on_this_machine(plan: Plan, datasheets: Mapping[str, Datasheet]) -> Plan:
-    settings = plan.settings
-    cards, found = visible_cards(settings.device, datasheets)
-    models = {number: card_id(card.name, datasheets) for number, card in cards.items()}
-    present = {models[number]: card.limits for number, card in cards.items()}
-    wanted = settings.gpu or list(present)[:1]
-    named = _named(wanted, settings.label, datasheets, plan.targets | present)
-
-    slots, notices = {}, []
-    for gpu in named:
-        matching = (number for number, model in models.items() if model == split_label(gpu)[0])
-        if (number := next(matching, None)) is not None:
-            del models[number]  # one card is not measured under two labels
-            slots[gpu] = slot_of(number, cards[number])
-            if len(cards) > 1:
-                notices.append(f"{gpu} was measured on device={number}.")
-    absent = ", ".join(gpu for gpu in named if gpu not in slots)
-    if settings.measure == "required" and (absent or not slots):
-        raise StudyError(f"Cannot measure {absent or 'anything'} (measure=required): {found}.")
-    if absent:
-        lead = f"Nothing was timed{f' on {absent}' if slots else ''}"
-        notices.append(f"{lead}: the kernels were only compiled for {absent}, because {found}.")
-    elif not slots:
-        notices.append(f"Nothing was timed, because {found}.")
-    elif notices:
-        notices.append(f"Of the visible cards, {found}.")
-    return replace(
-        plan, targets=plan.targets | named, gpus=tuple(named), slots=slots, notice=" ".join(notices)
-    )

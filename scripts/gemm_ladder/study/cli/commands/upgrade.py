@@ -5,14 +5,14 @@ and carries the results over. It names each file that needs your attention. See 
 """
 
 import argparse
-import os
+from pathlib import Path
 
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.folders import enclosing_study, shown
+from gemm_ladder.core.folders import Study, enclosing_study, shown
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", nargs="?", default=".", help="default: this one")
+    parser.add_argument("folder", metavar="DIR", nargs="?", type=Path, help="default: this one")
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -21,9 +21,10 @@ def main(arguments: argparse.Namespace) -> int:
     from gemm_ladder.study.results.library_table import write_library_table
     from gemm_ladder.study.results.runs import card_folders
 
-    os.chdir(arguments.folder)
-    if (study := enclosing_study()) is None:
-        raise StudyError("This folder is in no study: name one, as in gemm-ladder upgrade DIR")
+    study = Study(arguments.folder.resolve()) if arguments.folder else enclosing_study()
+    if not (study and study.exists()):
+        where = arguments.folder or "This folder"
+        raise StudyError(f"{where} is no study: name one, as in gemm-ladder upgrade DIR")
     backup, notes = upgrade(study)
     for note in sorted(notes):
         print(note)
