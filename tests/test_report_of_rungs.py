@@ -11,7 +11,7 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.diagnose import metrics as m
 from gemm_ladder.study.diagnose.findings import Kind
 from gemm_ladder.study.report.analysis.counter_tables import ROOFS
-from gemm_ladder.study.report.analysis.derived_metrics import LEVEL_BYTES
+from gemm_ladder.study.report.analysis.diagnoses import LEVEL_BYTES
 from gemm_ladder.study.report.figures import counters as figures
 from gemm_ladder.study.report.pages.templates import escape
 from gemm_ladder.study.report.style import INK, house_style, look_of, to_svg

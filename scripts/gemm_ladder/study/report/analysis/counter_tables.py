@@ -11,22 +11,23 @@ from gemm_ladder.core.describe.shapes import Shape, by_work
 from gemm_ladder.study.diagnose import metrics, pipes, warps
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.analysis import Summary
-from gemm_ladder.study.report.analysis import derived_metrics as derived
-from gemm_ladder.study.report.analysis.diagnoses import Profile, profiles_on
+from gemm_ladder.study.report.analysis.diagnoses import LEVEL_BYTES, READY, Profile, profiles_on
 from gemm_ladder.study.report.analysis.speed import any_stale, timed_rows, verdict
 from gemm_ladder.study.report.results import CardInfo, Results
 
 AS_PREDICTED = 1.25  # a factor either way; edges, prologues and epilogues stay inside it
 NOTABLE_PERCENT = 10  # a unit or a stall that no kernel takes this far gets no column
+LEVEL_TITLES = {"shared": "shared memory", "global": "global memory", "l2": "L2", "dram": "DRAM"}
 TILED_LEVELS: tuple[Level, ...] = ("shared", "global", "l2")
 # Bulk copies and the tensor cores' own reads are no load instructions, which is what these count.
 UNSEEN_ON_TENSOR_CORES = ("shared", "global")
 
 # By the ceiling's name. A wavefront is one pass over the 128 bytes that L1 and shared memory serve
 # at a time, however few of them are wanted, so conflicts and scattered loads count at their cost.
+L1_WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts.sum"
 ROOFS = {
-    "shared": Summary(title="L1 and shared memory", metric=derived.L1_WAVEFRONTS, bytes_each=128),
-    "l2": Summary(title="L2", metric=derived.LEVEL_BYTES["l2"], bytes_each=1),
+    "shared": Summary(title="L1 and shared memory", metric=L1_WAVEFRONTS, bytes_each=128),
+    "l2": Summary(title="L2", metric=LEVEL_BYTES["l2"], bytes_each=1),
     "dram": Summary(title="DRAM", metric="dram__bytes.sum", bytes_each=1),
 }
 
@@ -35,7 +36,7 @@ def findings(results: Results) -> dict[str, Any]:
     return {
         "profiled_cards": counter_tables(results),
         "roof_titles": {name: roof.title for name, roof in ROOFS.items()},
-        "level_titles": derived.LEVEL_TITLES,
+        "level_titles": LEVEL_TITLES,
         "unit_titles": {name: unit.title for name, unit in pipes.UNITS.items()},
         "stall_words": {reason: words for reason, (words, _) in warps.STALLS.items()},
         "full_percent": pipes.FULL_PERCENT,
@@ -81,21 +82,21 @@ def _of_card(results: Results, card: CardInfo) -> Summary | None:
     calls = found.calls = [call for table in found.drawn for call in table.calls]
     found.unseen = [call for call in found.large.calls if call.unseen]
     found.roofs = [name for name in ROOFS if any(name in call.intensities for call in calls)]
-    found.levels = [x for x in derived.LEVEL_BYTES if any(x in call.traffic for call in calls)]
+    found.levels = [x for x in LEVEL_BYTES if any(x in call.traffic for call in calls)]
 
     busy = pd.DataFrame([call.busy for call in calls]).max()
     notable = {u for u, most in busy.items() if most >= NOTABLE_PERCENT or u in pipes.MAIN_UNITS}
     found.units = [unit for unit in pipes.UNITS if unit in notable]
     times = pd.DataFrame([call.warp_time for call in calls])
     states = (str(state) for state, most in times.max().items() if most >= NOTABLE_PERCENT)
-    found.states = sorted(states, key=lambda s: (s != derived.READY, -times[s].sum(), s))
+    found.states = sorted(states, key=lambda s: (s != READY, -times[s].sum(), s))
     return found
 
 
 def _call(results: Results, on: Summary, profile: Profile) -> Summary:
     (m, n, k), flops, ceilings = profile.shape, profile.shape.flops, on.ceilings
     call = Summary(profile=profile, card=on.card, kernel=profile.kernel, stale=profile.stale)
-    call.busy, call.warp_time = profile.longest.busy, derived.warp_time(profile)
+    call.busy, call.warp_time = profile.longest.busy, profile.longest.warp_time
     call.unseen = UNSEEN_ON_TENSOR_CORES if results.kernels[call.kernel].tensor_products else ()
     # By ncu's clock, as its bytes are. It is not the benchmark's rate.
     nanoseconds = profile.total(metrics.DURATION)
@@ -114,8 +115,8 @@ def _call(results: Results, on: Summary, profile: Profile) -> Summary:
         predicted |= ran.predicted_loads(profile.shape)
     call.traffic = {
         level: Summary(call=call, level=level, measured=floats, predicted=predicted.get(level))
-        for level in derived.LEVEL_BYTES
-        if level not in call.unseen and (floats := derived.loads(level, profile)) is not None
+        for level in LEVEL_BYTES
+        if level not in call.unseen and (floats := profile.loads(level)) is not None
     }
     return call
 

@@ -1,11 +1,12 @@
-"""The diagnosis of every kernel that was profiled."""
+"""Every kernel that was profiled: its diagnosis, and figures that compare across kernels."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from gemm_ladder.core.describe.descriptions import Level
 from gemm_ladder.core.describe.precisions import FP32, PRECISIONS
-from gemm_ladder.study.diagnose import metrics, pipes
+from gemm_ladder.study.diagnose import metrics, pipes, warps
 from gemm_ladder.study.diagnose.findings import Kind
 from gemm_ladder.study.diagnose.rules import diagnose
 from gemm_ladder.study.grouping import grouped
@@ -15,6 +16,14 @@ from gemm_ladder.study.results.rows import Counter
 
 MINOR_SHARE = 0.1  # of a call's time: such a launch stays off the main page
 LONGEST_NAME = 60  # characters; templates make names of several hundred
+READY = "ready"
+# The first two count the distinct bytes of each warp's instruction, so a broadcast counts once.
+LEVEL_BYTES: dict[Level, str] = {
+    "shared": "sm__sass_data_bytes_mem_shared_op_ld.sum",
+    "global": "sm__sass_data_bytes_mem_global.sum",
+    "l2": "l1tex__m_xbar2l1tex_read_bytes.sum",
+    "dram": "dram__bytes_read.sum",
+}
 
 
 class Launch:
@@ -38,6 +47,12 @@ class Launch:
             unit = "issue"  # only the issue slots are full
         self.limiting_unit, self.limit = unit, unit and pipes.UNITS[unit].title
         self.limit_percent = self.busy.get(unit or "")
+
+        # The percentage of a warp's time in each stall, or ready.
+        cycles = warps.stall_cycles(self.counters)
+        total = 0 if "stalls" in self.diagnosis.not_judged else sum(cycles.values())
+        states = {READY: sum(cycles.pop(reason, 0) for reason in warps.READY)} | cycles
+        self.warp_time = {state: 100 * count / total for state, count in states.items() if total}
 
 
 class Profile:
@@ -63,6 +78,16 @@ class Profile:
         """Of these metrics, over all the launches. None unless each has them all."""
         values = [launch.counters.get(name) for name in names for launch in self.launches]
         return None if None in values else sum(filter(None, values))
+
+    def per_result(self, metric: str, times: float) -> float | None:
+        """For each element of C."""
+        total = self.total(metric)
+        return None if total is None else times * total / (self.shape.m * self.shape.n)
+
+    def loads(self, level: Level) -> float | None:
+        """Values of the kernel's type, for each element of C."""
+        values = self.per_result(LEVEL_BYTES[level], 1 / self.precision.element_bytes)
+        return max(values - 1, 0) if values and level == "global" else values  # it has C's store
 
 
 def findings(results: Results) -> dict[str, Any]:

@@ -1,20 +1,74 @@
 """The explanation of each kernel: its speed, whether it met its aim, and what limits it now."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from gemm_ladder.core.describe.descriptions import Aim
 from gemm_ladder.core.describe.kernels import Kernel
+from gemm_ladder.study.diagnose import metrics
 from gemm_ladder.study.diagnose.findings import Finding, Kind
 from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.analysis.counter_tables import explained_kernels, kernel_as_run
-from gemm_ladder.study.report.analysis.derived_metrics import DERIVED_METRICS
 from gemm_ladder.study.report.analysis.diagnoses import Launch, Profile, profiles_on
 from gemm_ladder.study.report.analysis.speed import NOISE, any_stale, measured
 from gemm_ladder.study.report.results import CardInfo, Results
 
 LEAST_POINTS = 1  # of a percentage: from 0.1% to 0.2% is no change worth a word
+WARP = 32  # instructions are counted for whole warps
+SHARED_LOAD_INSTRUCTIONS = "smsp__inst_executed_op_shared_ld.sum"
+
+
+class Metric(NamedTuple):
+    title: str
+    read: Callable[[Profile], float | None]
+    unit: str = ""
+    should_rise: bool = False
+
+
+def _instructions(title: str, counter: str) -> Metric:
+    return Metric(f"{title} per result", lambda profile: profile.per_result(counter, WARP))
+
+
+def _sectors_per_load(profile: Profile) -> float | None:
+    sectors, requests = profile.total(metrics.LOAD_SECTORS), profile.total(metrics.LOAD_REQUESTS)
+    return sectors / requests if requests and sectors is not None else None
+
+
+def _repeats(profile: Profile) -> float | None:
+    loads, stores = metrics.SHARED_LOADS, metrics.SHARED_STORES
+    conflicts = profile.total(loads.conflicts, stores.conflicts)
+    wavefronts = profile.total(loads.wavefronts, stores.wavefronts)
+    return 100 * conflicts / wavefronts if wavefronts and conflicts is not None else None
+
+
+def _load_waits(profile: Profile) -> float | None:
+    shares = profile.longest.warp_time
+    return shares.get("long_scoreboard", 0) + shares.get("barrier", 0) if shares else None
+
+
+AIMS: dict[Aim, Metric] = {
+    "sectors_per_load": Metric("Sectors per global load", _sectors_per_load),
+    "shared_loads": Metric("Values from shared memory per result", lambda p: p.loads("shared")),
+    "global_loads": Metric("Values from global memory per result", lambda p: p.loads("global")),
+    "l2_loads": Metric("Values from L2 per result", lambda p: p.loads("l2")),
+    "dram_loads": Metric("Values from DRAM per result", lambda p: p.loads("dram")),
+    "global_load_instructions": _instructions("Global load instructions", metrics.LOAD_REQUESTS),
+    "shared_load_instructions": _instructions("Shared load instructions", SHARED_LOAD_INSTRUCTIONS),
+    "instructions": _instructions("Instructions", metrics.INSTRUCTIONS),
+    "bank_conflicts": Metric(
+        "Shared-memory wavefronts that repeat for a bank conflict", _repeats, "%"
+    ),
+    "load_waits": Metric("Time that warps wait for global loads or at a barrier", _load_waits, "%"),
+    "occupancy": Metric(
+        "Occupancy", lambda p: p.longest.counters.get(metrics.OCCUPANCY), "%", True
+    ),
+    "fma_pipe": Metric("Use of the FMA pipe", lambda p: p.longest.busy.get("fma"), "%", True),
+    "tensor_pipe": Metric(
+        "Use of the tensor pipe", lambda p: p.longest.busy.get("tensor"), "%", True
+    ),
+    "l2_pipe": Metric("Use of L2", lambda p: p.longest.busy.get("l2"), "%"),
+}
 
 
 def findings(results: Results) -> dict[str, Any]:
@@ -60,7 +114,7 @@ def _showing(results: Results, card: CardInfo, kernel: Kernel) -> Summary | None
 
 def _shift(aim: Aim, below: Profile | None, profile: Profile) -> Summary:
     """A figure that the kernel means to move, beside that of the rung below at the same shape."""
-    metric, movement = DERIVED_METRICS[aim], None
+    metric, movement = AIMS[aim], None
     before, after = metric.read(below) if below else None, metric.read(profile)
     if before is not None and after is not None:
         least = max(NOISE * min(before, after), LEAST_POINTS if metric.unit else 0)

@@ -37,31 +37,26 @@ def findings(results: Results) -> dict[str, Any]:
     runs = {(r.kernel, r.shape): r for load in here(power.under_load(results)) for r in load.runs}
     if all(both := [runs.get((name, best.shape)) for name in (best.kernel, BASELINE)]):
         sustained.append(_line(PowerTiming, *both))
+    operands = lines_of(OperandsTiming, chooser)
     families = lines_of(FamilyTiming, chooser) or lines_of(FamilyTiming, best.kernel)
     steps = [_line(Training, each.ours) for each in here(training.trained_models(results))]
     races = here(rivals.races(results))
     duels = [_line(Timing, each.over, each.row) for race in races for each in race.comparisons()]
-    inexact = [
-        _line(Timing, best, row)
-        for name, row in lead.headline.speeds.items()
-        if results.is_inexact(name)
-        and not (results.is_rival(name) or results.is_someones_own(name))
-    ]
+    rough = (row for row in lead.headline.speeds.values() if results.is_inexact(row.kernel))
+    inexact = (r for r in rough if results.is_shipped(r.kernel) and not results.is_rival(r.kernel))
     in_halves = (each.headline.best for each in here(c.speeds for c in halves.climbs(results)))
     lines = {
         "burst": _line(Timing, best),
         "sustained": _worst(sustained),
         "plain": _line(Timing, plain) if plain and plain is not best else None,
         "shape": _worst(line for model in SHAPE_TABLES for line in lines_of(model, chooser)),
-        "operands": _worst(
-            x for x in lines_of(OperandsTiming, chooser) if x.row.operands != NORMAL
-        ),
+        "operands": _worst(line for line in operands if line.row.operands != NORMAL),
         "family": _worst(x for x in families if x.row.family != NORMAL),
         "best_step": max(steps, key=lambda line: line.factor) if steps[1:] else None,
         "worst_step": _worst(steps),
         "rival": _worst(line for line in duels if line.row.shape == best.shape),
         "rivals_size": next((line for line in duels[:1] if line.row.shape != best.shape), None),
-        "inexact": _worst(inexact),
+        "inexact": _worst(_line(Timing, best, row) for row in inexact),
         "half": next((_line(Timing, row) for row in in_halves if row), None),
     }
     sweep = next(iter(here(sweeps.sweeps_of(results, RandomTiming, [chooser]))), None)
@@ -71,18 +66,14 @@ def findings(results: Results) -> dict[str, Any]:
 
 def _line(table: type[Row], row: Any, rival: Any = None) -> Summary:
     """Our speed over the rival's, or else over that of the row's own baseline."""
-    return Summary(
-        table=table,
-        row=row,
-        rival=rival,
-        factor=row.gflops / rival.gflops if rival else row.vs_baseline,
-        among=1,  # the rows that it is the worst of
-        stale=any_stale((row, rival)),
-        is_throttled=getattr(row, "throttled_share", 0) > 0,
-    )
+    line = Summary(table=table, row=row, rival=rival, among=1, stale=any_stale((row, rival)))
+    line.factor = row.gflops / rival.gflops if rival else row.vs_baseline
+    line.is_throttled = getattr(row, "throttled_share", 0) > 0
+    return line
 
 
 def _worst(lines: Iterable[Summary]) -> Summary | None:
+    """With the number of lines that it is `among`."""
     found = sorted(lines, key=lambda line: line.factor)
     return Summary(**vars(found[0]) | {"among": len(found)}) if found else None
 

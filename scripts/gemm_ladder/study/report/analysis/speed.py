@@ -60,9 +60,9 @@ class Column:
         self.best_tensor = _fastest(row for row in climb if row.kernel not in self.plain_rungs)
 
         # Not by their shares, since the baseline runs slower beside a kernel that draws much power.
-        turns = _turns(results)
+        turns, key = _turns(results), (rows[0].gpu, self.shape)
         self.gains = {
-            high.kernel: Comparison(high, low, turns.get(_turn_key(high, low.code_hash)))
+            high.kernel: Comparison(high, low, turns.get((*key, high.code_hash, low.code_hash)))
             for low, high in itertools.pairwise(climb)
         }
         self.unhelpful = [gain for gain in self.gains.values() if gain.verdict != "faster"]
@@ -168,12 +168,8 @@ def _by_size(row: Any) -> tuple[bool, int, Shape]:
 
 @lru_cache(maxsize=4)
 def _turns(results: Results) -> dict[object, Any]:
-    rows = rows_of(results, in_type(results, results.rows(NeighbourTiming)))
-    return {_turn_key(row, row.below_code_hash): row for row in rows if row.status == Status.OK}
-
-
-def _turn_key(row: Any, below_code_hash: str) -> object:
-    return row.gpu, row.shape, row.code_hash, below_code_hash
+    rows = rows_of(results, in_type(results, results.rows(NeighbourTiming)).query("status == 'ok'"))
+    return {(row.gpu, row.shape, row.code_hash, row.below_code_hash): row for row in rows}
 
 
 def _published(results: Results) -> Iterator[Column]:

@@ -4,8 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gemm_ladder.study.report.analysis import Summary, halves
-from gemm_ladder.study.report.analysis.counter_tables import ROOFS, counter_tables
-from gemm_ladder.study.report.analysis.derived_metrics import LEVEL_TITLES
+from gemm_ladder.study.report.analysis.counter_tables import LEVEL_TITLES, ROOFS, counter_tables
 from gemm_ladder.study.report.results import Results
 from gemm_ladder.study.report.style import INK, Look, key, legend, log_scale, marked, panels, titled
 

@@ -47,7 +47,7 @@ def web_page(results: Results, folder: Path, pages: Sequence[str]) -> str:
         articles=[read_article(folder / page, pages, attachments.link) for page in pages],
         attachments=attachments.pages(environment.get_template("attachment.html.j2"), pages),
         cards=[results.cards[gpu] for gpu in gpus],
-        kernels=[_kernel(results, name, look) for name in results.in_order(kernels)],
+        kernels=[_kernel(results, name, look) for name in look.colours if name in kernels],
         charts=charts,
         scripts=scripts,
         allowed_scripts=" ".join(map(_digest, scripts)),
