@@ -55,7 +55,7 @@ def test_a_call_loads_few_lines_and_opens_one_file_of_the_results():
     code = """
 sys.addaudithook(lambda kind, of: kind == "open" and "/results/" in str(of[0]) and print(of[0]))
 import fake_cupy, gemm_ladder
-a = fake_cupy.put_in(patch).ndarray((8, 8), "float32")
+a = fake_cupy.put_in(patch, ["api"]).ndarray((8, 8), "float32")
 gemm_ladder.matmul(a, a)
 files = [module.__file__ for name, module in sys.modules.items() if name.startswith("gemm_ladder")]
 print(driver.launched[0].entry, sum(len(open(file).readlines()) for file in files))

@@ -304,7 +304,7 @@ def test_without_memory_for_the_workspace_pytorch_runs(card):
 
 def test_a_refused_product_enters_python_once_and_is_still_counted(card, monkeypatch):
     entered = []
-    monkeypatch.setattr(takeover, "_is_capturing", lambda device: entered.append("Python"))
+    monkeypatch.setattr(cuda, "is_capturing", lambda: entered.append("Python"))
     card.seconds = lambda gemm: 0
     small, large, bias = integers(4, 4), integers(1200, 1200), integers(4)
     right = torch.addmm(bias, small, small, beta=2)

@@ -5,9 +5,6 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from gemm_ladder.core import api
-from gemm_ladder.core.gpu import streams
-
 STREAM = 7
 
 
@@ -42,7 +39,7 @@ def _alloc(size):
     return SimpleNamespace(memory=memory, ptr=memory.ctypes.data)
 
 
-def put_in(monkeypatch):
+def put_in(monkeypatch, modules=("api", "gpu.streams")):
     stream = SimpleNamespace(ptr=STREAM)
     cuda = SimpleNamespace(
         alloc=_alloc,
@@ -59,6 +56,6 @@ def put_in(monkeypatch):
         asarray=lambda host: on_card(host.copy()),
         from_dlpack=lambda array: on_card(np.from_dlpack(array)),
     )
-    for module in (api, streams):
-        monkeypatch.setattr(module, "cupy", cupy)
+    for module in modules:
+        monkeypatch.setattr(f"gemm_ladder.core.{module}.cupy", cupy)
     return cupy

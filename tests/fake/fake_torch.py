@@ -19,6 +19,7 @@ class FakeCard(NumpyKernel):
         for name, value in {
             "DISPATCH_KEY": "CPU",
             "current_stream": lambda device: 1,
+            "is_capturing": lambda: self.driver.capturing,
             "describe": lambda device: H100,
             "dispatcher": dispatcher,
         }.items():

@@ -1,5 +1,6 @@
 """Behind the public functions: checks the user's arrays, and hands them to a kernel as CuPy's."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
 from numbers import Complex, Real
@@ -10,18 +11,11 @@ import cupy
 import numpy as np
 
 from gemm_ladder.core.describe.precisions import INT32, PRECISIONS, Precision
-from gemm_ladder.core.describe.problems import Operation
+from gemm_ladder.core.describe.shapes import Operation
 from gemm_ladder.core.gpu.dispatch import Dispatcher, dispatchers
-from gemm_ladder.core.gpu.interface import Array
+from gemm_ladder.core.gpu.driver import describe_card
+from gemm_ladder.core.gpu.interface import Array, NoCardError
 from gemm_ladder.core.gpu.routes import Library, multiply
-from gemm_ladder.core.gpu.streams import (
-    as_array,
-    current_device,
-    is_ordinary,
-    on_card,
-    ordered_with,
-    writing_to,
-)
 from gemm_ladder.core.gpu.strides import product_shape
 
 prepare = Dispatcher
@@ -37,10 +31,14 @@ ARRAYS = Library(
 
 def matmul(a: Any, b: Any, kernel: str | Dispatcher, out: Any, alpha: Any, beta: Any) -> Any:
     """The benchmark passes a kernel that it has prepared, and users a name."""
-    if type(a) is type(b) is type(a if out is None else out) is cupy.ndarray and is_ordinary(
-        stream := cupy.cuda.get_current_stream().ptr
-    ):
-        return _multiply(stream, a, b, kernel, out, alpha, beta)
+    if type(a) is type(b) is type(a if out is None else out) is cupy.ndarray:
+        if graphs := sys.modules.get("gemm_ladder.core.gpu.graphs"):  # since a call was captured
+            graphs.release_unneeded()
+        stream = cupy.cuda.get_current_stream().ptr
+        if not (stream and cupy.cuda.runtime.streamIsCapturing(stream)):
+            return _multiply(stream, a, b, kernel, out, alpha, beta)
+    from gemm_ladder.core.gpu.streams import as_array, on_card, ordered_with, writing_to
+
     with writing_to(out) as target:
         left, right = as_array("a", a), as_array("b", b)
         c = None if out is None else as_array("out", target)
@@ -61,6 +59,8 @@ def on_vectors(
     operation: Operation, inputs: Sequence[Any], kernel: str | Dispatcher, out: Array = None
 ) -> Any:
     """Only the benchmark passes `out`, which it has put between guard bands."""
+    from gemm_ladder.core.gpu.streams import as_array, on_card, ordered_with
+
     named = {name: as_array(name, vector) for name, vector in zip("xy", inputs, strict=False)}
     for name, vector in named.items():
         if vector.dtype != INT32.dtype:
@@ -107,7 +107,7 @@ def _precision(a: Any, b: Any, out: Any) -> Precision:
 
 def _scalars(precision: Precision, alpha: Any, beta: Any, out: Array) -> tuple[complex, ...]:
     """As Python's own numbers."""
-    kind, number = (Complex, complex) if precision.is_complex else (Real, float)
+    kind: Any = Complex if precision.is_complex else Real
     for name, scalar in (("alpha", alpha), ("beta", beta)):
         if not isinstance(scalar, kind):
             wanted = kind.__name__.lower()
@@ -116,7 +116,8 @@ def _scalars(precision: Precision, alpha: Any, beta: Any, out: Array) -> tuple[c
             raise ValueError(f"{name} is {scalar}, and with int32 matrices it must be an int32 too")
     if out is None and beta != 0:
         raise ValueError("beta scales the old content of out, so it needs out")
-    return tuple(map(int if precision is INT32 else number, (alpha, beta)))
+    number = int if precision is INT32 else complex if precision.is_complex else float
+    return number(alpha), number(beta)
 
 
 def _check_device(device: int, arrays: Mapping[str, Array]) -> None:
@@ -130,5 +131,17 @@ def _dispatcher(
 ) -> tuple[Dispatcher, int]:
     """With the number of the current card. A wrong name is refused before that is asked for."""
     if isinstance(kernel, Dispatcher):
-        return kernel, current_device()
-    return dispatchers(str(kernel), dtype, operation)(device := current_device()), device
+        return kernel, _current_device()
+    return dispatchers(str(kernel), dtype, operation)(device := _current_device()), device
+
+
+def _current_device() -> int:
+    """It also gives a new thread its context, which the driver's own launches do not."""
+    try:
+        device: int = cupy.cuda.runtime.getDevice()
+        if not cupy.cuda.driver.ctxGetCurrent():
+            cupy.cuda.runtime.setDevice(device)
+        return device
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        describe_card(0)  # says why, if it can
+        raise NoCardError(str(error)) from None

@@ -105,6 +105,11 @@ def bundled_study() -> Study:
     return Study(copy if copy.is_dir() else PACKAGE.parents[1])
 
 
+def normalised(path: Path) -> Path:
+    """Absolute and without `..`, but through the same links."""
+    return Path(os.path.normpath(path.absolute()))
+
+
 def shown(path: Path) -> Path:
     """A path as short as a message can give it."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -13,8 +13,9 @@ from gemm_ladder.torch.pieces import frugal
 
 DISPATCH_KEY = "CUDA"
 
-# The public function that wraps it costs several times as much. A CPU build lacks it.
+# The public functions that wrap these cost several times as much. A CPU build lacks them.
 current_stream: Callable[[int], int] = getattr(torch._C, "_cuda_getCurrentRawStream", int)
+is_capturing: Callable[[], bool] = getattr(torch._C, "_cuda_isCurrentStreamCapturing", bool)
 describe = cache(describe_card)
 
 

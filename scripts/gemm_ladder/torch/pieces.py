@@ -4,6 +4,7 @@ All pieces have one plan, or equal rows that lie in different pieces might not g
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from gemm_ladder.core.describe.precisions import FP32
@@ -22,7 +23,8 @@ class Cut(NamedTuple):
     along_k: bool  # so that all but the first add to C
 
 
-class InPieces(NamedTuple):
+@dataclass(frozen=True)
+class InPieces:
     """The `start` of a plan that repeats another's."""
 
     start: Callable[..., None]

@@ -40,10 +40,10 @@ def in_place_of(overload: str) -> Callable[[tuple[Tensor, ...], dict[str, Any]],
 
     def ours(operands: tuple[Tensor, ...], options: dict[str, Any]) -> Tensor | None:
         a, b = operands[-2], operands[-1]
-        key = (operation, a.shape, b.shape, a.dtype, device := a.get_device())
+        key = (operation, a.shape, b.shape, a.dtype, a.get_device())
         product = tally.products.get(key) or tally.remember(key, _first_sight(operation, a, b))
         reason = product.refusal
-        if not reason or (reason is TOO_SMALL and _is_capturing(device)):
+        if not reason or (reason is TOO_SMALL and cuda.is_capturing()):
             c0 = operands[0] if len(operands) == 3 else None
             outcome = _try(product, a, b, c0, **(options | {"out": c0} if in_place else options))
             if not isinstance(outcome, str):
@@ -146,10 +146,6 @@ def _try(
         return Reason.NO_MEMORY
     product.taken[route.kernel.name] += 1
     return result
-
-
-def _is_capturing(device: int) -> bool:
-    return driver.is_capturing(cuda.current_stream(device))
 
 
 def _is_float32(number: Any) -> bool:

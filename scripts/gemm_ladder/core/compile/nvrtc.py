@@ -6,13 +6,13 @@ from functools import cache
 from importlib import metadata
 from typing import Any, NamedTuple
 
+from cuda import bindings
 from cuda.bindings import nvrtc
 
 from gemm_ladder.core.cache import cached
-from gemm_ladder.core.compile.arguments import argument_mismatch
 from gemm_ladder.core.describe.backends import NVRTC
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.errors import MissingToolError, StudyError
 
 OWN_CACHE_SINCE = (12, 9)  # older versions of NVRTC reject the option that turns it off
 
@@ -30,7 +30,7 @@ class Compiled(NamedTuple):
 @cache
 def nvrtc_version() -> str:
     """The wheel's version where there is one, since the library does not report its patch level."""
-    loaded = "{}.{}".format(*_checked(nvrtc.nvrtcVersion()))
+    loaded = "{}.{}".format(*_version())
     names = ("nvidia-cuda-nvrtc", "nvidia-cuda-nvrtc-cu12")
     wheels = (wheel.version for name in names for wheel in metadata.distributions(name=name))
     return next((version for version in wheels if version.startswith(f"{loaded}.")), loaded)
@@ -42,15 +42,18 @@ def architecture(sm: int) -> str:
 
 def compile_kernel(kernel: Kernel, sm: int) -> Compiled:
     compiled = compile_sources(kernel.sources, sm, kernel.compile_options)
-    if mismatch := argument_mismatch(kernel, compiled.signatures):
-        raise CompileError(mismatch)
+    if not kernel.launcher_path:  # which passes what it likes
+        from gemm_ladder.core.compile.arguments import argument_mismatch
+
+        if mismatch := argument_mismatch(kernel, compiled.signatures):
+            raise CompileError(mismatch)
     return compiled
 
 
 def compile_sources(sources: Mapping[str, str], sm: int, extra: Sequence[str] = ()) -> Compiled:
     """Compile the first of `sources`, which may include the rest. Results are cached on disk."""
     options = [*NVRTC.options, *extra, f"-arch={architecture(sm)}", "--ptxas-options=-v"]
-    if _checked(nvrtc.nvrtcVersion()) >= OWN_CACHE_SINCE:
+    if _version() >= OWN_CACHE_SINCE:
         options.append("--no-cache")  # it would skip ptxas, and so the report of registers
 
     def build() -> bytes:
@@ -73,6 +76,8 @@ def _compile(sources: Mapping[str, str], options: list[str]) -> Compiled:
         raw_log = bytearray(*_checked(nvrtc.nvrtcGetProgramLogSize(program)))
         _checked(nvrtc.nvrtcGetProgramLog(program, raw_log))
         log = raw_log.decode(errors="replace").replace("\0", "").strip()
+        if status.name in ("NVRTC_ERROR_INVALID_OPTION", "NVRTC_ERROR_BUILTIN_OPERATION_FAILURE"):
+            raise MissingToolError(f"NVRTC {nvrtc_version()} is too old, or incomplete: {log}")
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             raise CompileError(log or status.name)
         cubin = bytearray(*_checked(nvrtc.nvrtcGetCUBINSize(program)))
@@ -83,6 +88,14 @@ def _compile(sources: Mapping[str, str], options: list[str]) -> Compiled:
         return Compiled(bytes(cubin), log, "\n".join(signatures))
     finally:
         nvrtc.nvrtcDestroyProgram(program)
+
+
+def _version() -> tuple[int, ...]:
+    try:
+        return _checked(nvrtc.nvrtcVersion())
+    except RuntimeError:
+        wheel = "nvidia-cuda-nvrtc" + "-cu12" * bindings.__version__.startswith("12.")
+        raise MissingToolError(f"NVRTC is missing: pip install {wheel}") from None
 
 
 def _checked(result: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -20,9 +20,15 @@ from pathlib import Path
 from typing import Any
 
 from gemm_ladder.core.describe.descriptions import Description
-from gemm_ladder.core.describe.sources import CUDA_SUFFIXES, python_code, tokens
+from gemm_ladder.core.describe.sources import (
+    CUDA_SUFFIXES,
+    imported_names,
+    python_code,
+    python_nodes,
+    tokens,
+)
 from gemm_ladder.core.errors import MissingToolError, StudyError
-from gemm_ladder.core.folders import shown
+from gemm_ladder.core.folders import normalised, shown
 from gemm_ladder.core.toolkit import prerequisites, run_nvcc
 
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)', re.MULTILINE)
@@ -78,7 +84,7 @@ def is_macro(parameter: str, described: Description, files: Files) -> bool:
 
 def imports_torch(files: Files) -> bool:
     """The files beside the source decide. A package elsewhere may serve CuPy's arrays too."""
-    near, every = ({*_imports(*texts)} for texts in (_local(files), files.values()))
+    near, every = ({*imported_names(*texts)} for texts in (_local(files), files.values()))
     return "torch" in near or ("torch" in every and "cupy" not in every)
 
 
@@ -99,11 +105,6 @@ def code_of(described: Description, files: Files, include: Sequence[Path]) -> li
 def imported_code(launcher: Path) -> list[Any]:
     """For the hash: that of the user's modules which a launcher imports."""
     return list(map(python_code, _reached([launcher], []).values()))[1:]
-
-
-def normalised(path: Path) -> Path:
-    """Absolute and without `..`, but through the same links."""
-    return Path(os.path.normpath(path.absolute()))
 
 
 def _reached(sources: Sequence[Path], include: Sequence[Path]) -> Files:
@@ -156,9 +157,9 @@ def _is_the_toolkits(folder: Path) -> bool:
 
 def _modules(path: Path, text: str, source: Path) -> Iterator[Path]:
     """A package counts whole. So does a file that a string names, as an extension's source."""
-    values = (node.value for node in _nodes(text) if isinstance(node, ast.Constant))
+    values = (node.value for node in python_nodes(text) if isinstance(node, ast.Constant))
     strings = [value for value in values if isinstance(value, str)]
-    names, folders = _imports(text) | set(IMPORT_BY_NAME.findall(text)), [source.parent]
+    names, folders = imported_names(text) | set(IMPORT_BY_NAME.findall(text)), [source.parent]
     named = [path.parent / each for each in strings if each.endswith(CUDA_SUFFIXES)]
     if COMPUTED_IMPORT.search(text):  # then any string may be a module's file or folder
         near = (above / each for above in path.parents[:3] for each in ("", *strings))
@@ -202,18 +203,3 @@ def _from_folders() -> set[Path]:
         and "conda" not in (package.read_text("INSTALLER") or "")
         for file in package.files or ()
     }
-
-
-def _imports(*texts: str) -> set[str]:
-    nodes = [node for text in texts for node in _nodes(text)]
-    names = [each.name for node in nodes if isinstance(node, ast.Import) for each in node.names]
-    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
-    return {name.partition(".")[0] for name in names}
-
-
-@cache
-def _nodes(text: str) -> list[ast.AST]:
-    try:
-        return list(ast.walk(ast.parse(text)))
-    except SyntaxError:  # whatever runs it will say so
-        return []

@@ -9,7 +9,7 @@ from pydantic import AliasChoices, Field, PositiveInt, model_validator
 from gemm_ladder.core.describe.cards import ComputeCapability
 from gemm_ladder.core.describe.documents import Document, Title
 from gemm_ladder.core.describe.precisions import FP32, PRECISIONS, DType, Precision
-from gemm_ladder.core.describe.problems import Operation
+from gemm_ladder.core.describe.shapes import Operation
 from gemm_ladder.core.errors import unknown
 
 # What a kernel can mean to improve. The report derives each from a profile.

@@ -4,36 +4,37 @@ import hashlib
 import json
 import math
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
-from gemm_ladder.core.describe.as_written import (
-    Files,
-    code_of,
-    files_of,
-    imported_code,
-    normalised,
-    search_path,
-)
 from gemm_ladder.core.describe.backends import LIBRARY, NVCC, NVRTC, PYTHON, Backend
 from gemm_ladder.core.describe.cards import Card, Datasheet, sm_version
 from gemm_ladder.core.describe.descriptions import Description, Level, Parameters
 from gemm_ladder.core.describe.documents import read_document
 from gemm_ladder.core.describe.precisions import BASELINE as BASELINE
 from gemm_ladder.core.describe.precisions import PRECISIONS, Precision
-from gemm_ladder.core.describe.problems import Gemm, Operation, Problem, Size, VectorOp
-from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.sources import PARAMETERS, cuda_code, python_code, with_headers
+from gemm_ladder.core.describe.shapes import Operation, Shape, Size
+from gemm_ladder.core.describe.sources import (
+    PARAMETERS,
+    cuda_code,
+    imported_names,
+    python_code,
+    with_headers,
+)
 from gemm_ladder.core.describe.tuning import Setting
 from gemm_ladder.core.errors import StudyError, WrongTypeError, unknown
 from gemm_ladder.core.files import read_text
-from gemm_ladder.core.folders import Study, shown
+from gemm_ladder.core.folders import Study, normalised, shown
+
+if TYPE_CHECKING:
+    from gemm_ladder.core.describe.problems import Problem
 
 AUTO = "auto"
 OUR_FOLDERS = ("basics", "rivals", *(p.ladder for p in PRECISIONS.values()))
@@ -42,6 +43,8 @@ AUTO_EXPERIMENTS = (
     *("random_shapes", "special_products", "thin_shapes"),
 )
 AS_WRITTEN_KEYS = {"call", "function", "column_major", "dtypes", "inexact"}
+# A launcher that imports no others cannot load a module of the user's.
+PLAIN_IMPORTS = {*sys.stdlib_module_names, "gemm_ladder"} - {"importlib", "runpy", "site", "sys"}
 PTXAS_LEVEL = "ptxas_level"  # the one parameter that the compiler itself heeds
 
 # Packing, and tensor cores that stay below their peak, use up a lower ceiling than this.
@@ -137,8 +140,10 @@ class Kernel:
             found.setdefault(kernel.precision.real.ladder, kernel)
         return list(found.values())
 
-    def problem(self, size: Size) -> Problem:
+    def problem(self, size: Size) -> "Problem":
         """Of a vector's length, or of a shape as a row has it."""
+        from gemm_ladder.core.describe.problems import Gemm, VectorOp  # only the study asks
+
         if not self.on_vectors:
             assert isinstance(size, Shape)
             return Gemm(size, dtype=self.precision.dtype)
@@ -262,10 +267,12 @@ class Kernel:
         return [*filter(None, [self.source_path]), *more]
 
     @cached_property
-    def files(self) -> Files:
+    def files(self) -> dict[Path, str]:
         """Those of code as written, which is built where it lies."""
         if not self.description.as_written:
             return {}
+        from gemm_ladder.core.describe.as_written import files_of, search_path
+
         return files_of(self.description, self.source_paths, self.include_folders + search_path())
 
     @cached_property
@@ -298,11 +305,16 @@ class Kernel:
         launch |= {f"at {shape}": winner.code_hash for shape, winner in self.winners.items()}
         launch |= {f"or {kernel.name}": kernel.code_hash for kernel in self.offered}
         if self.files:
+            from gemm_ladder.core.describe.as_written import code_of
+
             launch |= self.description.model_dump(include=AS_WRITTEN_KEYS, exclude_defaults=True)
             launch["code"] = code_of(self.description, self.files, self.include_folders)
-        if self.launcher_path and (modules := imported_code(self.launcher_path)):
-            launch["modules"] = modules
-        launcher = self.launcher_path and python_code(read_text(self.launcher_path))
+        text = self.launcher_path and read_text(self.launcher_path)
+        if self.launcher_path and text and not imported_names(text) <= PLAIN_IMPORTS:
+            from gemm_ladder.core.describe.as_written import imported_code
+
+            launch |= {"modules": found} if (found := imported_code(self.launcher_path)) else {}
+        launcher = None if text is None else python_code(text)
         backend = self.backend.name, self.backend.version, self.backend.options
         expressions = json.dumps(launch, sort_keys=True).replace(" ", "")
         parts = json.dumps([cuda_code(self.sources), expressions, launcher, backend])
@@ -356,7 +368,8 @@ def unsupported_reason(kernel: Kernel) -> str:
     return f"needs compute capability {least}{span}"
 
 
-def load_kernel(path: Path, study: Study) -> Kernel:
+def load_kernel(path: Path, study: Study, vet: bool = True) -> Kernel:
+    """To `vet` it is to meet a missing file or a bad expression now, and not when it is used."""
     if not re.fullmatch(r"[a-z][a-z0-9_]*", path.stem) or path.stem in (AUTO, "all"):
         raise StudyError(
             f"{shown(path)} needs another name: a lower-case letter, then letters, digits or _, "
@@ -364,20 +377,20 @@ def load_kernel(path: Path, study: Study) -> Kernel:
         )
     roots = (layer.kernels for layer in study.layers if path.is_relative_to(layer.kernels))
     kernel = Kernel(path, read_document(Description, path), next(roots, study.kernels))
-    # Meet a missing file or a bad expression now, not in the middle of a run.
-    assert kernel.code_hash
-    for each in (kernel, *kernel.configurations.values()):
-        each.check_expressions()
+    if vet:
+        assert kernel.code_hash
+        for each in (kernel, *kernel.configurations.values()):
+            each.check_expressions()
     return kernel
 
 
-def load_kernels(study: Study) -> dict[str, Kernel]:
+def load_kernels(study: Study, vet: bool = True) -> dict[str, Kernel]:
     """Every kernel of the study: the rungs in order, the others, the baseline, the basics."""
     for source in study.kernels.glob("[!.]*.cu"):
         if not source.with_suffix(".yaml").is_file():
             raise StudyError(f"{shown(source)} needs a description, {source.stem}.yaml, beside it.")
     paths = {path.stem: path for path in find_descriptions(study)}
-    return with_auto(load_kernel(path, study) for path in paths.values())
+    return with_auto(load_kernel(path, study, vet) for path in paths.values())
 
 
 def find_descriptions(study: Study) -> list[Path]:

@@ -35,7 +35,7 @@ class Learned(Document):
 
     def tuned(self, kernels: dict[str, Kernel]) -> dict[str, Kernel]:
         def won(kernel: Kernel) -> list[tuple[Shape, Setting]]:
-            own = (row for row in self.winners if row[:2] == (kernel.name, kernel.code_hash))
+            own = (r for r in self.winners if r[0] == kernel.name and r[1] == kernel.code_hash)
             found = ((shape, parse_setting(setting)) for *_, shape, setting in own)
             return [(shape, setting) for shape, setting in found if kernel.may_try(setting)]
 

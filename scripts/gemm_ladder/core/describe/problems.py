@@ -7,14 +7,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from gemm_ladder.core.describe.precisions import COMPLEX64, FP32, PRECISIONS, Precision
+from gemm_ladder.core.describe.shapes import Layout as Layout
+from gemm_ladder.core.describe.shapes import Operation as Operation
 from gemm_ladder.core.describe.shapes import Shape
-
-Operation = Literal["matmul", "add", "subtract", "minimum"]
-Layout = Literal["nn", "nt", "tn", "tt"]  # of A and of B: row-major, or transposed
-Size = Shape | int  # of a GEMM, or a vector's length
+from gemm_ladder.core.describe.shapes import Size as Size
 
 
 @dataclass(frozen=True, kw_only=True)

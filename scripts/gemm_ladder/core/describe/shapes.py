@@ -2,7 +2,7 @@
 
 import random
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gemm_ladder.core.errors import StudyError
 
@@ -32,6 +32,10 @@ class Shape(NamedTuple):
     def __str__(self) -> str:
         return str(self.m) if self.is_cube else f"{self.m}x{self.n}x{self.k}"
 
+
+Operation = Literal["matmul", "add", "subtract", "minimum"]
+Layout = Literal["nn", "nt", "tn", "tt"]  # of A and of B: row-major, or transposed
+Size = Shape | int  # of a GEMM, or a vector's length
 
 # The size that tables lead with, because the published study's table is for it.
 HEADLINE = Shape(4096, 4096, 4096)

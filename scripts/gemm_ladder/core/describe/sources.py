@@ -88,3 +88,18 @@ def python_code(text: str) -> Any:
         return plain(ast.parse(text))
     except SyntaxError:  # the job that runs it will say so
         return text
+
+
+def imported_names(*texts: str) -> set[str]:
+    nodes = [node for text in texts for node in python_nodes(text)]
+    names = [each.name for node in nodes if isinstance(node, ast.Import) for each in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
+    return {name.partition(".")[0] for name in names}
+
+
+@cache
+def python_nodes(text: str) -> list[ast.AST]:
+    try:
+        return list(ast.walk(ast.parse(text)))
+    except SyntaxError:  # whatever runs it will say so
+        return []

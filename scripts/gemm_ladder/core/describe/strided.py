@@ -1,10 +1,12 @@
 """A product as it lies in memory, and a launcher's plan for it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gemm_ladder.core.describe.problems import Gemm, Layout
-from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.shapes import Layout, Shape
+
+if TYPE_CHECKING:
+    from gemm_ladder.core.describe.problems import Gemm
 
 
 class Strides(NamedTuple):
@@ -67,7 +69,7 @@ class StridedGemm(NamedTuple):
         return cls(m, n, k, batch, strides(m, k, layout[0]), strides(k, n, layout[1]), c, c)
 
     @classmethod
-    def of(cls, problem: Gemm) -> "StridedGemm":
+    def of(cls, problem: "Gemm") -> "StridedGemm":
         """As the benchmark lays it out."""
         gemm = cls.without_gaps(problem.shape, problem.batch, problem.layout)
         return gemm._replace(symmetric=problem.symmetric)

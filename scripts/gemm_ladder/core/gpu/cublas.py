@@ -71,7 +71,7 @@ class Cublas:
 
     def sgemm(self, a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
         cuda, (size, start) = needing_cupy("cupy").cuda, self._plain(*c.shape, a.shape[1])
-        workspace, addresses = cuda.alloc(size), (each.data.ptr for each in (a, b, c, c))
+        workspace, addresses = cuda.alloc(size), (a.data.ptr, b.data.ptr, c.data.ptr, c.data.ptr)
         start(cuda.get_current_stream().ptr, *addresses, workspace.ptr, alpha, beta)
 
     def plan(self, gemm: StridedGemm) -> Plan:

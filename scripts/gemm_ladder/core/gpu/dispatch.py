@@ -15,7 +15,7 @@ from gemm_ladder.core.describe.kernels import (
     with_variants,
 )
 from gemm_ladder.core.describe.learned import TABLE, card_in, folder_of, proven_on, read_learned
-from gemm_ladder.core.describe.problems import Operation
+from gemm_ladder.core.describe.shapes import Operation
 from gemm_ladder.core.describe.strided import Plan, StridedGemm
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import find_study
@@ -71,7 +71,7 @@ def _dispatchers(
     name: str, dtype: str, operation: Operation, working_directory: str
 ) -> Callable[[int], Dispatcher]:
     study = find_study()
-    kernels = load_kernels(study)
+    kernels = load_kernels(study, vet=False)
     described = kernel_named(name, with_variants(kernels))
     if described.operation != operation:
         raise StudyError(f"{name} computes {described.operation}, not {operation}.")

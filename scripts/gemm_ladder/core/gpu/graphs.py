@@ -54,10 +54,11 @@ kept: deque[_GraphMemory] = deque()
 
 def release_unneeded(most: int = 1) -> None:
     """Looks at so many graphs, in turn, so that a call's cost does not grow with their number."""
-    with _lock:
-        for _ in range(min(most, len(kept))):
-            if (memory := kept.popleft()).is_needed():
-                kept.append(memory)
+    if kept:
+        with _lock:
+            for _ in range(min(most, len(kept))):
+                if (memory := kept.popleft()).is_needed():
+                    kept.append(memory)
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.choice import run_launcher
 from gemm_ladder.core.gpu.driver import call, needing_cupy
 from gemm_ladder.core.gpu.interface import Compute
-from gemm_ladder.core.gpu.launches import Given, Launch, Launches, starter
+from gemm_ladder.core.gpu.launches import Field, Given, Launch, Launches, starter
 
 # start(grid, *arguments). CuPy checks no argument, so scalars must be NumPy's of the right type.
 Start = Callable[..., None]
@@ -147,7 +147,7 @@ class Program(Launcher):
         grid = tuple(max(size, 1) for size in self.kernel.grid(name, gemm.shape))
         sizes = (struct.pack("q", size) for size in gemm.shape)
         alpha, beta = (replace(slot, code=code) for slot in (Given.ALPHA, Given.BETA))
-        fields = [*sizes, alpha, Given.A, Given.B, beta, Given.C]
+        fields: list[Field] = [*sizes, alpha, Given.A, Given.B, beta, Given.C]
         return Plan(0, Launches([self.launch(name, grid, early=False)], fields))
 
     def _on_vectors(self) -> Compute:

@@ -11,8 +11,7 @@ import numpy as np
 
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu import graphs
-from gemm_ladder.core.gpu.driver import describe_card
-from gemm_ladder.core.gpu.interface import Array, Multiply, NoCardError
+from gemm_ladder.core.gpu.interface import Array, Multiply
 
 DLPACK_CPU, DLPACK_PINNED = 1, 3
 DLPACK_NO_ORDER = -1
@@ -25,28 +24,9 @@ class _ForeignStream(NamedTuple):
         return 0, self.address
 
 
-def current_device() -> int:
-    """It also gives a new thread its context, which the driver's own launches do not."""
-    try:
-        device: int = cupy.cuda.runtime.getDevice()
-        if not cupy.cuda.driver.ctxGetCurrent():
-            cupy.cuda.runtime.setDevice(device)
-        return device
-    except cupy.cuda.runtime.CUDARuntimeError as error:
-        describe_card(0)  # says why, if it can
-        raise NoCardError(str(error)) from None
-
-
 def is_capturing(stream: int) -> bool:
-    """As the driver's module does, but in a thread that may have no context yet."""
+    """Unlike the driver's, it can be asked in a thread that has no context yet."""
     return bool(stream and cupy.cuda.runtime.streamIsCapturing(stream))
-
-
-def is_ordinary(stream: int) -> bool:
-    """Whether a call on CuPy's own arrays can do without `ordered_with`."""
-    if graphs.kept:
-        graphs.release_unneeded()
-    return not is_capturing(stream)
 
 
 @contextmanager
@@ -57,7 +37,8 @@ def ordered_with(*arrays: Any) -> Iterator[None]:
     """
     theirs = {stream for stream in map(_stream_of, arrays) if stream is not None}
     ours = cupy.cuda.get_current_stream()
-    capturing = not is_ordinary(ours.ptr)
+    capturing = is_capturing(ours.ptr)
+    graphs.release_unneeded()
     if not (theirs or capturing):
         yield
         return
@@ -113,7 +94,7 @@ def on_card(array: Array) -> Array:
 
 def on_arrays(multiply: Multiply, dtype: str, shape: Shape) -> Callable[..., None]:
     """A plan's `start`, for code that takes CuPy's arrays and works on CuPy's current stream."""
-    (m, n, k), device = shape, current_device()
+    (m, n, k), device = shape, cupy.cuda.runtime.getDevice()
 
     @lru_cache(maxsize=16)
     def matrix(address: int, rows: int, cols: int) -> Array:

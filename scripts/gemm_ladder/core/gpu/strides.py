@@ -88,12 +88,11 @@ def describe(layouts: Layouts, unit: int, plain: bool = False) -> Described:
     direct = StridedGemm(m, n, k, whole.batch, a, b, c, c0, aligned, symmetric)
     if plain:
         return Described(shape, direct, False, copies)
-    sides = _transposed(b, k, n), _transposed(a, m, k), *[_transposed(c, m, n)] * 2
-    direct, turned = direct.folded(), StridedGemm(n, m, k, whole.batch, *sides, aligned, symmetric)
-    turned = turned.folded()
+    a, b, c = _transposed(a, m, k), _transposed(b, k, n), _transposed(c, m, n)
+    direct, turned = direct.folded(), direct._replace(m=n, n=m, a=b, b=a, c=c, c0=c).folded()
     # One matrix times a stack of columns folds only when it is turned.
     folds_turned = turned.batch < direct.batch and not (turned.c.is_transposed or of_c0)
-    swapped = c.is_transposed or folds_turned
+    swapped = direct.c.is_transposed or folds_turned
     return Described(shape, turned if swapped else direct, swapped, copies)
 
 

@@ -62,10 +62,11 @@ def refuse_options(arguments: argparse.Namespace, because: str, *more: str) -> N
 
 def kernel_from(typed: str, arguments: argparse.Namespace, study: "Study") -> "Kernel":
     """With the description that the options amount to, and its files where they are."""
-    from gemm_ladder.core.describe.as_written import is_macro, normalised
+    from gemm_ladder.core.describe.as_written import is_macro
     from gemm_ladder.core.describe.descriptions import Description
     from gemm_ladder.core.describe.documents import validated
     from gemm_ladder.core.describe.kernels import Kernel
+    from gemm_ladder.core.folders import normalised
 
     source, keys = _source(typed, arguments)
     source = normalised(source.expanduser())

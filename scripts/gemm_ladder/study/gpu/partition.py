@@ -4,33 +4,31 @@ from typing import Any
 
 from cuda.bindings import driver
 
-from gemm_ladder.core.gpu.interface import UnsupportedError
+from gemm_ladder.core.errors import MissingToolError
+from gemm_ladder.core.gpu.driver import call
 
 
 class Partition:
     """At least `wanted` SMs, which the driver hands out in groups. It is never given back."""
 
     def __init__(self, ordinal: int, wanted: int) -> None:
-        (device,) = _ask("cuDeviceGet", ordinal)
+        device = _ask("cuDeviceGet", ordinal)
         kind = driver.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM
-        (whole,) = _ask("cuDeviceGetDevResource", device, kind)
+        whole = _ask("cuDeviceGetDevResource", device, kind)
         (part,), _, _ = _ask("cuDevSmResourceSplitByCount", 1, whole, 0, wanted)
-        (description,) = _ask("cuDevResourceGenerateDesc", [part], 1)
+        description = _ask("cuDevResourceGenerateDesc", [part], 1)
         flags = driver.CUgreenCtxCreate_flags.CU_GREEN_CTX_DEFAULT_STREAM
-        (self._context,) = _ask("cuGreenCtxCreate", description, device, flags)
+        self._context = _ask("cuGreenCtxCreate", description, device, flags)
         flags = driver.CUstream_flags.CU_STREAM_NON_BLOCKING
-        (self._stream,) = _ask("cuGreenCtxStreamCreate", self._context, flags, 0)
+        self._stream = _ask("cuGreenCtxStreamCreate", self._context, flags, 0)
         self.sm_count = int(part.sm.smCount)
 
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, int(self._stream)
 
 
-def _ask(function: str, *arguments: object) -> list[Any]:
+def _ask(function: str, *arguments: object) -> Any:
     try:
-        status, *values = getattr(driver, function)(*arguments)
-    except RuntimeError:  # the driver has no such function
-        raise UnsupportedError("green contexts need driver 555 or newer") from None
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise UnsupportedError(f"the driver gives no green context: {function}: {status.name}")
-    return list(values)
+        return call(function, *arguments)
+    except RuntimeError as error:
+        raise MissingToolError(f"green contexts need driver 555 or newer: {error}") from None

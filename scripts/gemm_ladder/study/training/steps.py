@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 import gemm_ladder.torch
-from gemm_ladder.core.gpu.interface import UnsupportedError
+from gemm_ladder.core.errors import MissingToolError
 from gemm_ladder.study.experiments.training import MODES, OURS, PYTORCH
 from gemm_ladder.study.measure.benchmark import Columns
 from gemm_ladder.study.training.models import Batch, Workload
@@ -26,7 +26,7 @@ REFERENCE_PARTS = 8  # of a batch, so that float64 needs no more memory than a s
 def open_card(log: Callable[[str], None]) -> None:
     """Compiles for a layer's three layouts one by one, so that the job does not seem to hang."""
     if not torch.cuda.is_available():
-        raise UnsupportedError(f"PyTorch {torch.__version__} cannot use the card")
+        raise MissingToolError(f"PyTorch {torch.__version__} cannot use the card")
     x = torch.randn(2048, 2048, device=DEVICE)
     for a, b in ((x, x.T), (x, x), (x.T, x)):
         with in_mode(OURS):
