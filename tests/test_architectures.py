@@ -1,12 +1,12 @@
 """What is known of a card from its architecture, its driver, its ceilings and its file."""
 
 import pytest
-from fake_gpu import facts
+from fake_gpu import facts, limits_of
 from rows import RUN, START
 from studies import REPOSITORY
 
 from gemm_ladder.core.describe.architectures import ARCHITECTURES, architecture_like
-from gemm_ladder.core.describe.cards import Card, limits_of, load_datasheets
+from gemm_ladder.core.describe.cards import Card, load_datasheets
 from gemm_ladder.core.describe.kernels import WORTHWHILE_TENSOR_CEILING, load_kernels
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape

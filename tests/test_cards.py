@@ -4,8 +4,9 @@ import pytest
 from rows import RUN, timing
 from studies import REPOSITORY, RTX3090
 
-from gemm_ladder.core.describe.cards import card_id, load_datasheets, resolve_card
+from gemm_ladder.core.describe.cards import card_id, load_datasheets
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.parsing.cards import resolve_card
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows

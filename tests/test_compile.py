@@ -1,8 +1,9 @@
 import pytest
+from fake_gpu import limits_of
 from studies import REPOSITORY, add_kernel
 
 from gemm_ladder.core.describe.architectures import ARCHITECTURES
-from gemm_ladder.core.describe.cards import limits_of, load_datasheets
+from gemm_ladder.core.describe.cards import load_datasheets
 from gemm_ladder.core.describe.kernels import load_kernels, load_probes
 from gemm_ladder.core.describe.occupancy import resident_blocks
 from gemm_ladder.study.gpu.resources import compile_resources

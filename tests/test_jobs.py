@@ -9,7 +9,8 @@ from rows import START
 from studies import RTX3090, add_kernel, environment
 
 from gemm_ladder.core.describe.kernels import load_probes
-from gemm_ladder.core.describe.shapes import Shape, random_shapes
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.sizes import random_shapes
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study import gpu
 from gemm_ladder.study.experiments import EXPERIMENTS, limits

@@ -63,7 +63,7 @@ print(driver.launched[0].entry, sum(len(open(file).readlines()) for file in file
     *opened, entry, lines = printed_by(ON_A_CARD + code).split()
     assert {path.split("/")[-1] for path in opened} == {"library.json"}
     assert entry.startswith("multiply")
-    assert int(lines) <= 4100
+    assert int(lines) <= 3200
 
 
 def test_pytorch_needs_nothing_else_to_launch_our_kernels():

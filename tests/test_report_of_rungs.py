@@ -6,7 +6,7 @@ from reports import Report, passages
 from rows import RUN, timing
 from studies import add_kernel
 
-from gemm_ladder.core.describe.kernels import load_ceilings, load_kernels
+from gemm_ladder.core.describe.kernels import load_kernels, load_probes
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.diagnose import metrics as m
 from gemm_ladder.study.diagnose.findings import Kind
@@ -48,7 +48,7 @@ def store(study, kernel, counters=None, gflops=1000, gpu="rtx3090", size=SIZE, *
 
 
 def store_ceilings(study, **values):
-    stamp = STAMP | {"code_hash": load_ceilings(study).code_hash, "unit": "GB/s"}
+    stamp = STAMP | {"code_hash": load_probes(study)["ceilings"].code_hash, "unit": "GB/s"}
     rows = [Ceiling(ceiling=name, value=value, **stamp) for name, value in values.items()]
     publish(study.results / "rtx3090", [StagedRows(rows=rows)])
 

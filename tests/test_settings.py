@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gemm_ladder.core.describe.settings import Settings, load_settings
-from gemm_ladder.core.describe.shapes import Shape, parse_shape
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.sizes import parse_shape
 from gemm_ladder.core.errors import StudyError
 
 

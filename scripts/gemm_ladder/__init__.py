@@ -29,17 +29,17 @@ def matmul(
     overwritten and returned.
     A wrong type raises TypeError, and a wrong shape or kernel name ValueError.
     """
-    return _call("matmul", a, b, kernel, out, alpha, beta)
+    return _call("api.matmul", a, b, kernel, out, alpha, beta)
 
 
 def add(x: Any, y: Any) -> Any:
     """Return `x + y` for int32 arrays of one shape, wrapping on overflow as NumPy does."""
-    return _call("on_vectors", "add", [x, y], "add")
+    return _call("vectors.on_vectors", "add", [x, y], "add")
 
 
 def subtract(x: Any, y: Any) -> Any:
     """Return `x - y` for int32 arrays of one shape, wrapping on overflow as NumPy does."""
-    return _call("on_vectors", "subtract", [x, y], "subtract")
+    return _call("vectors.on_vectors", "subtract", [x, y], "subtract")
 
 
 def minimum(x: Any) -> Any:
@@ -47,7 +47,7 @@ def minimum(x: Any) -> Any:
 
     The call does not wait for the GPU, and `int(...)` does. An empty array raises ValueError.
     """
-    return _call("on_vectors", "minimum", [x], "minimum")
+    return _call("vectors.on_vectors", "minimum", [x], "minimum")
 
 
 def load_results(path: str | PathLike[str] | None = None) -> pd.DataFrame:
@@ -72,12 +72,13 @@ def _call(function: str, *arguments: Any) -> Any:
 
 
 def _call_untraced(function: str, *arguments: Any) -> Any:
-    return getattr(_api(), function)(*arguments)
+    return _imported(function)(*arguments)
 
 
 @cache
-def _api() -> Any:
+def _imported(function: str) -> Any:
     """Imported at the first call, since it brings in CuPy. An import in every call is slow."""
     from gemm_ladder.core.gpu.driver import needing_cupy
 
-    return needing_cupy("gemm_ladder.core.api")
+    module, name = function.split(".")
+    return getattr(needing_cupy(f"gemm_ladder.core.{module}"), name)

@@ -13,7 +13,8 @@ import numpy as np
 
 from gemm_ladder.core.compile import nvcc
 from gemm_ladder.core.compile.nvrtc import compile_kernel
-from gemm_ladder.core.describe.cards import Card, DriverFacts
+from gemm_ladder.core.describe.architectures import ARCHITECTURES
+from gemm_ladder.core.describe.cards import Card, DriverFacts, Multiprocessor
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import choose
@@ -47,6 +48,12 @@ def facts(name):
         l2_bytes=2**20,
         cuda_driver="13.0",
     ).model_copy(update=LAPTOP if "Laptop" in name else {})
+
+
+def limits_of(sm):
+    """To compile for a card that has neither a file nor a run."""
+    known = ARCHITECTURES[sm]._asdict() | {"compute_capability": f"{sm // 10}.{sm % 10}"}
+    return Multiprocessor(**{key: known[key] for key in Multiprocessor.model_fields})
 
 
 def visible_names():

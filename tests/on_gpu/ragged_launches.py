@@ -7,7 +7,7 @@ import cupy
 import numpy as np
 from tiered_inputs import WAYS, laid_out
 
-from gemm_ladder.core import api
+from gemm_ladder.core import api, vectors
 from gemm_ladder.core.describe.kernels import load_kernels, with_variants
 from gemm_ladder.core.describe.launch_shapes import LaunchShape
 from gemm_ladder.core.describe.learned import card_in
@@ -50,7 +50,7 @@ def in_every_layout(kernel, prepared):
 def on_vectors(kernel, prepared):
     for length, offset in itertools.product((1, 2, 7, 1025, 20_003), (0, 1)):
         inputs = whole_range(rng, 1 if kernel.operation == "minimum" else 2, offset + length)
-        result = api.on_vectors(
+        result = vectors.on_vectors(
             kernel.operation, [cupy.asarray(x)[offset:] for x in inputs], prepared
         )
         np.testing.assert_array_equal(

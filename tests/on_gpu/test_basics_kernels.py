@@ -11,7 +11,7 @@ from layouts import LAYOUTS
 from studies import REPOSITORY, copy_study
 
 import gemm_ladder
-from gemm_ladder.core import api
+from gemm_ladder.core import api, vectors
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.launch_shapes import LaunchShape
 from gemm_ladder.core.describe.learned import card_in
@@ -85,7 +85,7 @@ def test_the_minimum_is_found_by_every_thread_of_a_block_of_any_size(threads, on
     found = cupy.zeros(threads + 1, "i4")
     for thread in range(threads + 1):
         x[step * thread] = -1 - thread
-        found[thread] = api.on_vectors(kernel.operation, [x], prepared)
+        found[thread] = vectors.on_vectors(kernel.operation, [x], prepared)
     np.testing.assert_array_equal(found.get(), -1 - np.arange(threads + 1))
 
 

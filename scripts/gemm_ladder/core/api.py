@@ -1,7 +1,7 @@
-"""Behind the public functions: checks the user's arrays, and hands them to a kernel as CuPy's."""
+"""Behind `matmul`: checks the user's arrays, and hands them to a kernel as CuPy's."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from numbers import Complex, Real
 from operator import attrgetter
@@ -48,37 +48,11 @@ def matmul(a: Any, b: Any, kernel: str | Dispatcher, out: Any, alpha: Any, beta:
         product_shape(left.shape, right.shape, None if c is None else c.shape)
         if isinstance(c, np.ndarray):
             raise TypeError("out is in host memory, and must be on the GPU")
-        _dispatcher(kernel, "matmul", precision.dtype)
+        find_dispatcher(kernel, "matmul", precision.dtype)
         with ordered_with(a, b, out):
             stream = cupy.cuda.get_current_stream().ptr
             c = _multiply(stream, on_card(left), on_card(right), kernel, c, alpha, beta)
     return c if out is None else out
-
-
-def on_vectors(
-    operation: Operation, inputs: Sequence[Any], kernel: str | Dispatcher, out: Array = None
-) -> Any:
-    """Only the benchmark passes `out`, which it has put between guard bands."""
-    from gemm_ladder.core.gpu.streams import as_array, on_card, ordered_with
-
-    named = {name: as_array(name, vector) for name, vector in zip("xy", inputs, strict=False)}
-    for name, vector in named.items():
-        if vector.dtype != INT32.dtype:
-            raise TypeError(f"{name} is {vector.dtype}, and {operation} takes int32")
-    x, *others = named.values()
-    if any(y.shape != x.shape for y in others):
-        raise ValueError(f"x is {x.shape} and y is {others[0].shape}: their shapes must match")
-    if operation == "minimum" and not x.size:
-        raise ValueError("x is empty, and there is no minimum of nothing")
-    dispatcher, device = _dispatcher(kernel, operation, INT32.dtype)
-    _check_device(device, named)
-    with ordered_with(*inputs):
-        if out is None:
-            out = cupy.ndarray(() if operation == "minimum" else x.shape, x.dtype)
-        if x.size:
-            vectors = (cupy.asarray(on_card(each), order="C") for each in named.values())
-            dispatcher.loaded(dispatcher.kernel)(*vectors, out)
-    return out
 
 
 def _multiply(
@@ -89,9 +63,9 @@ def _multiply(
     precision = _precision(a.dtype, b.dtype, c.dtype)
     if not (type(alpha) is type(beta) is float and precision.bound) or (beta and out is None):
         alpha, beta = _scalars(precision, alpha, beta, out)
-    dispatcher, device = _dispatcher(kernel, "matmul", precision.dtype)
+    dispatcher, device = find_dispatcher(kernel, "matmul", precision.dtype)
     if not a.data.device_id == b.data.device_id == c.data.device_id == device:
-        _check_device(device, {"a": a, "b": b, "out": out})
+        check_device(device, {"a": a, "b": b, "out": out})
     return multiply(ARRAYS, dispatcher, stream, a, b, out, alpha, beta)
 
 
@@ -120,13 +94,13 @@ def _scalars(precision: Precision, alpha: Any, beta: Any, out: Array) -> tuple[c
     return number(alpha), number(beta)
 
 
-def _check_device(device: int, arrays: Mapping[str, Array]) -> None:
+def check_device(device: int, arrays: Mapping[str, Array]) -> None:
     for name, array in arrays.items():
         if isinstance(array, cupy.ndarray) and array.data.device_id != device:
             raise ValueError(f"{name} is on GPU {array.device.id}, but GPU {device} is current")
 
 
-def _dispatcher(
+def find_dispatcher(
     kernel: str | Dispatcher, operation: Operation, dtype: str
 ) -> tuple[Dispatcher, int]:
     """With the number of the current card. A wrong name is refused before that is asked for."""

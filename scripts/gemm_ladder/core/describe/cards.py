@@ -1,7 +1,7 @@
 """Cards: what their makers publish, what the driver reports, and what we call them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from math import inf
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -9,7 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from gemm_ladder.core.describe.architectures import ARCHITECTURES, Architecture, architecture_like
 from gemm_ladder.core.describe.documents import Document, Title, read_document
-from gemm_ladder.core.errors import StudyError, unknown
+from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study, shown
 
 ComputeCapability = Annotated[str, Field(pattern=r"^\d+\.\d$")]
@@ -44,18 +44,6 @@ class Multiprocessor(Document):
         return Multiprocessor(**self.model_dump(include=set(Multiprocessor.model_fields)))
 
 
-def _fixed_by(sm: int) -> dict[str, Any]:
-    """The keys of a card's file that its compute capability settles."""
-    known = ARCHITECTURES[sm]
-    fixed = {key: value for key, value in known._asdict().items() if key in Datasheet.model_fields}
-    return fixed | {"architecture": known.name, "compute_capability": f"{sm // 10}.{sm % 10}"}
-
-
-def limits_of(sm: int) -> Multiprocessor:
-    """Of one of ARCHITECTURES, to compile for a card that has neither a file nor a run."""
-    return Multiprocessor(**{key: _fixed_by(sm)[key] for key in Multiprocessor.model_fields})
-
-
 class Source(Document):
     title: str
     url: Annotated[str, Field(pattern=r"^https?://[^\s<>]+$")]
@@ -85,9 +73,11 @@ class Datasheet(Multiprocessor):
     @model_validator(mode="before")
     @classmethod
     def _with_its_architecture(cls, given: Any) -> Any:
-        for fixed in map(_fixed_by, ARCHITECTURES) if isinstance(given, dict) else ():
-            if fixed["compute_capability"] == given.get("compute_capability"):
-                return fixed | given
+        """Its compute capability settles some keys."""
+        for sm, known in ARCHITECTURES.items() if isinstance(given, dict) else ():
+            if given.get("compute_capability") == f"{sm // 10}.{sm % 10}":
+                fixed = {k: value for k, value in known._asdict().items() if k in cls.model_fields}
+                return fixed | {"architecture": known.name} | given
         return given
 
     @property
@@ -190,15 +180,3 @@ def split_label(gpu: str) -> tuple[str, str]:
 
 def with_label(model: str, label: str) -> str:
     return f"{model}{LABEL_MARK}{label}" if label else model
-
-
-def resolve_card(typed: str, datasheets: Mapping[str, Datasheet], others: Iterable[str]) -> str:
-    """The card that a user means, among those with a file and `others` that are at hand."""
-    spellings = {gpu: {gpu} for gpu in others}
-    for gpu, sheet in datasheets.items():
-        spellings[gpu] = {gpu, sheet.title, *sheet.driver_names}
-    for prefix in ("", "rtx"):
-        for gpu, names in spellings.items():
-            if prefix + short_name(typed) in map(short_name, names):
-                return gpu
-    raise unknown("card", typed, spellings)

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from gemm_ladder.core.describe.problems import Problem
 
 AUTO = "auto"
+CEILINGS = "kernels/ceilings/ceilings.yaml"
 OUR_FOLDERS = ("basics", "rivals", *(p.ladder for p in PRECISIONS.values()))
 AUTO_EXPERIMENTS = (
     *("batches", "host_cost", "input_families", "layouts", "operands", "program_shapes"),
@@ -487,14 +488,10 @@ def with_variants(kernels: Mapping[str, Kernel]) -> dict[str, Kernel]:
     return {k.full_name: k for kernel in kernels.values() for k in (kernel, *kernel.variants())}
 
 
-def load_ceilings(study: Study) -> Kernel:
-    return load_kernel(study.find("kernels/ceilings/ceilings.yaml"), study)
-
-
 def load_probes(study: Study) -> dict[str, Kernel]:
     """By the one ceiling that each measures. `ceilings` measures all the others."""
     paths = study.files("kernels/ceilings/[!.]*.yaml")
-    return {"ceilings": load_ceilings(study)} | {p.stem: load_kernel(p, study) for p in paths}
+    return {p.stem: load_kernel(p, study) for p in (study.find(CEILINGS), *paths)}
 
 
 def kernel_named(name: str, kernels: Mapping[str, Kernel]) -> Kernel:

@@ -14,6 +14,7 @@ from gemm_ladder.core.describe.shapes import Layout as Layout
 from gemm_ladder.core.describe.shapes import Operation as Operation
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.shapes import Size as Size
+from gemm_ladder.core.describe.strided import StridedGemm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +74,12 @@ class Gemm(Problem):
     batch: int = 1
     layout: Layout = "nn"
     symmetric: bool = False  # B is A's own memory, transposed
+
+    @property
+    def strided(self) -> StridedGemm:
+        """As the benchmark lays it out."""
+        gemm = StridedGemm.without_gaps(self.shape, self.batch, self.layout)
+        return gemm._replace(symmetric=self.symmetric)
 
     @property
     def size(self) -> Shape:

@@ -1,12 +1,9 @@
 """A product as it lies in memory, and a launcher's plan for it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from gemm_ladder.core.describe.shapes import Layout, Shape
-
-if TYPE_CHECKING:
-    from gemm_ladder.core.describe.problems import Gemm
 
 
 class Strides(NamedTuple):
@@ -67,12 +64,6 @@ class StridedGemm(NamedTuple):
         m, n, k = shape
         c = strides(m, n, "n")
         return cls(m, n, k, batch, strides(m, k, layout[0]), strides(k, n, layout[1]), c, c)
-
-    @classmethod
-    def of(cls, problem: "Gemm") -> "StridedGemm":
-        """As the benchmark lays it out."""
-        gemm = cls.without_gaps(problem.shape, problem.batch, problem.layout)
-        return gemm._replace(symmetric=problem.symmetric)
 
     @property
     def shape(self) -> Shape:

@@ -27,16 +27,19 @@ def choose(kernel: Kernel, card: Card, gemm: StridedGemm) -> Kernel:
         return kernel.winners[shape].in_type(kernel.precision.dtype)
     if not (kernel.offered or kernel.configurations):
         return kernel
-    options = [
-        choose(option, card, gemm)
-        for option in kernel.offered or kernel.configurations.values()
-        if option.runs_on(card.sm) and not (option.refusal(shape) or option.name in kernel.failed)
-    ]
+    speeds = kernel.measured.get(shape, {}) if gemm.is_plain else {}
+    options: dict[Kernel, float | None] = {}  # with their estimates
+    for option in kernel.offered or kernel.configurations.values():
+        best = min(filter(None, options.values()), default=math.inf)
+        if not option.runs_on(card.sm) or option.refusal(shape) or option.name in kernel.failed:
+            continue
+        if speeds or _least_seconds(option, card, gemm) < best:
+            chosen = choose(option, card, gemm)
+            options[chosen] = estimate_seconds(chosen, card, gemm)
     if not options:
         why = "".join(f" {name} has failed its check there." for name in sorted(kernel.failed))
         raise StudyError(f"{kernel.name} has no code for {shape} on the {card.facts.name}.{why}")
-    expected = _expected_fastest(options, card, gemm)
-    speeds = kernel.measured.get(shape, {}) if gemm.is_plain else {}
+    expected = _expected_fastest(options)
     if expected.name not in speeds:
         return expected
     allowed = (option for option in options if option is expected or not _is_fallback(option))
@@ -64,13 +67,14 @@ def _is_fallback(kernel: Kernel) -> bool:
     return kernel.precision.dtype in kernel.description.auto_for
 
 
-def _expected_fastest(options: list[Kernel], card: Card, gemm: StridedGemm) -> Kernel:
-    estimates = [estimate_seconds(option, card, gemm) for option in options]
-    is_fallback = list(map(_is_fallback, options))
-    if estimates[0] is None and not any(is_fallback):
-        return options[0]  # nothing to compare by, so the highest rung stands
+def _least_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
+    """The FP32 peak's, if that limits it. It spares estimating each of its configurations."""
+    is_limited = kernel.configurations and not kernel.tensor_products
+    return gemm.batch * gemm.shape.flops / card.facts.fp32_tflops / 1e12 if is_limited else 0
 
-    def rank(place: int) -> tuple[float, bool]:
-        return estimates[place] or math.inf, not is_fallback[place]
 
-    return options[min(range(len(options)), key=rank)]
+def _expected_fastest(options: dict[Kernel, float | None]) -> Kernel:
+    first = next(iter(options))
+    if options[first] is None and not any(map(_is_fallback, options)):
+        return first  # nothing to compare by, so the highest rung stands
+    return min(options, key=lambda option: (options[option] or math.inf, not _is_fallback(option)))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
-from uuid import UUID
 
 from cuda.bindings import driver
 
@@ -80,16 +79,6 @@ def count_cards() -> int:
     raise NoCardError("the driver offers no card")
 
 
-def pci_bus_id(ordinal: int) -> str:
-    return _text(driver.cuDeviceGetPCIBusId(32, _device(ordinal)))
-
-
-def uuid(ordinal: int) -> UUID:
-    """Of a MIG slice, the slice's own."""
-    ask = getattr(driver, "cuDeviceGetUuid_v2", driver.cuDeviceGetUuid)  # CUDA 13 dropped the "_v2"
-    return UUID(bytes=bytes(_value(ask(_device(ordinal))).bytes))
-
-
 def describe_card(ordinal: int) -> DriverFacts:
     cuda_driver, device = _start(), _device(ordinal)
 
@@ -97,7 +86,7 @@ def describe_card(ordinal: int) -> DriverFacts:
         key = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
         return int(_value(driver.cuDeviceGetAttribute(key, device)))
 
-    name = _text(driver.cuDeviceGetName(256, device))
+    name = bytes(_value(driver.cuDeviceGetName(256, device))).partition(b"\0")[0].decode().strip()
     major, minor = attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")
     if (major, minor) < LOWEST_COMPUTE_CAPABILITY:
         raise NoCardError(
@@ -140,10 +129,6 @@ def _start() -> str:
 def _device(ordinal: int) -> Any:
     _start()
     return _value(driver.cuDeviceGet(ordinal))
-
-
-def _text(result: tuple[Any, ...]) -> str:
-    return bytes(_value(result)).partition(b"\0")[0].decode().strip()
 
 
 def _value(result: tuple[Any, ...]) -> Any:

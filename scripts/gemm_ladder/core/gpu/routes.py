@@ -1,16 +1,23 @@
 """The one path of a product, for CuPy and PyTorch: describe the arrays, plan once, and run."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-from gemm_ladder.core.describe.strided import Plan, StridedGemm
+from gemm_ladder.core.describe.kernels import Kernel
+from gemm_ladder.core.describe.strided import Plan
 from gemm_ladder.core.gpu import driver
 from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.core.gpu.strides import Layout, Layouts, Sizes, describe, product_shape, reach
+from gemm_ladder.core.gpu.strides import (
+    Described,
+    Layout,
+    Layouts,
+    Sizes,
+    describe,
+    product_shape,
+    reach,
+)
 
 MOST_ROUTES = 4096  # that a dispatcher remembers
 
@@ -41,11 +48,11 @@ def multiply(
     stream: int,
     a: Array,
     b: Array,
-    out: Array | None,
+    out: Array,
     alpha: complex,
     beta: complex,
 ) -> Array:
-    """Queues `alpha * a @ b + beta * out`. The arrays' card is the current one."""
+    """Queues `alpha * a @ b + beta * out`. The arrays' card is current. `out` may be None."""
     if not alpha or 0 in a.shape or 0 in b.shape:
         shape = product_shape(a.shape, b.shape, None if out is None else out.shape)
         if 0 in shape:
@@ -66,9 +73,10 @@ def find_route(
     stream: int,
     a: Array,
     b: Array,
-    out: Array | None,
-    c0: Array | None,
+    out: Array,
+    c0: Array,
 ) -> "Route":
+    """With no `out` the call makes C, and with no `c0` it adds to C."""
     address, layout = library.address, library.layout
     a_at, b_at = address(a), address(b)
     bits, of_c, of_c0 = a_at | b_at, None, None
@@ -79,8 +87,7 @@ def find_route(
     key = library, layout(a), layout(b), of_c, of_c0, not bits % 16, a_at == b_at
     route: Route | None = dispatcher.routes.get(key)
     if route is None:
-        may_wait = not driver.is_capturing(stream)
-        route = Route(library, dispatcher, Layouts(*key[1:]), may_wait)
+        route = _new_route(library, dispatcher, stream, Layouts(*key[1:]))
         if len(dispatcher.routes) >= MOST_ROUTES:
             dispatcher.routes.clear()
         if route.kernel.name not in dispatcher.untested:  # else a later call must test it
@@ -88,62 +95,50 @@ def find_route(
     return route
 
 
+def _new_route(library: Library, dispatcher: Dispatcher, stream: int, layouts: Layouts) -> "Route":
+    unit = dispatcher.kernel.precision.element_bytes if library.strides_in_bytes else 1
+    described = describe(layouts, unit)
+    kernel = dispatcher.choose(described.gemm, may_wait=not driver.is_capturing(stream))
+    if kernel.takes_any_strides:
+        return Route(library, dispatcher, layouts, unit, described, kernel)
+    from gemm_ladder.core.gpu.plain_routes import PlainRoute
+
+    return PlainRoute(library, dispatcher, layouts, unit, described, kernel)
+
+
 class Route:
     """C = alpha A B + beta C0, for all arrays that lie alike. Only `plan` compiles anything."""
 
     def __init__(
-        self, library: Library, dispatcher: Dispatcher, layouts: Layouts, may_wait: bool
+        self,
+        library: Library,
+        dispatcher: Dispatcher,
+        layouts: Layouts,
+        unit: int,
+        described: Described,
+        kernel: Kernel,
     ) -> None:
-        self.library, self.dispatcher, self.layouts = library, dispatcher, layouts
-        element_bytes = dispatcher.kernel.precision.element_bytes
-        unit = element_bytes if library.strides_in_bytes else 1
-        self.shape, self.gemm, self.swapped, self.copies = describe(layouts, unit)
-        self.kernel = dispatcher.choose(self.gemm, may_wait)
-        self._is_plain = not self.kernel.takes_any_strides
-        if self._is_plain:
-            self._make_plain(unit)
-        self._reaches = [
-            [end * element_bytes // unit for end in reach(layout, unit)] if layout else []
-            for layout in layouts[:4]
-        ]
-
-    def _make_plain(self, unit: int) -> None:
-        """The kernel takes one product, row-major without gaps, and perhaps only aligned."""
-        _, self.gemm, self.swapped, self.copies = describe(self.layouts, unit, plain=True)
-        if refusal := self.kernel.refusal(self.gemm.shape):
-            sides = "x".join(map(str, self.gemm.shape))
-            raise ValueError(f"{self.kernel.name} {refusal}, and the product is {sides}")
-        described = self.kernel.description
-        if not self.gemm.aligned and (described.multiple_of or described.as_written):
-            self.copies |= {"a": self.layouts.a[0], "b": self.layouts.b[0], "c": self.shape}
-            self.gemm = self.gemm._replace(aligned=True)
+        self.library, self.dispatcher, self.layouts, self.unit = library, dispatcher, layouts, unit
+        (self.shape, self.gemm, self.swapped, self.copies), self.kernel = described, kernel
+        scale = kernel.precision.element_bytes // unit
+        self._reaches = [[scale * end for end in reach(each, unit)] for each in layouts[:4] if each]
 
     @cached_property
     def plan(self) -> Plan:
         with driver.relaxed_capture():  # a library may allocate as it starts
-            if self._is_plain:
-                one = StridedGemm.without_gaps(self.gemm.shape)._replace(aligned=self.gemm.aligned)
-                return self.dispatcher.plan(self.kernel, one)
             return self.library.adapted(self, self.dispatcher.plan(self.kernel, self.gemm))
 
-    def overlaps(self, a: Array, b: Array, out: Array, c0: Array | None) -> bool:
+    def overlaps(self, a: Array, b: Array, out: Array, c0: Array) -> bool:
         """By addresses: CuPy's own test takes two imports of one tensor for separate memory."""
-        address, (of_a, of_b, (below, above), of_c0) = self.library.address, self._reaches
+        address, (of_a, of_b, (below, above), *of_c0) = self.library.address, self._reaches
         first, end = (at := address(out)) + below, at + above
-        for array, (low, high) in ((a, of_a), (b, of_b), *([] if c0 is None else [(c0, of_c0)])):
+        for array, (low, high) in zip((a, b, c0), (of_a, of_b, *of_c0), strict=False):
             if low < high and first - high < address(array) < end - low:
                 return True
         return False
 
     def run(
-        self,
-        stream: int,
-        a: Array,
-        b: Array,
-        out: Array | None,
-        c0: Array | None,
-        alpha: complex,
-        beta: complex,
+        self, stream: int, a: Array, b: Array, out: Array, c0: Array, alpha: complex, beta: complex
     ) -> Array:
         """`out` overlaps none of the others. If memory runs out, it has not been written."""
         library, copies, address = self.library, self.copies, self.library.address
@@ -157,22 +152,10 @@ class Route:
                 if beta:
                     c[...] = out if c0 is None else c0
                 c0 = None
-        if self._is_plain and self.gemm.batch > 1:
-            self._one_by_one(stream, a, b, c, alpha, beta)
-        else:
-            left, right = (address(b), address(a)) if self.swapped else (address(a), address(b))
-            added = address(c if c0 is None else c0)
-            start(stream, left, right, address(c), added, workspace, alpha, beta)
+        left, right = (address(b), address(a)) if self.swapped else (address(a), address(b))
+        c_at, c0_at = address(c), address(c if c0 is None else c0)
+        start(stream, left, right, c_at, c0_at, workspace, alpha, beta)
         if out is None or out is c:
             return c
         out[...] = c
         return out
-
-    def _one_by_one(self, stream: int, a: Array, b: Array, c: Array, *scalars: Any) -> None:
-        def matrix(array: Array, index: Sizes) -> Array:
-            pairs = zip(index[::-1], array.shape[:-2][::-1], strict=False)
-            return array[tuple(at if size > 1 else 0 for at, size in pairs)[::-1]]
-
-        for index in itertools.product(*map(range, self.shape[: max(a.ndim, b.ndim) - 2])):
-            operands = matrix(a, index), matrix(b, index), c[index]
-            multiply(self.library, self.dispatcher, stream, *operands, *scalars)

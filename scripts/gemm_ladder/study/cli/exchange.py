@@ -13,22 +13,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
-from gemm_ladder.core.describe.cards import (
-    PUBLISHED,
-    load_datasheets,
-    resolve_card,
-    split_label,
-    with_label,
-)
+from gemm_ladder.core.describe.cards import PUBLISHED, load_datasheets, split_label, with_label
 from gemm_ladder.core.describe.documents import Document
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError, unknown
-from gemm_ladder.core.files import read_text, without_paths, write_atomically
+from gemm_ladder.core.files import read_text, write_atomically
 from gemm_ladder.core.folders import Study, enclosing_study, find_study, shown
 from gemm_ladder.study.experiments import CARD_TABLES
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.jobs.publish_results import refresh
+from gemm_ladder.study.parsing.cards import resolve_card
 from gemm_ladder.study.results.own_tables import own_model
+from gemm_ladder.study.results.privacy import without_paths
 from gemm_ladder.study.results.publish import locked, merge
 from gemm_ladder.study.results.rows import Finalist, Measured, Resources, Row, Timing
 from gemm_ladder.study.results.runs import MERGED, card_folders, read_runs, run_folder

@@ -7,19 +7,14 @@ from tabulate import tabulate
 
 from gemm_ladder.core.compile.nvcc import C_TYPES, call_arguments
 from gemm_ladder.core.compile.nvrtc import CompileError
-from gemm_ladder.core.describe.cards import (
-    Datasheet,
-    Multiprocessor,
-    load_datasheets,
-    resolve_card,
-    split_label,
-)
+from gemm_ladder.core.describe.cards import Datasheet, Multiprocessor, load_datasheets, split_label
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.folders import Study, shown
 from gemm_ladder.core.gpu.function import load_function
 from gemm_ladder.study.gpu.resources import compile_resources
 from gemm_ladder.study.measure.isolate import OPENING_SECONDS, NoTimeError, isolated
+from gemm_ladder.study.parsing.cards import resolve_card
 from gemm_ladder.study.results.rows import Resources, Status
 
 USUAL_CARD = "h100"

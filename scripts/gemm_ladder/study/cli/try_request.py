@@ -20,7 +20,8 @@ from gemm_ladder.core.describe.kernels import (
 from gemm_ladder.core.describe.launch_shapes import LaunchShape, check_launch
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.core.describe.settings import Method, load_settings
-from gemm_ladder.core.describe.shapes import HEADLINE, Shape, parse_length, parse_shape
+from gemm_ladder.core.describe.shapes import HEADLINE, Shape
+from gemm_ladder.core.describe.sizes import parse_length, parse_shape
 from gemm_ladder.core.describe.tuning import Setting, parse_setting
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study, find_study

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from gemm_ladder.core.describe.kernels import Kernel, cdiv
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.core.describe.settings import Settings
-from gemm_ladder.core.describe.shapes import Shape, random_shapes
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.sizes import random_shapes
 from gemm_ladder.study.experiments.experiment import Experiment, Point, at
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.isolate import NoTimeError

@@ -29,10 +29,9 @@ def find_card(ordinal: int = 0) -> DriverFacts:
 
 def card_in_use() -> bool:
     """Whether a process is working on the first visible card. Ask before opening it."""
-    from gemm_ladder.core.gpu.driver import pci_bus_id, uuid
-    from gemm_ladder.study.gpu.sensors import Sensors
+    from gemm_ladder.study.gpu.sensors import first_cards_sensors
 
-    return Sensors(pci_bus_id(0), uuid(0)).in_use()
+    return first_cards_sensors().in_use()
 
 
 def cublas_version() -> str:

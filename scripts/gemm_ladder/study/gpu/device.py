@@ -11,7 +11,7 @@ import cupy
 import numpy as np
 
 import gemm_ladder
-from gemm_ladder.core import api
+from gemm_ladder.core import api, vectors
 from gemm_ladder.core.compile.nvrtc import compile_sources, nvrtc_version
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.learned import card_in
@@ -20,13 +20,13 @@ from gemm_ladder.core.files import read_text
 from gemm_ladder.core.folders import find_study
 from gemm_ladder.core.gpu.cublas import cublas_version
 from gemm_ladder.core.gpu.dispatch import Dispatcher
-from gemm_ladder.core.gpu.driver import describe_card, uuid
+from gemm_ladder.core.gpu.driver import describe_card
 from gemm_ladder.core.gpu.interface import Array, Compute, Probe, UnsupportedError
 from gemm_ladder.core.gpu.program import load
 from gemm_ladder.study.gpu.every_stream import EveryStream
 from gemm_ladder.study.gpu.interface import END_OF_CALL, WATCHDOG_SECONDS, Batch, Window
 from gemm_ladder.study.gpu.partition import Partition
-from gemm_ladder.study.gpu.sensors import Sensors
+from gemm_ladder.study.gpu.sensors import first_cards_sensors
 
 GATE_PATIENCE_SECONDS = 5.0  # for the host to queue a batch
 HOST_ROUNDS, HOST_CALLS = 31, 50
@@ -57,7 +57,7 @@ class CudaDevice:
         # Entered for good: after `use()`, a launcher's own `with` would end on the default stream.
         self._stream = cupy.cuda.Stream(non_blocking=True).__enter__()
         self._every_stream = EveryStream()
-        self._sensors = Sensors(cupy.cuda.Device().pci_bus_id, uuid(0))
+        self._sensors = first_cards_sensors()
         self.setup = self._sensors.setup(
             {"nvrtc": nvrtc_version(), "cublas": cublas_version(), "cupy": cupy.__version__}
         )
@@ -77,7 +77,7 @@ class CudaDevice:
             api.matmul(a, b, prepared, c, alpha, beta)
 
         def on_vectors(*arrays: Array) -> None:
-            api.on_vectors(kernel.operation, arrays[:-1], prepared, arrays[-1])
+            vectors.on_vectors(kernel.operation, arrays[:-1], prepared, arrays[-1])
 
         return on_vectors if kernel.on_vectors else multiply
 

@@ -6,7 +6,9 @@ from typing import Any
 from uuid import UUID
 
 import pynvml
+from cuda.bindings import driver
 
+from gemm_ladder.core.gpu.driver import call, count_cards
 from gemm_ladder.study.gpu.interface import Clocks, Reading
 from gemm_ladder.study.results.runs import Setup
 
@@ -32,6 +34,15 @@ def _if_reported(query: Callable[..., Any], *arguments: object) -> Any:
         return query(*arguments)
     except pynvml.NVMLError:
         return None
+
+
+def first_cards_sensors() -> "Sensors":
+    """It opens no context. A MIG slice has a UUID of its own."""
+    count_cards()  # starts the driver
+    device = call("cuDeviceGet", 0)
+    ask = "cuDeviceGetUuid" + "_v2" * hasattr(driver, "cuDeviceGetUuid_v2")  # CUDA 13 dropped it
+    bus_id = bytes(call("cuDeviceGetPCIBusId", 32, device)).partition(b"\0")[0].decode().strip()
+    return Sensors(bus_id, UUID(bytes=bytes(call(ask, device).bytes)))
 
 
 class Sensors:
@@ -93,10 +104,10 @@ class Sensors:
         return utilisation is not None and utilisation.gpu >= BUSY_PERCENT
 
     def setup(self, versions: dict[str, str]) -> Setup:
-        driver = _if_reported(pynvml.nvmlSystemGetDriverVersion)
+        version = _if_reported(pynvml.nvmlSystemGetDriverVersion)
         milliwatts = self._ask_power(pynvml.nvmlDeviceGetEnforcedPowerLimit)
         return Setup(
-            versions=({"driver": driver} if driver else {}) | versions,
+            versions=({"driver": version} if version else {}) | versions,
             power_limit_watts=milliwatts and milliwatts / 1000,
             max_sm_mhz=self._ask(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM),
             max_memory_mhz=self._ask(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_MEM),

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from gemm_ladder.core.describe.cards import Datasheet, card_id, load_datasheets, split_label
-from gemm_ladder.core.describe.shapes import by_work, parse_shape
+from gemm_ladder.core.describe.sizes import by_work, parse_shape
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.folders import enclosing_study, shown
 from gemm_ladder.study.grouping import grouped

@@ -8,7 +8,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from gemm_ladder.core.describe.shapes import Shape, parse_shape
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.sizes import parse_shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.parsing import units

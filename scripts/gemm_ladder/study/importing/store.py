@@ -9,11 +9,12 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from gemm_ladder.core.describe.cards import PUBLISHED, card_id, load_datasheets, resolve_card
+from gemm_ladder.core.describe.cards import PUBLISHED, card_id, load_datasheets
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study
 from gemm_ladder.study.importing.rates import Source
+from gemm_ladder.study.parsing.cards import resolve_card
 from gemm_ladder.study.results.publish import with_added_cells
 from gemm_ladder.study.results.rows import Name, Row
 from gemm_ladder.study.results.runs import card_folders

@@ -7,7 +7,6 @@ from pathlib import Path
 from gemm_ladder.core.describe.kernels import BASELINE, with_variants
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.problems import Gemm, Problem
-from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.folders import find_study
 from gemm_ladder.core.gpu.choice import name_choice
 from gemm_ladder.study.experiments import EXPERIMENTS
@@ -60,7 +59,7 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
             return reason
         shared = {"detail": fails_on([*benchmark.failed_cases, *corners()])}
         if isinstance(problem, Gemm):
-            gemm = StridedGemm.of(problem)
+            gemm = problem.strided
             shared["choice"] = name_choice(benchmark.kernel, benchmark.card, gemm)
         return [shared | each for each in (found if isinstance(found, list) else [found])]
 

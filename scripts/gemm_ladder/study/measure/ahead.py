@@ -6,7 +6,6 @@ from contextlib import suppress
 from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Gemm, Problem
-from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.cases import contract_cases
 from gemm_ladder.study.check.identities import identities, shapes_for
@@ -31,7 +30,7 @@ def get_ready(kernel: Kernel, card: Card, problems: Sequence[Problem], patience:
 
     def compile_all(send: Send) -> None:
         for typed, gemms in products.items():
-            gpu.rehearse(typed, card, map(StridedGemm.of, gemms), send)
+            gpu.rehearse(typed, card, [each.strided for each in gemms], send)
 
     with suppress(Exception):
         list(isolated(compile_all, patience, patience))

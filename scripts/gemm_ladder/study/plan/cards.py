@@ -9,13 +9,13 @@ from gemm_ladder.core.describe.cards import (
     DriverFacts,
     Multiprocessor,
     card_id,
-    resolve_card,
     short_name,
     split_label,
     with_label,
 )
 from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.errors import StudyError, unknown
+from gemm_ladder.study.parsing.cards import resolve_card
 from gemm_ladder.study.plan.slots import DeviceSlot, slot_of, visible_cards
 
 IDENTIFIED = Path("build/cards")  # what a cluster's node found, by the name that the user gave

@@ -14,7 +14,8 @@ from gemm_ladder.core.describe.kernels import AUTO, BASELINE
 from gemm_ladder.core.describe.precisions import FP32
 from gemm_ladder.core.describe.problems import Gemm, VectorOp
 from gemm_ladder.core.describe.settings import Method
-from gemm_ladder.core.describe.shapes import Shape, by_work
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.sizes import by_work
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import find_study
 from gemm_ladder.study.plan.slots import DeviceSlot

@@ -22,7 +22,8 @@ from gemm_ladder.core.describe.kernels import (
 from gemm_ladder.core.describe.precisions import BF16, FP16
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.settings import Settings, doubtful_lists, load_settings
-from gemm_ladder.core.describe.shapes import Shape, by_work
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.sizes import by_work
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.folders import Study, shown
 from gemm_ladder.study.experiments import CARD_TABLES, EXPERIMENTS, OPTIONAL

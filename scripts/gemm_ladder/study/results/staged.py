@@ -10,8 +10,9 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer
 
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.files import without_paths, write_atomically
+from gemm_ladder.core.files import write_atomically
 from gemm_ladder.study.results.own_tables import OwnTable
+from gemm_ladder.study.results.privacy import without_paths
 from gemm_ladder.study.results.rows import MACHINE_FAULTS, PASSING_TROUBLES, Row, Status, Timing
 from gemm_ladder.study.results.runs import Run
 from gemm_ladder.study.results.tables import AnyRow

@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from gemm_ladder.core.describe.launch_shapes import LaunchShape
-from gemm_ladder.core.describe.shapes import Shape, by_work
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.sizes import by_work
 from gemm_ladder.study.experiments.basics import CpuTiming, LaunchTiming
 from gemm_ladder.study.experiments.sizes import ColdTiming
 from gemm_ladder.study.grouping import grouped

@@ -7,7 +7,8 @@ import pandas as pd
 
 from gemm_ladder.core.describe.descriptions import Level
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.describe.shapes import Shape, by_work
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.sizes import by_work
 from gemm_ladder.study.diagnose import metrics, pipes, warps
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.analysis import Summary

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from gemm_ladder.core.describe.precisions import FP32
-from gemm_ladder.core.describe.shapes import by_work
+from gemm_ladder.core.describe.sizes import by_work
 from gemm_ladder.study.experiments import TIMING_TABLES
 from gemm_ladder.study.experiments.sizes import ColdTiming
 from gemm_ladder.study.report.analysis.speed import measured, rows_of

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from gemm_ladder.core.describe.shapes import by_work
+from gemm_ladder.core.describe.sizes import by_work
 from gemm_ladder.core.folders import Study
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing.doubts import Originals
