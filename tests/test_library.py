@@ -130,6 +130,15 @@ def test_a_strided_kernel_gets_the_struct_of_strided_cuh(card):
     assert card.launched[0].entry == "multiply"
 
 
+@pytest.mark.parametrize("kernel", ["bf16_general", "bf16_wgmma"])
+def test_a_launcher_that_packs_its_own_struct_gets_tensor_maps_of_halves(card, kernel):
+    card.argument_bytes = [128]
+    a, b = (on_card(np.ones(shape, "f2")) for shape in ((256, 512), (512, 256)))
+    matmul(a, b, kernel)
+    (map_of_a,) = card.launched[0].arguments
+    assert map_of_a.split()[:5] == f"UINT16 {a.data.ptr} 512 256 1".encode().split()
+
+
 LAUNCHERS = {
     "": """
 def prepare(program):

@@ -58,4 +58,5 @@ def put_in(monkeypatch, modules=("api", "gpu.streams")):
     )
     for module in modules:
         monkeypatch.setattr(f"gemm_ladder.core.{module}.cupy", cupy)
+    monkeypatch.setattr("gemm_ladder.core.gpu.program.needing_cupy", lambda name: cupy)
     return cupy

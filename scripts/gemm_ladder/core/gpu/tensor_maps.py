@@ -1,8 +1,9 @@
 """Tensor maps, which tell Hopper's copy engine (TMA) where a stack of matrices lies."""
 
 import ctypes
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from cuda.bindings import driver
 
@@ -11,8 +12,9 @@ from gemm_ladder.core.gpu.driver import call
 MAP_BYTES, MAP_ALIGNMENT = 128, 64
 
 
-class Stack(NamedTuple):
-    """Row-major, with strides in elements."""
+@dataclass(frozen=True)
+class Stack:
+    """Row-major, with strides in elements. It unpacks into its first five numbers."""
 
     matrices: int
     rows: int
@@ -20,6 +22,9 @@ class Stack(NamedTuple):
     matrix_stride: int
     row_stride: int
     element_bytes: int = 2
+
+    def __iter__(self) -> Iterator[int]:
+        return iter((self.matrices, self.rows, self.cols, self.matrix_stride, self.row_stride))
 
     @property
     def stride_bytes(self) -> tuple[int, int]:
