@@ -17,13 +17,23 @@ from gemm_ladder.study import gpu
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# These go first, so that the workers end together. The later ones use what test_compile has cached.
-LONG = ("code_quality", "compile", "own_kernel", "own_rule", "pipelined", "tuning", "workflow")
+# The files whose tests run Snakemake, a compiler or a browser, or render the report. They go first,
+# so that the workers end together.
+SLOW = """
+    a_study_without_copies article as_written basics basics_faults bf16_general claims code_quality
+    compile exchange experiments_of_auto halves halves_on_host init_and_new installed jobs
+    kernels_on_host machine_faults machines own_kernel own_rule pipelined readme release report
+    report_bytes report_of_rungs rivals sensors slurm strided_kernels tensor_split training
+    try_and_info tuning upgrade vectors_on_host web_page workflow
+""".split()  # noqa: SIM905 (a line for each would fill a screen)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in LONG)
+    for item in items:
+        if item.path.stem.removeprefix("test_") in SLOW or item.get_closest_marker("gpu"):
+            item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
     marks = [pytest.mark.xdist_group("gpu")]  # one at a time on the card
     try:
         gpu.find_card()

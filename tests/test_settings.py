@@ -22,7 +22,7 @@ def test_a_key_left_out_of_the_file_means_what_the_file_says(study):
     assert load_settings(study, {"sizes": 1, "readme_card": ""}) == Settings(
         sizes=1, basics_sizes=1, quick_sizes=1, lengths=1
     )
-    in_the_file = load_settings(study, {})
+    in_the_file = load_settings(study, {"readme_card": ""})  # which names our own card
     assert in_the_file == Settings(sizes=1).model_copy(update={"sizes": in_the_file.sizes})
 
 

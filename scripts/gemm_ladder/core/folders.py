@@ -66,13 +66,6 @@ class Study:
         }
         return [found[name] for name in sorted(found)]
 
-    def name_of(self, path: Path) -> str:
-        """What `find` takes to give this path."""
-        for layer in reversed(self.layers):  # the package may be in the study's .venv
-            if path.is_relative_to(layer.root / "kernels"):
-                return path.relative_to(layer.root).as_posix()
-        return os.path.relpath(path, self.root)
-
     def exists(self) -> bool:
         return (self.root / "Snakefile").is_file() and self.config_file.is_file()
 

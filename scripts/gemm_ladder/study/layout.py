@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path, PurePath
 
 from gemm_ladder import __version__
-from gemm_ladder.core.folders import bundled_study
+from gemm_ladder.core.folders import Study, bundled_study
 
 Files = dict[str, bytes]  # by the path inside the study
 
@@ -33,6 +33,14 @@ def _under(path: Path) -> Iterator[Path]:
     for child in sorted(path.iterdir()) if path.is_dir() else ():
         if not any(child.match(pattern) for pattern in LITTER):
             yield from _under(child)
+
+
+def name_in(study: Study, path: Path) -> str:
+    """Of a kernel's file, what `study.find` takes to give it."""
+    for layer in study.layers:
+        if path.is_relative_to(layer.kernels):
+            return path.relative_to(layer.root).as_posix()
+    return os.path.relpath(path, study.root)
 
 
 def frame() -> Files:

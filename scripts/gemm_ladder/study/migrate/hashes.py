@@ -14,7 +14,7 @@ from gemm_ladder.core.describe.backends import NVRTC
 from gemm_ladder.core.describe.kernels import Kernel, load_kernels, load_probes, with_variants
 from gemm_ladder.core.files import read_text
 from gemm_ladder.core.folders import Study, bundled_study
-from gemm_ladder.study.layout import Files
+from gemm_ladder.study.layout import Files, name_in
 from gemm_ladder.study.migrate.copies import HASH_TABLE
 from gemm_ladder.study.results.winners import tuned_for
 
@@ -35,7 +35,7 @@ def rewrite_hashes(study: Study, files: Files) -> None:
     ours = load_kernels(bundled_study())
 
     def successor(kernel: Kernel) -> Kernel:
-        if kernel.name not in ours or study.name_of(kernel.description_path) in files:
+        if kernel.name not in ours or name_in(study, kernel.description_path) in files:
             return kernel
         is_the_same = ours[kernel.name].code_hash == listed.get(("", _as_typed(kernel)))
         return ours[kernel.name] if is_the_same else kernel

@@ -284,9 +284,8 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
     trusted = folders if settings.measure == "missing" else ()
     stored = {folder.name: Stored(folder) for folder in trusted if folder.name in targets}
     if in_a_job and not settings.cluster:
-        cards = Cards(
-            targets=targets
-        )  # a search would start CUDA before the job has taken its slot
+        # Looking for cards would start CUDA before the job has taken its slot.
+        cards = Cards(targets=targets)
     else:
         # Meet a damaged table now, not after minutes of measuring.
         for folder, model in itertools.product(folders, CARD_TABLES):

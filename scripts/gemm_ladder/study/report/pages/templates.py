@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from gemm_ladder.core.describe.kernels import BASELINE
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study, shown
+from gemm_ladder.study.layout import name_in
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.report.results import Results
 
@@ -88,7 +89,7 @@ def common_names(results: Results) -> dict[str, Any]:
         "baseline": BASELINE,
         "kernels": results.kernels,
         "source_files": {
-            name: results.study.name_of(path)
+            name: name_in(results.study, path)
             for name, kernel in (results.on_ladders | results.basics).items()
             if (path := kernel.source_path or kernel.launcher_path)
         },

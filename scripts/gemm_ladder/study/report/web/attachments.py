@@ -14,6 +14,7 @@ from jinja2 import Template
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import read_text
+from gemm_ladder.study.layout import name_in
 from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.analysis.coverage import log_of
 from gemm_ladder.study.report.results import Results
@@ -78,10 +79,11 @@ class Attachments:
         below = kernel.below if kernel else None
         before = self._read(below.source_path) if below and below.source_path else None
         others = set(self._files_of(kernel)) - {path} if kernel else ()
+        names = (name_in(self._study, other) for other in others)
         lines = difflib.unified_diff((before or "").splitlines(), text.splitlines())
         return {
             "code": highlighted(text, LANGUAGES.get(path.suffix, "")),
-            "others": sorted(name for name in map(self._study.name_of, others) if name[0] != "."),
+            "others": sorted(name for name in names if not name.startswith("..")),
             "below": below.name if below and before else None,
             "diff": before and highlighted("\n".join(x.rstrip() for x in [*lines][2:]), "diff"),
         }
