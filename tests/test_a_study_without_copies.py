@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from fake_pictures import PICTURES
 from release import gemm_ladder
+from reports import Report
 from studies import REPOSITORY, RTX3090, contents, snakemake
 
 import gemm_ladder as package
@@ -16,6 +17,7 @@ from gemm_ladder.__main__ import make_parser
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study
+from gemm_ladder.study.report.contents import figures
 
 PAGE = (REPOSITORY.root / "docs" / "own_rule.md").read_text()
 FILES = dict(re.findall(r"Save this as `(.+)`:\n\n```\w+\n((?:.*\n)+?)```", PAGE))
@@ -83,6 +85,18 @@ def test_eject_refuses_a_name_that_is_not_ours(study, name):
 
 def test_eject_needs_a_study(tmp_path):
     assert "gemm-ladder init" in gemm_ladder("eject", "naive", cwd=tmp_path, fails=True)
+
+
+def test_a_script_with_a_plot_function_for_another_purpose_is_not_run(study):
+    (study.scripts / "other.py").write_text("raise SystemExit\ndef plot_speed(frame, path): ...\n")
+    (study.scripts / "mine.py").write_text("def plot_mine(\n    results, look\n): ...\n")
+    assert figures(study).keys() - figures(REPOSITORY).keys() == {"mine"}
+
+
+def test_findings_that_return_nothing_are_named(study):
+    (study.scripts / "mine.py").write_text("def findings(results): ...\n")
+    with pytest.raises(StudyError, match=r"findings in scripts/mine\.py must return a dict"):
+        Report(study)
 
 
 def test_the_manuals_rule_script_and_section_run_by_the_rules_name_and_all_links_lead(study):

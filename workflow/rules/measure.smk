@@ -1,6 +1,6 @@
 from gemm_ladder.study.plan.params import ceilings_params, profile_params, time_params, train_params
 
-MEASURING_CODE = code("core/api.py", "*/gpu/*.*", "study/check/*.py", "study/measure/*.*", "study/experiments/**/*.py", "study/jobs/context.py")
+MEASURING_CODE = code("core/api.py", "core/vectors.py", "*/gpu/*.*", "study/check/*.py", "study/measure/*.*", "study/experiments/**/*.py", "study/jobs/context.py")
 TIMING_THE_HOST = ("cpu", "host_cost")
 
 

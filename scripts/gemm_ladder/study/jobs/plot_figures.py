@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
+from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import find_study
 from gemm_ladder.study.report.contents import figures
@@ -14,4 +17,6 @@ def main(tables: str, folder: str) -> None:
     look = look_of(results)
     with house_style():
         for name, plot in figures(results.study).items():
-            write_atomically(Path(folder, f"{name}.svg"), to_svg(plot(results, look)))
+            if not isinstance(figure := plot(results, look), Figure):
+                raise StudyError(f"{plot} must return a Matplotlib Figure.")
+            write_atomically(Path(folder, f"{name}.svg"), to_svg(figure))

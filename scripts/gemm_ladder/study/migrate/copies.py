@@ -76,5 +76,5 @@ def _digest(content: bytes) -> str:
 
 def _digests(listing: bytes) -> dict[str, str]:
     """From the format of sha256sum."""
-    lines = (line.partition("  ") for line in listing.decode("utf-8-sig").splitlines())
+    lines = (line.partition("  ") for line in listing.decode("utf-8-sig", "replace").splitlines())
     return {name: digest for digest, _, name in lines if name}

@@ -63,7 +63,7 @@ def _migrated(study: Study, old: Files) -> tuple[Files, list[str]]:
     rename_clashes(files, notes, ours=included if study.is_checkout else [])
     rewrite_hashes(study, files)
     config = "config/config.yaml"
-    files[config] = re.sub(rb"(?im)^course_sizes\b", b"basics_sizes", files[config])
+    files[config] = re.sub(rb"(?i)\bcourse_sizes\b", b"basics_sizes", files[config])
     for name in _unfit(files, edited):
         del files[name]
         notes.append(f"{name} is edited, and no longer renders: yours is in the backup.")

@@ -47,7 +47,8 @@ def analyses(study: Study) -> list[Function]:
 def figures(study: Study) -> dict[str, Function]:
     """A figure of the study's takes the place of ours of that name."""
     found: dict[str, Function] = {}
-    for plot in _functions(study, r"plot_\w+"):
+    # By its parameters too, since a script may have a plot_ function for another purpose.
+    for plot in _functions(study, r"plot_\w+(?=\(\s*results\b|\([^)]*\blook\b)"):
         first = found.get(name := plot.name.removeprefix("plot_"))
         if first and first.path.is_relative_to(HERE) == plot.path.is_relative_to(HERE):
             raise StudyError(f"{first} and {plot} draw the same figure. Rename one.")

@@ -104,7 +104,8 @@ def gather_findings(results: Results) -> dict[str, Any]:
     """All the names that a template can use."""
     names = common_names(results)
     for analysis in contents.analyses(results.study):
-        found = analysis(results)
+        if not isinstance(found := analysis(results), dict):
+            raise StudyError(f"{analysis} must return a dict.")
         if taken := sorted(found.keys() & names.keys()):
             raise StudyError(f"{analysis} needs another name for its {taken[0]!r}.")
         names |= found
