@@ -13,7 +13,8 @@ RULES = (
     *(*EXPERIMENTS, "quick", "fp16", "rivals"),
     *("identify_card", "place_report", "train_models"),
 )
-NAMES_A_RULE = r"(?m)(^ *(?:rule|checkpoint|use rule .+ as) +|\b(?:rules|checkpoints)\.){}\b"
+DEFINES = r"^ *(?:rule|checkpoint|use rule .+ as) +"
+NAMES_A_RULE = rf"(?m)({DEFINES}|\b(?:rules|checkpoints)\.){{}}\b"
 NAMES_A_TABLE = r"""((?:\b|own_)table\(\s*["']){}(?=["'])"""
 
 
@@ -36,7 +37,7 @@ def rename_clashes(files: Files, notes: list[str], ours: Collection[str]) -> Non
         return free
 
     for name in RULES:
-        if re.search(NAMES_A_RULE.format(name).encode(), rules):
+        if re.search(rf"(?m){DEFINES}{name}\b".encode(), rules):
             rename("rule", NAMES_A_RULE, name)
     for name in TABLES:
         stored = (each for each in files if PurePath(each).match(f"results/*/{name}.csv"))

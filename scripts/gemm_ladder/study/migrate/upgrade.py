@@ -40,8 +40,10 @@ def upgrade(study: Study) -> tuple[Path | None, list[str]]:
         backup = _back_up(root, old)
         write_atomically(unfinished, f"{backup.relative_to(root)}\n")
     now = read_files(root, PARTS)
-    # For as long as the old workflow's first file is there, Snakemake says to upgrade.
-    for name in sorted(old | new, key=lambda name: (name == FIRST_RULES, name)):
+    # These two go last, so that until then Snakemake says to upgrade.
+    for name in sorted(
+        old | new, key=lambda name: (name == FIRST_RULES, name == "Snakefile", name)
+    ):
         if old.get(name) == new.get(name):
             continue
         if now.get(name) not in (old.get(name), new.get(name)):
