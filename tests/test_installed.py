@@ -149,6 +149,16 @@ def core_wheel(checkout, tmp_path_factory):
     return built
 
 
+@pytest.mark.parametrize("project", [".", "libs/core"])
+def test_a_source_archive_builds_the_same_wheel(project, checkout, wheel, core_wheel, tmp_path):
+    build = (sys.executable, "-m", "hatchling", "build", "--target", "sdist", "--directory")
+    run(*build, tmp_path, cwd=checkout / project)
+    run(sys.executable, "-m", "pip", "wheel", *OFFLINE, *tmp_path.glob("*.tar.gz"), cwd=tmp_path)
+    direct = wheel if project == "." else core_wheel
+    with zipfile.ZipFile(direct) as expected, zipfile.ZipFile(tmp_path / direct.name) as built:
+        assert set(built.namelist()) == {name for name in expected.namelist() if "/." not in name}
+
+
 def test_the_library_alone_is_a_small_part_of_the_same_files(wheel, core_wheel):
     with zipfile.ZipFile(wheel) as whole, zipfile.ZipFile(core_wheel) as core:
         names = [name for name in core.namelist() if name.startswith("gemm_ladder/")]
