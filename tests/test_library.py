@@ -17,6 +17,7 @@ from studies import REPOSITORY, add_kernel
 
 import gemm_ladder
 from gemm_ladder import matmul
+from gemm_ladder.core import api
 from gemm_ladder.core.compile import nvrtc
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.folders import PACKAGE
@@ -91,13 +92,18 @@ def test_what_needs_more_says_what_to_install(call, absent, says):
     assert re.search(says, printed_by(f"import gemm_ladder; gemm_ladder.{call}", (absent,)))
 
 
+def forget_kernels():
+    dispatch._dispatchers.cache_clear()
+    api._for_types.cache_clear()
+
+
 @pytest.fixture
 def card(monkeypatch):
     fake_cupy.put_in(monkeypatch)
     monkeypatch.setattr("gemm_ladder.core.gpu.driver.describe_card", lambda device: H100)
-    dispatch._dispatchers.cache_clear()
+    forget_kernels()
     yield FakeDriver(monkeypatch)
-    dispatch._dispatchers.cache_clear()
+    forget_kernels()
 
 
 @pytest.mark.parametrize(
@@ -196,7 +202,7 @@ def store(study, gpu, minute=0, **statuses):
 
 
 def launched_by_a_new_process(card):
-    dispatch._dispatchers.cache_clear()
+    forget_kernels()
     card.launched.clear()
     matmul(on_card(A), on_card(B))
     return [launched.entry for launched in card.launched]

@@ -1,5 +1,6 @@
 """Behind `matmul`: checks the user's arrays, and hands them to a kernel as CuPy's."""
 
+import os
 import sys
 from collections.abc import Mapping
 from functools import cache
@@ -49,6 +50,7 @@ def matmul(a: Any, b: Any, kernel: str | Dispatcher, out: Any, alpha: Any, beta:
         if isinstance(c, np.ndarray):
             raise TypeError("out is in host memory, and must be on the GPU")
         find_dispatcher(kernel, "matmul", precision.dtype)
+        check_device({"a": left, "b": right, "out": c})
         with ordered_with(a, b, out):
             stream = cupy.cuda.get_current_stream().ptr
             c = _multiply(stream, on_card(left), on_card(right), kernel, c, alpha, beta)
@@ -59,17 +61,24 @@ def _multiply(
     stream: int, a: Array, b: Array, kernel: str | Dispatcher, out: Array, alpha: Any, beta: Any
 ) -> Array:
     """The arrays are CuPy's. A check that passes costs no call of its own."""
-    c = a if out is None else out
-    precision = _precision(a.dtype, b.dtype, c.dtype)
+    c, device = a if out is None else out, current_device()
+    # A Path would cost as much as a launch.
+    dispatcher, precision = _for_types(kernel, os.getcwd(), device, a.dtype, b.dtype, c.dtype)  # noqa: PTH109
     if not (type(alpha) is type(beta) is float and precision.bound) or (beta and out is None):
         alpha, beta = _scalars(precision, alpha, beta, out)
-    dispatcher, device = find_dispatcher(kernel, "matmul", precision.dtype)
     if not a.data.device_id == b.data.device_id == c.data.device_id == device:
-        check_device(device, {"a": a, "b": b, "out": out})
+        check_device({"a": a, "b": b, "out": out})
     return multiply(ARRAYS, dispatcher, stream, a, b, out, alpha, beta)
 
 
 @cache  # NumPy takes as long as a launch to name a type
+def _for_types(
+    kernel: str | Dispatcher, directory: str, device: int, *dtypes: Any
+) -> tuple[Dispatcher, Precision]:
+    precision = _precision(*dtypes)
+    return find_dispatcher(kernel, "matmul", precision.dtype), precision
+
+
 def _precision(a: Any, b: Any, out: Any) -> Precision:
     for name, dtype in (("a", a), ("b", b), ("out", out)):
         if str(dtype) not in PRECISIONS:
@@ -94,22 +103,21 @@ def _scalars(precision: Precision, alpha: Any, beta: Any, out: Array) -> tuple[c
     return number(alpha), number(beta)
 
 
-def check_device(device: int, arrays: Mapping[str, Array]) -> None:
+def check_device(arrays: Mapping[str, Array]) -> None:
+    device = current_device()
     for name, array in arrays.items():
         if isinstance(array, cupy.ndarray) and array.data.device_id != device:
             raise ValueError(f"{name} is on GPU {array.device.id}, but GPU {device} is current")
 
 
-def find_dispatcher(
-    kernel: str | Dispatcher, operation: Operation, dtype: str
-) -> tuple[Dispatcher, int]:
-    """With the number of the current card. A wrong name is refused before that is asked for."""
+def find_dispatcher(kernel: str | Dispatcher, operation: Operation, dtype: str) -> Dispatcher:
+    """A wrong name is refused before the card is asked for."""
     if isinstance(kernel, Dispatcher):
-        return kernel, _current_device()
-    return dispatchers(str(kernel), dtype, operation)(device := _current_device()), device
+        return kernel
+    return dispatchers(str(kernel), dtype, operation)(current_device())
 
 
-def _current_device() -> int:
+def current_device() -> int:
     """It also gives a new thread its context, which the driver's own launches do not."""
     try:
         device: int = cupy.cuda.runtime.getDevice()

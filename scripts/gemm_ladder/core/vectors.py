@@ -26,8 +26,8 @@ def on_vectors(
         raise ValueError(f"x is {x.shape} and y is {others[0].shape}: their shapes must match")
     if operation == "minimum" and not x.size:
         raise ValueError("x is empty, and there is no minimum of nothing")
-    dispatcher, device = find_dispatcher(kernel, operation, INT32.dtype)
-    check_device(device, named)
+    dispatcher = find_dispatcher(kernel, operation, INT32.dtype)
+    check_device(named)
     with ordered_with(*inputs):
         if out is None:
             out = cupy.ndarray(() if operation == "minimum" else x.shape, x.dtype)

@@ -39,7 +39,7 @@ def enable() -> None:
     with _lock:
         _register()
         shortcut.look_at(cuda.DISPATCH_KEY)
-        _switch.key = getattr(torch._C.DispatchKey, cuda.DISPATCH_KEY)
+        _switch.key = cuda.DISPATCH_KEY
 
 
 @atexit.register
@@ -82,12 +82,12 @@ def _register() -> Any:
 def _kernel(overload: str) -> Kernel:
     operator = attrgetter(overload if "." in overload else f"{overload}.default")(torch.ops.aten)
     pass_on, ours = operator._handle.redispatch_boxed, in_place_of(overload)
-    keys_below: dict[int, tuple[Any, Any]] = {}  # working them out costs more than looking them up
+    keys_below: dict[int, tuple[Any, str]] = {}  # working them out costs more than looking them up
 
     def kernel(keys: Any, *operands: Tensor, **options: Any) -> Tensor:
         if (known := keys_below.get(bits := keys.raw_repr())) is None:
             below = keys.remove(JUST_ABOVE)
-            known = keys_below[bits] = below, below.highestPriorityTypeId()
+            known = keys_below[bits] = below, below.highestPriorityTypeId().name
         result = ours(operands, options) if known[1] == _switch.key else None
         return pass_on(known[0], *operands, **options) if result is None else result
 

@@ -54,6 +54,10 @@ bool count_if_refused(const Key& key) {
   return found != refused.end() && ++*found->second;
 }
 
+struct Silence : c10::WarningHandler {
+  void process(const c10::Warning&) override {}
+};
+
 struct Shortcut : c10::OperatorKernel {
   int64_t number, a_from_end;  // where A lies among the arguments; B is next
   c10::SafeKernelFunction ours;
@@ -88,6 +92,8 @@ extern "C" void put_in_front(const char* name, const char* overload) {
                                          [](const auto& each) { return !each.kwarg_only(); });
   auto shortcut = std::make_unique<Shortcut>(number++, arguments.size() - operands + 2,
                                              op.getComputedKernelForDispatchKey(just_above));
+  Silence silence;  // of the warning that this replaces a kernel, which is our own
+  const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
   new c10::RegistrationHandleRAII(dispatcher.registerImpl(
       op.operator_name(), just_above,
       c10::KernelFunction::makeFromBoxedFunctor(std::move(shortcut)), {}, nullptr, "gemm_ladder"));

@@ -24,7 +24,9 @@ from gemm_ladder.torch.tally import Product, Reason
 # kernel(*operands, **options), as PyTorch's dispatcher calls it.
 Kernel = Callable[..., Tensor]
 
+FLOAT32 = torch.float32
 TRUE_FP32 = ("none", "ieee")
+ONE = 1.0  # the default of alpha and beta, which needs no check
 REAL_NUMBERS = (int, float)
 TOO_SMALL = Reason.TOO_SMALL  # which does not hold in a graph
 # A card that is too old, a kernel that does not compile, a library that is missing.
@@ -40,12 +42,13 @@ def in_place_of(overload: str) -> Callable[[tuple[Tensor, ...], dict[str, Any]],
 
     def ours(operands: tuple[Tensor, ...], options: dict[str, Any]) -> Tensor | None:
         a, b = operands[-2], operands[-1]
-        key = (operation, a.shape, b.shape, a.dtype, a.get_device())
+        key = (operation, a.shape, b.shape, a.dtype, device := a.get_device())
         product = tally.products.get(key) or tally.remember(key, _first_sight(operation, a, b))
         reason = product.refusal
         if not reason or (reason is TOO_SMALL and cuda.is_capturing()):
             c0 = operands[0] if len(operands) == 3 else None
-            outcome = _try(product, a, b, c0, **(options | {"out": c0} if in_place else options))
+            keywords = options | {"out": c0} if in_place else options
+            outcome = _try(product, device, a, b, c0, **keywords)
             if not isinstance(outcome, str):
                 return outcome
             reason = outcome
@@ -77,7 +80,7 @@ def _first_sight(operation: str, a: Tensor, b: Tensor) -> Product:
 
 
 def _refusal(product: Product, a: Tensor, gemm: StridedGemm) -> str:
-    if a.dtype is not torch.float32:
+    if a.dtype is not FLOAT32:
         return Reason.OTHER_TYPE
     if os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0":
         return Reason.TF32
@@ -98,23 +101,24 @@ def _unless_we_win(dispatcher: Dispatcher, kernel: kernels.Kernel, gemm: Strided
 
 def _try(
     product: Product,
+    device: int,
     a: Tensor,
     b: Tensor,
     c0: Tensor | None,
     out: Tensor | None = None,
-    alpha: Any = 1.0,
-    beta: Any = 1.0,
+    alpha: Any = ONE,
+    beta: Any = ONE,
 ) -> Tensor | str:
     """The result, or why PyTorch must compute it. A caller's mistake is PyTorch's to report."""
-    if not driver.is_current(device := a.get_device()):
+    if not driver.is_current(device):
         with driver.on_card(device):
-            return _try(product, a, b, c0, out, alpha, beta)
+            return _try(product, device, a, b, c0, out, alpha, beta)
     if _precision() not in TRUE_FP32:
         return Reason.TF32
     for other in (b, c0, out):
-        if other is not None and (other.dtype is not a.dtype or other.get_device() != device):
+        if other is not None and (other.dtype is not FLOAT32 or other.get_device() != device):
             return Reason.INVALID
-    if not (_is_float32(alpha) and _is_float32(beta)):
+    if (alpha is not ONE or beta is not ONE) and not (_is_float32(alpha) and _is_float32(beta)):
         return Reason.INVALID
     if not alpha:
         return Reason.NOTHING_TO_MULTIPLY
@@ -128,6 +132,7 @@ def _try(
     try:
         dispatcher = product.dispatcher = product.dispatcher or cuda.dispatcher(a.dtype, device)
         route = find_route(cuda.TENSORS, dispatcher, stream, a, b, out, c0)
+        assert route
         if (refusal := product.verdicts.get(route)) is None:
             refusal = product.verdicts[route] = _unless_we_win(dispatcher, route.kernel, route.gemm)
         if refusal and not (refusal is TOO_SMALL and driver.is_capturing(stream)):

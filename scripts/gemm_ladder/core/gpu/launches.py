@@ -1,9 +1,8 @@
 """A plan as data: its launches, and where a call's addresses and scalars go in their argument."""
 
-import ctypes
 import struct
-import threading
-from collections.abc import Callable, Sequence
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -80,11 +79,6 @@ class Launches:
                 )
         self._slots = [(i, f.source, f.offset) for i, f in enumerate(fields) if isinstance(f, Slot)]
         self._maps = [(i, f[0], f[1:]) for i, f in enumerate(fields) if isinstance(f, Map)]
-        # The driver is given each field's address. Of a struct, it reads only the first.
-        self._argument = ctypes.create_string_buffer(self._struct.size + MAP_ALIGNMENT)
-        first = ctypes.addressof(self._argument)
-        self._addresses = (ctypes.c_void_p * len(fields))(*(first + at for at in self.offsets))
-        self._start, self._lock = starter(launches), threading.Lock()
 
     def argument(
         self, a: int, b: int, c: int, c0: int, workspace: int, alpha: complex, beta: complex
@@ -97,26 +91,31 @@ class Launches:
             values[place] = tensor_map(given[at.source] + at.offset, *box)
         return self._struct.pack(*values)
 
-    def __call__(self, stream: int, *given: Any) -> None:
-        with self._lock:  # the driver has copied the argument by the time that it returns
-            self._argument.raw = self.argument(*given)
-            self._start(stream, ctypes.addressof(self._addresses))
+    def __call__(self, *call: Any) -> None:
+        steps, addresses, _held = _prepared(self, *call)
+        queue(steps, addresses)
 
 
-def starter(launches: Sequence[Launch]) -> Callable[[int, int], None]:
-    """start(stream, the address of the arguments' addresses) queues them all."""
+def queue(steps: list[tuple[Any, Any]], addresses: int) -> None:
+    """The driver finds each argument's address at `addresses`."""
+    for config, function in steps:
+        (status,) = driver.cuLaunchKernelEx(config, function, addresses, 0)
+        if status:
+            raise RuntimeError(f"cuLaunchKernelEx: {status.name}")
 
-    @lru_cache(maxsize=16)
-    def on_stream(stream: int) -> list[tuple[Any, Any]]:
-        return [(_configure(each, stream), driver.CUfunction(each.function)) for each in launches]
 
-    def start(stream: int, argument_addresses: int) -> None:
-        for config, function in on_stream(stream):
-            (status,) = driver.cuLaunchKernelEx(config, function, argument_addresses, 0)
-            if status:
-                raise RuntimeError(f"cuLaunchKernelEx: {status.name}")
+@lru_cache(maxsize=4096)
+def configured(launches: tuple[Launch, ...], stream: int) -> list[tuple[Any, Any]]:
+    return [(_configure(each, stream), driver.CUfunction(each.function)) for each in launches]
 
-    return start
+
+@lru_cache(maxsize=4096)  # an allocator soon hands out the same addresses again
+def _prepared(plan: Launches, stream: int, *given: Any) -> tuple[Any, ...]:
+    """Each field has its address. Of a struct, the driver reads only the first."""
+    argument = array("B", plan.argument(*given) + bytes(MAP_ALIGNMENT))  # with a struct's padding
+    first, _ = argument.buffer_info()
+    addresses = array("Q", [first + offset for offset in plan.offsets])
+    return configured(plan.launches, stream), addresses.buffer_info()[0], (argument, addresses)
 
 
 def _configure(launch: Launch, stream: int) -> Any:

@@ -19,7 +19,7 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.choice import run_launcher
 from gemm_ladder.core.gpu.driver import call, needing_cupy
 from gemm_ladder.core.gpu.interface import Compute
-from gemm_ladder.core.gpu.launches import Field, Given, Launch, Launches, starter
+from gemm_ladder.core.gpu.launches import Field, Given, Launch, Launches, configured, queue
 
 # start(grid, *arguments). CuPy checks no argument, so scalars must be NumPy's of the right type.
 Start = Callable[..., None]
@@ -93,11 +93,12 @@ class Program(Launcher):
         self, launches: Sequence[tuple[str, int]], early: bool = True
     ) -> Callable[[int, bytes], None]:
         """Entries with their numbers of blocks, which `start(stream, struct)` launches in order."""
-        start = starter([self.launch(*each, early or i > 0) for i, each in enumerate(launches)])
+        steps = tuple(self.launch(*each, early or i > 0) for i, each in enumerate(launches))
+        on_stream = lru_cache(maxsize=16)(partial(configured, steps))
 
         def start_with(stream: int, argument: bytes) -> None:
             address = ctypes.c_char_p(argument)
-            start(stream, ctypes.addressof(address))
+            queue(on_stream(stream), ctypes.addressof(address))
 
         return start_with
 

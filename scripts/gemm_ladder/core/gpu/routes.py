@@ -53,13 +53,15 @@ def multiply(
     beta: complex,
 ) -> Array:
     """Queues `alpha * a @ b + beta * out`. The arrays' card is current. `out` may be None."""
-    if not alpha or 0 in a.shape or 0 in b.shape:
+    route = find_route(library, dispatcher, stream, a, b, out, None) if alpha else None
+    if route is None or not route.gemm.k:
         shape = product_shape(a.shape, b.shape, None if out is None else out.shape)
         if 0 in shape:
             return library.empty(a, shape) if out is None else out
         # As in BLAS, A and B are not read.
         a, b, alpha = a[..., :0], b[..., :0, :] if b.ndim > 1 else b[:0], 0
-    route = find_route(library, dispatcher, stream, a, b, out, None)
+        route = find_route(library, dispatcher, stream, a, b, out, None)
+        assert route
     if out is not None and route.overlaps(a, b, out, None):
         apart = library.copy(out, out.shape)
         out[...] = multiply(library, dispatcher, stream, a, b, apart, alpha, beta)
@@ -75,8 +77,8 @@ def find_route(
     b: Array,
     out: Array,
     c0: Array,
-) -> "Route":
-    """With no `out` the call makes C, and with no `c0` it adds to C."""
+) -> "Route | None":
+    """None for an empty result. With no `out` a call makes C, and with no `c0` it adds to C."""
     address, layout = library.address, library.layout
     a_at, b_at = address(a), address(b)
     bits, of_c, of_c0 = a_at | b_at, None, None
@@ -86,7 +88,7 @@ def find_route(
         bits, of_c0 = bits | address(c0), layout(c0)
     key = library, layout(a), layout(b), of_c, of_c0, not bits % 16, a_at == b_at
     route: Route | None = dispatcher.routes.get(key)
-    if route is None:
+    if route is None and 0 not in product_shape(a.shape, b.shape):
         route = _new_route(library, dispatcher, stream, Layouts(*key[1:]))
         if len(dispatcher.routes) >= MOST_ROUTES:
             dispatcher.routes.clear()
@@ -120,8 +122,14 @@ class Route:
     ) -> None:
         self.library, self.dispatcher, self.layouts, self.unit = library, dispatcher, layouts, unit
         (self.shape, self.gemm, self.swapped, self.copies), self.kernel = described, kernel
+        # For each array, the distances from `out` at which it would share a byte with that.
         scale = kernel.precision.element_bytes // unit
-        self._reaches = [[scale * end for end in reach(each, unit)] for each in layouts[:4] if each]
+        ends = [reach(layout, unit) if layout else (0, 0) for layout in layouts[:4]]
+        first, end = ends[2]
+        self._clashes = [
+            range(scale * (first - high) + 1, scale * (end - low)) if low < high else ()
+            for low, high in ends
+        ]
 
     @cached_property
     def plan(self) -> Plan:
@@ -130,12 +138,13 @@ class Route:
 
     def overlaps(self, a: Array, b: Array, out: Array, c0: Array) -> bool:
         """By addresses: CuPy's own test takes two imports of one tensor for separate memory."""
-        address, (of_a, of_b, (below, above), *of_c0) = self.library.address, self._reaches
-        first, end = (at := address(out)) + below, at + above
-        for array, (low, high) in zip((a, b, c0), (of_a, of_b, *of_c0), strict=False):
-            if low < high and first - high < address(array) < end - low:
-                return True
-        return False
+        address, clashes = self.library.address, self._clashes
+        at = address(out)
+        return (
+            address(a) - at in clashes[0]
+            or address(b) - at in clashes[1]
+            or (c0 is not None and address(c0) - at in clashes[3])
+        )
 
     def run(
         self, stream: int, a: Array, b: Array, out: Array, c0: Array, alpha: complex, beta: complex
@@ -152,9 +161,10 @@ class Route:
                 if beta:
                     c[...] = out if c0 is None else c0
                 c0 = None
-        left, right = (address(b), address(a)) if self.swapped else (address(a), address(b))
-        c_at, c0_at = address(c), address(c if c0 is None else c0)
-        start(stream, left, right, c_at, c0_at, workspace, alpha, beta)
+        a_at, b_at, c_at = address(a), address(b), address(c)
+        if self.swapped:
+            a_at, b_at = b_at, a_at
+        start(stream, a_at, b_at, c_at, c_at if c0 is None else address(c0), workspace, alpha, beta)
         if out is None or out is c:
             return c
         out[...] = c
