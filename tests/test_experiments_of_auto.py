@@ -20,13 +20,13 @@ from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.gpu.choice import name_choice
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.experiments import programs, strided
 from gemm_ladder.study.experiments.computed import KINDS
 from gemm_ladder.study.jobs import time_kernel
+from gemm_ladder.study.jobs.time_kernel import name_choice
 from gemm_ladder.study.plan.params import TimeParams, time_params
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cupy
 import pytest
 from cuda.bindings import driver
 from studies import REPOSITORY, add_kernel, command, statuses
@@ -44,6 +45,7 @@ def test_the_sanitizer_finds_nothing_on_ragged_shapes(tool):
 
 
 def test_computed_occupancy_is_the_drivers():
+    cupy.cuda.Device().synchronize()  # gives this thread its context
     card = gpu.find_card()
     for kernel in (
         configuration

@@ -21,7 +21,7 @@ NVRTC = Backend(
     options=("--std=c++17", "-default-device", "--ftz=false", "--fmad=true"),
 )
 # A launcher alone. The version also stands for gpu/cublas.py.
-LIBRARY = Backend("library", version=1, program="gemm_ladder.core.gpu.program:Launcher")
+LIBRARY = Backend("library", version=1, program=NVRTC.program)
 
 # Code as its author wrote it: any CUDA file with a `call`, and a Python `function`.
 NVCC = Backend(

@@ -349,18 +349,17 @@ class Kernel:
         return int(self._calculate(expression, least, whole=True, names=names))
 
     def _calculate(self, expression: str, least: int, whole: bool, names: Parameters) -> float:
-        where = f"{shown(self.description_path)}: {expression!r}"
         try:
             value: float = _compiled(expression)(
                 cdiv=cdiv, min=min, max=max, **(self.description.parameters | names)
             )
             is_number = isinstance(value, int | float) and least <= value < math.inf
-            if not is_number or (whole and value % 1):
-                wanted = "whole number" if whole else "number"
-                raise StudyError(f"{where} is {value}, not a {wanted} from {least} up.")
+            if is_number and not (whole and value % 1):
+                return value
+            problem = f"is {value}, not a {'whole ' * whole}number from {least} up"
         except (TemplateError, ArithmeticError, TypeError) as error:
-            raise StudyError(f"{where} cannot be worked out: {error}.") from None
-        return value
+            problem = f"cannot be worked out: {error}"
+        raise StudyError(f"{shown(self.description_path)}: {expression!r} {problem}.")
 
 
 def unsupported_reason(kernel: Kernel) -> str:
@@ -473,15 +472,8 @@ def _place(kernel: Kernel) -> tuple[Any, ...]:
     rung = kernel.description.rung
     groups = [each.ladder or each.dtype for each in PRECISIONS.values()]
     group = groups.index(kernel.precision.ladder or kernel.precision.dtype)
-    aside = (kernel.is_basic, kernel.on_vectors, group)
-    return (
-        *aside,
-        kernel.name == BASELINE,
-        kernel.description.rival,
-        rung is None,
-        rung,
-        kernel.name,
-    )
+    aside = (kernel.is_basic, kernel.on_vectors, group, kernel.name == BASELINE)
+    return (*aside, kernel.description.rival, rung is None, rung, kernel.name)
 
 
 def with_variants(kernels: Mapping[str, Kernel]) -> dict[str, Kernel]:

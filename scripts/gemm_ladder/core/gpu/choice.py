@@ -46,12 +46,6 @@ def choose(kernel: Kernel, card: Card, gemm: StridedGemm) -> Kernel:
     return max(allowed, key=lambda option: speeds.get(option.name, 0))
 
 
-def name_choice(kernel: Kernel, card: Card, gemm: StridedGemm) -> str:
-    """Empty for a kernel that has no choice to make."""
-    chosen = choose(kernel, card, gemm)
-    return f"{chosen.name if kernel.offered else ''} {chosen.configuration}".strip()
-
-
 def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float | None:
     estimate = kernel.launcher_path and run_launcher(kernel.launcher_path).get("estimate_seconds")
     if not estimate:

@@ -45,41 +45,23 @@ def load(kernel: Kernel, card: DriverFacts) -> Any:
     return pkgutil.resolve_name(kernel.backend.program)(kernel, card).prepare()
 
 
-class Launcher:
-    """What a launcher's `prepare` or `plan` is handed, if the kernel has no source."""
-
-    @staticmethod
-    def workspace(size: int) -> Any:
-        """Bytes of the card's memory, at `.ptr`.
-
-        CuPy's pool hands a freed block only to the same stream, so a launcher may let go of it
-        before its launches have run. A graph keeps its own.
-        """
-        return needing_cupy("cupy").cuda.alloc(size)
+class Program:
+    """What a launcher is handed: a kernel's entries, if it has any, compiled when first used."""
 
     def __init__(self, kernel: Kernel, card: DriverFacts) -> None:
-        self.kernel = kernel
-        self.card = card
-        self.parameters = kernel.description.parameters
-
-    def prepare(self) -> Any:
-        assert self.kernel.launcher_path
-        names = run_launcher(self.kernel.launcher_path)
-        if self.kernel.description.strided:
-            return partial(names["plan"], self)
-        return names["prepare"](self)
-
-
-class Program(Launcher):
-    """The same with the kernel's compiled entries."""
-
-    def __init__(self, kernel: Kernel, card: DriverFacts) -> None:
-        super().__init__(kernel, card)
-        # specialised(name=value) is the same with other parameters, compiled when first used.
+        self.kernel, self.card, self.parameters = kernel, card, kernel.description.parameters
+        # specialised(name=value) is the same with other parameters.
         self.specialised = cache(
             lambda **changes: type(self)(kernel.with_parameters(changes), card)
         )
         self._entry = cache(self._load_entry)  # every new shape's plan asks again
+
+    def workspace(self, size: int) -> Any:
+        """Bytes of the card's memory, at `.ptr`. A launcher may free them while they are in use.
+
+        CuPy's pool hands a freed block only to the same stream, and a graph keeps its own.
+        """
+        return needing_cupy("cupy").cuda.alloc(size)
 
     def launch(self, name: str, blocks: int | tuple[int, ...], early: bool = True) -> Launch:
         """With `early`, a card that can sets it up before the launch ahead of it has ended.
@@ -114,9 +96,10 @@ class Program(Launcher):
         return lambda grid, *arguments: function(grid, launch.block, arguments, launch.shared_bytes)
 
     def prepare(self) -> Any:
-        if self.kernel.launcher_path:
-            return super().prepare()
-        return self._on_vectors() if self.kernel.on_vectors else self._plan_one_launch
+        if not self.kernel.launcher_path:
+            return self._on_vectors() if self.kernel.on_vectors else self._plan_one_launch
+        names, is_strided = run_launcher(self.kernel.launcher_path), self.kernel.description.strided
+        return partial(names["plan"], self) if is_strided else names["prepare"](self)
 
     @cached_property
     def _compiled(self) -> Compiled:

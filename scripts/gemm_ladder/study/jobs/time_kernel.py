@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
-from gemm_ladder.core.describe.kernels import BASELINE, with_variants
+from gemm_ladder.core.describe.cards import Card
+from gemm_ladder.core.describe.kernels import BASELINE, Kernel, with_variants
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.problems import Gemm, Problem
+from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.choice import name_choice
+from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.study.experiments import EXPERIMENTS
 from gemm_ladder.study.experiments.experiment import Point
 from gemm_ladder.study.gpu.interface import Device
@@ -98,3 +100,9 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
                 pending.remove(point)
                 record(point, failure)
     context.staged(rows=rows).write(Path(output))
+
+
+def name_choice(kernel: Kernel, card: Card, gemm: StridedGemm) -> str:
+    """Empty for a kernel that has no choice to make."""
+    chosen = choose(kernel, card, gemm)
+    return f"{chosen.name if kernel.offered else ''} {chosen.configuration}".strip()
