@@ -74,3 +74,12 @@ def fake_card(monkeypatch):
         monkeypatch.setattr(gpu, name, function)
     monkeypatch.setenv("FAKE_CARD", RTX3090)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+
+
+@pytest.fixture
+def torch():
+    """For a test on the card."""
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch was built without CUDA")
+    return torch

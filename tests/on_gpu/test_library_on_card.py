@@ -16,14 +16,6 @@ pytestmark = pytest.mark.gpu
 A, B = integers(256, 8192), integers(8192, 256)
 
 
-@pytest.fixture
-def torch():
-    torch = pytest.importorskip("torch")
-    if not torch.cuda.is_available():
-        pytest.skip("PyTorch was built without CUDA")
-    return torch
-
-
 @pytest.mark.parametrize("kernel", ["auto", "cublas", "warptile"])
 def test_vectors_are_taken_as_numpy_takes_them(kernel):
     stack = A.reshape(4, 64, -1)

@@ -18,14 +18,6 @@ A, B = integers(256, 4096), integers(4096, 256)  # a long K, so that the call ne
 SLOW_CYCLES = 10**8
 
 
-@pytest.fixture
-def torch():
-    torch = pytest.importorskip("torch")
-    if not torch.cuda.is_available():
-        pytest.skip("PyTorch was built without CUDA")
-    return torch
-
-
 def captured(call):
     with cupy.cuda.Stream(non_blocking=True) as stream:
         stream.begin_capture()
