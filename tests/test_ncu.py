@@ -30,7 +30,7 @@ def counters(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
 
     def counters(sm, lacking):
-        ((launch,),) = profile([lacking], sm, tmp_path / "export.csv", 60)
+        ((launch,),) = profile([lacking], sm, 60)
         return launch.counters
 
     return counters

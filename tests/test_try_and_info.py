@@ -1,5 +1,7 @@
 """The one-off commands, on the fake card."""
 
+import os
+
 import numpy as np
 import pytest
 from studies import REPOSITORY, contents
@@ -7,7 +9,7 @@ from studies import REPOSITORY, contents
 from gemm_ladder.__main__ import make_parser
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study import gpu
-from gemm_ladder.study.cli import machine
+from gemm_ladder.study.cli.commands import info
 from gemm_ladder.study.importing.arrays import read_array
 from gemm_ladder.study.measure import cpu
 from gemm_ladder.study.profile import ncu
@@ -46,6 +48,16 @@ def test_a_wrong_result_has_its_place_a_status_of_1_and_no_time(run, monkeypatch
     assert "GFLOP/s" not in said
     ours, cpus = (np.loadtxt(tmp_path / "out" / name) for name in ("gpu.txt", "cpu.txt"))
     assert np.argwhere(ours != cpus).tolist() == [[4, 5]]
+
+
+def test_a_profile_is_diagnosed_and_a_refused_one_costs_no_result(run, monkeypatch):
+    for name in ("PATH", "PYTHONPATH"):  # for the fake ncu, and the fake card under it
+        monkeypatch.setenv(name, str(REPOSITORY.root / "tests/fake"), prepend=os.pathsep)
+    status, said = run("try basic 8 --threads 8x4 --profile --save out")
+    assert status == 0 and "Launch 0: some_kernel: 1.23457 ms" in said
+    monkeypatch.setenv("FAKE_NO_COUNTERS", "1")
+    status, said = run("try basic 8 --profile")
+    assert status == 0 and "GFLOP/s" in said and "ERR_NVGPUCTRPERM" in said
 
 
 def test_a_product_that_overflows_is_not_called_right(run):
@@ -147,10 +159,10 @@ def test_info_has_a_remedy_for_each_tool_that_fails(run, monkeypatch):
         assert remedy in said
 
 
-def test_info_names_the_switches_that_measuring_ignores(study, fake_card, monkeypatch):
-    monkeypatch.setattr(machine, "_attempt", lambda probe: (None, "not tried"))
+def test_info_names_the_switches_that_measuring_ignores(run, monkeypatch):
+    monkeypatch.setattr(info, "_attempt", lambda probe: (None, "not tried"))
     monkeypatch.setenv("CUBLAS_EMULATE_DOUBLE_PRECISION", "1")
     monkeypatch.setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
-    said = machine.as_text()
+    _, said = run("info")
     assert "CUBLAS_EMULATE_DOUBLE_PRECISION" in said
     assert "CUDA_DEVICE_ORDER" not in said

@@ -1,25 +1,29 @@
 """The `gemm-ladder` command: finds its commands, and runs the one that is named."""
 
 import argparse
+import ast
 import importlib
-import importlib.util
 import io
-import pkgutil
 import signal
 import sys
-from collections.abc import Iterator
-from types import ModuleType
+from pathlib import Path
+from typing import Any
 
 from gemm_ladder import __version__
 from gemm_ladder.core.errors import exit_without_traceback
 
+PACKAGE = Path(__file__).parent
+COMMANDS = sorted(PACKAGE.glob("study/cli/commands/[!_]*.py"))  # none in gemm-ladder-core
 
-def commands() -> Iterator[ModuleType]:
-    """The package gemm-ladder-core has none of the study's."""
-    if importlib.util.find_spec("gemm_ladder.study"):
-        folder = importlib.import_module("gemm_ladder.study.cli.commands")
-        for found in pkgutil.iter_modules(folder.__path__, f"{folder.__name__}."):
-            yield importlib.import_module(found.name)
+
+class Command(argparse.ArgumentParser):
+    """Imports its module only once it is named, so that no command waits for another's."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        module = importlib.import_module(self.get_default("module"))
+        module.add_arguments(self)
+        self.set_defaults(main=module.main)
+        return super().parse_known_args(args, namespace)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -27,17 +31,18 @@ def make_parser() -> argparse.ArgumentParser:
         prog="gemm-ladder", description="Tools around the study. Snakemake runs the study itself."
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    choices = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in commands():
-        text = module.__doc__ or ""
+    choices = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=Command)
+    for path in COMMANDS:
+        text = ast.get_docstring(ast.parse(path.read_bytes())) or ""
         command = choices.add_parser(
-            module.__name__.rpartition(".")[2].removesuffix("_"),
+            path.stem.removesuffix("_"),
             help=text.partition("\n")[0],
             description=text,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
-        module.add_arguments(command)
-        command.set_defaults(main=module.main)
+        command.set_defaults(
+            module=".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+        )
     return parser
 
 

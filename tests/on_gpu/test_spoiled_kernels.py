@@ -60,9 +60,7 @@ def test_each_spoiled_kernel_gets_its_own_diagnosis_and_cublas_none(study, tmp_p
 
     command = [sys.executable, "-c", PROGRAM, *SPOILED, "cublas"]
     try:
-        calls = profile(
-            command, find_card().sm, tmp_path / "export.csv", 300, tmp_path / "kept.ncu-rep"
-        )
+        calls = profile(command, find_card().sm, 300, tmp_path / "kept.ncu-rep")
     except NoProfileError as error:
         if "ERR_NVGPUCTRPERM" not in str(error):
             raise

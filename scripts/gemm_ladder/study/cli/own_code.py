@@ -3,49 +3,34 @@
 import argparse
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from gemm_ladder.core.cache import cache_folder
+from gemm_ladder.core.describe.as_written import is_macro
+from gemm_ladder.core.describe.descriptions import Description
+from gemm_ladder.core.describe.documents import validated
+from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.sources import CUDA_SUFFIXES
 from gemm_ladder.core.errors import StudyError
-
-if TYPE_CHECKING:
-    from gemm_ladder.core.describe.kernels import Kernel
-    from gemm_ladder.core.folders import Study
+from gemm_ladder.core.files import write_atomically
+from gemm_ladder.core.folders import Study, normalised
 
 FUNCTION = re.compile(r"(.+):([A-Za-z_]\w*)")
 PARAMETER = re.compile(r"([A-Za-z_]\w*)=(0|-?[1-9]\d{0,8})")
+CALL = "a launch, or a call of your host function, with m, n, k, alpha, beta, a, b, c and stream"
 EXAMPLE = "--call 'sgemm<<<dim3(n / 16, m / 16), dim3(16, 16), 0, stream>>>(m, n, k, a, b, c)'"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("your own code, as you wrote it (see docs/own_kernel.md)")
-    group.add_argument(
-        "--call",
-        metavar="C++",
-        help="for a CUDA file: a launch, or a call of your host function. "
-        "It may use m, n, k, alpha, beta, a, b, c and stream",
-    )
-    group.add_argument(
-        "--source", metavar="FILE", type=Path, action="append", help="another file to link"
-    )
-    group.add_argument(
-        "-D",
-        metavar="NAME=VALUE",
-        action="append",
-        default=[],
-        help="a macro, a number for the call, or a function's keyword argument",
-    )
-    group.add_argument("--multiple-of", metavar="M,N,K", help="the sizes that it needs")
-    group.add_argument("--column-major", action="store_true", help="A, B and C all are")
-    group.add_argument(
-        "--inexact", action="store_true", help="it rounds to TF32, or sums in half precision"
-    )
-    group.add_argument(
-        "--include", metavar="DIR", type=Path, action="append", help="a folder of headers"
-    )
-    group.add_argument(
-        "--gpu", metavar="CARD", help="the card to compile for, if it is not in this machine"
-    )
+    add = parser.add_argument_group("your own code (see docs/own_kernel.md)").add_argument
+    add("--call", metavar="C++", help=CALL)
+    add("--source", metavar="FILE", type=Path, action="append", help="another file to link")
+    add("--include", metavar="DIR", type=Path, action="append", help="a folder of headers")
+    add("-D", metavar="NAME=VALUE", action="append", default=[], help="a parameter, or a macro")
+    add("--multiple-of", metavar="M,N,K", help="the sizes that it needs")
+    add("--column-major", action="store_true", help="A, B and C all are")
+    add("--inexact", action="store_true", help="it rounds to TF32, or sums in half precision")
+    add("--gpu", metavar="CARD", help="the card to compile for, if it is not in this machine")
 
 
 def names_a_file(typed: str) -> bool:
@@ -60,14 +45,8 @@ def refuse_options(arguments: argparse.Namespace, because: str, *more: str) -> N
             raise StudyError(f"{typed} is for a file of your own, {because}.")
 
 
-def kernel_from(typed: str, arguments: argparse.Namespace, study: "Study") -> "Kernel":
+def kernel_from(typed: str, arguments: argparse.Namespace, study: Study) -> Kernel:
     """With the description that the options amount to, and its files where they are."""
-    from gemm_ladder.core.describe.as_written import is_macro
-    from gemm_ladder.core.describe.descriptions import Description
-    from gemm_ladder.core.describe.documents import validated
-    from gemm_ladder.core.describe.kernels import Kernel
-    from gemm_ladder.core.folders import normalised
-
     source, keys = _source(typed, arguments)
     source = normalised(source.expanduser())
     folders = [normalised(folder.expanduser()) for folder in arguments.include or ()]
@@ -126,9 +105,6 @@ def _source(typed: str, arguments: argparse.Namespace) -> tuple[Path, dict[str, 
 
 def _importing(module: str, function: str) -> Path:
     """A file of one line stands for a function of an installed package."""
-    from gemm_ladder.core.cache import cache_folder
-    from gemm_ladder.core.files import write_atomically
-
     path = cache_folder() / "functions" / f"{module.replace('.', '_')}_{function}.py"
     write_atomically(path, f"from {module} import {function}  # noqa: F401\n")
     return path

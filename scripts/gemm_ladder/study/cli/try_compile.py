@@ -13,7 +13,7 @@ from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.folders import Study, shown
 from gemm_ladder.core.gpu.function import load_function
 from gemm_ladder.study.gpu.resources import compile_resources
-from gemm_ladder.study.measure.isolate import OPENING_SECONDS, NoTimeError, isolated
+from gemm_ladder.study.measure.isolate import NoTimeError, answer_of
 from gemm_ladder.study.parsing.cards import resolve_card
 from gemm_ladder.study.results.rows import Resources, Status
 
@@ -44,7 +44,7 @@ def check_function(kernel: Kernel) -> None:
     if not re.search(rf"\b{name}\b|import \*|globals\(", text):
         raise unknown(f"function of {path.name}", name, defined)
     try:
-        list(isolated(lambda send: send(bool(load_function(kernel))), *[OPENING_SECONDS] * 2))
+        answer_of(lambda: bool(load_function(kernel)))
     except NoTimeError as failure:  # any other may be for want of a card or a package
         if failure.status == Status.COMPILE_ERROR:
             raise CompileError(failure.detail.removeprefix("error: ")) from None

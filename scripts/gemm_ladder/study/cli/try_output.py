@@ -28,38 +28,28 @@ def as_text(request: Request, outcome: Outcome) -> str:
     return "\n\n".join([facts, *_times(request, outcome)])
 
 
-def as_table(requests: Sequence[Request], outcomes: Sequence[Outcome | NoTimeError]) -> str:
+def as_table(request: Request, outcomes: Sequence[Outcome | NoTimeError]) -> str:
     """A row for each size. Why one has no time stands below."""
-    first, rows, notes = requests[0], [], []
-    for request, outcome in zip(requests, outcomes, strict=True):
-        problem = request.problem
+    precision, rows, notes = request.kernel.precision, [], []
+    for problem, outcome in zip(request.problems, outcomes, strict=True):
         if isinstance(outcome, NoTimeError):
             rows.append([str(problem), outcome.status])
             notes.append(f"{problem}: {outcome.detail}")
-        elif not outcome.gpu:
+        elif not (timed := outcome.gpu):
             rows.append([str(problem), "WRONG"])
             notes.append(f"{problem}: {outcome.fault}")
         else:
-            seconds, baseline = outcome.gpu["seconds"], outcome.gpu["baseline_seconds"]
-            rates = map(problem.rate_text, (seconds, baseline))
-            error = f"{outcome.gpu['rel_error']:.2g}"
-            rows.append(
-                [
-                    str(problem),
-                    "right",
-                    duration_text(seconds),
-                    *rates,
-                    _factor(baseline / seconds),
-                    error,
-                ]
-            )
+            seconds, baseline = timed["seconds"], timed["baseline_seconds"]
+            ours = [duration_text(seconds), problem.rate_text(seconds)]
+            theirs = [problem.rate_text(baseline), _factor(baseline / seconds)]
+            rows.append([str(problem), "right", *ours, *theirs, f"{timed['rel_error']:.2g}"])
             notes += [f"Fails on {case}" for case in outcome.failed_cases]
-    baseline = first.problem.precision.baseline_title
-    heads = ["size", "result", "time", "rate", baseline, "speed-up", "relative error"]
+    library = precision.baseline_title
+    heads = ["size", "result", "time", "rate", library, "speed-up", "relative error"]
     rows = [row + [""] * (len(heads) - len(row)) for row in rows]
     table = tabulate(rows, heads, colalign=["left"] * 2 + ["right"] * 5, disable_numparse=True)
     cards = {f", on the {each.card}" for each in outcomes if isinstance(each, Outcome)}
-    title = f"{first.name}, {first.problem.dtype}{''.join(cards)}"
+    title = f"{request.name}, {precision.dtype}{''.join(cards)}"
     return "\n\n".join(filter(None, [title, table, "\n".join(dict.fromkeys(notes))]))
 
 
@@ -72,7 +62,7 @@ def save(files: Sequence[Path], arrays: Sequence[Array]) -> None:
 
 
 def _facts(request: Request, outcome: Outcome) -> Iterator[tuple[str, str]]:
-    kernel, problem, comparison = request.kernel, request.problem, outcome.comparison
+    kernel, (problem,), comparison = request.kernel, request.problems, outcome.comparison
     values = FILLS[request.inputs] if isinstance(request.inputs, str) else "your values"
     yield "Kernel", f"{request.name}, {problem.dtype}, {problem}, on {values}"
     sides = problem.array_shapes[-1]
@@ -81,21 +71,17 @@ def _facts(request: Request, outcome: Outcome) -> Iterator[tuple[str, str]]:
     yield "GPU", outcome.card
     yield "CPU", cpu.processor()
     if kernel.description.takes_launch_shape:
-        launch = request.launch or LaunchShape.of(kernel)
-        blocks = block_count(launch.given_to(kernel), problem.size)
-        threads = (
-            launch.threads if kernel.on_vectors else f"{launch.threads_x} x {launch.threads_y}"
-        )
+        launch = LaunchShape.of(request.launched)
+        blocks = block_count(request.launched, problem.size)
+        threads = f"{launch.threads_x}" + ("" if kernel.on_vectors else f" x {launch.threads_y}")
         form = "one element a thread" if launch.one_each else "striding"
         yield "Launch", f"{blocks:,} block{'s' * (blocks > 1)} of {threads} threads, {form}"
-    verdict = f"WRONG: {outcome.fault}" if outcome.fault else "right"
-    if kernel.description.inexact and not outcome.fault:
-        verdict = "right for an inexact kernel"
-    if comparison.unjudged and not outcome.fault:
-        verdict = (
-            f"{comparison.unjudged:,} elements may overflow {problem.dtype}, and are not judged"
-        )
-    yield "Result", verdict
+    if outcome.fault:
+        yield "Result", f"WRONG: {outcome.fault}"
+    elif count := comparison.unjudged:
+        yield "Result", f"{count:,} elements may overflow {problem.dtype}, and are not judged"
+    else:
+        yield "Result", "right for an inexact kernel" if kernel.description.inexact else "right"
     yield from (("Fails on", case) for case in outcome.failed_cases)
     known = problem.precision.bound and math.isfinite(comparison.rel_error)
     relative = f" (relative error {comparison.rel_error:.2g})" if known else ""
@@ -108,40 +94,31 @@ def _times(request: Request, outcome: Outcome) -> Iterator[str]:
     if not (outcome.gpu and outcome.host):
         yield "A wrong result gets no time."
         return
-    problem, host = request.problem, outcome.host
-    on_gpu = (outcome.gpu["seconds"], host.with_copies_seconds)
+    (problem,), host = request.problems, outcome.host
+    alone, with_copies = outcome.gpu["seconds"], host.with_copies_seconds
 
-    def line(name: str, seconds: float, rivals: Sequence[float] = ()) -> list[str]:
-        return [
-            name,
-            duration_text(seconds),
-            problem.rate_text(seconds),
-            *(_factor(seconds / each) for each in rivals),
-        ]
+    def line(name: str, seconds: float, *rivals: float) -> list[str]:
+        factors = (_factor(seconds / rival) for rival in rivals)
+        return [name, duration_text(seconds), problem.rate_text(seconds), *factors]
 
     lines = [
-        line("GPU, kernel alone", on_gpu[0]),
-        line("GPU, with copies", on_gpu[1]),
-        line(
-            f"GPU, {problem.precision.baseline_title}", outcome.gpu["baseline_seconds"], on_gpu[:1]
-        ),
+        line("GPU, kernel alone", alone),
+        line("GPU, with copies", with_copies),
+        line(f"GPU, {problem.precision.baseline_title}", outcome.gpu["baseline_seconds"], alone),
     ]
-    notes = [] if host.loop else [cpu.NO_COMPILER]
     for name, run in (("CPU, plain loop", host.loop), ("CPU, NumPy", host.numpy)):
         if run:
-            lines.append(line(name + ("" if run.finished else " *"), run.seconds, on_gpu))
+            mark = "" if run.finished else " *"
+            lines.append(line(name + mark, run.seconds, alone, with_copies))
+    heads = ["", "time", "rate", "kernel's speed-up", "with copies"]
+    yield tabulate(lines, heads, colalign=["left", *["right"] * 4], disable_numparse=True)
+    if not host.loop:
+        yield cpu.NO_COMPILER
     if any(run and not run.finished for run in (host.loop, host.numpy)):
-        notes.append(
+        yield (
             "* Estimated from a part, since the whole would take over "
             f"{request.method.cpu_seconds:g} s. --cpu-seconds allows more."
         )
-    yield tabulate(
-        lines,
-        ["", "time", "rate", "kernel's speed-up", "with copies"],
-        colalign=["left", *["right"] * 4],
-        disable_numparse=True,
-    )
-    yield from notes
 
 
 def _factor(ratio: float) -> str:

@@ -6,8 +6,9 @@ import re
 import sys
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.core.describe.kernels import (
     BASELINE,
     Kernel,
@@ -18,7 +19,8 @@ from gemm_ladder.core.describe.kernels import (
     with_variants,
 )
 from gemm_ladder.core.describe.launch_shapes import LaunchShape, check_launch
-from gemm_ladder.core.describe.problems import Problem
+from gemm_ladder.core.describe.learned import folder_of
+from gemm_ladder.core.describe.problems import Problem, Size
 from gemm_ladder.core.describe.settings import Method, load_settings
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
 from gemm_ladder.core.describe.sizes import parse_length, parse_shape
@@ -29,8 +31,11 @@ from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.buffers import Fill
 from gemm_ladder.study.cli import own_code
 from gemm_ladder.study.importing.arrays import read_array
+from gemm_ladder.study.results.winners import tuned_for
 
 MOST_SAVED_ELEMENTS = 2**25  # about 400 MB of text
+
+Inputs = tuple[list[Size], Fill | list[Array]]
 
 
 class Request(NamedTuple):
@@ -38,16 +43,26 @@ class Request(NamedTuple):
     kernels: dict[str, Kernel]  # the study's
     name: str
     kernel: Kernel  # for the type that was asked for
-    problem: Problem
     changes: Setting  # by -D, to a kernel of the study
-    inputs: Fill | list[Array]
     launch: LaunchShape | None  # if the user gave any of it
+    problems: list[Problem]  # one for each size
+    inputs: Fill | list[Array]
     method: Method
     files: list[Path]  # to save the inputs and the two results in
 
+    @property
+    def launched(self) -> Kernel:
+        return self.launch.given_to(self.kernel) if self.launch else self.kernel
 
-def read_requests(arguments: argparse.Namespace) -> list[Request]:
-    """One for each size."""
+    def tuned(self, card: DriverFacts) -> "Request":
+        """With the winners that the study has for this card."""
+        folder = self.study.results / folder_of(self.study, card)
+        kernels = with_variants(tuned_for(folder, self.kernels))
+        kernel = kernels.get(self.name, self.kernel).in_type(self.kernel.precision.dtype)
+        return self._replace(kernels=kernels, kernel=kernel.with_setting(self.changes))
+
+
+def read_request(arguments: argparse.Namespace) -> Request:
     study, name, changes = find_study(), arguments.kernel.strip(), Setting()
     if own_code.names_a_file(name):
         kernels, kernel = _kernels(study, [BASELINE]), own_code.kernel_from(name, arguments, study)
@@ -61,25 +76,23 @@ def read_requests(arguments: argparse.Namespace) -> list[Request]:
             raise StudyError(f"-D is not for {name}, whose tile configurations set its parameters.")
         kernel = kernel.in_type(arguments.type or kernel.precision.dtype).with_setting(changes)
     kernel_named(BASELINE, kernels)
-    sizes = arguments.size.split(",") if arguments.size else [None]
-    if sizes[1:] and (arguments.inputs or arguments.save or arguments.profile):
-        raise StudyError("--inputs, --save and --profile are for one size at a time.")
     budget = {"cpu_seconds": arguments.cpu_seconds} if arguments.cpu_seconds else {}
     method, launch = load_settings(study, budget).method, _launch(kernel, arguments)
 
-    requests = []
+    parse: Any = parse_length if kernel.on_vectors else parse_shape
+    sizes: list[Size] = list(map(parse, arguments.size.split(","))) if arguments.size else []
+    if sizes[1:] and (arguments.inputs or arguments.save or arguments.profile):
+        raise StudyError("--inputs, --save and --profile are for one size at a time.")
+    sizes, inputs = (_from_files if arguments.inputs else _filled)(kernel, sizes, arguments)
     for size in sizes:
-        problem, inputs = _inputs(kernel, size, arguments)
-        if launch and (warning := check_launch(kernel, launch, problem.size)):
+        if launch and (warning := check_launch(kernel, launch, size)):
             _warn(warning)
-        files = _files(arguments.save, problem) if arguments.save else []
-        requests.append(
-            Request(study, kernels, name, kernel, problem, changes, inputs, launch, method, files)
-        )
-    if all(refusals := [kernel.refusal(each.problem.size) for each in requests]):
+    if all(refusals := list(map(kernel.refusal, sizes))):
         exchanged = ", as it is column-major and is called with m and n exchanged"
         raise StudyError(f"{name} {refusals[0]}{exchanged * kernel.description.column_major}.")
-    return requests
+    problems = list(map(kernel.problem, sizes))
+    files = _files(arguments.save, *problems) if arguments.save else []
+    return Request(study, kernels, name, kernel, changes, launch, problems, inputs, method, files)
 
 
 def _kernels(study: Study, needed: Collection[str]) -> dict[str, Kernel]:
@@ -99,28 +112,23 @@ def _warn(text: str) -> None:
     print(f"Warning: {text}", file=sys.stderr)
 
 
-def _inputs(
-    kernel: Kernel, text: str | None, arguments: argparse.Namespace
-) -> tuple[Problem, Fill | list[Array]]:
-    typed = None if text is None else (parse_length if kernel.on_vectors else parse_shape)(text)
-    if not arguments.inputs:
-        if not typed and (kernel.description.as_written or arguments.gpu) and not kernel.on_vectors:
-            typed = HEADLINE.rounded_up(kernel.multiples)
-        if not typed:
-            raise StudyError("Give a SIZE, or your own files with --inputs.")
-        if not kernel.precision.bound and arguments.fill not in (None, "integers"):
-            raise StudyError(f"--fill {arguments.fill} has fractions, which int32 cannot hold.")
-        usual: Fill = "normal" if kernel.precision.bound else "integers"
-        return kernel.problem(typed), arguments.fill or usual
+def _filled(kernel: Kernel, typed: list[Size], arguments: argparse.Namespace) -> Inputs:
+    has_a_usual_size = (kernel.description.as_written or arguments.gpu) and not kernel.on_vectors
+    if not (typed or has_a_usual_size):
+        raise StudyError("Give a SIZE, or your own files with --inputs.")
+    fill: Fill = arguments.fill or ("normal" if kernel.precision.bound else "integers")
+    if fill != "integers" and not kernel.precision.bound:
+        raise StudyError(f"--fill {fill} has fractions, which int32 cannot hold.")
+    return typed or [HEADLINE.rounded_up(kernel.multiples)], fill
 
+
+def _from_files(kernel: Kernel, typed: list[Size], arguments: argparse.Namespace) -> Inputs:
     paths, wanted = arguments.inputs, 1 if kernel.operation == "minimum" else 2
     if len(paths) != wanted:
         raise StudyError(f"--inputs needs {wanted} for {kernel.operation}, and got {len(paths)}.")
     arrays = [read_array(path, kernel.precision.dtype, arguments.decimal, _warn) for path in paths]
-    sizes = " and ".join(
-        f"{path} is {' x '.join(map(str, array.shape))}"
-        for path, array in zip(paths, arrays, strict=True)
-    )
+    sides = (" x ".join(map(str, array.shape)) for array in arrays)
+    sizes = " and ".join(map("{} is {}".format, paths, sides))
     first, last = arrays[0], arrays[-1]
     if kernel.on_vectors:
         if first.squeeze().shape != last.squeeze().shape:
@@ -130,9 +138,9 @@ def _inputs(
         raise StudyError(f"{sizes}: both must be matrices, and A's columns must match B's rows.")
     else:
         size = Shape(len(first), last.shape[1], len(last))
-    if typed and typed != size:
+    if typed and typed != [size]:
         raise StudyError(f"The size is {arguments.size}, but {sizes}. Leave the size out.")
-    return kernel.problem(size), arrays
+    return [size], arrays
 
 
 def _launch(kernel: Kernel, arguments: argparse.Namespace) -> LaunchShape | None:

@@ -49,7 +49,7 @@ def _calls(params: ProfileParams, context: DeviceContext, kept: Path | None) -> 
         program = [sys.executable, "-m", "gemm_ladder.study.jobs", ".launch_once"]
         command = [*program, *map(str, (given, gate, setup))]
         timeout = OPENING_SECONDS + params.method.hang_seconds
-        calls = profile(command, sm, Path(folder, "export.csv"), timeout, kept, take_the_card)
+        calls = profile(command, sm, timeout, kept, take_the_card)
         context.note(states[0]._replace(setup=Setup.model_validate_json(setup.read_text())))
     return calls
 

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
+from typing import Any
 
 from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.errors import MissingToolError
@@ -105,6 +106,12 @@ def isolated(
         process.kill()
         process.join()
         inbox.close()
+
+
+def answer_of(probe: Callable[[], Any]) -> Any:
+    """Asked in another process, since one that has started CUDA cannot fork."""
+    (answer,) = isolated(lambda send: send(probe()), OPENING_SECONDS, OPENING_SECONDS)
+    return answer
 
 
 def _child(work: Callable[[Send], None], outbox: Connection) -> None:

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -69,7 +70,6 @@ def metrics_on(sm: int) -> dict[str, str]:
 def profile(
     command: Sequence[str],
     sm: int,
-    export: Path,
     timeout_seconds: float,
     kept: Path | None = None,
     meanwhile: Callable[[], None] = lambda: None,
@@ -85,12 +85,13 @@ def profile(
     names = metrics_on(sm)
     options = (
         *("--clock-control", "none", "--profile-from-start", "off", "--metrics", ",".join(names)),
-        *("--csv", "--page", "raw", "--print-units", "base", "--log-file", str(export)),
+        *("--csv", "--page", "raw", "--print-units", "base"),
         *(("--export", str(kept), "--force-overwrite") if kept else ()),
     )
-    export.write_text("")
-    said = _run([ncu, *options, *command], timeout_seconds, meanwhile)
-    text = export.read_text(errors="replace")
+    with tempfile.TemporaryDirectory() as folder:
+        (export := Path(folder, "export.csv")).touch()
+        logged = [ncu, *options, "--log-file", str(export), *command]
+        said, text = _run(logged, timeout_seconds, meanwhile), export.read_text(errors="replace")
     if "ERR_NVGPUCTRPERM" in text + said:
         raise NoProfileError(NO_PERMISSION)
     try:

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from gemm_ladder.study.cli.exchange import export
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("card", metavar="CARD", help="its folder in results/, such as rtx3090")
@@ -10,7 +12,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from gemm_ladder.study.cli.exchange import export
-
     print(export(arguments.card, arguments.file))
     return 0

@@ -13,31 +13,29 @@ import re
 import shutil
 from pathlib import Path
 
+import yaml
+
+from gemm_ladder.core.describe.as_written import search_path
+from gemm_ladder.core.describe.kernels import find_descriptions, load_kernel
+from gemm_ladder.core.describe.precisions import FP32, PRECISIONS
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.files import read_text, write_atomically
 from gemm_ladder.core.folders import Study, enclosing_study, shown
-from gemm_ladder.study.cli import own_code
+from gemm_ladder.study.cli import own_code, try_compile
 
 STARTER = Path(__file__).parents[1] / "starter"
 LONGEST_NAME = 64  # it becomes part of longer file names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", help="such as my_tiles")
-    parser.add_argument(
-        "--from",
-        dest="file",
-        metavar="FILE",
-        help="a CUDA file, or FILE.py:FUNCTION; it is copied unchanged, with what it includes",
-    )
-    parser.add_argument("--type", type=str.lower, help="such as float16; default: float32")
+    add = parser.add_argument
+    add("name", metavar="NAME", help="such as my_tiles")
+    add("--from", dest="file", help="a CUDA file or FILE.py:FUNCTION, copied with what it includes")
+    add("--type", type=str.lower, help="such as float16; default: float32")
     own_code.add_arguments(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from gemm_ladder.core.describe.kernels import find_descriptions, load_kernel
-    from gemm_ladder.study.cli import try_compile
-
     name, study = arguments.name, enclosing_study()
     _check_name(name)
     if study is None:
@@ -59,16 +57,12 @@ def main(arguments: argparse.Namespace) -> int:
             shutil.rmtree(place) if place.is_dir() else place.unlink(missing_ok=True)
         raise
     others = f", {len(files) - 2} more that it needs," * (len(files) > 2)
-    print(
-        f"Wrote {shown(source)}{others} and {shown(description)}. To check and time the kernel:\n"
-    )
-    print(f"  snakemake --cores 1 --config kernels={name}")
+    print(f"Wrote {shown(source)}{others} and {shown(description)}. To check and time the kernel:")
+    print(f"\n  snakemake --cores 1 --config kernels={name}")
     return 0
 
 
 def _starter(name: str, arguments: argparse.Namespace, study: Study) -> dict[Path, bytes]:
-    from gemm_ladder.core.describe.precisions import FP32, PRECISIONS
-
     own_code.refuse_options(arguments, "which --from names", "inexact", "D")
     if not (precision := PRECISIONS.get(arguments.type or FP32.dtype)):
         raise unknown("type", arguments.type, PRECISIONS)
@@ -84,15 +78,11 @@ def _starter(name: str, arguments: argparse.Namespace, study: Study) -> dict[Pat
 
 def _copies(name: str, arguments: argparse.Namespace, study: Study) -> dict[Path, bytes]:
     """In a folder of their own, placed among each other as they were. The description is last."""
-    import yaml
-
-    from gemm_ladder.core.describe.as_written import search_path
-    from gemm_ladder.study.cli.try_compile import check_function
 
     kernel = own_code.kernel_from(arguments.file.strip(), arguments, study)
     source, *_ = files = list(kernel.files)
     if kernel.description.function:  # a package elsewhere is imported from where it is
-        check_function(kernel)
+        try_compile.check_function(kernel)
         given = kernel.source_paths
         files = [path for path in files if source.parent in path.parents or path in given]
     searched = (*kernel.include_folders, *search_path())
