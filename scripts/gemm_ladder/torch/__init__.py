@@ -12,6 +12,7 @@ if not find_spec("torch"):
 
 from gemm_ladder.torch.custom_op import matmul
 from gemm_ladder.torch.overrides import disable, enable, enabled
+from gemm_ladder.torch.sdpa import attention
 from gemm_ladder.torch.tally import summary
 
-__all__ = ["disable", "enable", "enabled", "matmul", "summary"]
+__all__ = ["attention", "disable", "enable", "enabled", "matmul", "summary"]
