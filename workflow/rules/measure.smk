@@ -1,4 +1,4 @@
-from gemm_ladder.study.plan.params import ceilings_params, profile_params, time_params, train_params
+from gemm_ladder.study.plan.params import attention_params, ceilings_params, profile_params, time_params, train_params
 
 MEASURING_CODE = code("core/api.py", "core/vectors.py", "*/gpu/*.*", "study/check/*.py", "study/measure/*.*", "study/experiments/**/*.py", "study/jobs/context.py")
 TIMING_THE_HOST = ("cpu", "host_cost")
@@ -79,3 +79,21 @@ rule train_models:
         "Training models on {wildcards.gpu}"
     shell:
         "{JOB}.train_models {input.job:q} {STARTED} {output:q} {log:q}"
+
+
+# Checks our attention, and times it beside PyTorch's.
+rule time_attention:
+    input:
+        MEASURING_CODE,
+        code("study/jobs/time_attention.py", "torch/sdpa.py"),
+        job=on_file(attention_params),
+    output:
+        "build/{gpu}/attention.json",
+    log:
+        "build/{gpu}/logs/attention.log",
+    resources:
+        **in_the_queue(QUEUE),
+    message:
+        "Timing attention on {wildcards.gpu}"
+    shell:
+        "{JOB}.time_attention {input.job:q} {STARTED} {output:q} {log:q}"

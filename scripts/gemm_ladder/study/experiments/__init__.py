@@ -6,6 +6,7 @@ An `Experiment` in any module here has its table, and its rows in the templates.
 import importlib
 import pkgutil
 
+from gemm_ladder.study.experiments.attention import AttentionTiming
 from gemm_ladder.study.experiments.experiment import Experiment
 from gemm_ladder.study.experiments.training import TRAINING_TABLES
 from gemm_ladder.study.results.rows import TUNING_TABLES, Ceiling, Counter, Resources, Row
@@ -25,6 +26,6 @@ TIMING_TABLES = tuple(each.row for each in EXPERIMENTS.values())
 CARD_TABLES: tuple[type[Row], ...] = (
     *TIMING_TABLES,
     *TUNING_TABLES,
-    *(Counter, Ceiling, Resources),
+    *(Counter, Ceiling, Resources, AttentionTiming),
     *TRAINING_TABLES,
 )

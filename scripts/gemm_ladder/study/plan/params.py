@@ -131,10 +131,15 @@ def profile_params(plan: Plan, gpu: str, kernel: str) -> str:
     ).model_dump_json()
 
 
-def train_params(plan: Plan, gpu: str) -> str:
+def attention_params(plan: Plan, gpu: str) -> str:
+    return train_params(plan, gpu, plan.attention.code_hash)
+
+
+def train_params(plan: Plan, gpu: str, code_hash: str = "") -> str:
     versions = (each.version for each in metadata.distributions(name="torch"))
     return TrainParams(
-        **_on_card(plan, gpu, plan.kernel_on(gpu, AUTO).code_hash), pytorch=next(versions, "")
+        **_on_card(plan, gpu, code_hash or plan.kernel_on(gpu, AUTO).code_hash),
+        pytorch=next(versions, ""),
     ).model_dump_json()
 
 

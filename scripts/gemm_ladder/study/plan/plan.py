@@ -4,6 +4,7 @@ import itertools
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any
 
 from gemm_ladder.core.describe.cards import (
@@ -27,6 +28,7 @@ from gemm_ladder.core.describe.sizes import by_work
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.folders import Study, shown
 from gemm_ladder.study.experiments import CARD_TABLES, EXPERIMENTS, OPTIONAL
+from gemm_ladder.study.experiments.attention import ATTENTION, CASES, AttentionTiming
 from gemm_ladder.study.experiments.experiment import Point
 from gemm_ladder.study.experiments.sizes import ColdTiming, VariantTiming
 from gemm_ladder.study.experiments.training import TRAINING_TABLES, Training
@@ -36,7 +38,7 @@ from gemm_ladder.study.results.rows import Ceiling, Counter, Timing
 from gemm_ladder.study.results.runs import card_folders, read_runs
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.tables import read_table
-from gemm_ladder.study.results.winners import dropped_winners, tuned_for
+from gemm_ladder.study.results.winners import attention_hash, dropped_winners, tuned_for
 
 # Targets that time a part of the main table, and stage their rows under their own names.
 QUICK, HALF = PARTS_OF_MAIN_TABLE = ("quick", "fp16")
@@ -174,6 +176,11 @@ class Plan(Cards):
             notices.insert(0, "Nothing was tuned: no chosen kernel lists values under `tuning`.")
         return " ".join(filter(None, notices))
 
+    @property
+    def attention(self) -> Any:
+        """As much of a kernel as its rows need."""
+        return SimpleNamespace(code_hash=attention_hash(self.study))
+
     def cards(self, goals: Collection[str]) -> list[str]:
         """Those that this call stores rows for."""
         return list(self.targets if "compile_all" in goals else self.gpus)
@@ -217,6 +224,10 @@ class Plan(Cards):
         yield from (f"own/{table}" for table in own)
         if AUTO in self.selected and asks_for(Training.table):
             yield Training.table
+        if asks_for(ATTENTION) and (
+            AUTO in self.selected or ATTENTION in self.settings.experiments
+        ):
+            yield ATTENTION
         for kernel in kernels:
             yield from self._main_stages(gpu, kernel.name, asks_for(HALF))
             if self.profile_problems(gpu, kernel.name):
@@ -242,6 +253,8 @@ class Plan(Cards):
             return bool(rows(Ceiling, [(probe, {}) for probe in self.probes.values()]))
         if kind == Training.table:
             return all(rows(table, [(self.kernel_on(gpu, AUTO), {})]) for table in TRAINING_TABLES)
+        if kind == ATTENTION:
+            return bool(rows(AttentionTiming, [(self.attention, {"case": case}) for case in CASES]))
         if kind == "profiled":
             kernel, problems = self.kernel_on(gpu, name), self.profile_problems(gpu, name)
             wanted = [(kernel, {"kernel": name} | problem.columns) for problem in problems]
@@ -272,8 +285,8 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
     for kernel in kernels.values():
         _check_experiments(kernel)
     for name in settings.experiments:
-        if name not in OPTIONAL:
-            raise unknown("experiment", name, OPTIONAL)
+        if name not in (*OPTIONAL, ATTENTION):
+            raise unknown("experiment", name, (*OPTIONAL, ATTENTION))
     usual = [name for name, kernel in kernels.items() if not kernel.description.rival]
     wanted = [kernel_named(name, kernels) for name in settings.kernels or usual]
     selected = [name for name, kernel in kernels.items() if kernel in wanted]

@@ -1,5 +1,6 @@
 """The study's kernels as tuning left them on one card, and the rows that they have outdated."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
@@ -13,7 +14,9 @@ from gemm_ladder.core.describe.kernels import (
     with_variants,
 )
 from gemm_ladder.core.describe.learned import Learned, with_winners
+from gemm_ladder.core.describe.sources import python_code
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.files import read_text
 from gemm_ladder.core.folders import Study, shown
 from gemm_ladder.study.results.rows import Ceiling, Finalist, Row, Status, Timing, Trial
 from gemm_ladder.study.results.tables import read_table, table_path
@@ -53,6 +56,11 @@ def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel
         raise StudyError(f"{shown(table_path(card_folder, Finalist))}: {error}") from None
 
 
+def attention_hash(study: Study) -> str:
+    code = [python_code(read_text(path)) for path in study.files("kernels/attention/*.py")]
+    return hashlib.sha256(repr(code).encode()).hexdigest()[:12]
+
+
 def staleness() -> IsStale:
     """A row is stale if the study that holds it has other code for its kernel now."""
     probes = cache(load_probes)
@@ -76,6 +84,8 @@ def staleness() -> IsStale:
         cells, declared = dict(row), vars(row)  # a user's `variant` or `dtype` may mean anything
         if not (study := study_of(folder)) or "code_hash" not in cells:
             return False
+        if row.table == "builtin/attention":
+            return bool(cells["code_hash"] != attention_hash(study))
         if isinstance(row, Ceiling):
             probe = probes(study).get(row.ceiling, probes(study)["ceilings"])
             return row.code_hash != probe.code_hash

@@ -1,0 +1,91 @@
+"""Checks a case of the attention experiment, and then times it in turns with PyTorch's backends."""
+
+import statistics
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.functional import scaled_dot_product_attention
+
+from gemm_ladder.core.errors import MissingToolError
+from gemm_ladder.study.check.attention import Inputs, compile_ahead, hard_inputs, judge
+from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.experiments.attention import CASES, DIRECTIONS, Case
+from gemm_ladder.study.measure.isolate import Send
+from gemm_ladder.torch import attention
+
+DEVICE = "cuda"
+TURNS, CALLS_IN_A_TURN = 7, 2
+GATE_CYCLES = 12_000_000  # for which the card waits, so that it finds a turn's launches queued
+
+
+def inputs_of(case: Case) -> Inputs:
+    """Laid out as a model's projections leave them."""
+    generator = torch.Generator(DEVICE).manual_seed(0)
+    normal = partial(torch.randn, device=DEVICE, generator=generator)
+    q, k, v, grad = (
+        normal(case.batch, case.length, heads, case.head_size).transpose(1, 2)
+        for heads in (case.heads, case.kv_heads, case.kv_heads, case.heads)
+    )
+    bias = normal(1, case.heads, case.length, case.length) if case.mask == "bias" else None
+    return Inputs(q, k, v, grad, bias, case.mask == "causal")
+
+
+def measure_all(send: Send) -> None:
+    """Sends each row's key and columns."""
+    if DEVICE == "cuda" and not torch.cuda.is_available():
+        raise MissingToolError(f"PyTorch {torch.__version__} cannot use the card")
+    compile_ahead(attention, map(inputs_of, CASES.values()))
+    for name, case in CASES.items():
+        for direction, columns in zip(DIRECTIONS, _measure(case), strict=True):
+            send(f"{name}, {direction}: {columns}")
+            send(((name, direction), columns))
+
+
+def _measure(case: Case) -> Iterator[dict[str, Any]]:
+    """The columns for each direction. The hard inputs are smaller, but run the same code."""
+    small = case._replace(batch=min(case.batch, 16), length=256 + case.length % 16)
+    inputs = inputs_of(case)
+    for name, each in (*hard_inputs(inputs_of(small)), ("the case itself", inputs)):
+        verdict = judge(attention, each)
+        if verdict.faults:
+            raise WrongResultError(f"on {name}, {verdict.faults[0]}")
+
+    backends = {"math": _by(SDPBackend.MATH)}
+    if case.heads == case.kv_heads:  # in FP32, nothing else takes grouped heads
+        backends["efficient"] = _by(SDPBackend.EFFICIENT_ATTENTION)
+    for run, results in ((inputs.output, 1), (inputs.results, None)):
+        calls = {name: partial(run, each) for name, each in (backends | {"": attention}).items()}
+        turns = [[_seconds(call) for call in calls.values()] for _ in range(TURNS)]
+        *theirs, ours = map(statistics.median, zip(*turns, strict=True))
+        best, name = min(zip(theirs, backends, strict=True))
+        yield {
+            "seconds": ours,
+            "vs_baseline": best / ours,
+            "baseline": name,
+            "baseline_seconds": best,
+            "rel_error": max(verdict.errors[:results]),
+            "baseline_rel_error": max(judge(backends[name], inputs).errors[:results]),
+        }
+
+
+def _by(backend: SDPBackend) -> Callable[..., Tensor]:
+    def attend(*tensors: Tensor, **options: Any) -> Tensor:
+        with sdpa_kernel(backend):
+            return scaled_dot_product_attention(*tensors, **options)
+
+    return attend
+
+
+def _seconds(call: Callable[[], Any]) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    torch.cuda._sleep(GATE_CYCLES)
+    start.record()
+    for _ in range(CALLS_IN_A_TURN):
+        call()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end) / 1e3 / CALLS_IN_A_TURN)

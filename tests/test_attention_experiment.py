@@ -1,0 +1,89 @@
+"""The attention experiment, from its setting to its section of the report."""
+
+import itertools
+import shutil
+from pathlib import Path
+
+import pytest
+from reports import Report
+from rows import START
+from studies import REPOSITORY, RTX3090, snakemake
+from test_training import in_this_process
+
+from gemm_ladder.study.experiments.attention import CASES, Case
+from gemm_ladder.study.jobs import time_attention
+from gemm_ladder.study.plan.params import TrainParams, attention_params
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.results.publish import publish
+from gemm_ladder.study.results.staged import StagedRows
+
+
+@pytest.fixture
+def measure(study, fake_card, monkeypatch):
+    """On the CPU, where `attention` is PyTorch's. The baseline takes 600 us, and ours 200."""
+    torch = pytest.importorskip("torch")
+    from gemm_ladder.study.measure import attention
+
+    shutil.copytree(
+        REPOSITORY.kernels / "attention", study.kernels / "attention", dirs_exist_ok=True
+    )
+    for name in list(CASES):
+        monkeypatch.delitem(CASES, name)
+    monkeypatch.setitem(CASES, "grouped", Case(1, 2, 1, 16, 8, "causal"))
+    monkeypatch.setattr(attention, "DEVICE", "cpu")
+    times = itertools.cycle([6e-4, 2e-4])
+    monkeypatch.setattr(attention, "_seconds", lambda call: next(times))
+    monkeypatch.setattr("gemm_ladder.study.jobs.context.isolated", in_this_process)
+    torch.set_num_threads(1)
+    return attention
+
+
+def run_job(study):
+    params = TrainParams.model_validate_json(attention_params(make_plan(study, {}), "rtx3090"))
+    time_attention.main(params, START.isoformat(), "staged.json", "attention.log")
+    return StagedRows.read(Path("staged.json"))
+
+
+def is_planned(study, goal="all", **settings):
+    return "attention" in make_plan(study, settings).stages("rtx3090", [goal], [])
+
+
+def test_it_runs_when_asked_for_until_it_is_stored_and_again_once_its_code_changes(study, measure):
+    def is_missing():
+        return is_planned(study, experiments="attention", measure="missing")
+
+    assert (is_planned(study), is_missing()) == (False, True)
+    publish(study.results / "rtx3090", [run_job(study)])
+    page = Report(study).page()
+    assert (
+        "| `grouped` | 1, 2 on 1, 16, 8 | causal | `math` | 200 | 3.00 \N{MULTIPLICATION SIGN} |"
+        in page
+    )
+    assert "| Geometric mean | | | | | 3.00 " in page
+    assert not is_missing()
+
+    with (study.kernels / "attention/halves.py").open("a") as source:
+        source.write("TOP = 1\n")
+    assert is_missing()
+    assert "| `grouped` stale |" in Report(study).page()
+
+
+def test_a_kernel_that_is_right_only_near_one_gets_no_time(study, measure, monkeypatch):
+    def in_a_fixed_scale(q, k, v, *rest, right=measure.attention, **options):
+        return right(q, k, v + 1e-12 - 1e-12, *rest, **options)
+
+    monkeypatch.setattr(measure, "attention", in_a_fixed_scale)
+    staged = run_job(study)
+    assert [(row.status, row.seconds) for row in staged.rows] == [("wrong", None)] * 2
+    assert "on values of 1e-30, out is off by" in staged.notices[0]
+    publish(study.results / "rtx3090", [staged])
+    assert "| causal | wrong |" in Report(study).page()
+
+
+@pytest.mark.slow
+def test_the_run_goes_on_where_pytorch_cannot_use_the_card(study, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-fake")  # which hides a real one
+    words = ("--config", "sizes=64", "profile=false", "kernels=cublas", "experiments=attention")
+    assert "Attention failed (missing_tool)" in snakemake(study, *words, card=RTX3090, cores=2)
+    assert not (study.results / "rtx3090/builtin/attention.csv").exists()
+    assert (study.results / "rtx3090/timings.csv").exists()
