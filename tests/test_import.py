@@ -1,6 +1,8 @@
 """`gemm-ladder import` on logs and tables, and what it stores."""
 
+import io
 import re
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,6 @@ from studies import contents
 
 from gemm_ladder import load_results
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.study.importing.intake import import_files
 from gemm_ladder.study.importing.store import stored_imports
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -85,7 +86,8 @@ def test_a_size_can_be_given_for_a_table_without_one(study, bring):
 @pytest.mark.parametrize(("name", "kernel"), [("caf\udce9.txt", "caf"), (" .txt", "unnamed")])
 def test_a_kernel_that_is_called_after_its_file_gets_a_name_that_can_be_stored(study, name, kernel):
     Path(name).write_text(LINE)
-    import_files([Path(name)], "t4", [], None, None)
+    with redirect_stdout(io.StringIO()):  # pytest's own takes no such name
+        gemm_ladder("import", name, "--gpu", "t4")
     assert rates(study) == [(kernel, "1024", 200)]
 
 

@@ -1,10 +1,9 @@
 """What a rule can answer."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
-Counters = Mapping[str, float]  # of one launch, by ncu's name, in base units
+from gemm_ladder.study.diagnose.metrics import Counters
 
 
 class Kind(StrEnum):
@@ -27,8 +26,7 @@ class Kind(StrEnum):
         return self.replace("_", " ")
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     kind: Kind
     summary: str
     evidence: Counters
@@ -36,14 +34,12 @@ class Finding:
     subject: str = ""  # the unit, the stall reason or the limiter
 
 
-@dataclass(frozen=True)
-class Passed:
+class Passed(NamedTuple):
     summary: str
     evidence: Counters
 
 
-@dataclass(frozen=True)
-class NotJudged:
+class NotJudged(NamedTuple):
     summary: str
     needs: tuple[str, ...]  # the metrics to add to the profile
 

@@ -1,15 +1,8 @@
 """Faults in how a kernel reaches global, shared and local memory."""
 
 from gemm_ladder.study.diagnose import metrics
-from gemm_ladder.study.diagnose.findings import (
-    Counters,
-    Finding,
-    Kind,
-    Outcome,
-    Passed,
-    cite,
-    lacking,
-)
+from gemm_ladder.study.diagnose.findings import Finding, Kind, Outcome, Passed, cite, lacking
+from gemm_ladder.study.diagnose.metrics import Counters
 from gemm_ladder.study.diagnose.pipes import FULL_PERCENT, percentages
 from gemm_ladder.study.diagnose.warps import stall_cycles
 

@@ -1,5 +1,6 @@
 """ncu's names for the counters that the rules read."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 
@@ -15,45 +16,61 @@ class SharedTraffic(NamedTuple):
     conflicts: str
 
 
-def _share_of_peak(counter: str, cycles: str = "elapsed") -> str:
-    return f"{counter}.avg.pct_of_peak_sustained_{cycles}"
+Counters = Mapping[str, float]  # of one launch, by ncu's name, in base units
+
+KNOWN: set[str] = set()  # what is kept of an export
+LABELS: dict[str, str] = {}  # by what a section, the GUI's summary or an older ncu calls them
 
 
-DURATION = "gpu__time_duration.sum"
-INSTRUCTIONS = "smsp__inst_executed.sum"
+def _metric(name: str, *labels: str) -> str:
+    KNOWN.add(name)
+    LABELS.update(dict.fromkeys(labels, name))
+    return name
 
-GRID_SIZE = "launch__grid_size"
-BLOCK_SIZE = "launch__block_size"
-REGISTERS = "launch__registers_per_thread"
-WAVES = "launch__waves_per_multiprocessor"
-OCCUPANCY = _share_of_peak("sm__warps_active", "active")
+
+def _share(counter: str, *labels: str, cycles: str = "elapsed") -> str:
+    return _metric(f"{counter}.avg.pct_of_peak_sustained_{cycles}", *labels)
+
+
+DURATION = _metric("gpu__time_duration.sum", "duration")
+INSTRUCTIONS = _metric("smsp__inst_executed.sum", "executed instructions")
+
+GRID_SIZE = _metric("launch__grid_size", "grid size")
+BLOCK_SIZE = _metric("launch__block_size", "block size")
+REGISTERS = _metric("launch__registers_per_thread", "registers per thread", "# registers")
+WAVES = _metric("launch__waves_per_multiprocessor", "waves per sm")
+OCCUPANCY = _share("sm__warps_active", "achieved occupancy", cycles="active")
 BLOCK_LIMITS = {
-    "registers": "launch__occupancy_limit_registers",
-    "shared memory": "launch__occupancy_limit_shared_mem",
-    "threads": "launch__occupancy_limit_warps",
-    "the cap on blocks": "launch__occupancy_limit_blocks",
+    "registers": _metric("launch__occupancy_limit_registers", "block limit registers"),
+    "shared memory": _metric("launch__occupancy_limit_shared_mem", "block limit shared mem"),
+    "threads": _metric("launch__occupancy_limit_warps", "block limit warps"),
+    "the cap on blocks": _metric("launch__occupancy_limit_blocks", "block limit sm"),
 }
 
 # Each headline is the largest of several units' figures.
-SM_HEADLINE = _share_of_peak("sm__throughput")
-MEMORY_HEADLINE = _share_of_peak("gpu__compute_memory_throughput")
-FMA = _share_of_peak("sm__pipe_fma_cycles_active")
-ALU = _share_of_peak("sm__pipe_alu_cycles_active")
-FP64 = _share_of_peak("sm__pipe_fp64_cycles_active")
-TENSOR = _share_of_peak("sm__pipe_tensor_cycles_active")
-TENSOR_ON_ADA = _share_of_peak("sm__pipe_tensor_cycles_active_v2")
-LSU = _share_of_peak("sm__inst_executed_pipe_lsu")
-MEMORY_PIPES = _share_of_peak("sm__memory_throughput")
-ISSUE = _share_of_peak("smsp__issue_active", "active")
-L1 = _share_of_peak("l1tex__throughput")
-L1_WHILE_ACTIVE = _share_of_peak("l1tex__throughput", "active")
-L2 = _share_of_peak("lts__throughput")
-DRAM = _share_of_peak("dram__throughput")
-DRAM_IN_SECTIONS = _share_of_peak("gpu__dram_throughput")
+SM_HEADLINE = _share(
+    "sm__throughput", "compute (sm) throughput", "compute throughput", "compute (sm)", "sm"
+)
+MEMORY_HEADLINE = _share("gpu__compute_memory_throughput", "memory throughput", "memory")
+FMA = _share("sm__pipe_fma_cycles_active", "sm: pipe fma cycles active")
+ALU = _share("sm__pipe_alu_cycles_active", "sm: pipe alu cycles active")
+FP64 = _share("sm__pipe_fp64_cycles_active", "sm: pipe fp64 cycles active")
+TENSOR = _share("sm__pipe_tensor_cycles_active", "sm: pipe tensor cycles active")
+TENSOR_ON_ADA = _share("sm__pipe_tensor_cycles_active_v2")
+LSU = _share("sm__inst_executed_pipe_lsu", "sm: inst executed pipe lsu")
+MEMORY_PIPES = _share("sm__memory_throughput", "mem pipes busy")
+ISSUE = _share("smsp__issue_active", "one or more eligible", cycles="active")
+L1 = _share("l1tex__throughput")
+L1_WHILE_ACTIVE = _share(
+    "l1tex__throughput", "l1/tex cache throughput", "sol l1/tex cache", cycles="active"
+)
+L2 = _share("lts__throughput", "l2 cache throughput", "sol l2 cache")
+DRAM = _share("dram__throughput", "dram throughput", "sol dram")
+DRAM_IN_SECTIONS = _share("gpu__dram_throughput")
 
-LOAD_REQUESTS = "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum"
-LOAD_SECTORS = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"
-LOCAL_SECTORS = "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum"
+LOAD_REQUESTS = _metric("l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum")
+LOAD_SECTORS = _metric("l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum")
+LOCAL_SECTORS = _metric("l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum")
 GLOBAL_SECTORS = Need(
     "memory_l2_theoretical_sectors_global", "memory_l2_theoretical_sectors_global_ideal"
 )
@@ -65,10 +82,13 @@ SHARED_LOADS, SHARED_STORES, SHARED_ACCESSES = (
     )
     for operation in ("_op_ld", "_op_st", "")
 )
+KNOWN.update(GLOBAL_SECTORS, SHARED_WAVEFRONTS, SHARED_LOADS, SHARED_STORES, SHARED_ACCESSES)
 
-CYCLES_PER_INSTRUCTION = "smsp__average_warp_latency_per_inst_issued.ratio"
+CYCLES_PER_INSTRUCTION = _metric(
+    "smsp__average_warp_latency_per_inst_issued.ratio", "warp cycles per issued instruction"
+)
 STALLS = {
-    reason: f"smsp__average_warps_issue_stalled_{reason}_per_issue_active.ratio"
+    reason: _metric(f"smsp__average_warps_issue_stalled_{reason}_per_issue_active.ratio")
     for reason in (
         *("barrier", "branch_resolving", "dispatch_stall", "drain", "gmma", "imc_miss"),
         *("lg_throttle", "long_scoreboard", "math_pipe_throttle", "membar", "mio_throttle", "misc"),
@@ -78,30 +98,15 @@ STALLS = {
 }
 
 # No rule reads these, but a reader of a profile looks for them.
-CYCLES = "gpc__cycles_elapsed.max"
-DRAM_RATE = "dram__bytes.sum.per_second"
-DRAM_READ, DRAM_READ_ON_SM120 = "dram__bytes_read.sum", "dram__bytes_op_read.sum"
-TRAFFIC = (
-    *("dram__bytes.sum", DRAM_READ, "dram__bytes_write.sum"),
-    *(DRAM_READ_ON_SM120, "dram__bytes_op_write.sum", "lts__t_bytes.sum"),
-)
+CYCLES = _metric("gpc__cycles_elapsed.max", "elapsed cycles", "cycles")
+DRAM_RATE = _metric("dram__bytes.sum.per_second")
+DRAM_READ, DRAM_READ_ON_SM120 = _metric("dram__bytes_read.sum"), _metric("dram__bytes_op_read.sum")
+KNOWN |= {"dram__bytes.sum", "dram__bytes_write.sum", "dram__bytes_op_write.sum"}
+KNOWN |= {"lts__t_bytes.sum", "sm__cycles_elapsed.max"}
 
 # Each pair gives a duration. All of a kind of unit share a clock, so its average suits any of them.
 CYCLES_AND_CLOCKS = tuple(
     (f"{unit}__cycles_elapsed.{cycles}", f"{unit}__cycles_elapsed.{clock}.per_second")
     for unit in ("gpc", "sm", "smsp")
     for cycles, clock in (("max", "max"), ("avg", "avg"), ("max", "avg"), ("sum", "sum"))
-)
-
-# What is kept of an export.
-KNOWN = frozenset(
-    {
-        *(DURATION, INSTRUCTIONS, GRID_SIZE, BLOCK_SIZE, REGISTERS, WAVES, OCCUPANCY),
-        *(SM_HEADLINE, MEMORY_HEADLINE, FMA, ALU, FP64, TENSOR, TENSOR_ON_ADA, LSU, MEMORY_PIPES),
-        *(ISSUE, L1, L1_WHILE_ACTIVE, L2, DRAM, DRAM_IN_SECTIONS, *BLOCK_LIMITS.values()),
-        *(LOAD_REQUESTS, LOAD_SECTORS, LOCAL_SECTORS, *GLOBAL_SECTORS, *SHARED_WAVEFRONTS),
-        *(*SHARED_LOADS, *SHARED_STORES, *SHARED_ACCESSES),
-        *(CYCLES_PER_INSTRUCTION, *STALLS.values()),
-        *(CYCLES, "sm__cycles_elapsed.max", DRAM_RATE, *TRAFFIC),
-    }
 )

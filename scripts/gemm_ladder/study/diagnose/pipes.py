@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from gemm_ladder.study.diagnose import metrics
-from gemm_ladder.study.diagnose.findings import Counters, Finding, Kind, Outcome, cite, lacking
+from gemm_ladder.study.diagnose.findings import Finding, Kind, Outcome, cite, lacking
+from gemm_ladder.study.diagnose.metrics import Counters
 
 FULL_PERCENT = 70
 TIE_POINTS = 2  # L1's figure includes the load/store pipe's, so the two often tie
@@ -15,68 +16,34 @@ SHORT_NANOSECONDS = 10_000  # starting and draining take most of such a launch
 class Unit(NamedTuple):
     title: str
     metrics: tuple[str, ...]  # the first that a profile has counts
-    headline: str
-    advice: str
 
 
 # Of two that tie, the earlier is named.
 UNITS = {
-    "tensor": Unit(
-        "the tensor pipe",
-        (metrics.TENSOR_ON_ADA, metrics.TENSOR),
-        metrics.SM_HEADLINE,
-        "Close the pauses between stages and tiles. On Hopper use wgmma, since mma.sync gets "
-        "less from each busy cycle.",
-    ),
-    "fma": Unit(
-        "the FMA pipe",
-        (metrics.FMA,),
-        metrics.SM_HEADLINE,
-        "Trim the instructions that are not multiply-adds; beyond that, only tensor cores help.",
-    ),
-    "fp64": Unit(
-        "the FP64 pipe",
-        (metrics.FP64,),
-        metrics.SM_HEADLINE,
-        "If float would do, look for double constants and functions.",
-    ),
-    "lsu": Unit(
-        "the load/store pipe",
-        (metrics.LSU, metrics.MEMORY_PIPES),
-        metrics.SM_HEADLINE,
-        "Issue fewer loads: compute several results a thread, and load 16 bytes at a time.",
-    ),
-    "alu": Unit(
-        "the integer pipe",
-        (metrics.ALU,),
-        metrics.SM_HEADLINE,
-        "Move index arithmetic and bounds checks out of the inner loop.",
-    ),
-    "l1": Unit(
-        "L1 and shared memory",
-        (metrics.L1, metrics.L1_WHILE_ACTIVE),
-        metrics.MEMORY_HEADLINE,
-        "Use each loaded value for more results, with a larger tile of them in registers.",
-    ),
-    "l2": Unit(
-        "L2",
-        (metrics.L2,),
-        metrics.MEMORY_HEADLINE,
-        "Give each block a larger tile, so that it fetches less for each result.",
-    ),
-    "dram": Unit(
-        "DRAM",
-        (metrics.DRAM, metrics.DRAM_IN_SECTIONS),
-        metrics.MEMORY_HEADLINE,
-        "Move fewer bytes: reuse them in larger tiles, or fuse this launch with its neighbour.",
-    ),
-    "issue": Unit(
-        "instruction issue",
-        (metrics.ISSUE,),
-        metrics.SM_HEADLINE,
-        "Execute fewer instructions: unroll, load wider, and simplify the indexing.",
-    ),
+    "tensor": Unit("the tensor pipe", (metrics.TENSOR_ON_ADA, metrics.TENSOR)),
+    "fma": Unit("the FMA pipe", (metrics.FMA,)),
+    "fp64": Unit("the FP64 pipe", (metrics.FP64,)),
+    "lsu": Unit("the load/store pipe", (metrics.LSU, metrics.MEMORY_PIPES)),
+    "alu": Unit("the integer pipe", (metrics.ALU,)),
+    "l1": Unit("L1 and shared memory", (metrics.L1, metrics.L1_WHILE_ACTIVE)),
+    "l2": Unit("L2", (metrics.L2,)),
+    "dram": Unit("DRAM", (metrics.DRAM, metrics.DRAM_IN_SECTIONS)),
+    "issue": Unit("instruction issue", (metrics.ISSUE,)),
 }
+ADVICE = {
+    "tensor": "Close the pauses between stages and tiles. On Hopper use wgmma, since mma.sync gets "
+    "less from each busy cycle.",
+    "fma": "Trim the instructions that are not multiply-adds; beyond that, only tensor cores help.",
+    "fp64": "If float would do, look for double constants and functions.",
+    "lsu": "Issue fewer loads: compute several results a thread, and load 16 bytes at a time.",
+    "alu": "Move index arithmetic and bounds checks out of the inner loop.",
+    "l1": "Use each loaded value for more results, with a larger tile of them in registers.",
+    "l2": "Give each block a larger tile, so that it fetches less for each result.",
+    "dram": "Move fewer bytes: reuse them in larger tiles, or fuse this launch with its neighbour.",
+    "issue": "Execute fewer instructions: unroll, load wider, and simplify the indexing.",
+}
+# A share of the active cycles overstates a unit whose SM was often idle, so a headline caps it.
+CAPS = {metrics.ISSUE: metrics.SM_HEADLINE, metrics.L1_WHILE_ACTIVE: metrics.MEMORY_HEADLINE}
 HEADLINES = {"SM": metrics.SM_HEADLINE, "memory": metrics.MEMORY_HEADLINE}
 MAIN_UNITS = ("fma", "lsu", "l1", "l2", "dram")
 
@@ -86,9 +53,7 @@ def percentages(counters: Counters) -> dict[str, float]:
     found = {}
     for name, unit in UNITS.items():
         if metric := next(iter(cite(counters, *unit.metrics)), None):
-            # A share of the active cycles overstates a unit whose SM was often idle.
-            cap = counters.get(unit.headline) if metric.endswith("_active") else None
-            found[name] = counters[metric] if cap is None else min(counters[metric], cap)
+            found[name] = min(cite(counters, metric, CAPS.get(metric, metric)).values())
     return found
 
 
@@ -130,7 +95,7 @@ def pipe_use(counters: Counters) -> Outcome:
     evidence = cite(counters, *(m for unit in UNITS.values() for m in unit.metrics))
     evidence |= cite(counters, *HEADLINES.values())
     if is_full:
-        return Finding(Kind.BOUND, f"Bound by {figure}.{dram}", evidence, UNITS[name].advice, name)
+        return Finding(Kind.BOUND, f"Bound by {figure}.{dram}", evidence, ADVICE[name], name)
     advice = (
         "The launch is too short to fill any: give it more work, or merge it with another."
         if is_short(counters)

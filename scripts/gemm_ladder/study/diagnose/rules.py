@@ -1,10 +1,12 @@
 """Puts one launch through every rule. docs/method.md explains them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gemm_ladder.study.diagnose import memory, pipes, warps
-from gemm_ladder.study.diagnose.findings import Counters, Finding, NotJudged, Outcome, Passed
+from gemm_ladder.study.diagnose.findings import Finding, NotJudged, Outcome, Passed
+from gemm_ladder.study.diagnose.metrics import Counters
+from gemm_ladder.study.grouping import grouped
 
 # In the order of mending: a fault early in the list distorts the figures of the later rules.
 RULES: dict[str, Callable[[Counters], Outcome]] = {
@@ -18,8 +20,7 @@ RULES: dict[str, Callable[[Counters], Outcome]] = {
 }
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(NamedTuple):
     """Each rule's answer is in one of the three, under the rule's name."""
 
     findings: dict[str, Finding]
@@ -33,10 +34,7 @@ class Diagnosis:
     @property
     def gaps(self) -> dict[str, list[str]]:
         """The rules that could not judge, under each reason."""
-        rules: dict[str, list[str]] = {}
-        for rule, gap in self.not_judged.items():
-            rules.setdefault(gap.summary, []).append(rule)
-        return rules
+        return grouped(self.not_judged, lambda rule: self.not_judged[rule].summary)
 
     @property
     def advice(self) -> str:

@@ -3,15 +3,8 @@
 import math
 
 from gemm_ladder.study.diagnose import metrics
-from gemm_ladder.study.diagnose.findings import (
-    Counters,
-    Finding,
-    Kind,
-    Outcome,
-    Passed,
-    cite,
-    lacking,
-)
+from gemm_ladder.study.diagnose.findings import Finding, Kind, Outcome, Passed, cite, lacking
+from gemm_ladder.study.diagnose.metrics import Counters
 from gemm_ladder.study.diagnose.pipes import HEADLINES, has_a_full_unit, is_short, percentages
 
 LOW_OCCUPANCY_PERCENT = 35
@@ -19,47 +12,33 @@ ON_TENSOR_CORES_PERCENT = 20
 WELL_FILLED = 0.8  # of the places for blocks, over all waves
 READY = ("selected", "not_selected")  # ncu lists them as stalls, but such a warp can run
 
-STALLS = {
-    "lg_throttle": (
-        "for room in the queue of global loads and stores",
-        "Make fewer and wider global accesses, and keep reused values in shared memory.",
-    ),
-    "long_scoreboard": (
-        "for data from global or local memory",
-        "Start loads earlier: fetch the next tile while computing on this one.",
-    ),
-    "mio_throttle": (
-        "for room in the queue of shared-memory accesses",
-        "Read shared memory less often and 16 bytes at a time, and reuse values in registers.",
-    ),
-    "short_scoreboard": (
-        "for data from shared memory",
-        "Remove any bank conflicts, and load the next values into registers a step ahead.",
-    ),
-    "barrier": (
-        "for other warps at a barrier",
-        "Unless those warps wait by design, do more between barriers or use a second buffer.",
-    ),
-    "math_pipe_throttle": (
-        "for a busy arithmetic pipe",
-        "Do less of that arithmetic, or move some of it to another pipe.",
-    ),
-    "wait": (
-        "for the result of an earlier instruction",
-        "Give each thread independent sums to interleave, and unroll.",
-    ),
-    "no_instruction": (
-        "for instructions to be fetched",
-        "In a long launch, unroll less, so that the loop fits the instruction cache.",
-    ),
-    "tex_throttle": (
-        "for room in the texture queue, which GeForce cards also use for FP64",
-        "Make fewer texture accesses, and look for unintended doubles.",
-    ),
-    "gmma": ("for the tensor cores", "Keep one product in flight while preparing the next."),
+WAITS = {
+    "lg_throttle": "for room in the queue of global loads and stores",
+    "long_scoreboard": "for data from global or local memory",
+    "mio_throttle": "for room in the queue of shared-memory accesses",
+    "short_scoreboard": "for data from shared memory",
+    "barrier": "for other warps at a barrier",
+    "math_pipe_throttle": "for a busy arithmetic pipe",
+    "wait": "for the result of an earlier instruction",
+    "no_instruction": "for instructions to be fetched",
+    "tex_throttle": "for room in the texture queue, which GeForce cards also use for FP64",
+    "gmma": "for the tensor cores",
 }
-OTHER_STALL = ("for another reason", "Find the instruction on the Source page of ncu.")
-
+LESS_WAITING = {
+    "lg_throttle": "Make fewer and wider global accesses, and keep reused values in shared memory.",
+    "long_scoreboard": "Start loads earlier: fetch the next tile while computing on this one.",
+    "mio_throttle": "Read shared memory less often and 16 bytes at a time, and reuse values in "
+    "registers.",
+    "short_scoreboard": "Remove any bank conflicts, and load the next values into registers a step "
+    "ahead.",
+    "barrier": "Unless those warps wait by design, do more between barriers or use a second "
+    "buffer.",
+    "math_pipe_throttle": "Do less of that arithmetic, or move some of it to another pipe.",
+    "wait": "Give each thread independent sums to interleave, and unroll.",
+    "no_instruction": "In a long launch, unroll less, so that the loop fits the instruction cache.",
+    "tex_throttle": "Make fewer texture accesses, and look for unintended doubles.",
+    "gmma": "Keep one product in flight while preparing the next.",
+}
 MORE_BLOCKS = {
     "registers": "Use fewer registers: a smaller tile a thread, or __launch_bounds__.",
     "shared memory": "Use less shared memory a block: smaller tiles, or fewer stages.",
@@ -77,8 +56,8 @@ def stall_cycles(counters: Counters) -> dict[str, float]:
 def stalls(counters: Counters) -> Outcome:
     cycles = stall_cycles(counters)
     if not any(cycles.values()):
-        return lacking(counters, *(metrics.STALLS[r] for r in (*READY, *STALLS) if r != "gmma"))
-    is_complete = "selected" in cycles and len(cycles) >= len(STALLS)
+        return lacking(counters, *(metrics.STALLS[r] for r in (*READY, *WAITS) if r != "gmma"))
+    is_complete = "selected" in cycles and len(cycles) >= len(WAITS)
     if not is_complete and metrics.CYCLES_PER_INSTRUCTION not in counters:
         why = "The profile has only some of the stall reasons, and not their total."
         return lacking(counters, metrics.CYCLES_PER_INSTRUCTION, why=why)
@@ -88,13 +67,14 @@ def stalls(counters: Counters) -> Outcome:
     waiting = cycles.get(reason, 0)
     if not is_complete and total - sum(cycles.values()) > max(ready, waiting):
         why = "Most of the waiting has reasons that the profile leaves out."
-        return lacking(counters, *(metrics.STALLS[r] for r in STALLS if r != "gmma"), why=why)
+        return lacking(counters, *(metrics.STALLS[r] for r in WAITS if r != "gmma"), why=why)
     evidence = cite(counters, *map(metrics.STALLS.__getitem__, cycles))
     evidence |= cite(counters, metrics.CYCLES_PER_INSTRUCTION)
     if ready >= waiting:
         summary = f"Warps are ready to run {ready / total:.0%} of the time, above any one stall."
         return Passed(summary, evidence)
-    waits, advice = STALLS.get(reason, OTHER_STALL)
+    waits = WAITS.get(reason, "for another reason")
+    advice = LESS_WAITING.get(reason, "Find the instruction on the Source page of ncu.")
     summary = f"Warps spend {waiting / total:.0%} of their time waiting {waits} ({reason})."
     return Finding(Kind.STALL, summary, evidence, advice, reason)
 

@@ -1,11 +1,10 @@
 """What the words beside a rate say: whose it is, its type, and whether it was measured at all."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from gemm_ladder.study.importing.rates import Item
 from gemm_ladder.study.parsing import units
 
 
@@ -58,7 +57,7 @@ AROUND_A_TYPE = re.compile(r"^(?:[a-z]+(?:\.|::))*(?:__(?:nv_)?)?|(?:_t|:\w+|[ -
 class Caption(NamedTuple):
     name: str  # empty if the words would suit any kernel
     statistic: Statistic
-    may_be_peak: bool = False  # `max` is the best of some runs, or the most that the card can do
+    maximum: str = ""  # its `max`, which is the best of some runs or the most that the card can do
 
 
 def read_caption(text: str) -> Caption:
@@ -68,19 +67,20 @@ def read_caption(text: str) -> Caption:
     found = {word: _statistic(word) for word in words}
     own = [w for w in words if found[w] is None and not re.fullmatch(FILLERS, w)]
     stated = [statistic for statistic in found.values() if statistic is not None]
-    return Caption(" ".join(own), max(stated, default=Statistic.PLAIN), bool(MAXIMUM & {*words}))
+    maximum = "max" if MAXIMUM & {*words} else ""
+    return Caption(" ".join(own), max(stated, default=Statistic.PLAIN), maximum)
 
 
 def _statistic(word: str) -> Statistic | None:
     return next((kind for kind, words in STATISTICS.items() if re.fullmatch(words, word)), None)
 
 
-def most_typical(items: Sequence[Item], caption: Callable[[Item], Caption]) -> list[Item]:
-    """Of each name's items, those with the first statistic that it has."""
+def most_typical(captioned: Sequence[Any]) -> list[Any]:
+    """Of each name's rates or columns, those with the first statistic that it has."""
     first: dict[str, Statistic] = {}
-    for name, statistic, _ in map(caption, items):
+    for name, statistic, _ in (each.caption for each in captioned):
         first[name] = min(statistic, first.get(name, Statistic.EXTREME))
-    return [item for item in items if caption(item).statistic == first[caption(item).name]]
+    return [each for each in captioned if each.caption.statistic == first[each.caption.name]]
 
 
 def type_named(text: str) -> str:

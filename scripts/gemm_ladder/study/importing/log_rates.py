@@ -1,17 +1,10 @@
 """The rates on one line of a log, each with its caption and its time."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
 
-from gemm_ladder.study.importing.captions import (
-    RATE_WORDS,
-    REFERENCES,
-    Caption,
-    Statistic,
-    read_caption,
-)
-from gemm_ladder.study.importing.rates import Quantity, Source
+from gemm_ladder.study.importing import captions
+from gemm_ladder.study.importing.captions import REFERENCES, Caption, Statistic, read_caption
+from gemm_ladder.study.importing.rates import Source, WrittenRate
 from gemm_ladder.study.importing.sizes import GAP, OPEN
 from gemm_ladder.study.parsing import units
 from gemm_ladder.study.parsing.numbers import Token
@@ -38,7 +31,7 @@ RIVAL_BEFORE = re.compile(rf"(?<![\w.])(?:{DIGITS}(?:{JOINT}| \([a-z]+ )|\d+[.,]
 RIVAL_AFTER = re.compile(rf"(?:{JOINT}|,? ){DIGITS}(?= ?(?:$|[,;|/{GAP}](?!\d)|\d))")
 SHARES_THE_UNIT = re.compile(rf"\b([a-z]\w*)[ :=]+({DIGITS})[,;|]? (?:vs )?([a-z]\w*)[ :=]+$")
 # Only after these can digits and a space be nothing but the start of the rate.
-STARTS_A_RATE = re.compile(rf"(?:^|[,;|(\[>{GAP}]|{RATE_WORDS})[ :=]*$")
+STARTS_A_RATE = re.compile(rf"(?:^|[,;|(\[>{GAP}]|{captions.RATE_WORDS})[ :=]*$")
 IS_A_YARDSTICK = re.compile(r"(?:(?:%|\bout) ?of(?: the| an?)?|\N{PLUS-MINUS SIGN}|\+/?-) ?$")
 TAG = re.compile(r" ?(?:[(\[]((?:[a-z]\w* ?)++)[)\]]|([a-z][\w ]*?)(?= ?(?:[,;|)]|vs\b|$)))")
 OTHER_FIGURES = re.compile(
@@ -48,36 +41,19 @@ OTHER_FIGURES = re.compile(
 PUNCTUATION = re.compile(rf"[,;|:=()\[\]{GAP}]")
 
 
-class LineRate(NamedTuple):
-    caption: Caption
-    rate: Quantity
-    time: Quantity | None
-
-
-def read_rates(line: str, number: int, source: Source) -> list[LineRate]:
+def read_rates(line: str, number: int, source: Source) -> list[WrittenRate]:
     """`line` has lost its sizes. Peaks and spreads are passed over."""
 
-    def quantity(found: re.Match[str], what: str) -> Quantity:
-        token = Token(found["before"] or found["after"], number, what)
-        return Quantity(token, found["unit"] or found["key"])
+    def token(found: re.Match[str], what: str) -> Token:
+        return Token(found["before"] or found["after"], number, what, found["unit"] or found["key"])
 
     line = SEVERAL_TIMES.sub(GAP, IN_ANOTHER_UNIT.sub(r"\1", line))
-    times = [quantity(found, "the time") for found in TIME.finditer(line)]
-    rates: list[tuple[Caption, Quantity]] = []
-    for found, caption in _captioned(TIME.sub(GAP, line), number, source):
-        if rates and not caption.name and caption.statistic != Statistic.PLAIN:
-            caption = caption._replace(name=rates[-1][0].name)  # mine: min 1, max 2
-        if caption.statistic != Statistic.NO_RATE:
-            rates.append((caption, quantity(found, "the rate")))
-    own_times = iter(times if len(rates) == len(times) else [])
-    return [LineRate(caption, rate, next(own_times, None)) for caption, rate in rates]
-
-
-def _captioned(line: str, number: int, source: Source) -> Iterator[tuple[re.Match[str], Caption]]:
-    matches, start = list(RATE.finditer(line)), 0
+    times, line = [token(found, "the time") for found in TIME.finditer(line)], TIME.sub(GAP, line)
     # A GFLOP is an amount of work, unless the line calls it the performance and has no other.
-    rates = [found for found in matches if not (found["unit"] or found["key"]).endswith("p")]
-    matches = rates or (matches if "perf" in line else [])
+    matches = [found for found in RATE.finditer(line) if not token(found, "").unit.endswith("p")]
+    matches = matches or (list(RATE.finditer(line)) if "perf" in line else [])
+    rates: list[WrittenRate] = []
+    start = 0
     for found, following in zip(matches, [*matches[1:], None], strict=False):
         before = line[start : found.start()]
         after = line[found.end() : following.start() if following else None]
@@ -85,7 +61,13 @@ def _captioned(line: str, number: int, source: Source) -> Iterator[tuple[re.Matc
             raise source.error(number, doubt)
         tag = TAG.match(after + (GAP if following else ""))
         start = found.end() + (tag.end() if tag else 0)
-        yield found, _caption(before, (tag[1] or tag[2]) if tag else "", len(matches) == 1)
+        caption = _caption(before, (tag[1] or tag[2]) if tag else "", len(matches) == 1)
+        if rates and not caption.name and caption.statistic != Statistic.PLAIN:
+            caption = caption._replace(name=rates[-1].caption.name)  # mine: min 1, max 2
+        if caption.statistic != Statistic.NO_RATE:
+            rates.append(WrittenRate(token(found, "the rate"), None, caption))
+    own_times = iter(times if len(rates) == len(times) else [])
+    return [rate._replace(time=next(own_times, None)) for rate in rates]
 
 
 def _second_number(found: re.Match[str], before: str, after: str) -> str:
@@ -94,9 +76,8 @@ def _second_number(found: re.Match[str], before: str, after: str) -> str:
     elif (pair := SHARES_THE_UNIT.search(before)) and any(map(REFERENCES.match, pair.groups())):
         rival = re.search(DIGITS, pair[2])
     else:  # past the unit, only a bare number could be read with it
-        rival = (re.match(r" \d", after) and RIVAL_AFTER.match(after)) or RIVAL_BEFORE.search(
-            before
-        )
+        rival = re.match(r" \d", after) and RIVAL_AFTER.match(after)
+        rival = rival or RIVAL_BEFORE.search(before)
     if rival:
         return (
             f"the rate may be {first or found['after']} or {re.findall(DIGITS, rival[0])[0]}. "

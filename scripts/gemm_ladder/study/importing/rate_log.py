@@ -9,16 +9,14 @@ import io
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing import captions
 from gemm_ladder.study.importing.captions import Statistic, most_typical
-from gemm_ladder.study.importing.log_rates import DIGITS, RATE, LineRate, read_rates
+from gemm_ladder.study.importing.log_rates import DIGITS, RATE, read_rates
 from gemm_ladder.study.importing.rates import Source, WrittenRate
 from gemm_ladder.study.importing.sizes import BY, GAP, HAS_NO_UNIT, OPEN, Sizes, take_sizes
 from gemm_ladder.study.parsing import units
-from gemm_ladder.study.parsing.numbers import Token
 
 LONGEST_LINE = 500  # characters of a line that are looked at
 CONTEXT_LINES = 6
@@ -65,54 +63,41 @@ TIMING_WORDS = re.compile(r"average ela\w+ time")
 DEVICE = re.compile(r"^[ \t]*(?:device[ \t]*)?name:[ \t]*(\S.{0,80})", re.IGNORECASE | re.MULTILINE)
 
 
-class _Entry(NamedTuple):
-    announced: str  # the kernel that the log last named
-    found: LineRate
-    dimensions: Sequence[Token]
-    dtype: str
-    is_bare: bool  # its line has nothing else, as a summary's
-    context: list[str]  # its line, and the last few since the rate before
-
-    @property
-    def size(self) -> str:
-        return "x".join(token.text for token in self.dimensions)
-
-
 def read_log(text: str, source: Source) -> list[WrittenRate]:
     numbers = [int(number) for number in SIBOEHM_ANNOUNCEMENT.findall(text)]
     source.usual_names = SIBOEHM_KERNELS if 0 <= max(numbers, default=-1) <= SIBOEHM_LAST else {}
     source.devices = {name.strip(' \t",;') for name in DEVICE.findall(text)}
-    entries = source.within_limit(_entries(text, source))
-    entries = [entry for entry in entries if not entry.is_bare] or entries
-    names, kernels = defaultdict(set), defaultdict(set)
-    for entry in entries:
-        # Where the log names the kernel, words that only vary with the size are remarks.
-        scope = entry.announced, entry.announced != source.unnamed and entry.size
-        names[scope].add(entry.found.caption.name)
-        kernels[entry.found.caption.name].add(entry.announced)
-    mixed = {announced for (announced, _), own in names.items() if len(own) > 1}
-
-    def label(entry: _Entry) -> str:
-        """The words before a rate name its kernel where they set it apart from other rates."""
-        name = entry.found.caption.name
-        if not name or entry.announced not in mixed:
-            return entry.announced
-        return name if len(kernels[name]) == 1 or "cublas" in name else f"{entry.announced} {name}"
-
+    found = source.within_limit(_rates(text, source))
+    rates = [rate for rate, is_bare in found if not is_bare] or [rate for rate, _ in found]
     written = []
-    for (name, *_), runs in grouped(entries, lambda e: (label(e), e.dtype, e.size)).items():
-        first, *_ = runs = most_typical(runs, lambda e: e.found.caption._replace(name=""))
-        for entry in runs:
-            _refuse_another_kernel(first, entry, source)
-            caption, rate, time = entry.found
-            maximum = "max" * (
-                caption.may_be_peak and source.chosen.lower() not in captions.MAXIMUM
-            )
-            written.append(WrittenRate(name, entry.dimensions, rate, time, entry.dtype, maximum))
-    return sorted(written, key=lambda row: row.rate.token.line)
+    for runs in grouped(_named(rates, source), lambda r: (r.label, r.dtype, _size(r))).values():
+        written += (typical := most_typical(runs))
+        for repeat in typical[1:]:
+            _refuse_another_kernel(typical[0], repeat, source)
+    return sorted(written, key=lambda row: row.rate.line)
 
 
-def _entries(text: str, source: Source) -> Iterator[_Entry]:
+def _size(rate: WrittenRate) -> str:
+    return "x".join(token.text for token in rate.dimensions)
+
+
+def _named(rates: Sequence[WrittenRate], source: Source) -> Iterator[WrittenRate]:
+    """The words before a rate name its kernel where they set it apart from other rates."""
+    names, kernels = defaultdict(set), defaultdict(set)
+    for rate in rates:
+        # Where the log names the kernel, words that only vary with the size are remarks.
+        names[rate.label, rate.label != source.unnamed and _size(rate)].add(rate.caption.name)
+        kernels[rate.caption.name].add(rate.label)
+    mixed = {label for (label, _), own in names.items() if len(own) > 1}
+    for rate in rates:
+        label, name = rate.label, rate.caption.name
+        if name and label in mixed:
+            label = name if len(kernels[name]) == 1 or "cublas" in name else f"{label} {name}"
+        yield rate._replace(label=label, caption=rate.caption._replace(name=""))
+
+
+def _rates(text: str, source: Source) -> Iterator[tuple[WrittenRate, bool]]:
+    """Under the kernel last announced, and whether its line has nothing else, as a summary's."""
     sizes, announced, dtype = Sizes(), source.unnamed, captions.USUAL_TYPE
     context: deque[str] = deque(maxlen=CONTEXT_LINES)
     failures, has_rates = [], False
@@ -130,11 +115,9 @@ def _entries(text: str, source: Source) -> Iterator[_Entry]:
         if found := DTYPE.search(line):
             dtype = captions.type_named(found[1].rstrip("."))
         stated, rest = take_sizes(line := SETTINGS.sub(GAP, DTYPE.sub(GAP, line)), number)
-        rates = read_rates(rest, number, source) if "flop" in rest else []
-        if not (rates := most_typical(rates, lambda rate: rate.caption)):
-            if TIMING_WORDS.search(rest) or (
-                stated and not RATE.search(rest) and UNREAD_RATE.search(rest)
-            ):
+        if not (rates := most_typical(read_rates(rest, number, source)) if "flop" in rest else []):
+            is_unread = stated and not RATE.search(rest) and UNREAD_RATE.search(rest)
+            if is_unread or TIMING_WORDS.search(rest):
                 raise source.error(number, "has a time or a size, but no readable GFLOP/s.")
             sizes.announce(stated, line, rest)
             continue
@@ -148,13 +131,12 @@ def _entries(text: str, source: Source) -> Iterator[_Entry]:
         source.left_out += [f"line {number} says {failed[0]}"] if failed else []
         for rate in () if failed else rates:
             own_dtype = captions.type_among(rate.caption.name) or dtype
-            yield _Entry(announced, rate, dimensions, own_dtype, is_bare, list(context))
+            rate = rate._replace(label=announced, dimensions=dimensions, dtype=own_dtype)
+            yield rate._replace(context=list(context)), is_bare
         context.clear()
     for number, word in failures if has_rates else ():
-        raise source.error(
-            number,
-            f"says {word}, but not of which rate. Remove it, with the rates that it is about.",
-        )
+        remedy = "Remove it, with the rates that it is about"
+        raise source.error(number, f"says {word}, but not of which rate. {remedy}.")
 
 
 def _tidy(raw: str) -> str:
@@ -165,7 +147,7 @@ def _tidy(raw: str) -> str:
     return " ".join(re.sub(r"(?<=\d)(?:\s{2,}|\t)(?=\d{3}[.,]\d)", ", ", line).split())
 
 
-def _fault(line: str, rates: Sequence[LineRate]) -> str:
+def _fault(line: str, rates: Sequence[WrittenRate]) -> str:
     if len(line) > LONGEST_LINE + 1:
         return f"has a rate, and is over the limit of {LONGEST_LINE} characters."
     if line.count("(") > line.count(")"):
@@ -174,18 +156,16 @@ def _fault(line: str, rates: Sequence[LineRate]) -> str:
         if others:
             is_range = one.caption.statistic == Statistic.EXTREME
             remedy = "Add the median" if is_range else "Name each, as in mine: 8120.5 GFLOPS"
-            return (
-                f"the rate may be {one.rate.token.text} or {others[0].rate.token.text}. {remedy}."
-            )
+            return f"the rate may be {one.rate.text} or {others[0].rate.text}. {remedy}."
     return ""
 
 
-def _refuse_another_kernel(first: _Entry, repeat: _Entry, source: Source) -> None:
+def _refuse_another_kernel(first: WrittenRate, repeat: WrittenRate, source: Source) -> None:
     """Two rates at one size are no repeats if each has a heading that the other lacks."""
     one, other = (dict(_headings(entry.context)) for entry in (first, repeat))
     if (ours := one.keys() - other.keys()) and (theirs := other.keys() - one.keys()):
         raise source.error(
-            repeat.found.rate.token.line,
+            repeat.rate.line,
             f"{other[min(theirs)]!r} may mean another kernel than {one[min(ours)]!r} at the same "
             "size. Write kernel: NAME above each, or remove the difference if they are repeats.",
         )

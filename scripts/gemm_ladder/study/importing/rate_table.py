@@ -9,7 +9,7 @@ from gemm_ladder.core.errors import unknown
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing import captions
 from gemm_ladder.study.importing.captions import REFERENCES, Caption, read_caption
-from gemm_ladder.study.importing.rates import Quantity, Source, WrittenRate
+from gemm_ladder.study.importing.rates import Source, WrittenRate
 from gemm_ladder.study.importing.sizes import BY, ORDER, Stated
 from gemm_ladder.study.parsing import units
 from gemm_ladder.study.parsing.delimited import Line, Table, find_table, plain
@@ -19,6 +19,7 @@ RATE_CLUE = re.compile("flop", re.IGNORECASE)
 SIZE_CLUE = re.compile(r"(?:^|[,;\t|])\W*(?:[mnk]|size|shape)\W*(?:$|[,;\t|])", re.IGNORECASE)
 TOTALS = ("total", "totals", "grand total", "average")
 LONGEST_HEADER = 200  # columns
+EMPTY = "the {} is empty. Fill it in, or remove the row."
 NVBENCH_TIME = "GPU Time (sec)"
 
 WORDS = r"(?:[^\W\d]\w*\b|[ ()\[\]/%,.])*"
@@ -66,9 +67,9 @@ class Column(NamedTuple):
     def cell(self, line: Line) -> str:
         return " ".join(line.cell(self.place).strip("`*").split())
 
-    def quantity(self, line: Line) -> Quantity:
+    def token(self, line: Line) -> Token:
         what = "the time" if units.nanoseconds(self.unit) else "the rate"
-        return Quantity(Token(self.cell(line), line.number, what), self.unit)
+        return Token(self.cell(line), line.number, what, self.unit)
 
 
 Columns = dict[str, list[Column]]  # by role
@@ -105,37 +106,29 @@ def read_rate_table(table: Table, source: Source) -> Iterator[WrittenRate]:
     for line in table.lines:
         if _is_decoration(line, header):
             continue
+        number, count = line.number, len(line.cells)
         if any(line.cells[width:]):
-            raise source.error(
-                line.number, f"has {len(line.cells)} cells, but the header has {width}."
-            )
+            raise source.error(number, f"has {count} cells, but the header has {width}.")
         if failure := next(_failures(line, columns), None):
-            source.left_out.append(
-                f"line {line.number} has {failure.title} {failure.cell(line)[:40]}"
-            )
+            source.left_out.append(f"line {number} has {failure.title} {failure.cell(line)[:40]}")
             continue
         cards |= {plain(column.cell(line)) for column in columns["card"][:1]} - {""}
         source.devices |= {c.cell(line) for c in columns["card"] if "name" in plain(c.title)} - {""}
         if len(cards) > 1:
-            raise source.error(line.number, "a second card begins. Give each a file of its own.")
+            raise source.error(number, "a second card begins. Give each a file of its own.")
         kernel = _kernel(line, names) if names else source.unnamed
         filled = [(rate, time) for rate, time in zip(rates, times, strict=True) if rate.cell(line)]
         if not (kernel and filled):
-            empty = "rate" if kernel else "kernel"
-            raise source.error(line.number, f"the {empty} is empty. Fill it in, or remove the row.")
+            raise source.error(number, EMPTY.format("rate" if kernel else "kernel"))
         settings = {column.title.lower(): column.cell(line) for column in others}
         dimensions = _dimensions(line, columns, settings, units.nanoseconds(rates[0].unit), source)
         for rate, time in filled:
             is_named = len(rates) > 1 or (source.unit and not names)
-            yield WrittenRate(
-                (is_named and rate.caption.name) or kernel,
-                dimensions,
-                rate.quantity(line),
-                time.quantity(line) if time and time.cell(line) else None,
-                captions.type_among(rate.caption.name) or _dtype(line, columns),
-                rate.title if rate.caption.may_be_peak and not source.chosen else "",
-                settings,
-            )
+            label = (is_named and rate.caption.name) or kernel
+            dtype = captions.type_among(rate.caption.name) or _dtype(line, columns)
+            figures = rate.token(line), time.token(line) if time and time.cell(line) else None
+            caption = rate.caption._replace(maximum=rate.caption.maximum and rate.title)
+            yield WrittenRate(*figures, caption, label, dimensions, dtype, settings)
 
 
 def _by_role(titles: Sequence[str]) -> Columns:
@@ -164,9 +157,8 @@ def _rate_columns(columns: Columns, has_kernels: bool, source: Source, line: int
             titles = (column.title for column in rates or offered)
             raise unknown(f"column for --rate in {source.path}:", chosen, titles)
         rates, bare = [column for column in named[:1] if column.unit], named[:1]
-    if not (
-        rates := rates or [column._replace(unit=source.unit) for column in bare if source.unit]
-    ):
+    rates = rates or [column._replace(unit=source.unit) for column in bare if source.unit]
+    if not rates:
         listed = " and ".join(column.title for column in bare) or "the table"
         raise source.error(
             line,
@@ -177,7 +169,7 @@ def _rate_columns(columns: Columns, has_kernels: bool, source: Source, line: int
         return rates
     # A GFLOP is an amount of work, where a GFLOP/s stands beside it.
     kept = [column for column in rates if not column.unit.endswith("p")] or rates
-    kept = captions.most_typical(kept, lambda column: column.caption)
+    kept = captions.most_typical(kept)
     if has_kernels:
         kept = [column for column in kept if not REFERENCES.match(column.caption.name)]
         kept = [column for column in kept if not column.caption.name] or kept
@@ -189,13 +181,10 @@ def _rate_columns(columns: Columns, has_kernels: bool, source: Source, line: int
         )
     by_kernel = grouped(kept, lambda column: "" if has_kernels else column.caption.name).values()
     for first, *others in by_kernel:
-        # The same rate may stand again in another unit.
-        for other in (
-            c for c in others if c.caption != first.caption or c.unit[0] == first.unit[0]
-        ):
-            raise source.error(
-                line, f"the rate may be {first.title} or {other.title}. Choose one with --rate."
-            )
+        for other in others:  # the same rate may stand again in another unit
+            if other.caption != first.caption or other.unit[0] == first.unit[0]:
+                either = f"{first.title} or {other.title}"
+                raise source.error(line, f"the rate may be {either}. Choose one with --rate.")
     return [first for first, *_ in by_kernel]
 
 
@@ -240,21 +229,17 @@ def _dimensions(
         if len(stated.axes) == 3 and len(column.order) != 1:
             break
         if not (cell := column.cell(line).strip("()[]")):
-            raise source.error(
-                line.number, f"the {column.title} is empty. Fill it in, or remove the row."
-            )
-        texts = re.split(f"{BY}|, ", cell)
-        stated.add([Token(text, line.number, "the size", True) for text in texts], column.order)
+            raise source.error(line.number, EMPTY.format(column.title))
+        stated.add(re.split(f"{BY}|, ", cell), line.number, column.order)
     # A rate allows for a batch, but not a time. And beside N and K, a batch may be M.
-    if is_a_time or (len(stated.axes) < 3 and len(stated.axes) + len(stated.loose) > 1):
-        for title in (
-            t for t, cell in settings.items() if "batch" in t and not ONE.fullmatch(cell)
-        ):
-            raise source.error(
-                line.number,
-                f"{title} may be a part of the size. If it is M, call the column m. If it counts "
-                "products, the table needs m, n, k and a rate.",
-            )
+    batches = [t for t, cell in settings.items() if "batch" in t and not ONE.fullmatch(cell)]
+    is_partial = len(stated.axes) < 3 and len(stated.axes) + len(stated.loose) > 1
+    if batches and (is_a_time or is_partial):
+        raise source.error(
+            line.number,
+            f"{batches[0]} may be a part of the size. If it is M, call the column m. If it counts "
+            "products, the table needs m, n, k and a rate.",
+        )
     return stated.settled(source, line.number)
 
 

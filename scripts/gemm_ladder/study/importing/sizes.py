@@ -56,9 +56,10 @@ class Stated:
     def __bool__(self) -> bool:
         return bool(self.axes or self.loose)
 
-    def add(self, lengths: Sequence[Token], order: str) -> None:
+    def add(self, texts: Sequence[str], line: int, order: str) -> None:
         """Lengths that do not match the axes in `order`, or that contradict others, are loose."""
         axes = re.findall("[mnk]", order)
+        lengths = [Token(text, line, "the size", is_whole=True) for text in texts]
         if len(lengths) != len(axes):
             self.loose += lengths
             return
@@ -95,11 +96,9 @@ def take_sizes(line: str, number: int) -> tuple[Stated, str]:
     def take(found: re.Match[str]) -> str:
         parts = found.groupdict()
         texts = [parts["length"]] if "length" in parts else re.findall(LENGTH, parts["lengths"])
-        lengths = [Token(text, number, "the size", True) for text in texts]
-        axes = re.findall("[mnk]", parts.get("axes", ""))
-        stated.add(
-            lengths * (2 if len(axes) == 2 else 1), parts.get("order") or "".join(axes) or "mnk"
-        )
+        axes = "".join(re.findall("[mnk]", parts.get("axes", "")))
+        texts *= 2 if len(axes) == 2 else 1  # as in M=N=2048
+        stated.add(texts, number, parts.get("order") or axes or "mnk")
         return GAP
 
     for pattern in (ORDER_BEHIND, ORDERED, AXES, SIZE, PRODUCT):

@@ -50,7 +50,7 @@ def read_source(
             f"under a header of kernel, size and GFLOP/s, and no CSV from ncu ({HOW_TO_EXPORT})."
         )
     # Programs write a point, and so does whoever separates cells by commas.
-    source.rates = understand(written, source, mark, table is None or table.separator == ",")
+    understand(written, source, mark, table is None or table.separator == ",")
     return source
 
 

@@ -48,11 +48,11 @@ def find_table(
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
                 if is_header([cell.strip() for cell in cells]):
                     rest = itertools.chain([line], lines)
-                    return Table(separator, _lines(rest, number, separator, where))
+                    return Table(separator, split_lines(rest, number, separator, where))
     return None
 
 
-def _lines(lines: Iterator[str], first: int, separator: str, where: str) -> Iterator[Line]:
+def split_lines(lines: Iterator[str], first: int, separator: str, where: str) -> Iterator[Line]:
     reader = csv.reader(
         itertools.chain(lines, ["\n", END]), delimiter=separator, skipinitialspace=True
     )

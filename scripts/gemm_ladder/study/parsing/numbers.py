@@ -17,9 +17,7 @@ LONGEST_NUMBER = 60  # characters
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
     group = f"[{group}{SPACES}]"
     whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}"  # Indian groups have two
-    return re.compile(
-        rf"\+?(?=.?\d)(?P<whole>{whole})?(?:[{decimal}](?P<part>\d*))?(?P<power>[eE][-+]?\d{{1,3}})?"
-    )
+    return re.compile(rf"([-+]?)(?=.?\d)({whole})?(?:[{decimal}](\d*))?([eE][-+]?\d{{1,3}})?")
 
 
 PATTERNS: dict[Mark, re.Pattern[str]] = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
@@ -31,6 +29,7 @@ class Token(NamedTuple):
     text: str
     line: int
     what: str
+    unit: str = ""
     is_whole: bool = False  # a count, which tells that a mark before three digits groups them
 
 
@@ -39,8 +38,8 @@ def readings(text: str) -> dict[Mark, Decimal]:
     found = {}
     for mark, pattern in PATTERNS.items():
         if len(text) <= LONGEST_NUMBER and (match := pattern.fullmatch(text)):
-            whole = re.sub(r"\D", "", match["whole"] or "0")
-            number = Decimal(f"{whole}.{match['part'] or ''}{match['power'] or ''}")
+            sign, whole, part, power = match.groups("")
+            number = Decimal(sign + re.sub(r"\D", "", whole) + f".{part}{power}")
             if math.isfinite(float(number)):
                 found[mark] = number
     return found
@@ -78,7 +77,7 @@ def decide_mark(tokens: Iterable[Token], where: str, likely: Mark | None = None)
 def value(token: Token, mark: Mark, where: str) -> Decimal:
     found = readings(token.text)
     if mark not in found:
-        wanted = f"a number with a decimal {mark}" if found else "a number of 0 or more"
+        wanted = f"a number with a decimal {mark}" if found else "a number"
         raise StudyError(
             f"{where}, line {token.line}: {token.what} is {token.text[:LONGEST_NUMBER]!r}, "
             f"which is not {wanted}."

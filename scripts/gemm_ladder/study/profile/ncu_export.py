@@ -7,7 +7,7 @@ the GUI's               a row or a column per launch, with [units] in the titles
 
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from gemm_ladder.study.parsing.units import in_base_unit
 from gemm_ladder.study.profile.ncu_labels import figures_in_remark, metric_name
 
 NAMES = ("kernel name", "function name", "demangled name")
-DEVICES = ("device name", "device attribute display name")
+DEVICE = re.compile(r"device[ _-]+(attribute[ _-]display[ _-])?name", re.IGNORECASE)
 VALUES = ("metric value", "average")
 # A summary has no launch ids, and these tell its entries apart.
 IDENTITY = ("process id", "device", "block size", "grid size")
@@ -53,12 +53,7 @@ class Launch:
         return self.readings[DURATION].value / 1e9 if DURATION in self.readings else None
 
 
-class _Cell(NamedTuple):
-    launch: Launch
-    title: str
-    unit: str
-    text: str
-    line: int
+Cells = Iterator[tuple[Launch, Token]]  # each with its title and unit
 
 
 class _Launches:
@@ -83,32 +78,32 @@ def read_launches(
     if table is None:
         return None
     launches = _Launches()
-    kept: list[tuple[_Cell, str, Token]] = []
-    clocks: list[tuple[_Cell, str, Token]] = []
+    kept: list[tuple[Launch, str, Token]] = []
     bystander: Mark | None = None  # what the other metrics say of the decimal mark
-    for cell in _cells(table.lines, where, launches):
-        name = metric_name(cell.title, cell.unit)
+    for launch, cell in _cells(table.lines, where, launches):
+        name = metric_name(cell.what, cell.unit)
+        if not launch.device and DEVICE.fullmatch(cell.what):
+            launch.device = cell.text
         if not name or (number := _number(cell.text)).lower() in NO_VALUE:
             continue
         if name in wanted or name in CLOCKS:
             is_whole = cell.unit.lower() in WHOLE_UNITS or name.endswith("_size")
-            token = Token(number, cell.line, cell.title, is_whole)
-            (kept if name in wanted else clocks).append((cell, name, token))
+            kept.append((launch, name, cell._replace(text=number, is_whole=is_whole)))
         if name not in wanted and not bystander and len(found := readings(number)) == 1:
             (bystander,) = found
-    timed = {cell.launch.id for cell, name, _ in kept if name == DURATION}
-    kept += [entry for entry in clocks if entry[0].launch.id not in timed]
-    mark = mark or decide_mark((token for *_, token in kept), where, bystander)
-    for cell, name, token in kept:
+    timed = {launch.id for launch, name, _ in kept if name == DURATION}
+    kept = [(x, name, cell) for x, name, cell in kept if name in wanted or x.id not in timed]
+    mark = mark or decide_mark((cell for *_, cell in kept), where, bystander)
+    for launch, name, cell in kept:
         factor, unit = in_base_unit(cell.unit)
-        figure = float(value(token, mark, where) * factor)
-        if (name == DURATION and unit != "ns") or not math.isfinite(figure):
+        figure = float(value(cell, mark, where) * factor)
+        if (name == DURATION and unit != "ns") or not 0 <= figure < math.inf:
             raise StudyError(
-                f"{where}, line {cell.line}: {cell.title} cannot be read in the unit "
-                f"{cell.unit!r}. Keep ncu's own units in the file."
+                f"{where}, line {cell.line}: {cell.what} cannot be {cell.text!r} in the unit "
+                f"{cell.unit!r}. Keep ncu's own figures and units in the file."
             )
         # A metric that stands twice is the same both times, or more exact the first.
-        cell.launch.readings.setdefault(name, Reading(figure, unit))
+        launch.readings.setdefault(name, Reading(figure, unit))
     for launch in launches.by_id.values():
         _time_by_cycles(launch.readings)
     return [launches.by_id[number] for number in sorted(launches.by_id)]
@@ -148,105 +143,77 @@ def _split_unit(title: str) -> tuple[str, str]:
     return (name.strip(), unit) if bracket and title.endswith("]") else (title, "")
 
 
-def _cells(lines: Iterable[Line], where: str, launches: _Launches) -> Iterator[_Cell]:
+def _cells(lines: Iterable[Line], where: str, launches: _Launches) -> Cells:
     """Exports that were joined into one file each start with a header of their own."""
-    layout: _Rows | _Columns | None = None
+    exports: list[tuple[Callable[..., Cells], list[Line]]] = []
+    ids: list[int] = []  # the filled places in the GUI's row of ids, while that is the header
     for line in lines:
+        # The kernels' names under those ids may look like a header's metrics.
+        has_names = ids and plain(line.cell(ids[0])) in NAMES and not any(line.cells[ids[-1] + 1 :])
         if _is_row_of_ids(line.cells):
-            layout = _Columns(line, where, launches)
-        elif _is_header(line.cells) and not (isinstance(layout, _Columns) and layout.names(line)):
-            layout = _Rows(line, where, launches)
-        elif layout is None:  # it was a header until its last cell ran on into the next line
+            ids = [n for n, cell in enumerate(line.cells) if cell]
+            exports.append((_by_columns, []))
+        elif _is_header(line.cells) and not has_names:
+            ids = []
+            exports.append((_by_rows, []))
+        elif not exports:  # it was a header until its last cell ran on into the next line
             raise StudyError(f"{where}, line {line.number}: a quote in the header is never closed.")
-        else:
-            yield from layout.read(line)
+        exports[-1][1].append(line)
+    for layout, (header, *rows) in exports:
+        yield from layout(header, rows, where, launches)
 
 
-class _Rows:
+def _by_rows(header: Line, lines: list[Line], where: str, launches: _Launches) -> Cells:
     """The layouts with a header on top."""
+    titles, units = map(list, zip(*map(_split_unit, header.cells), strict=True))
+    columns = {plain(title): n for n, title in reversed(list(enumerate(titles))) if title}
 
-    def __init__(self, header: Line, where: str, launches: _Launches) -> None:
-        self.where, self.launches = where, launches
-        self.titles, self.units = map(list, zip(*map(_split_unit, header.cells), strict=True))
-        self.columns = {plain(t): n for n, t in reversed(list(enumerate(self.titles))) if t}
-        self.width = max(self.columns.values()) + 1
-        self.id, self.name = self._column("id"), self._column(*NAMES)
-        self.metric, self.value = self._column("metric name"), self._column(*VALUES)
-        if self.metric is not None and self.value is None:
-            raise StudyError(f"{where}, line {header.number}: the column Metric Value is missing.")
-        self.identity = list(map(self._column, ["id"] if self.id is not None else IDENTITY))
-        self.needed = self.width if self.value is None else self.value + 1
-        self.seen: dict[tuple[str, ...], Launch] = {}
+    def cell(line: Line, *spellings: str) -> str:
+        return line.cell(next((columns[each] for each in spellings if each in columns), None))
 
-    def _column(self, *titles: str) -> int | None:
-        return next((self.columns[title] for title in titles if title in self.columns), None)
-
-    def read(self, line: Line) -> Iterator[_Cell]:
-        written_id, name = line.cell(self.id), line.cell(self.name)
-        if not (name or written_id) and self.metric is None and not self.seen:
-            self.units = [line.cell(n) or unit for n, unit in enumerate(self.units)]
-        if not self._is_data(line):
-            return
-        key = (name, *map(line.cell, self.identity))
-        if key not in self.seen or self.metric is None:
-            self.seen[key] = self.launches.add(written_id, name)
-        launch = self.seen[key]
-        if self.metric is None:
-            launch.device = line.cell(self._column(*DEVICES))
-            for title, unit, text in zip(self.titles, self.units, line.cells, strict=False):
-                if title.lower() not in DIMENSIONS:
-                    yield _Cell(launch, title, unit, text, line.number)
-            return
-        title, unit = line.cell(self.metric), line.cell(self._column("metric unit"))
-        if plain(title) in DEVICES:
-            launch.device = line.cell(self.value)
-        yield _Cell(launch, title, unit, line.cell(self.value), line.number)
-        for metric, figure in figures_in_remark(line.cell(self._column("rule description"))):
-            launch.readings.setdefault(metric, Reading(figure, ""))
-
-    def _is_data(self, line: Line) -> bool:
-        """False for units, and for what the program or ncu printed between or under the rows."""
-        name, at = line.cell(self.name), f"{self.where}, line {line.number}"
-        is_whole = len(line.cells) >= self.needed
-        ids = [line.cell(n) for n in (self.id, self._column("process id")) if n is not None]
-        starts_like_data = all(map(_is_id, ids)) and sum(map(bool, line.cells)) > 1
-        ends_like_data = bool(name) and any(line.cells[self.needed - 1 :])
-        if not (ends_like_data or (ids and starts_like_data)):
-            return False
-        if self.id is not None and not _is_id(line.cell(self.id)):
-            raise StudyError(f"{at}: the ID is {line.cell(self.id)[:40]!r}, not a number.")
-        if not is_whole or any(line.cells[self.width :]):
-            raise StudyError(f"{at}: has {len(line.cells)} cells, but the header has {self.width}.")
+    width, is_by_metric = max(columns.values()) + 1, "metric name" in columns
+    needed = next((columns[each] + 1 for each in VALUES if each in columns), width)
+    if is_by_metric and columns.keys().isdisjoint(VALUES):
+        raise StudyError(f"{where}, line {header.number}: the column Metric Value is missing.")
+    seen: dict[tuple[str, ...], Launch] = {}
+    for line in lines:
+        written_id, name, at = cell(line, "id"), cell(line, *NAMES), f"{where}, line {line.number}"
+        if not (name or written_id or is_by_metric or seen):
+            units = [line.cell(n) or unit for n, unit in enumerate(units)]
+        ids = [cell(line, title) for title in ("id", "process id") if title in columns]
+        starts_like_data = ids and all(map(_is_id, ids)) and sum(map(bool, line.cells)) > 1
+        if not (starts_like_data or (name and any(line.cells[needed - 1 :]))):
+            continue  # units, or what the program or ncu printed between or under the rows
+        if "id" in columns and not _is_id(written_id):
+            raise StudyError(f"{at}: the ID is {written_id[:40]!r}, not a number.")
+        if len(line.cells) < needed or any(line.cells[width:]):
+            raise StudyError(f"{at}: has {len(line.cells)} cells, but the header has {width}.")
         if not name:
             raise StudyError(f"{at}: the kernel's name is missing.")
-        return True
+        key = (name, written_id) if written_id else (name, *(cell(line, t) for t in IDENTITY))
+        if key not in seen or not is_by_metric:
+            seen[key] = launches.add(written_id, name)
+        if is_by_metric:
+            title, unit = cell(line, "metric name"), cell(line, "metric unit")
+            yield seen[key], Token(cell(line, *VALUES), line.number, title, unit)
+            for metric, figure in figures_in_remark(cell(line, "rule description")):
+                seen[key].readings.setdefault(metric, Reading(figure, ""))
+            continue
+        for title, unit, text in zip(titles, units, line.cells, strict=False):
+            if title.lower() not in DIMENSIONS:
+                yield seen[key], Token(text, line.number, title, unit)
 
 
-class _Columns:
+def _by_columns(ids: Line, lines: list[Line], where: str, launches: _Launches) -> Cells:
     """The GUI's layout with a title at the start of each line."""
-
-    def __init__(self, ids: Line, where: str, launches: _Launches) -> None:
-        self.where = where
-        self.title, *columns = (n for n, cell in enumerate(ids.cells) if cell)
-        self.launches = {n: launches.add(ids.cells[n], "") for n in columns}
-        self.width = columns[-1] + 1
-
-    def names(self, line: Line) -> bool:
-        """Whether the line has its kernels' names, which may look like a header's metrics."""
-        return plain(line.cell(self.title)) in NAMES and not any(line.cells[self.width :])
-
-    def read(self, line: Line) -> Iterator[_Cell]:
-        title, unit = _split_unit(line.cell(self.title))
-        if metric_name(title, unit) and any(line.cells[self.width :]):
-            raise StudyError(
-                f"{self.where}, line {line.number}: has more values than there are launches."
-            )
-        for column, text in enumerate(line.cells):
-            if (launch := self.launches.get(column)) is None:
-                continue
+    first, *columns = (n for n, cell in enumerate(ids.cells) if cell)
+    own = {n: launches.add(ids.cells[n], "") for n in columns}
+    for line in lines:
+        title, unit = _split_unit(line.cell(first))
+        if metric_name(title, unit) and any(line.cells[columns[-1] + 1 :]):
+            raise StudyError(f"{where}, line {line.number}: has more values than launches.")
+        for column, launch in own.items():
             if plain(title) in NAMES:
-                launch.name = launch.name or text
-            elif plain(title) in DEVICES:
-                launch.device = launch.device or text
+                launch.name = launch.name or line.cell(column)
             elif title.lower() not in DIMENSIONS:
-                yield _Cell(launch, title, unit, text, line.number)
+                yield launch, Token(line.cell(column), line.number, title, unit)

@@ -7,46 +7,9 @@ from functools import cache
 from gemm_ladder.study.diagnose import metrics
 from gemm_ladder.study.parsing.delimited import plain
 
-# By what a section, the GUI's summary or an older ncu calls them.
-LABELS = {
-    "duration": metrics.DURATION,
-    "elapsed cycles": metrics.CYCLES,
-    "cycles": metrics.CYCLES,
-    "sm frequency": "gpc__cycles_elapsed.avg.per_second",
-    "compute (sm) throughput": metrics.SM_HEADLINE,
-    "compute throughput": metrics.SM_HEADLINE,
-    "compute (sm)": metrics.SM_HEADLINE,
-    "sm": metrics.SM_HEADLINE,
-    "memory throughput": metrics.MEMORY_HEADLINE,
-    "memory": metrics.MEMORY_HEADLINE,
-    "dram throughput": metrics.DRAM,
-    "sol dram": metrics.DRAM,
-    "l1/tex cache throughput": metrics.L1_WHILE_ACTIVE,
-    "sol l1/tex cache": metrics.L1_WHILE_ACTIVE,
-    "l2 cache throughput": metrics.L2,
-    "sol l2 cache": metrics.L2,
-    "mem pipes busy": metrics.MEMORY_PIPES,
-    "one or more eligible": metrics.ISSUE,
-    "sm: inst executed pipe lsu": metrics.LSU,
-    "sm: pipe fma cycles active": metrics.FMA,
-    "sm: pipe alu cycles active": metrics.ALU,
-    "sm: pipe fp64 cycles active": metrics.FP64,
-    "sm: pipe tensor cycles active": metrics.TENSOR,
-    "warp cycles per issued instruction": metrics.CYCLES_PER_INSTRUCTION,
-    "executed instructions": metrics.INSTRUCTIONS,
-    "grid size": metrics.GRID_SIZE,
-    "block size": metrics.BLOCK_SIZE,
-    "registers per thread": metrics.REGISTERS,
-    "# registers": metrics.REGISTERS,
-    "waves per sm": metrics.WAVES,
-    "achieved occupancy": metrics.OCCUPANCY,
-    "block limit registers": metrics.BLOCK_LIMITS["registers"],
-    "block limit shared mem": metrics.BLOCK_LIMITS["shared memory"],
-    "block limit warps": metrics.BLOCK_LIMITS["threads"],
-    "block limit sm": metrics.BLOCK_LIMITS["the cap on blocks"],
-    "selected": metrics.STALLS["selected"],
-    **{plain(f"stall {reason}"): name for reason, name in metrics.STALLS.items()},
-}
+LABELS = metrics.LABELS | {plain(f"stall {why}"): name for why, name in metrics.STALLS.items()}
+LABELS["selected"] = metrics.STALLS["selected"]
+LABELS["sm frequency"] = "gpc__cycles_elapsed.avg.per_second"
 
 # The details page gives these figures only inside its rules' sentences.
 EXCESS = re.compile(r"(\d{1,20}) excessive (sectors|wavefronts) \(\d+% of the total (\d{1,20})")

@@ -8,8 +8,8 @@ See docs/method.md.
 import argparse
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from gemm_ladder.study.diagnose.rules import Diagnosis, diagnose
 from gemm_ladder.study.grouping import grouped
@@ -30,30 +30,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     launches = read_export(arguments.file, arguments.decimal)
-    print(as_json(launches) if arguments.json else as_text(launches, arguments.all))
+    if arguments.json:
+        print(json.dumps(list(map(_as_record, launches)), indent=2))
+    else:
+        print(as_text(launches, arguments.all))
     return 0
 
 
-def as_json(launches: Iterable[Launch]) -> str:
-    records = []
-    for launch in launches:
-        diagnosis = diagnose(launch.counters)
-        findings = [
-            {"rule": rule, "is_fault": finding.kind.is_fault, **asdict(finding)}
-            for rule, finding in diagnosis.findings.items()
-        ]
-        records.append(
-            {
-                "id": launch.id,
-                "name": launch.name,
-                "seconds": launch.seconds,
-                "findings": findings,
-                "passed": [{"rule": r, **asdict(x)} for r, x in diagnosis.passed.items()],
-                "not_judged": [{"rule": r, **asdict(x)} for r, x in diagnosis.not_judged.items()],
-                "metrics": {name: x._asdict() for name, x in sorted(launch.readings.items())},
-            }
-        )
-    return json.dumps(records, indent=2)
+def _as_record(launch: Launch) -> dict[str, Any]:
+    findings, passed, not_judged = diagnose(launch.counters)
+    found = ({"rule": r, "is_fault": x.kind.is_fault} | x._asdict() for r, x in findings.items())
+    return {
+        "id": launch.id,
+        "name": launch.name,
+        "seconds": launch.seconds,
+        "findings": list(found),
+        "passed": [{"rule": rule} | each._asdict() for rule, each in passed.items()],
+        "not_judged": [{"rule": rule} | each._asdict() for rule, each in not_judged.items()],
+        "metrics": {name: each._asdict() for name, each in sorted(launch.readings.items())},
+    }
 
 
 def as_text(launches: Sequence[Launch], show_all: bool = False) -> str:

@@ -39,7 +39,7 @@ def findings(results: Results) -> dict[str, Any]:
         "roof_titles": {name: roof.title for name, roof in ROOFS.items()},
         "level_titles": LEVEL_TITLES,
         "unit_titles": {name: unit.title for name, unit in pipes.UNITS.items()},
-        "stall_words": {reason: words for reason, (words, _) in warps.STALLS.items()},
+        "stall_words": warps.WAITS,
         "full_percent": pipes.FULL_PERCENT,
         "as_predicted": AS_PREDICTED,
     }
