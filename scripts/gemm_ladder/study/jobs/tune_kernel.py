@@ -16,10 +16,10 @@ from gemm_ladder.study.jobs.context import DeviceContext
 from gemm_ladder.study.measure.benchmark import Benchmark
 from gemm_ladder.study.measure.isolate import NoTimeError, Send
 from gemm_ladder.study.plan.params import TuneParams
-from gemm_ladder.study.results.rows import PASSING_TROUBLES, Finalist
+from gemm_ladder.study.results.rows import PASSING_TROUBLES, Finalist, Trial
 from gemm_ladder.study.results.staged import JOURNAL, StagedRows
 from gemm_ladder.study.tune.ledger import Ledger
-from gemm_ladder.study.tune.tuner import SAME_CODE, Ended, Final, Tried, Trying, Tuner
+from gemm_ladder.study.tune.tuner import SAME_CODE, Ended, Timed, Trying, Tuner
 
 
 class Job:
@@ -58,30 +58,29 @@ class Job:
         for event in tuner.tune({shape: self.ledger.progress(shape) for shape in shapes}):
             send(event)
 
-    def _record(self, event: Tried | Final | Ended) -> None:
+    def _record(self, event: Timed | Ended) -> None:
         if isinstance(event, Ended):
             self.pending.remove(event.shape)
             self.notices.append(self._outcome(event))
             print(self.notices[-1], file=sys.stderr, flush=True)
             return
-        failure = event.failure if isinstance(event, Tried) else None
-        self.ledger.add(event, self.context.stamp(failure))
+        self.ledger.add(event, self.context.stamp(event.failure))
         self._staged().write(self.journal)
 
     def _blame(self, trying: Trying | None, failure: NoTimeError) -> None:
         if trying and trying.setting is not None and failure.status not in PASSING_TROUBLES:
-            self._record(Tried(trying.shape, trying.setting, {}, failure))
+            self._record(Timed(Trial, trying.shape, {trying.setting: {}}, failure))
             return
         for shape in [trying.shape] if trying else list(self.pending):
             self.pending.remove(shape)
             self.notices.append(f"{self._at(shape)} not tuned, {failure.status}: {failure.detail}")
 
     def _outcome(self, ended: Ended) -> str:
-        found = ", ".join(_gains(self.ledger.final_at(ended.shape))) or "no winner"
-        speeds = self.ledger.progress(ended.shape).speeds
-        if same := [row for row in self.ledger.trials_at(ended.shape) if SAME_CODE in row.detail]:
+        found = ", ".join(_gains(self.ledger.rows(Finalist, ended.shape))) or "no winner"
+        trials = self.ledger.rows(Trial, ended.shape)
+        if same := [row for row in trials if SAME_CODE in row.detail]:
             found += f" ({same[0].parameters} was not timed, since {same[0].detail})"
-        elif ended.complete and sum(map(bool, speeds.values())) < 2:
+        elif ended.complete and sum(bool(row.vs_baseline) for row in trials) < 2:
             found += (
                 " (no other setting could run: see `tuning` in its description, and trials.csv)"
             )
@@ -92,10 +91,8 @@ class Job:
         return f"{self.kernel.name} at {shape}:"
 
     def _staged(self) -> StagedRows:
-        staged = self.context.staged(
-            rows=[*self.ledger.trials, *self.ledger.finalists],
-            notices=["\n".join(self.notices)],
-        )
+        rows = [row for rows in self.ledger.new.values() for row in rows]
+        staged = self.context.staged(rows=rows, notices=["\n".join(self.notices)])
         staged.runs += self.earlier.runs
         return staged
 

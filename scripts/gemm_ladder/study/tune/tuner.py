@@ -17,7 +17,7 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.tuning import Setting
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.isolate import NoTimeError
-from gemm_ladder.study.results.rows import Status
+from gemm_ladder.study.results.rows import Finalist, Status, Trial
 from gemm_ladder.study.tune.prune import objection
 from gemm_ladder.study.tune.search import fastest, next_batch, starting_points
 
@@ -32,17 +32,13 @@ class Trying(NamedTuple):
     setting: Setting | None
 
 
-class Tried(NamedTuple):
+class Timed(NamedTuple):
+    """The trial of one setting, or the final of several."""
+
+    model: type[Trial | Finalist]
     shape: Shape
-    setting: Setting
-    columns: Columns
+    columns: dict[Setting, Columns]
     failure: NoTimeError | None = None
-
-
-class Final(NamedTuple):
-    shape: Shape
-    entrants: dict[Setting, Columns]
-    winner: Setting
 
 
 class Ended(NamedTuple):
@@ -91,21 +87,19 @@ class Tuner:
     deadline: float  # by time.monotonic
     first_with: dict[bytes, Setting] = field(default_factory=dict)  # each build's machine code
 
-    def tune(self, shapes: Mapping[Shape, Progress]) -> Iterator[Trying | Tried | Final | Ended]:
+    def tune(self, shapes: Mapping[Shape, Progress]) -> Iterator[Trying | Timed | Ended]:
         """However short the time, it makes one trial, and holds every final that is due."""
         late = False
         for shape, progress in shapes.items():
             for event in () if late else self._search(shape, progress):
                 yield event
-                if isinstance(event, Tried):
-                    progress.speeds[event.setting] = event.columns.get("vs_baseline")
-                    if late := time.monotonic() > self.deadline:
-                        break
+                if late := isinstance(event, Timed) and time.monotonic() > self.deadline:
+                    break
             if progress.needs_a_final:
                 yield from self._final(shape, progress.entrants)
             yield Ended(shape, complete=not progress.batch(self.kernel, self.card, shape))
 
-    def _search(self, shape: Shape, progress: Progress) -> Iterator[Trying | Tried]:
+    def _search(self, shape: Shape, progress: Progress) -> Iterator[Trying | Timed]:
         while batch := progress.batch(self.kernel, self.card, shape):
             for start in range(0, len(batch), self.compilers):
                 settings = batch[start : start + self.compilers]
@@ -115,14 +109,16 @@ class Tuner:
                     objections = list(pool.map(prune, settings))
                 for setting, reason in zip(settings, objections, strict=True):
                     yield Trying(shape, setting)
-                    yield self._trial(shape, setting, reason)
+                    trial = self._trial(shape, setting, reason)
+                    progress.speeds[setting] = trial.columns[setting].get("vs_baseline")
+                    yield trial
 
-    def _trial(self, shape: Shape, setting: Setting, ruled_out_by: str) -> Tried:
+    def _trial(self, shape: Shape, setting: Setting, ruled_out_by: str) -> Timed:
         if reason := ruled_out_by or self._repeats(setting):
-            return Tried(shape, setting, {}, NoTimeError(Status.UNSUPPORTED, reason))
+            return Timed(Trial, shape, {setting: {}}, NoTimeError(Status.UNSUPPORTED, reason))
         checker = self.benchmark.checker(self.kernel.with_setting(setting))
         (columns,) = self.benchmark.race(self.kernel.problem(shape), [checker], quick=True)
-        return Tried(shape, setting, columns)
+        return Timed(Trial, shape, {setting: columns})
 
     def _repeats(self, setting: Setting) -> str:
         """Between two builds of the same code, only noise could choose."""
@@ -133,14 +129,13 @@ class Tuner:
             first = self.first_with.setdefault(built.machine_code, each)
         return "" if first == setting else f"{SAME_CODE} as {str(first) or 'the defaults'}"
 
-    def _final(self, shape: Shape, settings: list[Setting]) -> Iterator[Trying | Final]:
+    def _final(self, shape: Shape, settings: list[Setting]) -> Iterator[Trying | Timed]:
         checkers = self.benchmark.contenders[:1]
         for setting in settings[1:]:
             yield Trying(shape, setting)
             checkers.append(self.benchmark.checker(self.kernel.with_setting(setting)))
             checkers[-1].check_contract()
         yield Trying(shape, None)
-        entrants = dict(
-            zip(settings, self.benchmark.race(self.kernel.problem(shape), checkers), strict=True)
-        )
-        yield Final(shape, entrants, pick_winner(entrants))
+        raced = self.benchmark.race(self.kernel.problem(shape), checkers)
+        winner = pick_winner(entrants := dict(zip(settings, raced, strict=True)))
+        yield Timed(Finalist, shape, {s: entrants[s] | {"won": s == winner} for s in settings})
