@@ -24,9 +24,8 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.blas_rules import as_blas
 from gemm_ladder.core.toolkit import in_wheels
-from gemm_ladder.study.check.as_written import READS_C
 from gemm_ladder.study.measure import benchmark
-from gemm_ladder.study.measure.corners import failed_corners
+from gemm_ladder.study.measure.corners import READS_C, failed_corners
 
 needs_a_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="nvcc needs g++")
 

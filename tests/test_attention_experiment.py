@@ -12,7 +12,7 @@ from test_training import in_this_process
 
 from gemm_ladder.study.experiments.attention import CASES, Case
 from gemm_ladder.study.jobs import time_attention
-from gemm_ladder.study.plan.params import TrainParams, attention_params
+from gemm_ladder.study.plan.params import AttentionParams
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -39,7 +39,7 @@ def measure(study, fake_card, monkeypatch):
 
 
 def run_job(study):
-    params = TrainParams.model_validate_json(attention_params(make_plan(study, {}), "rtx3090"))
+    params = AttentionParams(make_plan(study, {}), "rtx3090")
     time_attention.main(params, START.isoformat(), "staged.json", "attention.log")
     return StagedRows.read(Path("staged.json"))
 

@@ -11,9 +11,10 @@ from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.experiments.basics import CpuTiming, LaunchTiming
-from gemm_ladder.study.jobs import aggregate_results, render_pages, time_kernel
+from gemm_ladder.study.jobs import time_kernel
+from gemm_ladder.study.jobs.report import aggregate_results, render_pages
 from gemm_ladder.study.measure import cpu
-from gemm_ladder.study.plan.params import OwnParams, TimeParams, own_params, time_params
+from gemm_ladder.study.plan.params import OwnParams, TimeParams
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.report.figures.basics import plot_launch_shapes
 from gemm_ladder.study.report.results import read_results
@@ -41,11 +42,11 @@ def basics(study):
 @pytest.fixture
 def timed(basics, fake_card):
     def run(kernel, experiment, *shapes):
-        planned = time_params(make_plan(basics, {}), "rtx3090", experiment, kernel)
-        params, described = TimeParams.model_validate_json(planned), load_kernels(basics)[kernel]
+        params = TimeParams(make_plan(basics, {}), "rtx3090", experiment, kernel)
+        described = load_kernels(basics)[kernel]
         dtypes = dict.fromkeys(problem.dtype for problem, _ in params.points)
         points = [(described.in_type(t).problem(shape), {}) for t in dtypes for shape in shapes]
-        params = params.model_copy(update={"points": points})
+        params.points = points
         time_kernel.main(params, RUN.started.isoformat(), "staged.json", "log")
         return StagedRows.read(basics.root / "staged.json").rows
 
@@ -54,8 +55,8 @@ def timed(basics, fake_card):
 
 def render(study):
     (tables := study.root / "tables").mkdir(exist_ok=True)
-    aggregate_results.main(tables)
-    render_pages.main(tables, study.root / "report")
+    aggregate_results(tables)
+    render_pages(tables, study.root / "report")
     return (study.root / "report/basics.md").read_text(), read_results(study, tables)
 
 
@@ -91,8 +92,8 @@ def test_rows_with_a_cold_l2_are_shown_apart(basics, timed):
 
 
 def test_an_own_experiment_is_given_only_float32_products(basics, fake_card):
-    params = OwnParams.model_validate_json(own_params(make_plan(basics, {}), "rtx3090"))
-    assert params.kernels == ("cublas", "basic")
+    params = OwnParams(make_plan(basics, {}), "rtx3090")
+    assert tuple(params.verdicts) == ("cublas", "basic")
 
 
 @pytest.mark.parametrize(
@@ -109,10 +110,7 @@ def test_sizes_narrow_the_vectors_too_unless_they_have_lengths(study, config, le
 
 def test_the_basics_have_sizes_of_their_own(basics, fake_card):
     plan = make_plan(basics, {"basics_sizes": "7,4096x2048x1024"})
-    basic, cublas = (
-        TimeParams.model_validate_json(time_params(plan, "rtx3090", "timings", name))
-        for name in ("basic", "cublas")
-    )
+    basic, cublas = (TimeParams(plan, "rtx3090", "timings", name) for name in ("basic", "cublas"))
     assert ([str(each) for each, _ in basic.points[:2]], len(cublas.points)) == (
         ["7", "4096x2048x1024"],
         12,

@@ -9,9 +9,9 @@ from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.settings import Method
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.check.comparison import WrongResultError
-from gemm_ladder.study.experiments.inputs import on_family
-from gemm_ladder.study.experiments.limits import sustained
-from gemm_ladder.study.experiments.sizes import with_cold_l2
+from gemm_ladder.study.experiments.inputs import FamilyTiming
+from gemm_ladder.study.experiments.limits import SustainedTiming
+from gemm_ladder.study.experiments.sizes import ColdTiming
 from gemm_ladder.study.measure import benchmark as steps
 from gemm_ladder.study.measure.benchmark import Benchmark
 from gemm_ladder.study.measure.isolate import NoTimeError
@@ -32,9 +32,9 @@ def benchmark_of(study, monkeypatch):
 
 MEASUREMENTS = {
     "bursts": Benchmark.in_bursts,
-    "cold": with_cold_l2,
-    "sustained": sustained,
-    "family": lambda benchmark, shape: on_family(benchmark, shape, "all_positive"),
+    "cold": ColdTiming.measure,
+    "sustained": SustainedTiming.measure,
+    "family": lambda benchmark, shape: FamilyTiming.measure(benchmark, shape, "all_positive"),
 }
 
 
@@ -57,7 +57,7 @@ def test_a_cold_l2_means_turns_through_twice_its_size(benchmark_of):
 
     benchmark.contenders[0] = type(ours)(benchmark.device, watching)
     benchmark.contenders.pop()
-    with_cold_l2(benchmark, PROBLEM)
+    ColdTiming.measure(benchmark, PROBLEM)
     assert len(seen) * PROBLEM.bytes >= 2 * benchmark.device.facts.l2_bytes
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from gemm_ladder.study.check.accuracy import HOST
-from gemm_ladder.study.experiments.computed import KINDS, networks
-from gemm_ladder.study.experiments.computed.context import Context
+from gemm_ladder.study.experiments.computed import Context, networks
+from gemm_ladder.study.experiments.inputs import KINDS
 
 SIZE = 256
 
@@ -36,7 +36,7 @@ def test_the_networks_learn(train):
 
 
 @pytest.mark.parametrize(
-    "layer", [networks._rms_norm, networks._silu(CONTEXT), networks._attention(CONTEXT, 4)]
+    "layer", [networks._rms_norm, networks._silu, networks._attention(CONTEXT, 4)]
 )
 def test_a_layers_gradient_is_the_slope_of_its_output(layer):
     rng = np.random.default_rng(0)

@@ -19,7 +19,7 @@ from gemm_ladder import load_results
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.study.jobs import readme
+from gemm_ladder.study.jobs.report import headline_table
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.rows import Finalist
@@ -153,9 +153,9 @@ def test_a_contribution_takes_over_neither_the_readme_nor_the_article(study, sen
     publish(
         study.results / load_settings(study, {}).readme_card, [StagedRows(runs=[RUN], rows=ours)]
     )
-    rows, lead = readme.headline_table(study).count("\n|"), Report(study).results.shown[0].gpu
+    rows, lead = headline_table(study).count("\n|"), Report(study).results.shown[0].gpu
     gemm_ladder("merge", send(theirs(size=4096, code_hash=code_hash)))
-    table = readme.headline_table(study)
+    table = headline_table(study)
     assert table.count("\n|") == rows and "results/rtx3090" not in table
     assert Report(study).results.shown[0].gpu == lead
 

@@ -23,11 +23,11 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
-from gemm_ladder.study.experiments import programs, strided
-from gemm_ladder.study.experiments.computed import KINDS
+from gemm_ladder.study.experiments import programs
+from gemm_ladder.study.experiments.inputs import KINDS
 from gemm_ladder.study.jobs import time_kernel
 from gemm_ladder.study.jobs.time_kernel import name_choice
-from gemm_ladder.study.plan.params import TimeParams, time_params
+from gemm_ladder.study.plan.params import TimeParams
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -42,7 +42,7 @@ def offer(study, name, rung, parameter=""):
 
 def measure(study, experiment, kernel="auto", size=128):
     plan = make_plan(study, {"operands_size": size})
-    params = TimeParams.model_validate_json(time_params(plan, *plan.gpus, experiment, kernel))
+    params = TimeParams(plan, *plan.gpus, experiment, kernel)
     time_kernel.main(params, START.isoformat(), "timed.json", "timed.log")
     staged = StagedRows.read(Path("timed.json"))
     publish(study.results / "rtx3090", [staged])
@@ -61,7 +61,7 @@ def test_each_kind_of_operands_has_a_row_and_a_normal_one_beside_it(study, fake_
 
 
 def test_layouts_and_stacks_have_their_rows_in_the_report(study, fake_card, monkeypatch):
-    monkeypatch.setattr(strided, "STACKS", [(3, Shape(40, 32, 8)), (5, Shape(40, 32, 8))])
+    monkeypatch.setattr(programs, "STACKS", [(3, Shape(40, 32, 8)), (5, Shape(40, 32, 8))])
     offer(study, "mine", 4)
     layouts = [(row.m, row.layout) for row in measure(study, "layouts") if row.seconds]
     assert layouts == [(m, each) for m in (64, 128) for each in ("nn", "nt", "tn", "tt")]

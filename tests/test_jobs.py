@@ -13,17 +13,14 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.sizes import random_shapes
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study import gpu
-from gemm_ladder.study.experiments import EXPERIMENTS, limits
+from gemm_ladder.study.experiments import limits
 from gemm_ladder.study.experiments.experiment import at
 from gemm_ladder.study.experiments.limits import PowerTiming
 from gemm_ladder.study.jobs import measure_ceilings, profile_kernel, time_kernel
 from gemm_ladder.study.plan.params import (
-    CardParams,
+    CeilingsParams,
     ProfileParams,
     TimeParams,
-    ceilings_params,
-    profile_params,
-    time_params,
 )
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish
@@ -35,7 +32,7 @@ from gemm_ladder.study.results.tables import read_table
 def timed(study, fake_card):
     def run(kernel="cublas", experiment="timings", **config):
         plan = make_plan(study, {"sizes": 64} | config)
-        params = TimeParams.model_validate_json(time_params(plan, *plan.gpus, experiment, kernel))
+        params = TimeParams(plan, *plan.gpus, experiment, kernel)
         time_kernel.main(params, START.isoformat(), "timed.json", "timed.log")
         return StagedRows.read(Path("timed.json"))
 
@@ -116,7 +113,7 @@ def test_a_job_drops_a_switch_before_it_starts_cuda(timed, monkeypatch, switch):
 
 
 def test_each_ceiling_is_stored_with_the_hash_of_its_own_code(study, fake_card):
-    params = CardParams.model_validate_json(ceilings_params(make_plan(study, {}), "rtx3090"))
+    params = CeilingsParams(make_plan(study, {}), "rtx3090")
     measure_ceilings.main(params, START.isoformat(), "ceilings.json", "ceilings.log")
     main, mma = (kernel.code_hash for kernel in load_probes(study).values())
     hashes = {row.ceiling: row.code_hash for row in StagedRows.read(Path("ceilings.json")).rows}
@@ -131,7 +128,7 @@ def test_ncu_sees_only_the_chosen_card(study, timed, monkeypatch, tmp_path):
     monkeypatch.setenv("FAKE_CARD", f"NVIDIA L40,{RTX3090},NVIDIA L4")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,1")
     plan = make_plan(study, {"gpu": 3090})
-    params = ProfileParams.model_validate_json(profile_params(plan, "rtx3090", "cublas"))
+    params = ProfileParams(plan, "rtx3090", "cublas")
     profile_kernel.main(params, START.isoformat(), "profiled.json", "profiled.log", "timed.json")
     assert StagedRows.read(Path("profiled.json")).notices[0].endswith("sees 1.")
 
@@ -141,9 +138,9 @@ def test_each_profiled_call_lands_under_its_own_size(study, timed, monkeypatch):
     for name, value in environment(RTX3090).items():
         monkeypatch.setenv(name, value)
     config = {"profile_size": 96, "profile_small_size": 32, "keep_profiles": True}
-    params = profile_params(make_plan(study, config), "rtx3090", "cublas")
+    params = ProfileParams(make_plan(study, config), "rtx3090", "cublas")
     words = (START.isoformat(), "profiled.json", "profiled.log", "timed.json")
-    profile_kernel.main(ProfileParams.model_validate_json(params), *words)
+    profile_kernel.main(params, *words)
     rows = StagedRows.read(Path("profiled.json")).rows
     assert [(row.m, row.launch, row.value) for row in rows] == [(32, 0, 1234567), (96, 0, 7654321)]
     assert Path("profiled.ncu-rep").exists()
@@ -163,7 +160,7 @@ def test_a_kernel_for_aligned_sizes_is_checked_at_those_and_skips_the_others(stu
 @pytest.fixture
 def small_cubes(monkeypatch):
     monkeypatch.setattr(limits, "TWO_CUBES", cubes := [Shape(64, 64, 64)])
-    monkeypatch.setitem(EXPERIMENTS, "power", limits.POWER._replace(points=at(cubes)))
+    monkeypatch.setattr(PowerTiming, "points", at(cubes))
 
 
 def test_a_share_of_the_sms_has_its_own_rows_with_the_baseline_on_it(study, timed, small_cubes):

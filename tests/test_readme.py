@@ -7,7 +7,7 @@ from studies import REPOSITORY, RTX3090, add_kernel, contents, snakemake
 
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.study.jobs import readme
+from gemm_ladder.study.jobs.report import headline_table, readme
 from gemm_ladder.study.report.pages.readme import END, START
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -21,7 +21,7 @@ def store(study, gpu, name, **columns):
 def test_the_committed_table_is_current():
     text = (REPOSITORY.root / "README.md").read_text()
     table = text.partition(START)[2].partition(END)[0]
-    assert table.strip() == readme.headline_table(REPOSITORY).strip(), "run: snakemake readme"
+    assert table.strip() == headline_table(REPOSITORY).strip(), "run: snakemake readme"
 
 
 def test_the_table_follows_the_data_and_the_rest_keeps_its_bytes(study):
@@ -34,7 +34,7 @@ def test_the_table_follows_the_data_and_the_rest_keeps_its_bytes(study):
     store(study, "l4", "high", gflops=3000)
     store(study, "t4", "high", status="crashed")
     add_kernel(study, "high", 2, extra="#define CHANGED\n")
-    readme.main()
+    readme()
     text = path.read_bytes().decode()
     assert text.startswith(before) and text.endswith(after) and "old" not in text
     assert text.count("\n") == text.count("\r\n")
@@ -46,10 +46,10 @@ def test_the_table_is_for_the_card_that_the_config_names(study):
     add_kernel(study, "low", 1)
     store(study, "h100", "low")
     store(study, "t4", "low", minute=1)
-    assert "results/h100/" in readme.headline_table(study)
+    assert "results/h100/" in headline_table(study)
     study.config_file.write_text(study.config_file.read_text().replace("card: h100", "card: h10"))
     with pytest.raises(StudyError, match="readme_card"):
-        readme.headline_table(study)
+        headline_table(study)
 
 
 def test_a_table_that_cannot_be_read_does_not_improve_the_headline(study):
@@ -58,7 +58,7 @@ def test_a_table_that_cannot_be_read_does_not_improve_the_headline(study):
     text = (study.results / "l4/timings.csv").read_text()
     (study.results / "l4/thin_shapes.csv").write_bytes(f"In \xb5s\n{text}".encode("cp1252"))
     with pytest.raises(StudyError, match=r"l4/thin_shapes\.csv is not UTF-8"):
-        readme.main()
+        readme()
 
 
 @pytest.mark.parametrize("text", [None, "Mine", START, END + START, START + END + START + END])
@@ -67,7 +67,7 @@ def test_without_one_pair_of_markers_nothing_is_written(study, text):
         (study.root / "README.md").write_text(text)
     before = contents(study.root)
     with pytest.raises(StudyError, match=rf"^.*README\.md.* {START} .*\.$"):
-        readme.main()
+        readme()
     assert contents(study.root) == before
 
 
@@ -77,4 +77,4 @@ def test_the_target_does_nothing_else_even_with_a_card(study):
     (study.root / "README.md").write_text(f"{START}\n{END}\n")
     output = snakemake(study, "readme", card=RTX3090)
     assert "to go" not in output  # the line of any job before it
-    assert readme.headline_table(study) in (study.root / "README.md").read_text()
+    assert headline_table(study) in (study.root / "README.md").read_text()

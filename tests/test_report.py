@@ -12,7 +12,7 @@ from studies import add_kernel
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.experiments.inputs import FamilyTiming
-from gemm_ladder.study.jobs import aggregate_results, plot_figures, render_pages
+from gemm_ladder.study.jobs.report import aggregate_results, plot_figures, render_pages
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.rows import Ceiling
@@ -27,10 +27,10 @@ def report(study):
     def render(page="ANALYSIS.md", figures=False):
         tables, folder = study.root / "tables", study.root / "report"
         tables.mkdir(exist_ok=True)
-        aggregate_results.main(tables)
-        render_pages.main(tables, folder)
+        aggregate_results(tables)
+        render_pages(tables, folder)
         if figures:
-            plot_figures.main(tables, folder / "figures")
+            plot_figures(tables, folder / "figures")
         return (folder / page).read_text()
 
     return render

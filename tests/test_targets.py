@@ -8,7 +8,7 @@ from rows import START
 from studies import add_kernel, copy_study
 
 from gemm_ladder.study.jobs import time_kernel
-from gemm_ladder.study.plan.params import OwnParams, TimeParams, own_params, time_params
+from gemm_ladder.study.plan.params import OwnParams, TimeParams
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -37,9 +37,7 @@ def test_quick_times_the_rungs_and_the_baseline_at_one_size(ladders):
     assert stages(ladders, "quick") == {"ceilings", "quick/mine", "quick/bf16_mma", "quick/cublas"}
     assert stages(ladders, "quick", kernels="add") == {"ceilings", "quick/add"}
     for config, side in (({}, 4096), ({"sizes": 512}, 512)):
-        params = TimeParams.model_validate_json(
-            time_params(make_plan(ladders, config), GPU, "quick", "cublas")
-        )
+        params = TimeParams(make_plan(ladders, config), GPU, "quick", "cublas")
         points = [(problem.dtype, problem.columns["m"]) for problem, _ in params.points]
         assert (params.experiment, points) == ("timings", [("float32", side), ("bfloat16", side)])
 
@@ -60,8 +58,8 @@ def test_a_card_without_bf16_has_fp16_in_its_main_job(ladders, monkeypatch):
 
 
 def measure(study, stage, kernel, **config):
-    params = time_params(make_plan(study, config), GPU, stage, kernel)
-    time_kernel.main(TimeParams.model_validate_json(params), START.isoformat(), "rows", "log")
+    params = TimeParams(make_plan(study, config), GPU, stage, kernel)
+    time_kernel.main(params, START.isoformat(), "rows", "log")
     publish(study.results / GPU, [StagedRows.read(Path("rows"))])
 
 
@@ -79,8 +77,8 @@ def test_only_what_is_missing_or_stale_is_measured_again(study, fake_card):
 
     plan = make_plan(study, {"sizes": 64, "measure": "missing"})
     assert plan.timed(GPU, ["mine", "cublas"]) == [f"build/{GPU}/timings/cublas.json"]
-    own = OwnParams.model_validate_json(own_params(plan, GPU))
-    assert (own.kernels, own.stored) == (("mine", "cublas"), ("mine",))
+    own = OwnParams(plan, GPU)
+    assert own.verdicts == {"mine": True, "faulty": False, "cublas": None}
 
     add_kernel(study, "mine", extra="int edited;")
     assert "timings/mine" in left()

@@ -13,7 +13,7 @@ from studies import RTX3090, add_kernel, snakemake
 
 from gemm_ladder.study.experiments.training import MODES, HandedBack, Training, TrainingLoss
 from gemm_ladder.study.jobs import train_models
-from gemm_ladder.study.plan.params import TrainParams, train_params
+from gemm_ladder.study.plan.params import TrainParams
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.report.figures.curves import plot_training_loss
 from gemm_ladder.study.report.style import look_of
@@ -31,8 +31,8 @@ def study(study):
 
 def run_job(study, pytorch):
     plan = make_plan(study, {"sample_seconds": 0.01})
-    params = TrainParams.model_validate_json(train_params(plan, "rtx3090"))
-    params = params.model_copy(update={"pytorch": pytorch})
+    params = TrainParams(plan, "rtx3090")
+    params.pytorch = pytorch
     train_models.main(params, START.isoformat(), "staged.json", "training.log")
     return StagedRows.read(Path("staged.json"))
 

@@ -17,8 +17,9 @@ from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.describe.tuning import Setting, parse_setting
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.choice import choose
-from gemm_ladder.study.jobs import aggregate_results, publish_results, render_pages, tune_kernel
-from gemm_ladder.study.plan.params import TuneParams, tune_params
+from gemm_ladder.study.jobs import publish_results, tune_kernel
+from gemm_ladder.study.jobs.report import aggregate_results, render_pages
+from gemm_ladder.study.plan.params import TuneParams
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.rows import Trial
 from gemm_ladder.study.results.staged import StagedRows
@@ -44,7 +45,7 @@ def add_tunable(study, tuning, more="", extra=""):
 def tune(study, fake_card):
     def run(publish=True, **config):
         plan = make_plan(study, {"tune_size": 64} | config)
-        order = TuneParams.model_validate_json(tune_params(plan, *plan.gpus, "mine"))
+        order = TuneParams(plan, *plan.gpus, "mine")
         tune_kernel.main(order, START.isoformat(), "2", "tuned.json", "tuned.log")
         if publish:
             publish_results.main(*plan.gpus, "tuned.json")
@@ -206,8 +207,8 @@ def test_a_family_has_a_winner_for_each_tuned_shape_and_the_model_for_others(stu
 def test_the_report_has_the_gain_and_the_loss_with_another_cards_winner(study, tune, monkeypatch):
     def report(page="tuning.md"):
         (tables := study.root / "tables").mkdir(exist_ok=True)
-        aggregate_results.main(tables)
-        render_pages.main(tables, study.root / "report")
+        aggregate_results(tables)
+        render_pages(tables, study.root / "report")
         return (study.root / "report" / page).read_text()
 
     add_tunable(study, "{card_likes: [1, 2]}")

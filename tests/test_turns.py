@@ -14,7 +14,7 @@ from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.study.gpu.rehearsal import rehearse
+from gemm_ladder.study.measure.ahead import rehearse
 from gemm_ladder.study.measure.turns import closed_gate, queue_length, turn_on_the_card
 
 JOB = """

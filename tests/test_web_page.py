@@ -20,7 +20,7 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.diagnose import metrics
 from gemm_ladder.study.experiments.limits import PowerTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming
-from gemm_ladder.study.jobs import aggregate_results, render_pages, render_web_page
+from gemm_ladder.study.jobs.report import aggregate_results, render_pages, render_web_page
 from gemm_ladder.study.report.contents import figures
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.rows import Counter
@@ -77,9 +77,9 @@ def render(study):
     for name in figures(study):
         (report / "figures" / f"{name}.svg").write_text(drawing)
     with chdir(study.root):
-        aggregate_results.main(tables)
-        render_pages.main(tables, report)
-        render_web_page.main(tables, report / "index.html")
+        aggregate_results(tables)
+        render_pages(tables, report)
+        render_web_page(tables, report / "index.html")
     return report / "index.html"
 
 

@@ -180,7 +180,7 @@ class TestAfterAFirstRun:
     def test_empty_and_cut_files_under_build_are_made_again(self, measured):
         report, build = contents(measured.root / "report"), measured.root / "build"
         emptied = ("rendered.sha256", "tables/timings.csv", "report/timings.md")
-        for name in (*emptied, "record.sha256", "params/time_params.rtx3090.timings.slow.json"):
+        for name in (*emptied, "record.sha256", "params/TimeParams.rtx3090.timings.slow.json"):
             (build / name).write_text("")
         staged = build / "rtx3090/ceilings.json"
         staged.write_bytes(staged.read_bytes()[:100])

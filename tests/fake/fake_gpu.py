@@ -184,8 +184,9 @@ class HostDevice(HostArrays):
 def use_small_sizes():
     """Invented times scale, and NumPy's do not. Only the jobs that open the card import these."""
     from gemm_ladder.study.check import identities
-    from gemm_ladder.study.measure import benchmark
+    from gemm_ladder.study.measure import ahead, benchmark
 
+    ahead.rehearse = lambda *_: None
     benchmark.PILOT, benchmark.VECTOR_PILOT = Shape(128, 128, 128), 4096
     identities.SHAPES = identities.SHAPES[:1]
 
@@ -321,6 +322,5 @@ SEAM = {
     "card_in_use": card_in_use,
     "cublas_version": lambda: "13.1",
     "load_libraries": use_small_sizes,
-    "rehearse": lambda *_: None,
     "open_device": FakeDevice,
 }

@@ -7,7 +7,7 @@ import hashlib
 import os
 from pathlib import Path
 
-FIGURES, WEB_PAGE = ".plot_figures", ".render_web_page"
+FIGURES, WEB_PAGE = ".report:plot_figures", ".report:render_web_page"
 PICTURES = frozenset({FIGURES, WEB_PAGE})
 
 

@@ -22,7 +22,7 @@ def put_in_fakes():
 
         vars(gpu).update(fake_gpu.SEAM)
 
-    if ".render_pages" in sys.orig_argv:
+    if ".report:render_pages" in sys.orig_argv:
         import template_cache
 
         template_cache.Environment.compile = template_cache.compile_template

@@ -8,7 +8,7 @@ import pytest
 from as_written import FOLDER, OPTIONS
 
 import gemm_ladder
-from gemm_ladder.study.check.as_written import READS_C
+from gemm_ladder.study.measure.corners import READS_C
 
 pytestmark = pytest.mark.gpu
 

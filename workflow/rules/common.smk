@@ -5,10 +5,9 @@ from pathlib import Path
 
 from gemm_ladder.core.errors import exit_without_traceback
 from gemm_ladder.study.experiments import EXPERIMENTS, TARGETS
-from gemm_ladder.core.files import write_atomically
 from gemm_ladder.study.measure.turns import queue_length
 from gemm_ladder.study.plan.plan import PARTS_OF_MAIN_TABLE, make_plan
-from gemm_ladder.study.plan.progress import show_progress
+from gemm_ladder.study.jobs.progress import show_progress
 from gemm_ladder.study.results.fingerprint import FINGERPRINT, drop_drafts_if_edited, refresh_fingerprint
 from gemm_ladder.study.results.rows import now
 from gemm_ladder.study.results.staged import drop_damaged
@@ -28,7 +27,7 @@ envvars:
     "GEMM_LADDER_STARTED",
 
 
-JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.study.jobs "  # then .NAME, a module there
+JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.study.jobs "  # then .MODULE or .MODULE:FUNCTION, of that folder
 # Names this call's rows. It is no rule's parameter, or every call would redo everything.
 # A job that reads the Snakefile again inherits it.
 STARTED = os.environ["GEMM_LADDER_STARTED"]
@@ -67,13 +66,13 @@ def code(*patterns):
     return sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
 
 
-def on_file(make_params):
+def on_file(kind):
     """A job's parameters as an input file: Snakemake forgets a rule's own along with .snakemake/."""
 
     def write(wildcards):
-        path = Path("build/params", ".".join([make_params.__name__, *wildcards, "json"]))
+        path = Path("build/params", ".".join([kind.__name__, *wildcards, "json"]))
         if workflow.is_main_process:
-            write_atomically(path, make_params(plan, **wildcards))
+            kind(plan, **wildcards).write(path)
             workflow.iocache.exists_local[str(path)] = True  # its folder may be listed already
         return path
 

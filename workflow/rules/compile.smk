@@ -1,11 +1,11 @@
-from gemm_ladder.study.plan.params import compile_params
+from gemm_ladder.study.plan.params import CompileParams
 
 
 # Compiles a kernel for a card's architecture, and notes what it takes of an SM.
 rule compile_kernel:
     input:
         code("core/compile/*.*", "study/jobs/compile_kernel.py"),
-        job=on_file(compile_params),
+        job=on_file(CompileParams),
     output:
         "build/{gpu}/compiled/{kernel}.json",
     log:

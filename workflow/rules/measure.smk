@@ -1,4 +1,4 @@
-from gemm_ladder.study.plan.params import attention_params, ceilings_params, profile_params, time_params, train_params
+from gemm_ladder.study.plan.params import AttentionParams, CeilingsParams, ProfileParams, TimeParams, TrainParams
 
 MEASURING_CODE = code("core/api.py", "core/vectors.py", "*/gpu/*.*", "study/check/*.py", "study/measure/*.*", "study/experiments/**/*.py", "study/jobs/context.py")
 TIMING_THE_HOST = ("cpu", "host_cost")
@@ -11,7 +11,7 @@ rule time_kernel:
         MEASURING_CODE,
         code("study/jobs/time_kernel.py"),
         offered=lambda wildcards: plan.offered_timings(wildcards.gpu, wildcards.experiment, wildcards.kernel),
-        job=on_file(time_params),
+        job=on_file(TimeParams),
     output:
         "build/{gpu}/{experiment}/{kernel}.json",
     log:
@@ -31,7 +31,7 @@ rule profile_kernel:
     input:
         code("study/jobs/profile_kernel.py", "study/jobs/launch_once.py", "study/diagnose/metrics.py", "study/profile/*.py", "study/parsing/*.py"),
         timed=lambda wildcards: plan.timed(wildcards.gpu, [wildcards.kernel]),
-        job=on_file(profile_params),
+        job=on_file(ProfileParams),
     output:
         "build/{gpu}/profiled/{kernel}.json",
     log:
@@ -50,7 +50,7 @@ rule measure_ceilings:
     input:
         MEASURING_CODE,
         code("study/jobs/measure_ceilings.py"),
-        job=on_file(ceilings_params),
+        job=on_file(CeilingsParams),
     output:
         "build/{gpu}/ceilings.json",
     log:
@@ -68,7 +68,7 @@ rule train_models:
     input:
         MEASURING_CODE,
         code("study/jobs/train_models.py", "torch/*.py", "study/training/*.py"),
-        job=on_file(train_params),
+        job=on_file(TrainParams),
     output:
         "build/{gpu}/training.json",
     log:
@@ -86,7 +86,7 @@ rule time_attention:
     input:
         MEASURING_CODE,
         code("study/jobs/time_attention.py", "torch/sdpa.py"),
-        job=on_file(attention_params),
+        job=on_file(AttentionParams),
     output:
         "build/{gpu}/attention.json",
     log:

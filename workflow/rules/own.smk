@@ -1,7 +1,7 @@
 # Takes in a user's own rules. docs/own_rule.md explains the three functions.
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.experiments import CARD_TABLES
-from gemm_ladder.study.plan.params import own_params
+from gemm_ladder.study.plan.params import OwnParams
 from gemm_ladder.study.jobs.own_experiment import own_experiment
 from gemm_ladder.study.results.own_tables import check_table_name, read_own_table
 
@@ -9,7 +9,7 @@ OWN_TABLES = []
 
 
 def checked_kernels(wildcards):
-    return [on_file(own_params)(wildcards), *plan.timed(wildcards.gpu, plan.selected)]
+    return [on_file(OwnParams)(wildcards), *plan.timed(wildcards.gpu, plan.selected)]
 
 
 def own_table(name):
@@ -33,7 +33,7 @@ def own_rules():
 
 
 def open_card(input, output, key):
-    return own_experiment(study, STARTED, input, *own_outputs(output), key)
+    return own_experiment(STARTED, input, *own_outputs(output), key)
 
 
 for rules_file in sorted(study.root.glob("workflow/rules/[!.]*.smk")):

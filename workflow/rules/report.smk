@@ -2,7 +2,7 @@ from gemm_ladder.study.report import contents
 from gemm_ladder.study.report.pages.readme import around_the_table
 from gemm_ladder.study.results.fingerprint import note_rendered
 
-REPORTING_CODE = code("study/report/**/*.py", "study/results/*.py", "core/describe/*.py", "study/experiments/*.py", "study/diagnose/*.py", "study/importing/*.py", "study/tune/search.py")
+REPORTING_CODE = code("study/jobs/report.py", "study/report/**/*.py", "study/results/*.py", "core/describe/*.py", "study/experiments/*.py", "study/diagnose/*.py", "study/importing/*.py", "study/tune/search.py")
 
 
 _PAGES = expand("report/{page}", page=contents.pages(study))
@@ -20,7 +20,7 @@ rule aggregate_results:
     message:
         "Aggregating the results"
     shell:
-        "{JOB}.aggregate_results build/tables"
+        "{JOB}.report:aggregate_results build/tables"
 
 
 # Draws the report's figures, as drafts under build/.
@@ -34,7 +34,7 @@ rule plot_figures:
     message:
         "Drawing the figures"
     shell:
-        "{JOB}.plot_figures build/tables build/report/figures"
+        "{JOB}.report:plot_figures build/tables build/report/figures"
 
 
 # Words the findings, as drafts under build/.
@@ -48,7 +48,7 @@ rule render_pages:
     message:
         "Rendering the report"
     shell:
-        "{JOB}.render_pages build/tables build/report"
+        "{JOB}.report:render_pages build/tables build/report"
 
 
 # Puts the drafts in place once all are made. `update` keeps Snakemake from deleting the old files.
@@ -62,7 +62,7 @@ rule place_report:
     message:
         "Putting the drafts into report/"
     shell:
-        "{JOB}.place_report build {output.files:q}"
+        "{JOB}.report:place_report build {output.files:q}"
 
 
 # Joins the pages and figures into one file that works offline, with charts to explore.
@@ -78,7 +78,7 @@ rule render_web_page:
     message:
         "Rendering the web page"
     shell:
-        "{JOB}.render_web_page build/tables {output:q}"
+        "{JOB}.report:render_web_page build/tables {output:q}"
 
 
 # Rewrites the headline table of README.md. That file is no output, or Snakemake could delete it.
@@ -86,7 +86,7 @@ rule readme:
     message:
         "Rewriting the README's table"
     shell:
-        "{JOB}.readme"
+        "{JOB}.report:readme"
 
 
 # Inside a job, Snakemake would bury these errors under its own.

@@ -1,10 +1,10 @@
-from gemm_ladder.study.plan.params import tune_params
+from gemm_ladder.study.plan.params import TuneParams
 
 
 # Searches a kernel's parameters, going on from the stored trials.
 rule tune_kernel:
     input:
-        job=on_file(tune_params),
+        job=on_file(TuneParams),
     output:
         "build/{gpu}/tuned/{kernel}.json",
     log:

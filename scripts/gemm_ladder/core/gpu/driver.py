@@ -79,7 +79,7 @@ def count_cards() -> int:
     raise NoCardError("the driver offers no card")
 
 
-def describe_card(ordinal: int) -> DriverFacts:
+def describe_card(ordinal: int = 0) -> DriverFacts:
     cuda_driver, device = _start(), _device(ordinal)
 
     def attribute(name: str) -> int:

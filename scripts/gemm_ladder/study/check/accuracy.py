@@ -1,4 +1,4 @@
-"""The accuracy contract for floats (docs/method.md). Serves CuPy and NumPy alike."""
+"""A GEMM's reference, and its accuracy contract (docs/method.md). Serves CuPy and NumPy alike."""
 
 import itertools
 import math
@@ -88,6 +88,36 @@ def compare_floats(
     sample = _compare(LONG_DOUBLE, sampled, part(c), 1, (rows, cols), exact, slack, alive)
     whole.rel_error = sample.rel_error
     return sample if sample.wrong else whole
+
+
+def compare_integers(xp: Any, product: Product, c: Array, alive: Callable[[], None]) -> Comparison:
+    comparison, (down, across) = Comparison("C", c.shape), map(range, c.shape)
+    for rows, cols, reference in wrapped_product(xp, product):
+        comparison.add_exact((down[rows], across[cols]), c[rows, cols], reference)
+        alive()
+    return comparison
+
+
+def wrapped_product(xp: Any, product: Product) -> Iterator[tuple[slice, slice, Array]]:
+    """Slices of the result modulo 2^32, by float64 products of halves: a BLAS is far faster."""
+    a, b, c0, alpha, beta = product
+    for rows, cols, depths in tiles(product.shape):
+        total = xp.zeros((rows.stop - rows.start, cols.stop - cols.start), np.int64)
+        for depth in depths:
+            (a_low, a_high), (b_low, b_high) = _halves(a[rows, depth]), _halves(b[depth, cols])
+            # A slice's sums stay within 2^52. High times high is a multiple of 2^32.
+            total += (a_low @ b_low).astype(np.int64)
+            total += (a_low @ b_high + a_high @ b_low).astype(np.int64) << 16
+        total *= int(alpha.real)
+        if beta and c0 is not None:
+            total += int(beta.real) * c0[rows, cols].astype(np.int64)
+        yield rows, cols, total.astype(np.int32)
+
+
+def _halves(matrix: Array) -> tuple[Array, Array]:
+    """matrix = low + 2^16 high, with each within 2^15."""
+    low = matrix.astype(np.int16).astype(np.float64)
+    return low, (matrix - low) / 2**16
 
 
 def tiles(shape: Shape) -> Iterator[tuple[slice, slice, list[slice]]]:

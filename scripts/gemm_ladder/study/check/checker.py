@@ -7,12 +7,17 @@ from dataclasses import dataclass
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.study.check.accuracy import HOST, NORMAL_OUTPUTS, Product, compare_floats
+from gemm_ladder.study.check.accuracy import (
+    HOST,
+    NORMAL_OUTPUTS,
+    Product,
+    compare_floats,
+    compare_integers,
+)
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.cases import ALIGNED_ROWS, ANY_SIZE, Case, Values, contract_cases
 from gemm_ladder.study.check.comparison import Comparison, WrongResultError
 from gemm_ladder.study.check.identities import identities
-from gemm_ladder.study.check.integers import compare_product
 from gemm_ladder.study.check.operation import OperationChecker
 from gemm_ladder.study.gpu.interface import Arrays
 
@@ -86,7 +91,7 @@ class Checker(OperationChecker):
 
     def _compare(self, arrays: Arrays, product: Product, c: Array, values: Values) -> Comparison:
         if not (bound := self.precision.bound):
-            return compare_product(arrays.xp, product, c, self.log)
+            return compare_integers(arrays.xp, product, c, self.log)
         (m, n, k), half = product.shape, bool(self.precision.half)
         # An inexact kernel may round its factors to TF32, or in a half type each of its sums.
         slack = self.inexact * (bound.last_rounding * (2 + math.sqrt(k)) if half else TF32_SLACK)

@@ -1,6 +1,6 @@
 """The ways in which a kernel is timed.
 
-An `Experiment` in any module here has its table, and its rows in the templates.
+Each subclass of `Experiment` in any module here has its table, and its rows in the templates.
 """
 
 import importlib
@@ -8,24 +8,23 @@ import pkgutil
 
 from gemm_ladder.study.experiments.attention import AttentionTiming
 from gemm_ladder.study.experiments.experiment import Experiment
+from gemm_ladder.study.experiments.sizes import ColdTiming, VariantTiming
 from gemm_ladder.study.experiments.training import TRAINING_TABLES
-from gemm_ladder.study.results.rows import TUNING_TABLES, Ceiling, Counter, Resources, Row
+from gemm_ladder.study.results.rows import Ceiling, Counter, Finalist, Resources, Row, Trial
 
-_FOUND = (
+_OF_THE_MAIN_JOB: list[type[Experiment]] = [Experiment, ColdTiming, VariantTiming]
+_FOUND = [
     value
     for module in pkgutil.iter_modules(__path__)
     for value in vars(importlib.import_module(f"{__name__}.{module.name}")).values()
-    if isinstance(value, Experiment)
-)
-EXPERIMENTS = {each.row.stem(): each for each in sorted(_FOUND, key=lambda each: each.is_optional)}
-OPTIONAL = sorted(name for name, each in EXPERIMENTS.items() if each.is_optional)
+    if isinstance(value, type) and issubclass(value, Experiment)
+]
+EXPERIMENTS = {each.stem(): each for each in _OF_THE_MAIN_JOB + _FOUND}
+# A kernel joins these by its `experiments`.
+OPTIONAL = sorted(name for name, each in EXPERIMENTS.items() if each not in _OF_THE_MAIN_JOB)
 # One with a table in builtin/ is asked for by a setting alone, so as to take no rule's name.
-TARGETS = [name for name in OPTIONAL if EXPERIMENTS[name].row.table == name]
+TARGETS = [name for name in OPTIONAL if EXPERIMENTS[name].table == name]
 
-TIMING_TABLES = tuple(each.row for each in EXPERIMENTS.values())
-CARD_TABLES: tuple[type[Row], ...] = (
-    *TIMING_TABLES,
-    *TUNING_TABLES,
-    *(Counter, Ceiling, Resources, AttentionTiming),
-    *TRAINING_TABLES,
-)
+TIMING_TABLES = tuple(each.row() for each in EXPERIMENTS.values())
+_OTHER_TABLES = (Trial, Finalist, Counter, Ceiling, Resources, AttentionTiming, *TRAINING_TABLES)
+CARD_TABLES: tuple[type[Row], ...] = (*TIMING_TABLES, *_OTHER_TABLES)

@@ -10,14 +10,15 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.experiments.experiment import Experiment, at
 from gemm_ladder.study.measure import cpu
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
-from gemm_ladder.study.measure.host_side import time_host_side
-from gemm_ladder.study.results.rows import Rate, Timing
+from gemm_ladder.study.results.rows import Rate
 
 
-class LaunchTiming(Timing):
+class LaunchTiming(Experiment):
     """One launch shape of a sweep."""
 
     table = "launch_shapes"
+    for_basics = True
+    points = at([Shape(2048, 2048, 2048)], lengths=[2**26])  # several times any L2
     one_row_a_key = False
     part_columns = LaunchShape._fields
 
@@ -31,27 +32,21 @@ class LaunchTiming(Timing):
         cells = self.model_dump(include=set(LaunchShape._fields), exclude_none=True)
         return tuple(f"{column}={value}" for column, value in cells.items())
 
-
-def over_launch_shapes(benchmark: Benchmark, problem: Problem) -> list[Columns]:
-    """All take turns, so that they can be compared among themselves."""
-    launches = swept_shapes(benchmark.kernel)
-    rivals = [benchmark.checker(launch.given_to(benchmark.kernel)) for launch in launches]
-    pairs = zip(launches, benchmark.race(problem, rivals), strict=True)
-    return [launch._asdict() | columns for launch, columns in pairs]
-
-
-LAUNCH_SHAPES = Experiment(
-    LaunchTiming,
-    over_launch_shapes,
-    at([Shape(2048, 2048, 2048)], lengths=[2**26]),  # several times any L2
-    for_basics=True,
-)
+    @staticmethod
+    def measure(benchmark: Benchmark, problem: Problem) -> list[Columns]:
+        """All take turns, so that they can be compared among themselves."""
+        launches = swept_shapes(benchmark.kernel)
+        rivals = [benchmark.checker(launch.given_to(benchmark.kernel)) for launch in launches]
+        pairs = zip(launches, benchmark.race(problem, rivals), strict=True)
+        return [launch._asdict() | columns for launch, columns in pairs]
 
 
-class CpuTiming(Timing):
+class CpuTiming(Experiment):
     """A time on the CPU is missing where a call would have outlasted its budget."""
 
     table = "cpu"
+    for_basics = True
+    points = at([Shape(*[2**p] * 3) for p in range(3, 12)], [2**p for p in range(8, 27, 2)])
 
     with_copies_seconds: Rate | None = None
     loop_seconds: Rate | None = None
@@ -59,24 +54,16 @@ class CpuTiming(Timing):
     processor: str = ""
     blas: str = ""
 
-
-def against_the_cpu(benchmark: Benchmark, problem: Problem) -> Columns:
-    operands, rel_error = benchmark.checked(problem)
-    columns = benchmark.bursts(operands, rel_error, "normal")
-    host = time_host_side(benchmark, operands)
-    return columns | {
-        "with_copies_seconds": host.with_copies_seconds,
-        # An estimate is no measurement.
-        "loop_seconds": host.loop.seconds if host.loop and host.loop.finished else None,
-        "numpy_seconds": host.numpy.seconds if host.numpy.finished else None,
-        "processor": cpu.processor(),
-        "blas": cpu.blas(),
-    }
-
-
-CPU = Experiment(
-    CpuTiming,
-    against_the_cpu,
-    at([Shape(*[2**p] * 3) for p in range(3, 12)], lengths=[2**p for p in range(8, 27, 2)]),
-    for_basics=True,
-)
+    @staticmethod
+    def measure(benchmark: Benchmark, problem: Problem) -> Columns:
+        operands, rel_error = benchmark.checked(problem)
+        columns = benchmark.bursts(operands, rel_error, "normal")
+        host = cpu.time_host_side(benchmark, operands)
+        return columns | {
+            "with_copies_seconds": host.with_copies_seconds,
+            # An estimate is no measurement.
+            "loop_seconds": host.loop.seconds if host.loop and host.loop.finished else None,
+            "numpy_seconds": host.numpy.seconds if host.numpy.finished else None,
+            "processor": cpu.processor(),
+            "blas": cpu.blas(),
+        }

@@ -1,7 +1,7 @@
 """What an experiment declares."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Problem
@@ -12,7 +12,7 @@ from gemm_ladder.study.results.rows import Timing
 
 # A problem, with the further arguments of `measure`, which are columns of the row as well.
 Point = tuple[Problem, dict[str, Any]]
-Points = Callable[[Settings, Kernel], Iterable[Point]]
+Points = Callable[..., Iterable[Point]]  # from the settings and the kernel
 
 # The published study's mobile card peaks at the first, and drops at the second.
 TWO_CUBES = (Shape(2048, 2048, 2048), HEADLINE)
@@ -29,13 +29,15 @@ def at_every_size(settings: Settings, kernel: Kernel) -> Iterable[Point]:
     return at(shapes, settings.lengths)(settings, kernel)
 
 
-def in_bursts(benchmark: Benchmark, problem: Problem, **_: Any) -> Columns:
-    return benchmark.in_bursts(problem)
+class Experiment(Timing):
+    """A row of its table. A subclass names that, and may change its columns and its steps."""
 
+    for_basics: ClassVar[bool] = False
+    points: ClassVar[Points] = at_every_size
+    # From a benchmark and a point, the columns of its row or rows.
+    measure: ClassVar[Callable[..., Columns | list[Columns]]] = Benchmark.in_bursts
 
-class Experiment(NamedTuple):
-    row: type[Timing]  # its table has the experiment's name
-    measure: Callable[..., Columns | list[Columns]] = in_bursts
-    points: Points = at_every_size
-    is_optional: bool = True  # a kernel joins it by its `experiments`; else part of the main job
-    for_basics: bool = False
+    @classmethod
+    def row(cls) -> type[Timing]:
+        """This class itself is the main job's experiment, whose rows are plain timings."""
+        return Timing if cls is Experiment else cls

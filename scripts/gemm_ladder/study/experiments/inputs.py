@@ -8,36 +8,33 @@ from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.families import FAMILIES, family_product
-from gemm_ladder.study.experiments.computed import KINDS
-from gemm_ladder.study.experiments.computed.context import Context
+from gemm_ladder.study.experiments.computed import Context, networks, numerical
 from gemm_ladder.study.experiments.experiment import TWO_CUBES, Experiment, Point
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.results.rows import Figure, Name, Timing
 
 NORMAL = "normal"
+KINDS = numerical.KINDS | networks.KINDS
 
 
-class FamilyTiming(Timing):
+class FamilyTiming(Experiment):
     table = "input_families"
     key_columns = (*Timing.key_columns, "family")
 
     family: Name
     baseline_rel_error: Figure | None = None
 
+    @staticmethod
+    def points(settings: Settings, kernel: Kernel) -> list[Point]:
+        return [(Gemm(shape), {"family": name}) for shape in TWO_CUBES for name in FAMILIES]
 
-def on_family(benchmark: Benchmark, problem: Gemm, family: str) -> Columns:
-    make = partial(family_product, family, problem.shape, arrays=benchmark.device)
-    return _on_values(benchmark, problem, family, make)
-
-
-INPUT_FAMILIES = Experiment(
-    FamilyTiming,
-    on_family,
-    lambda *_: [(Gemm(shape), {"family": name}) for shape in TWO_CUBES for name in FAMILIES],
-)
+    @staticmethod
+    def measure(benchmark: Benchmark, problem: Gemm, family: str) -> Columns:
+        make = partial(family_product, family, problem.shape, arrays=benchmark.device)
+        return _on_values(benchmark, problem, family, make)
 
 
-class OperandsTiming(Timing):
+class OperandsTiming(Experiment):
     table = "operands"
     key_columns = (*Timing.key_columns, "operands", "layout")
 
@@ -45,23 +42,20 @@ class OperandsTiming(Timing):
     layout: Name = "nn"
     baseline_rel_error: Figure | None = None
 
+    @staticmethod
+    def points(settings: Settings, kernel: Kernel) -> list[Point]:
+        """Each with normal values at its shape and layout, to compare with."""
+        problems = {name: kind.problem(settings.operands_size) for name, kind in KINDS.items()}
+        named = [*((NORMAL, each) for each in dict.fromkeys(problems.values())), *problems.items()]
+        return [(problem, {"operands": name}) for name, problem in named]
 
-def of_every_kind(settings: Settings, kernel: Kernel) -> list[Point]:
-    """Each with normal values at its shape and layout, to compare with."""
-    problems = {name: kind.problem(settings.operands_size) for name, kind in KINDS.items()}
-    named = [*((NORMAL, each) for each in dict.fromkeys(problems.values())), *problems.items()]
-    return [(problem, {"operands": name}) for name, problem in named]
-
-
-def on_computed(benchmark: Benchmark, problem: Gemm, operands: str) -> Columns:
-    if operands == NORMAL:
-        return on_family(benchmark, problem, NORMAL)
-    kind = KINDS[operands]
-    context = _context(benchmark, kind.size_of(problem))
-    return _on_values(benchmark, problem, operands, lambda: kind.make(context))
-
-
-OPERANDS = Experiment(OperandsTiming, on_computed, of_every_kind)
+    @staticmethod
+    def measure(benchmark: Benchmark, problem: Gemm, operands: str) -> Columns:
+        if operands == NORMAL:
+            return FamilyTiming.measure(benchmark, problem, NORMAL)
+        kind = KINDS[operands]
+        context = _context(benchmark, kind.size_of(problem))
+        return _on_values(benchmark, problem, operands, lambda: kind.make(context))
 
 
 @lru_cache(maxsize=1)

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from pydantic import PositiveInt
 
+from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Problem
+from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
-from gemm_ladder.study.experiments.experiment import TWO_CUBES, Experiment, at
-from gemm_ladder.study.experiments.sizes import with_cold_l2
-from gemm_ladder.study.gpu.interface import Window
+from gemm_ladder.study.experiments.experiment import TWO_CUBES, Experiment, Point, at
+from gemm_ladder.study.experiments.sizes import ColdTiming
 from gemm_ladder.study.measure.audit import audit
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.timer import Samples, time_sustained
@@ -20,59 +21,51 @@ BOUND_BY_DRAM = Shape(8, 8192, 8192)
 WINDOW_SECONDS = 0.2
 
 
-class BandwidthTiming(Timing):
+class BandwidthTiming(Experiment):
     table = "bandwidth"
+    points = at([BOUND_BY_DRAM, TWO_CUBES[0]])
+    measure = ColdTiming.measure
 
 
-BANDWIDTH = Experiment(BandwidthTiming, with_cold_l2, at([BOUND_BY_DRAM, TWO_CUBES[0]]))
-
-
-class ShareTiming(Timing):
+class ShareTiming(Experiment):
     table = "sm_shares"
     key_columns = (*Timing.key_columns, "sm_share")
 
     sm_share: Rate  # that was asked for
     sms: PositiveInt | None = None  # that were given
 
+    @staticmethod
+    def points(settings: Settings, kernel: Kernel) -> list[Point]:
+        cubes = map(kernel.problem, TWO_CUBES)
+        return [(cube, {"sm_share": share}) for cube in cubes for share in settings.sm_shares]
 
-def on_some_sms(benchmark: Benchmark, problem: Problem, sm_share: float) -> Columns:
-    with benchmark.device.confined(sm_share) as sms:
-        untuned = replace(benchmark.kernel, winners={})  # those were found on the whole card
-        (columns,) = benchmark.race(problem, [benchmark.checker(untuned)])
-    return columns | {"sms": sms, "choice": ""}  # the whole card's would be a false name
-
-
-SM_SHARES = Experiment(
-    ShareTiming,
-    on_some_sms,
-    lambda settings, kernel: [
-        (kernel.problem(shape), {"sm_share": share})
-        for shape in TWO_CUBES
-        for share in settings.sm_shares
-    ],
-)
+    @staticmethod
+    def measure(benchmark: Benchmark, problem: Problem, sm_share: float) -> Columns:
+        with benchmark.device.confined(sm_share) as sms:
+            untuned = replace(benchmark.kernel, winners={})  # those were found on the whole card
+            (columns,) = benchmark.race(problem, [benchmark.checker(untuned)])
+        return columns | {"sms": sms, "choice": ""}  # the whole card's would be a false name
 
 
-class SustainedTiming(Timing):
+class SustainedTiming(Experiment):
     table = "sustained"
+    points = at([HEADLINE])
+
+    @staticmethod
+    def measure(benchmark: Benchmark, problem: Problem) -> Columns:
+        """Each contender has the card to itself for long enough to meet its power limit."""
+        operands, rel_error = benchmark.checked(problem)
+        calls = benchmark.calls([operands.arrays], benchmark.contenders)
+        timed = [time_sustained(benchmark.device, call, benchmark.log) for call in calls]
+        audit(benchmark.contenders[0], operands, "normal", timed[0])
+        return benchmark.columns(problem, timed, rel_error)
 
 
-def sustained(benchmark: Benchmark, problem: Problem) -> Columns:
-    """Each contender has the card to itself for long enough to meet its power limit."""
-    operands, rel_error = benchmark.checked(problem)
-    calls = benchmark.calls([operands.arrays], benchmark.contenders)
-    timed = [time_sustained(benchmark.device, call, benchmark.log) for call in calls]
-    audit(benchmark.contenders[0], operands, "normal", timed[0])
-    return benchmark.columns(problem, timed, rel_error)
-
-
-SUSTAINED = Experiment(SustainedTiming, sustained, at([HEADLINE]))
-
-
-class PowerTiming(Timing):
+class PowerTiming(Experiment):
     """One window of a long run."""
 
     table = "power"
+    points = at(TWO_CUBES)
     one_row_a_key = False
 
     burst_gflops: Rate | None = None
@@ -81,36 +74,31 @@ class PowerTiming(Timing):
     watts: Figure | None = None
     celsius: int | None = None
 
-
-def over_time(benchmark: Benchmark, problem: Problem) -> list[Columns]:
-    """A row for each window of a long run. All are against the baseline's time in bursts."""
-    operands, rel_error = benchmark.checked(problem)
-    burst = benchmark.bursts(operands, rel_error, "normal")
-    (call,) = benchmark.calls([operands.arrays], benchmark.contenders[:1])
-    count = math.ceil(WINDOW_SECONDS / burst["seconds"])
-    windows: list[Window] = []
-    for window in benchmark.device.under_load(call, count, benchmark.method.power_seconds):
-        windows.append(window)
-        benchmark.log()
-
-    def columns(window: Window) -> Columns:
-        seconds, (clocks, joules, watts, celsius) = window.seconds / count, window.reading
-        start = windows[0].reading.joules
-        return {
-            "seconds": seconds,
-            **problem.rate_columns(seconds),
-            "vs_baseline": burst["baseline_seconds"] / seconds,
-            "rel_error": rel_error,
-            "baseline_seconds": burst["baseline_seconds"],
-            "calls_per_sample": count,
-            "burst_gflops": burst["gflops"],
-            "elapsed_seconds": window.elapsed_seconds,
-            "joules": max(joules - start, 0.0) if joules and start else None,
-            "watts": watts,
-            "celsius": celsius,
-        } | Samples(count, [seconds], [clocks] if clocks else []).clock_columns()
-
-    return list(map(columns, windows))
-
-
-POWER = Experiment(PowerTiming, over_time, at(TWO_CUBES))
+    @staticmethod
+    def measure(benchmark: Benchmark, problem: Problem) -> list[Columns]:
+        """A row for each window of a long run. All are against the baseline's time in bursts."""
+        operands, rel_error = benchmark.checked(problem)
+        burst = benchmark.bursts(operands, rel_error, "normal")
+        (call,) = benchmark.calls([operands.arrays], benchmark.contenders[:1])
+        count = math.ceil(WINDOW_SECONDS / burst["seconds"])
+        rows: list[Columns] = []
+        for window in benchmark.device.under_load(call, count, benchmark.method.power_seconds):
+            seconds, (clocks, joules, watts, celsius) = window.seconds / count, window.reading
+            if not rows:
+                first_joules = joules
+            columns = {
+                "seconds": seconds,
+                "vs_baseline": burst["baseline_seconds"] / seconds,
+                "rel_error": rel_error,
+                "baseline_seconds": burst["baseline_seconds"],
+                "calls_per_sample": count,
+                "burst_gflops": burst["gflops"],
+                "elapsed_seconds": window.elapsed_seconds,
+                "joules": max(joules - first_joules, 0.0) if joules and first_joules else None,
+                "watts": watts,
+                "celsius": celsius,
+            }
+            sample = Samples(count, [seconds], [clocks] if clocks else [])
+            rows.append(columns | problem.rate_columns(seconds) | sample.clock_columns())
+            benchmark.log()
+        return rows

@@ -8,12 +8,12 @@ from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
 from gemm_ladder.study.experiments.experiment import Experiment, Point
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
-from gemm_ladder.study.results.rows import Name, Rate, Timing
+from gemm_ladder.study.results.rows import Name, Rate
 
 SHAPES = (HEADLINE, Shape(8192, 8192, 8192))
 
 
-class NeighbourTiming(Timing):
+class NeighbourTiming(Experiment):
     table = "neighbours"
 
     below: Name
@@ -22,19 +22,16 @@ class NeighbourTiming(Timing):
     below_seconds_low: Rate | None = None
     below_seconds_high: Rate | None = None
 
+    @staticmethod
+    def points(settings: Settings, kernel: Kernel) -> Iterable[Point]:
+        if below := kernel.below:
+            named = {"below": below.name, "below_code_hash": below.code_hash}
+            yield from ((kernel.problem(shape), named) for shape in SHAPES)
 
-def with_the_rung_below(_: Settings, kernel: Kernel) -> Iterable[Point]:
-    if below := kernel.below:
-        named = {"below": below.name, "below_code_hash": below.code_hash}
-        yield from ((kernel.problem(shape), named) for shape in SHAPES)
-
-
-def in_turns(benchmark: Benchmark, problem: Problem, **_: str) -> Columns:
-    assert benchmark.kernel.below
-    below = benchmark.checker(benchmark.kernel.below.in_type(problem.dtype))
-    ours, theirs = benchmark.race(problem, [benchmark.contenders[0], below])
-    times = ("seconds", "seconds_low", "seconds_high")
-    return ours | {f"below_{column}": theirs[column] for column in times}
-
-
-NEIGHBOURS = Experiment(NeighbourTiming, in_turns, with_the_rung_below)
+    @staticmethod
+    def measure(benchmark: Benchmark, problem: Problem, **_: str) -> Columns:
+        assert benchmark.kernel.below
+        below = benchmark.checker(benchmark.kernel.below.in_type(problem.dtype))
+        ours, theirs = benchmark.race(problem, [benchmark.contenders[0], below])
+        times = ("seconds", "seconds_low", "seconds_high")
+        return ours | {f"below_{column}": theirs[column] for column in times}

@@ -1,18 +1,20 @@
-"""GEMMs as real programs make them, by name. docs/experiments.md says where each comes from."""
+"""GEMMs as real programs make them: by name, with structure, transposed, and in stacks."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import get_args
 
 from pydantic import PositiveInt
 
 from gemm_ladder.core.describe.kernels import BASELINE, Kernel
 from gemm_ladder.core.describe.precisions import COMPLEX64
-from gemm_ladder.core.describe.problems import Gemm
+from gemm_ladder.core.describe.problems import Gemm, Layout
 from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.experiments.experiment import Experiment, Point
 from gemm_ladder.study.results.rows import Name, Timing
 
+# docs/experiments.md says where each comes from.
 PROBLEMS = {
     "decode_16": Gemm(Shape(16, 8192, 2048), 1, "nt"),
     "decode_64": Gemm(Shape(64, 11008, 4096), 1, "nt"),
@@ -41,7 +43,18 @@ PROBLEMS = {
 }
 
 
-class ProgramTiming(Timing):
+# The two that are no cubes are the products of attention.
+STACKS = [
+    (16, Shape(1024, 1024, 1024)),
+    (64, Shape(512, 512, 512)),
+    (128, Shape(512, 512, 64)),
+    (128, Shape(512, 64, 512)),
+    (512, Shape(128, 128, 128)),
+    (4096, Shape(32, 32, 32)),
+]
+
+
+class ProgramTiming(Experiment):
     table = "builtin/program_shapes"
     key_columns = ("kernel", "dtype", "name")
 
@@ -49,28 +62,49 @@ class ProgramTiming(Timing):
     batch: PositiveInt
     layout: Name
 
-
-def in_the_chosen_types(settings: Settings, kernel: Kernel) -> Iterator[Point]:
-    """Its first type, and each half type in which one of the run's kernels may do the work."""
-    for dtype, typed in kernel.types.items():
-        workers = {each.name for each in typed.offered or [typed]} - {BASELINE}
-        is_chosen = workers.intersection(settings.kernels or workers)
-        if typed.precision == kernel.precision or (typed.precision.half and is_chosen):
-            yield from ((replace(x, dtype=dtype), {"name": name}) for name, x in PROBLEMS.items())
-
-
-PROGRAM_SHAPES = Experiment(ProgramTiming, points=in_the_chosen_types)
+    @staticmethod
+    def points(settings: Settings, kernel: Kernel) -> Iterator[Point]:
+        """Its first type, and each half type in which one of the run's kernels may do the work."""
+        for dtype, typed in kernel.types.items():
+            workers = {each.name for each in typed.offered or [typed]} - {BASELINE}
+            is_chosen = workers.intersection(settings.kernels or workers)
+            if typed.precision == kernel.precision or (typed.precision.half and is_chosen):
+                for name, problem in PROBLEMS.items():
+                    yield replace(problem, dtype=dtype), {"name": name}
 
 
 class SpecialTiming(ProgramTiming):
     table = "builtin/special_products"
 
+    @staticmethod
+    def points(settings: Settings, kernel: Kernel) -> Iterator[Point]:
+        cube = Shape(*[settings.operands_size] * 3)
+        yield Gemm(cube, 1, "nt", symmetric=True, dtype=kernel.precision.dtype), {"name": "gram"}
+        if COMPLEX64.dtype in kernel.types:
+            yield Gemm(cube, dtype=COMPLEX64.dtype), {"name": "complex"}
 
-def with_structure(settings: Settings, kernel: Kernel) -> Iterator[Point]:
-    cube = Shape(*[settings.operands_size] * 3)
-    yield Gemm(cube, 1, "nt", symmetric=True, dtype=kernel.precision.dtype), {"name": "gram"}
-    if COMPLEX64.dtype in kernel.types:
-        yield Gemm(cube, dtype=COMPLEX64.dtype), {"name": "complex"}
+
+class LayoutTiming(Experiment):
+    table = "layouts"
+    key_columns = (*Timing.key_columns, "layout")
+
+    layout: Name
+
+    @staticmethod
+    def points(settings: Settings, kernel: Kernel) -> list[Point]:
+        return [
+            (Gemm(Shape(side, side, side), layout=layout, dtype=kernel.precision.dtype), {})
+            for side in (settings.operands_size // 2, settings.operands_size)
+            for layout in get_args(Layout)
+        ]
 
 
-SPECIAL_PRODUCTS = Experiment(SpecialTiming, points=with_structure)
+class BatchTiming(Experiment):
+    table = "batches"
+    key_columns = (*Timing.key_columns, "batch")
+
+    batch: PositiveInt
+
+    @staticmethod
+    def points(settings: Settings, kernel: Kernel) -> list[Point]:
+        return [(Gemm(shape, batch, dtype=kernel.precision.dtype), {}) for batch, shape in STACKS]

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 import cupy
 import numpy as np
@@ -45,13 +46,13 @@ _narrow = cupy.ElementwiseKernel(
 )
 
 
-class CudaDevice:
+class Device:
     xp, wide = cupy, np.float64
 
     def __init__(self) -> None:
         self.facts = describe_card(0)
         self._card = card_in(find_study(), self.facts)
-        self._partition = cache(partial(Partition, 0))
+        self._partition = cache(Partition)
         self._prepared: list[Dispatcher] = []
         # Not the default stream, so that work put on that one by mistake is out of order.
         # Entered for good: after `use()`, a launcher's own `with` would end on the default stream.
@@ -69,6 +70,7 @@ class CudaDevice:
         self._flags[:] = 0
 
     def multiplier(self, kernel: Kernel) -> Compute:
+        """The path that a user's call takes to the kernel. A shape's first call may compile."""
         prepared = Dispatcher(kernel, self._card)
         # For good: unloading code waits for the card, and the collector might do so behind a gate.
         self._prepared.append(prepared)
@@ -82,10 +84,12 @@ class CudaDevice:
         return on_vectors if kernel.on_vectors else multiply
 
     def as_written(self, kernel: Kernel) -> Compute:
+        """A kernel's call or function with nothing around it. A function returns a new C."""
         bare: Compute = resolve_name(kernel.backend.program)(kernel, self.facts).bare()
         return bare
 
     def library(self, operation: Operation) -> Compute:
+        """CuPy's own code. Its minimum returns the result, since storing it would cost a launch."""
         if operation == "minimum":
             return lambda x, result: cupy.min(x)
         function = getattr(cupy, operation)
@@ -96,6 +100,7 @@ class CudaDevice:
         return compute
 
     def host_seconds(self, name: str, a: Array, b: Array) -> tuple[float, float]:
+        """What a call of `gemm_ladder.matmul` costs the host, and one of `cupy.matmul`."""
         calls = (partial(gemm_ladder.matmul, a, b, name), partial(cupy.matmul, a, b))
         for call in calls:
             call()
@@ -128,6 +133,7 @@ class CudaDevice:
         return cupy.asnumpy(array, out=out)
 
     def wait(self) -> None:
+        """Returns once the work on every stream is done."""
         self._stream.synchronize()
         cupy.cuda.runtime.deviceSynchronize()
         if self._flags[1]:
@@ -139,6 +145,7 @@ class CudaDevice:
 
     @contextmanager
     def held(self) -> Iterator[None]:
+        """What is queued inside this block starts only when the block ends."""
         ticket = self._flags[0] + 1
         patience = WATCHDOG_SECONDS / 2 if self.facts.has_watchdog else GATE_PATIENCE_SECONDS
         arguments = np.uint64(self._flags.ctypes.data), ticket, np.int64(patience * 1e9)
@@ -148,7 +155,8 @@ class CudaDevice:
         finally:
             self._flags[0] = ticket
 
-    def time_batch(self, call: Callable[[], None], count: int) -> Batch:
+    def time_batch(self, call: Callable[[], Any], count: int) -> Batch:
+        """The GPU's time for `count` calls back to back, on any stream, with none of the host's."""
         start, stop, joined = (cupy.cuda.Event() for _ in range(3))
         with self.held():
             self._every_stream.wait_for(self._stream)
@@ -163,7 +171,9 @@ class CudaDevice:
         here, anywhere = (cupy.cuda.get_elapsed_time(start, end) / 1000 for end in (stop, joined))
         return Batch(anywhere if anywhere - here > JOIN_SECONDS else here, clocks)
 
-    def under_load(self, call: Callable[[], None], count: int, seconds: float) -> Iterator[Window]:
+    def under_load(self, call: Callable[[], Any], count: int, seconds: float) -> Iterator[Window]:
+        """Windows of `count` calls each, for so many seconds."""
+
         def queue(calls: int) -> cupy.cuda.Event:
             for _ in range(calls):
                 call()
@@ -184,6 +194,7 @@ class CudaDevice:
 
     @contextmanager
     def confined(self, share: float) -> Iterator[int]:
+        """Inside this block the card has about that share of its SMs. It gives their number."""
         self.wait()
         part = self._partition(max(1, int(share * self.facts.sm_count)))
         whole = self._stream, self._card
@@ -199,6 +210,7 @@ class CudaDevice:
 
     @contextmanager
     def profiled(self) -> Iterator[None]:
+        """What is launched inside this block is what ncu sees, followed by END_OF_CALL."""
         self.wait()
         cupy.cuda.runtime.profilerStart()
         yield

@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import NamedTuple
+from typing import Any
 
 from gemm_ladder.core.compile import nvcc
 from gemm_ladder.core.compile.nvrtc import CompileError, compile_kernel, nvrtc_version
@@ -14,28 +14,21 @@ from gemm_ladder.study.results.rows import Resources, Status
 
 # As in "a.cu(3): catastrophic error:" and "ptxas error   :". Quoted source is indented.
 ERROR = re.compile(r"\S.*\berror( #\S+)? *:")
+USAGE = {
+    "registers": r"Used (\d+) registers",
+    "shared_bytes": r"(\d+) bytes smem",
+    "spill_bytes": r"(\d+) bytes spill stores",
+}
 UNSEEN = "Its host code reaches no launch without a card, so the occupancy is not known."
 
 
-class Usage(NamedTuple):
-    registers: int
-    shared_bytes: int
-    spill_bytes: int
-
-
-def _parse_usage(log: str) -> dict[str, Usage]:
+def _parse_usage(log: str) -> dict[str, dict[str, int]]:
     """Each entry point's figures, from the log of `ptxas -v`."""
-
-    def number(pattern: str, text: str) -> int:
-        match = re.search(pattern, text)
-        return int(match[1]) if match else 0
-
     return {
-        section.partition("'")[0]: Usage(
-            number(r"Used (\d+) registers", section),
-            number(r"(\d+) bytes smem", section),
-            number(r"(\d+) bytes spill stores", section),
-        )
+        section.partition("'")[0]: {
+            column: int(found[1]) if (found := re.search(pattern, section)) else 0
+            for column, pattern in USAGE.items()
+        }
         for section in log.split("Compiling entry function '")[1:]
     }
 
@@ -46,13 +39,11 @@ def compile_resources(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resource
     if not kernel.configurations:
         return _compile_one(kernel, sm)
     compiled = {name: _compile_one(each, sm) for name, each in kernel.configurations.items()}
-    rows = [
-        row.model_copy(
-            update={"entry": f"{name} {row.entry}".strip(), "code_hash": kernel.code_hash}
-        )
-        for name, (its_rows, _) in compiled.items()
-        for row in its_rows
-    ]
+    rows, code_hash = [], kernel.code_hash
+    for name, (its_rows, _) in compiled.items():
+        for row in its_rows:
+            entry = f"{name} {row.entry}".strip()
+            rows.append(row.model_copy(update={"entry": entry, "code_hash": code_hash}))
     # A configuration that is too large for the card is never chosen, and that is no fault.
     usable = [row for row in rows if row.status != Status.UNSUPPORTED]
     return usable or rows[:1], "\n".join(f"{name}:\n{log}" for name, (_, log) in compiled.items())
@@ -77,33 +68,20 @@ def _compile_one(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], s
 
     usages, rows = _parse_usage(log), []
     for symbol in launches or usages:
-        usage, launch = usages[symbol], launches.get(symbol)
         entry = nvcc.demangled(symbol) if kernel.description.call else symbol
-        if not launch:
-            rows.append(
-                Resources(**common, **usage._asdict(), entry=entry, status=Status.OK, detail=UNSEEN)
-            )
-            continue
-        threads = math.prod(launch.block)
-        shared_bytes = usage.shared_bytes + launch.shared_bytes
-        blocks, limiter = resident_blocks(sm, threads, usage.registers, shared_bytes)
-        if blocks == 0:
-            reason = f"a block of {entry} needs more {limiter} than this card allows"
-            return failure(Status.UNSUPPORTED, reason)
-        rows.append(
-            Resources(
-                **common,
-                entry=entry,
-                status=Status.OK,
-                threads=threads,
-                registers=usage.registers,
-                shared_bytes=shared_bytes,
-                spill_bytes=usage.spill_bytes,
-                blocks_per_sm=blocks,
-                occupancy=round(blocks * cdiv(threads, WARP) * WARP / sm.threads_per_sm, 4),
-                limited_by=limiter,
-            )
-        )
+        cells: dict[str, Any] = usages[symbol]
+        if launch := launches.get(symbol):
+            threads = math.prod(launch.block)
+            cells["shared_bytes"] += launch.shared_bytes
+            blocks, limit = resident_blocks(sm, threads, cells["registers"], cells["shared_bytes"])
+            if blocks == 0:
+                reason = f"a block of {entry} needs more {limit} than this card allows"
+                return failure(Status.UNSUPPORTED, reason)
+            cells |= {"threads": threads, "blocks_per_sm": blocks, "limited_by": limit}
+            cells["occupancy"] = round(blocks * cdiv(threads, WARP) * WARP / sm.threads_per_sm, 4)
+        else:
+            cells["detail"] = UNSEEN
+        rows.append(Resources(**common, **cells, entry=entry, status=Status.OK))
     return rows or [Resources(**common, status=Status.OK)], log
 
 

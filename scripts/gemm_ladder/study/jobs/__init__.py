@@ -1,1 +1,1 @@
-"""What the Snakemake rules run: a module per rule, under the rule's name."""
+"""What the Snakemake rules run: for each a module or a function, under the rule's name."""

@@ -4,12 +4,12 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from gemm_ladder.core.describe.cards import DriverFacts
+from gemm_ladder.core.describe.cards import short_name, split_label
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import write_atomically
-from gemm_ladder.core.folders import Study
+from gemm_ladder.core.folders import Study, find_study
 from gemm_ladder.core.gpu.interface import NoCardError
 from gemm_ladder.study import gpu
 from gemm_ladder.study.gpu.interface import Device
@@ -27,24 +27,10 @@ IN_USE = (
 )
 
 
-class CardState(NamedTuple):
-    """What a process finds on opening the card."""
-
-    card: DriverFacts
-    in_use: bool
-    setup: Setup = Setup()
-    is_open: bool = False
-
-
-def _look() -> CardState:
-    drop_switches()  # looking starts CUDA
-    return CardState(gpu.find_card(), gpu.card_in_use())
-
-
 class DeviceContext:
-    def __init__(self, study: Study, params: CardParams, started: str, log: str) -> None:
-        self.study, self.params, self.log_path = study, params, Path(log)
-        self._origin: dict[str, Any] = {"started": started, "commit": _commit(study)}
+    def __init__(self, params: CardParams, started: str, log: str) -> None:
+        self.study, self.params, self.log_path = find_study(), params, Path(log)
+        self._origin: dict[str, Any] = {"started": started, "commit": _commit(self.study)}
         card = params.slot.card
         self._run = card and Run(**self._origin, card=card)
         self._cited: dict[str, Run] = {}
@@ -62,13 +48,7 @@ class DeviceContext:
         """Run `work` on the card, and yield what it sends. Text goes to the log instead."""
 
         def on_the_card(send: Send) -> None:
-            state = _look()
-            try:
-                device = gpu.open_device()
-                state = CardState(device.facts, state.in_use, device.setup, is_open=True)
-            finally:
-                send(state)  # a card that will not open still has a name
-            work(device, send)
+            work(_open(self._look(), send), send)
 
         is_open = False
         patience = self.params.method.hang_seconds + self.params.method.max_call_seconds
@@ -77,42 +57,36 @@ class DeviceContext:
         try:
             with self.turn():
                 for message in isolated(on_the_card, OPENING_SECONDS, patience):
-                    match message:
-                        case CardState():
-                            is_open = message.is_open
-                            self.note(message)
-                        case str(line):
-                            self.log(line)
-                        case _:
-                            yield message
+                    if isinstance(message, Run):
+                        is_open = message.setup != Setup()
+                        self.note(message)
+                    elif isinstance(message, str):
+                        self.log(message)
+                    else:
+                        yield message
         except NoTimeError as failure:
             detail = failure.detail.removeprefix(f"{NoCardError.__name__}: ")
             if self._run is None:
-                raise self._no_card(detail) from None
+                raise _no_card(self.params.gpu, detail) from None
             # Until the card is open, nothing that goes wrong is a kernel's doing.
             status = failure.status if is_open else Status.CARD_BUSY
             self._met_a_fault |= status in MACHINE_FAULTS
             raise NoTimeError(status, detail) from None
 
-    def look_here(self) -> CardState:
+    def look_here(self) -> Run:
         """Starts CUDA in this process, after which `isolated` cannot be used."""
         try:
-            state = _look()
+            self.note(run := self._look())
         except NoCardError as error:
-            raise self._no_card(str(error)) from None
-        self.note(state)
-        return state
+            raise _no_card(self.params.gpu, error) from None
+        return run
 
     def open_here(self) -> Device:
-        state, device = self.look_here(), gpu.open_device()
-        self.note(state._replace(card=device.facts, setup=device.setup))
-        return device
+        return _open(self.look_here(), self.note)
 
-    def note(self, state: CardState) -> None:
-        self.params.confirm_card(state.card.name)
-        self._run = Run(
-            **self._origin, card=state.card, setup=state.setup, card_in_use=state.in_use
-        )
+    def note(self, run: Run) -> None:
+        self.params.confirm_card(run.card.name)
+        self._run = run
 
     def log(self, line: str) -> None:
         if line:
@@ -139,8 +113,33 @@ class DeviceContext:
             staged.notices.append(IN_USE.format(gpu=self.params.gpu))
         return staged
 
-    def _no_card(self, reason: str) -> StudyError:
-        return StudyError(f"This job is for {self.params.gpu}, but found no card ({reason}).")
+    def _look(self) -> Run:
+        drop_switches()  # looking starts CUDA
+        return Run(**self._origin, card=gpu.find_card(), card_in_use=gpu.card_in_use())
+
+
+def identify_card(name: str, output: str) -> None:
+    """Asks a node's driver about a card that has no file in config/gpus."""
+    try:
+        card = gpu.find_card()
+    except NoCardError as error:
+        raise _no_card(name, error) from None
+    if split_label(name)[0] not in short_name(card.name):
+        raise StudyError(f"This job is for {name}, but found the {card.name}.")
+    write_atomically(Path(output), card.model_dump_json())
+
+
+def _open(run: Run, note: Callable[[Run], None]) -> Device:
+    try:
+        device = gpu.open_device()
+        run = run.model_copy(update={"card": device.facts, "setup": device.setup})
+    finally:
+        note(run)  # a card that will not open still has a name
+    return device
+
+
+def _no_card(name: str, reason: object) -> StudyError:
+    return StudyError(f"This job is for {name}, but found no card ({reason}).")
 
 
 def _commit(study: Study) -> str | None:

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from gemm_ladder.core.describe.kernels import load_probes
-from gemm_ladder.core.folders import find_study
 from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.jobs.context import DeviceContext
@@ -14,9 +13,8 @@ from gemm_ladder.study.results.rows import Ceiling
 
 
 def main(params: CardParams, started: str, output: str, log: str) -> None:
-    study = find_study()
-    context = DeviceContext(study, params, started, log)
-    kernels = load_probes(study)
+    context = DeviceContext(params, started, log)
+    kernels = load_probes(context.study)
 
     def work(device: Device, send: Send) -> None:
         probes = {probe.name: probe for each in kernels.values() for probe in device.probes(each)}

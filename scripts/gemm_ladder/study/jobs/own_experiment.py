@@ -6,12 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from gemm_ladder.core.errors import StudyError, unknown
-from gemm_ladder.core.files import read_text
-from gemm_ladder.core.folders import Study
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.jobs.context import DeviceContext
 from gemm_ladder.study.measure.timer import time_interleaved
-from gemm_ladder.study.plan.params import OwnParams
+from gemm_ladder.study.plan.params import OwnParams, read_params
 from gemm_ladder.study.results.own_tables import OwnTable
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.winners import load_tuned
@@ -54,24 +52,24 @@ class OpenCard:
 
 @contextmanager
 def own_experiment(
-    study: Study, started: str, inputs: Sequence[str], output: str, key: str | Sequence[str]
+    started: str, inputs: Sequence[str], output: str, key: str | Sequence[str]
 ) -> Iterator[OpenCard]:
     """Opens the card, and stages the rows unless the block raises."""
     staged = Path(output)
     home = staged.parents[1]
-    listed = [Path(path) for path in inputs if Path(path).name.startswith("own_params.")]
+    listed = [path for path in inputs if Path(path).name.startswith(f"{OwnParams.__name__}.")]
     if not listed:
         raise StudyError(f"The rule for {staged.stem} needs `checked_kernels` among its inputs.")
-    params = OwnParams.model_validate_json(read_text(listed[0]))
-    passed = [
-        name
-        for name in params.kernels
-        if name in params.stored
-        or StagedRows.read(home / params.main_table / f"{name}.json").passed
-    ]
+    params: OwnParams = read_params(listed[0])
 
+    def has_passed(name: str) -> bool:
+        if (stored := params.verdicts[name]) is not None:
+            return stored
+        return StagedRows.read(home / params.main_table / f"{name}.json").passed
+
+    passed = list(filter(has_passed, params.verdicts))
     table = OwnTable(name=staged.stem, key=(key,) if isinstance(key, str) else tuple(key))
-    context = DeviceContext(study, params, started, str(home / "logs" / f"{staged.stem}.own.log"))
+    context = DeviceContext(params, started, str(home / "logs" / f"{staged.stem}.own.log"))
     with context.turn():
         yield OpenCard(context, params, passed, table)
     context.staged(own_tables=[table]).write(staged)

@@ -1,47 +1,70 @@
-"""Ends a run: what was timed, what was not and why, and where the report is."""
+"""Tells of a run: what was timed, what was not and why, and where the report is."""
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tabulate import tabulate
 
+from gemm_ladder.core.describe.precisions import FP32
+from gemm_ladder.core.describe.shapes import HEADLINE
 from gemm_ladder.study.experiments import TIMING_TABLES
+from gemm_ladder.study.experiments.basics import LaunchTiming
+from gemm_ladder.study.experiments.sizes import VariantTiming
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.plan.summary import label, most_prominent
 from gemm_ladder.study.results.rows import Status, Timing
 from gemm_ladder.study.results.staged import StagedRows
 
 
-def timing_table(kernels: Sequence[Sequence[Timing]]) -> str:
-    lines = []
-    for rows in kernels:
-        shown = most_prominent(rows)
-        figures = ["", "", "", ""]
-        if shown:
-            figures = [
-                shown.size_text,
-                f"{shown.gbps:,.0f} GB/s" if shown.gbps else f"{shown.gflops:,.0f}",
-                f"{shown.vs_baseline:.1%}",
-                f"{shown.rel_error:.1e}",
-            ]
-        counts = Counter(row.status for row in rows)
-        lines.append([label(rows[0]), *figures, ", ".join(f"{n} {s}" for s, n in counts.items())])
-    table: str = tabulate(
-        lines,
-        ["kernel", "size", "GFLOP/s", "of baseline", "error", "rows"],
-        colalign=["left", "right", "right", "right", "right", "left"],
-        disable_numparse=True,
-    )
-    return table
+def label(row: Timing) -> str:
+    if isinstance(row, VariantTiming):
+        return f"{row.kernel}.{row.variant}"
+    apart = [part for part in (row.dtype, row.table) if part not in (FP32.dtype, Timing.table)]
+    return f"{row.kernel} ({', '.join(apart)})" if apart else row.kernel
+
+
+def most_prominent(rows: Iterable[Timing]) -> Timing | None:
+    """Of those with a time. Of a sweep over launch shapes, it is the best."""
+
+    def prominence(row: Timing) -> tuple[bool, int, float]:
+        rate = row.gflops if isinstance(row, LaunchTiming) else None
+        return row.shape == HEADLINE, row.shape.flops, rate or 0.0
+
+    return max((row for row in rows if row.status == Status.OK), key=prominence, default=None)
+
+
+def by_kernel(staged: Sequence[StagedRows]) -> list[list[Timing]]:
+    timings = (row for each in staged for row in each.of(Timing) if type(row) in TIMING_TABLES)
+    return [list(rows) for _, rows in itertools.groupby(timings, label)]
+
+
+def kernel_line(rows: list[Timing]) -> str:
+    """Its speed at the most telling size, and the first reason why another has none."""
+    parts = [f"{label(rows[0]):36}"]
+    if shown := most_prominent(rows):
+        share = f"{shown.vs_baseline:6.1%} of baseline"
+        parts.append(f"{shown.rate_text:>15} {share} at {shown.size_text}")
+    expected = (Status.OK, Status.UNSUPPORTED) if shown else ()  # it may take only some sizes
+    if failed := [row for row in rows if row.status not in expected]:
+        parts.append(f"{len(failed)} {failed[0].status}: {failed[0].detail}")
+    return "  ".join(parts)
+
+
+def table_line(rows: list[Timing]) -> list[str]:
+    figures = [""] * 4
+    if shown := most_prominent(rows):
+        rate = shown.rate_text.removesuffix(" GFLOP/s")
+        figures = [shown.size_text, rate, f"{shown.vs_baseline:.1%}", f"{shown.rel_error:.1e}"]
+    counts = Counter(row.status for row in rows)
+    return [label(rows[0]), *figures, ", ".join(f"{n} {status}" for status, n in counts.items())]
 
 
 def paragraphs(staged: Sequence[StagedRows]) -> Iterator[str]:
-    timings = (row for each in staged for row in each.of(Timing) if type(row) in TIMING_TABLES)
-    kernels = [list(rows) for _, rows in itertools.groupby(timings, label)]
-    if kernels:
-        yield timing_table(kernels)
+    if kernels := by_kernel(staged):
+        heads = ["kernel", "size", "GFLOP/s", "of baseline", "error", "rows"]
+        sides = ["left", "right", "right", "right", "right", "left"]
+        yield tabulate(map(table_line, kernels), heads, colalign=sides, disable_numparse=True)
     failures = [row for rows in kernels for row in rows if row.status != Status.OK]
     reasons = {(label(row), row.status): row.detail for row in reversed(failures)}
     yield "\n".join(f"{k}, {status}: {why}" for (k, status), why in reversed(reasons.items()))

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from gemm_ladder.core.folders import find_study
 from gemm_ladder.study.experiments.attention import CASES, DIRECTIONS, AttentionTiming
 from gemm_ladder.study.jobs.context import DeviceContext
 from gemm_ladder.study.measure.isolate import NoTimeError, Send
@@ -11,7 +10,7 @@ from gemm_ladder.study.results.rows import MACHINE_FAULTS
 
 
 def main(params: TrainParams, started: str, output: str, log: str) -> None:
-    context = DeviceContext(find_study(), params, started, log)
+    context = DeviceContext(params, started, log)
     found, failure = {}, None
     try:
         for key, columns in context.isolated(_measure):

@@ -4,12 +4,9 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
-from gemm_ladder.core.describe.cards import Card
-from gemm_ladder.core.describe.kernels import BASELINE, Kernel, with_variants
+from gemm_ladder.core.describe.kernels import BASELINE, with_variants
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.problems import Gemm, Problem
-from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.folders import find_study
 from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.study.experiments import EXPERIMENTS
 from gemm_ladder.study.experiments.experiment import Point
@@ -18,8 +15,7 @@ from gemm_ladder.study.jobs.context import DeviceContext
 from gemm_ladder.study.measure.ahead import get_ready
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.corners import failed_corners, preload, with_cause
-from gemm_ladder.study.measure.isolate import NoTimeError, Send, explain
-from gemm_ladder.study.measure.one_by_one import one_by_one
+from gemm_ladder.study.measure.isolate import NoTimeError, Send, explain, one_by_one
 from gemm_ladder.study.plan.params import TimeParams
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status, Timing, fails_on
 from gemm_ladder.study.results.staged import StagedRows
@@ -30,14 +26,12 @@ Found = list[Columns] | NoTimeError
 
 def main(params: TimeParams, started: str, output: str, log: str, *offered: str) -> None:
     """`offered` are this call's timings of the kernels that `auto` chooses from."""
-    study, experiment = find_study(), EXPERIMENTS[params.experiment]
-    staged = (row for path in offered for row in StagedRows.read(Path(path)).rows)
-    timings = [row for row in staged if type(row) is Timing]
-    kernels = with_variants(load_tuned(study, params.gpu, timings))
-    context = DeviceContext(study, params, started, log)
+    context, experiment = DeviceContext(params, started, log), EXPERIMENTS[params.experiment]
+    staged = (row for path in offered for row in StagedRows.read(Path(path)).of(Timing))
+    kernels = with_variants(load_tuned(context.study, params.gpu, staged))
     kernel = kernels[params.kernel]
     names = {"kernel": kernel.name} | ({"variant": kernel.variant} if kernel.variant else {})
-    pending: list[Point] = list(params.points)
+    pending = list(params.points)
     has_several_types = len({problem.dtype for problem, _ in pending}) > 1
     rows: list[Timing] = []
 
@@ -61,35 +55,29 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
             return reason
         shared = {"detail": fails_on([*benchmark.failed_cases, *corners()])}
         if isinstance(problem, Gemm):
-            gemm = problem.strided
-            shared["choice"] = name_choice(benchmark.kernel, benchmark.card, gemm)
+            shared["choice"] = name_choice(benchmark, problem)
         return [shared | each for each in (found if isinstance(found, list) else [found])]
 
     def record(point: Point, found: Found) -> None:
         (problem, varied), failure = point, None
         if isinstance(found, NoTimeError):
             failure, found = with_cause(found, kernel, problem), [{}]
-        cells = {k: v for k, v in problem.columns.items() if k in experiment.row.model_fields}
-        cells |= names | varied | context.stamp(failure)
+        cells = experiment.cells_of(problem) | names | varied | context.stamp(failure)
         cells["code_hash"] = params.hashes_by_type[problem.dtype]
-        rows.extend(experiment.row(**(cells | columns)) for columns in found)
+        rows.extend(experiment.row()(**(cells | columns)) for columns in found)
         row = max(rows[-len(found) :], key=lambda row: row.gflops or 0)
         outcome = f"{row.status}: {row.detail}"
         if row.seconds:
-            outcome = (
-                f"{problem.rate_text(row.seconds):>17}  "
-                f"{row.vs_baseline:6.1%} of {problem.precision.baseline_title}  "
-                f"error {row.rel_error:.1e}"
-            )
+            share = f"{row.vs_baseline:6.1%} of {problem.precision.baseline_title}"
+            outcome = f"{problem.rate_text(row.seconds):>17}  {share}  error {row.rel_error:.1e}"
         name = f"{params.kernel} {problem.dtype:8}" if has_several_types else params.kernel
-        size = f"{problem!s:>14}"
-        context.log("  ".join([name, size, outcome, *map(str, varied.values())]))
+        context.log("  ".join([name, f"{problem!s:>14}", outcome, *map(str, varied.values())]))
 
     context.log(f"{params.kernel}, code {params.code_hash}, on {params.gpu}")
     preload(kernel)
     if facts := params.slot.card:
         problems = [problem for problem, _ in pending]
-        get_ready(kernel, card_in(study, facts), problems, params.method.hang_seconds)
+        get_ready(kernel, card_in(context.study, facts), problems, params.method.hang_seconds)
     while pending:
         try:
             corners()  # now, so that the processes below find them known
@@ -102,7 +90,7 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
     context.staged(rows=rows).write(Path(output))
 
 
-def name_choice(kernel: Kernel, card: Card, gemm: StridedGemm) -> str:
+def name_choice(benchmark: Benchmark, gemm: Gemm) -> str:
     """Empty for a kernel that has no choice to make."""
-    chosen = choose(kernel, card, gemm)
-    return f"{chosen.name if kernel.offered else ''} {chosen.configuration}".strip()
+    chosen = choose(benchmark.kernel, benchmark.card, gemm.strided)
+    return f"{chosen.name if benchmark.kernel.offered else ''} {chosen.configuration}".strip()

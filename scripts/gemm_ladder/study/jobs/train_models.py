@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gemm_ladder.core.folders import find_study
 from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.experiments.training import (
     MODES,
@@ -31,7 +30,7 @@ MOST_ERROR_FACTOR = 10
 
 
 def main(params: TrainParams, started: str, output: str, log: str) -> None:
-    context = DeviceContext(find_study(), params, started, log)
+    context = DeviceContext(params, started, log)
     rows: list[Row] = []
     notices, pending = [], [*MODELS, *TABLES]
 

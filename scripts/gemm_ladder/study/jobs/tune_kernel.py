@@ -10,7 +10,6 @@ from gemm_ladder.core.describe.kernels import BASELINE, Kernel, load_kernels
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.tuning import Setting
-from gemm_ladder.core.folders import find_study
 from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.jobs.context import DeviceContext
 from gemm_ladder.study.measure.benchmark import Benchmark
@@ -107,6 +106,6 @@ def _gains(final: list[Finalist]) -> Iterator[str]:
 
 
 def main(params: TuneParams, started: str, compilers: str, output: str, log: str) -> None:
-    context = DeviceContext(find_study(), params, started, log)
+    context = DeviceContext(params, started, log)
     job = Job(params, context, int(compilers), Path(output).with_suffix(JOURNAL))
     job.run().write(Path(output))

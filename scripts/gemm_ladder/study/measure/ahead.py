@@ -1,11 +1,20 @@
 """What a job does for its kernel before its turn on the card, so as not to hold that idle."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache
+from typing import Any
 
+from gemm_ladder.core.compile.nvrtc import compile_kernel
+from gemm_ladder.core.describe.backends import NVRTC
 from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Gemm, Problem
+from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.gpu.choice import choose
+from gemm_ladder.core.gpu.launches import Launch
+from gemm_ladder.core.gpu.program import Program
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.cases import contract_cases
 from gemm_ladder.study.check.identities import identities, shapes_for
@@ -29,8 +38,34 @@ def get_ready(kernel: Kernel, card: Card, problems: Sequence[Problem], patience:
             products[typed] = [*alike, Gemm(PILOT.rounded_up(typed.multiples))]
 
     def compile_all(send: Send) -> None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # whatever a launcher may try
         for typed, gemms in products.items():
-            gpu.rehearse(typed, card, [each.strided for each in gemms], send)
+            rehearse(typed, card, [each.strided for each in gemms], send)
 
     with suppress(Exception):
         list(isolated(compile_all, patience, patience))
+
+
+class _Unloaded(Program):
+    """Its plans can be made, but not started."""
+
+    def _load_entry(self, name: str) -> Launch:
+        compile_kernel(self.kernel, self.card.sm)
+        return Launch(name, 0, (), *self.kernel.launch(name), False, None)
+
+
+def rehearse(kernel: Kernel, card: Card, gemms: Iterable[StridedGemm], alive: Send) -> None:
+    """Leaves the code in the compiler's cache, with the builds that a launcher asks for."""
+
+    @cache
+    def planner(chosen: Kernel) -> Any:
+        if chosen.description.strided:
+            return _Unloaded(chosen, card.facts).prepare()
+        compile_kernel(chosen, card.facts.sm)
+        return lambda _: None
+
+    for gemm in gemms:
+        if not kernel.refusal(gemm.shape):
+            if (chosen := choose(kernel, card, gemm)).backend == NVRTC:
+                planner(chosen)(gemm)
+            alive()

@@ -80,7 +80,7 @@ class Benchmark:
         operands = self.allocate(problem)
         return operands, self.contenders[0].check_shape(operands)
 
-    def in_bursts(self, problem: Problem) -> Columns:
+    def in_bursts(self, problem: Problem, **_: Any) -> Columns:
         return self.bursts(*self.checked(problem), "normal")
 
     def race(

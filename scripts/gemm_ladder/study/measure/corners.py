@@ -1,22 +1,77 @@
-"""Finds the corner cases that code as written fails, in processes that it may crash."""
+"""The corner cases that code as its author wrote it may fail, or crash on, and still be timed."""
 
 import importlib
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 
+import numpy as np
+
 from gemm_ladder.core.describe.as_written import imports_torch
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Gemm, Problem
-from gemm_ladder.study.check.as_written import OTHER_SIZES, READS_C, corner_cases
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.gpu.interface import Array
+from gemm_ladder.study.check.accuracy import Product
+from gemm_ladder.study.check.cases import ALIGNED_ROWS, PRIMES, Case, contract_cases
 from gemm_ladder.study.check.causes import LIKELY, cause_in_size
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.measure.benchmark import require_card
-from gemm_ladder.study.measure.isolate import NoTimeError, Send, explain
-from gemm_ladder.study.measure.one_by_one import OnTheCard, one_by_one
+from gemm_ladder.study.measure.isolate import NoTimeError, OnTheCard, Send, explain, one_by_one
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status
+
+WHOLE_TILES = 512  # for any likely tile, and no smaller than a case of the contract
+OTHER_SIZES = "other sizes"
+READS_C = "a C that holds NaN when beta is 0"
+
+
+def corner_cases(kernel: Kernel) -> dict[str, list[Case]]:
+    """By what they try. Each tries one thing, so all but those of shape are whole square tiles."""
+    side = math.lcm(WHOLE_TILES, *kernel.multiples)
+    rng, cube = np.random.default_rng(0), Shape(side, side, side)
+
+    def integers(name: str, *shapes: Shape) -> Iterator[Case]:
+        for m, n, k in (shape.rounded_up(kernel.multiples) for shape in shapes):
+            a, b = (rng.integers(-8, 9, size) for size in ((m, k), (k, n)))
+            dtype = kernel.precision.dtype
+            yield Case(name, Product(a.astype(dtype), b.astype(dtype)), "integers")
+
+    cases = [
+        *integers(OTHER_SIZES, cube),
+        *integers(READS_C, cube),
+        *integers("matrices that are not square", Shape(2 * side, side, 3 * side)),
+        *integers("sizes that are not whole tiles", PRIMES, ALIGNED_ROWS, Shape(37, 5, 3)),
+        *_of_the_contract(kernel, side),
+    ]
+    return {name: [c for c in cases if c.name == name] for name in (c.name for c in cases)}
+
+
+def _of_the_contract(kernel: Kernel, side: int) -> Iterator[Case]:
+    def padded(matrix: Array | None) -> Array | None:
+        if matrix is None:
+            return None
+        whole = np.zeros((side, side), matrix.dtype)
+        whole[: len(matrix), : matrix.shape[1]] = matrix
+        return whole
+
+    described = kernel.description
+    for case in contract_cases(precision=kernel.precision):
+        a, b, c, alpha, beta = case.product
+        if case.name in ("integers", "normal values") or (case.offset and described.multiple_of):
+            continue
+        if described.inexact and case.values == "other":
+            continue
+        if not described.scales and alpha not in (0, 1):
+            continue
+        product = Product(padded(a), padded(b), padded(c), alpha, beta)
+        if not described.scales:
+            product = Product(*product[:2])
+        if not alpha:
+            product = product._replace(a=product.a[:, :0], b=product.b[:0])
+        yield case._replace(name=case.name if alpha else "K = 0", product=product)
 
 
 def preload(kernel: Kernel) -> None:

@@ -1,4 +1,4 @@
-"""Times a problem on the CPU: by a plain loop on one thread, and by NumPy."""
+"""Sets a call, with its copies, beside the CPU: a plain loop on one thread, and NumPy."""
 
 import ctypes
 import math
@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import timeit
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from gemm_ladder.core.describe.problems import Gemm, Problem
 from gemm_ladder.core.gpu.interface import Array
+from gemm_ladder.study.check.buffers import Operands
+from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.measure.benchmark import Benchmark
+from gemm_ladder.study.measure.isolate import NoTimeError
+from gemm_ladder.study.results.rows import Status
 
 BATCH_SECONDS, SAMPLING_SECONDS, MOST_SAMPLES = 0.002, 0.1, 9
 # A part of the work that takes this share of the budget is enough to foretell the whole.
@@ -41,6 +47,12 @@ class CpuRun(NamedTuple):
         return self.result is not None
 
 
+class HostSide(NamedTuple):
+    with_copies_seconds: float
+    loop: CpuRun | None
+    numpy: CpuRun
+
+
 def processor() -> str:
     named = re.search(r"^model name\s*: *(.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return " ".join(named[1].split()) if named else platform.machine()
@@ -59,6 +71,41 @@ def blas() -> str:
 
 def has_compiler() -> bool:
     return _loops() is not None
+
+
+def time_host_side(benchmark: Benchmark, operands: Operands) -> HostSide:
+    """On the values that the operands hold. The CPU's results are checked as the kernel's is."""
+    device, ours = benchmark.device, benchmark.contenders[0]
+    inputs = [device.to_host(each.array) for each in operands.inputs]
+    result = device.to_host(operands.result.array)  # used again and again, as the CPU's is
+
+    def keep_order() -> None:
+        if benchmark.failed_cases or benchmark.kernel.description.as_written:
+            device.wait()  # it may work on another stream than the copies
+
+    def there_and_back() -> None:
+        on_the_card = list(map(device.xp.asarray, inputs))
+        keep_order()
+        returned = ours.queue(*on_the_card, operands.result.array)
+        keep_order()
+        device.to_host(operands.result.array if returned is None else returned, result)
+
+    there_and_back()  # grows the pools
+    with_copies_seconds, budget = median_seconds(there_and_back), benchmark.method.cpu_seconds
+    # A CPU multiplies halves as floats.
+    problem = replace(operands.problem, dtype=operands.problem.precision.sum_dtype)
+    widened = [each.astype(problem.dtype, copy=False) for each in inputs]
+    loop = time_loop(problem, widened, budget)
+    benchmark.log()
+    numpy = time_numpy(problem, widened, budget)
+    for run in (loop, numpy):
+        if run and run.finished:
+            operands.load(device, [*[None] * len(inputs), run.result])
+            try:
+                ours.compare(operands).require_right()
+            except WrongResultError as error:
+                raise NoTimeError(Status.NO_BASELINE, f"on the CPU, {error}") from None
+    return HostSide(with_copies_seconds, loop, numpy)
 
 
 def time_loop(problem: Problem, inputs: Sequence[Array], budget_seconds: float) -> CpuRun | None:

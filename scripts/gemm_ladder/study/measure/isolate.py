@@ -1,4 +1,4 @@
-"""Runs work in a process of its own, since a bad access ruins a CUDA context for good."""
+"""Runs work in processes of its own, since a bad access ruins a CUDA context for good."""
 
 import multiprocessing
 import os
@@ -7,17 +7,21 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.errors import MissingToolError
 from gemm_ladder.core.gpu.interface import UnsupportedError
 from gemm_ladder.core.patience import slices
 from gemm_ladder.study.check.comparison import Attempt, WrongResultError
+from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.gpu.resources import first_error
 from gemm_ladder.study.results.rows import Status
 
 Send = Callable[..., None]  # text is a line of the log, and no argument just a sign of life
+# Runs work on the card in a new process, and yields what that sends.
+OnTheCard = Callable[[Callable[[Device, Send], None]], Iterator[Any]]
+Item = TypeVar("Item")
 
 # Loading the libraries and opening the card can be slow, and that is no kernel's fault.
 OPENING_SECONDS = 300.0
@@ -37,10 +41,6 @@ class NoTimeError(Exception):
     def __init__(self, status: Status, detail: str) -> None:
         super().__init__(status, detail)
         self.status, self.detail = status, detail
-
-
-class _Done:
-    """An exit code of 0 is not enough, since a user's code may call exit."""
 
 
 def explain(error: Exception) -> NoTimeError:
@@ -89,7 +89,7 @@ def isolated(
             except EOFError:
                 process.join(hang_seconds)
                 raise NoTimeError(Status.CRASHED, _death(process.exitcode)) from None
-            if isinstance(message, _Done):
+            if message is StopIteration:
                 return
             if isinstance(message, NoTimeError):
                 raise message
@@ -114,6 +114,41 @@ def answer_of(probe: Callable[[], Any]) -> Any:
     return answer
 
 
+class _Step(NamedTuple):
+    has_ended: bool
+    result: Any = None
+
+
+def one_by_one(
+    items: list[Item],
+    on_the_card: OnTheCard,
+    prepare: Callable[[Device, Send, Item], Callable[[], Any]],
+) -> Iterator[tuple[Item, Any]]:
+    """Takes each item off the list, and yields it with the result of its call or a NoTimeError.
+
+    If an item ruins its process, the rest go on in a new one.
+    What goes wrong in `prepare` is no fault of the item, so that is raised.
+    """
+
+    def work(device: Device, send: Send) -> None:
+        for item in tuple(items):
+            call = prepare(device, send, item)
+            send(_Step(has_ended=False))
+            send(_Step(has_ended=True, result=call()))
+
+    while items:
+        has_begun = False
+        try:
+            for step in (each for each in on_the_card(work) if isinstance(each, _Step)):
+                has_begun = not step.has_ended
+                if step.has_ended:
+                    yield items.pop(0), step.result
+        except NoTimeError as failure:
+            if not has_begun:
+                raise
+            yield items.pop(0), failure
+
+
 def _child(work: Callable[[Send], None], outbox: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent ends us
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTSTP})  # before any thread starts
@@ -128,7 +163,7 @@ def _child(work: Callable[[Send], None], outbox: Connection) -> None:
     try:
         work(send)
         sys.stdout.flush()
-        outbox.send(_Done())
+        outbox.send(StopIteration)  # an exit code of 0 may come from a user's own call of exit
     except Exception as error:
         sys.stdout.flush()
         outbox.send(explain(error))

@@ -1,8 +1,10 @@
 """Which cards a call compiles for, and which of them it measures."""
 
+import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from gemm_ladder.core.describe.cards import (
     Datasheet,
@@ -15,13 +17,27 @@ from gemm_ladder.core.describe.cards import (
 )
 from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.errors import StudyError, unknown
+from gemm_ladder.core.gpu.interface import NoCardError
+from gemm_ladder.study import gpu as driver
 from gemm_ladder.study.parsing.cards import resolve_card
-from gemm_ladder.study.plan.slots import DeviceSlot, slot_of, visible_cards
 
 IDENTIFIED = Path("build/cards")  # what a cluster's node found, by the name that the user gave
+VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 Sheets = Mapping[str, Datasheet]
 Targets = dict[str, Multiprocessor]
+
+
+class DeviceSlot(NamedTuple):
+    """Where a job finds its card. On a cluster nothing is known until the job has its node."""
+
+    card: DriverFacts | None = None
+    visible: str | None = None  # set where there are several to choose from
+
+    def take(self) -> None:
+        """Must precede any use of CUDA. Child processes, ncu among them, inherit it."""
+        if self.visible is not None:
+            os.environ[VISIBLE] = self.visible
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +132,7 @@ def _identified(name: str) -> DriverFacts | None:
 
 
 def _on_this_machine(settings: Settings, datasheets: Sheets, targets: Targets) -> Cards:
-    cards, found = visible_cards(settings.device, datasheets)
+    cards, found = _visible_cards(settings.device, datasheets)
     models = {number: card_id(card.name, datasheets) for number, card in cards.items()}
     present = {models[number]: card.limits for number, card in cards.items()}
     wanted = settings.gpu or list(present)[:1]
@@ -127,7 +143,7 @@ def _on_this_machine(settings: Settings, datasheets: Sheets, targets: Targets) -
         matching = (number for number, model in models.items() if model == split_label(gpu)[0])
         if (number := next(matching, None)) is not None:
             del models[number]  # one card is not measured under two labels
-            slots[gpu] = slot_of(number, cards[number])
+            slots[gpu] = _slot_of(number, cards[number])
             if len(cards) > 1:
                 notices.append(f"{gpu} was measured on device={number}.")
     absent = ", ".join(gpu for gpu in named if gpu not in slots)
@@ -141,3 +157,43 @@ def _on_this_machine(settings: Settings, datasheets: Sheets, targets: Targets) -
     elif notices:
         notices.append(f"Of the visible cards, {found}.")
     return Cards(targets=targets | named, gpus=tuple(named), slots=slots, notice=" ".join(notices))
+
+
+def each_card() -> list[DriverFacts | str]:
+    """Each card, or why it cannot be used."""
+    found: list[DriverFacts | str] = []
+    for number in range(driver.count_cards()):
+        try:
+            found.append(driver.find_card(number))
+        except NoCardError as error:
+            found.append(str(error))
+    return found
+
+
+def _visible_cards(device: int | None, datasheets: Sheets) -> tuple[dict[int, DriverFacts], str]:
+    """The usable cards by number, or only `device`; and what was found, in words."""
+    try:
+        every = each_card()
+    except NoCardError as error:
+        return {}, f"no card was found ({error})"
+    cards, names = {}, []
+    for number, card in enumerate(every):
+        if isinstance(card, str):
+            names.append(f"not usable ({card})")
+        else:
+            cards[number] = card
+            names.append(f"{card.name} (gpu={card_id(card.name, datasheets)})")
+    listed = ", ".join(f"device={number} is {name}" for number, name in enumerate(names))
+    found = f"the card in this machine is {names[0]}" if len(every) == 1 else listed
+    if device is None:
+        return cards, found
+    if device >= len(every):
+        raise StudyError(f"There is no device={device} among the visible cards: {listed}.")
+    return {number: card for number, card in cards.items() if number == device}, found
+
+
+def _slot_of(number: int, card: DriverFacts) -> DeviceSlot:
+    """The user's own list is narrowed and never widened: its entries may be numbers or UUIDs."""
+    if VISIBLE in os.environ:
+        return DeviceSlot(card=card, visible=os.environ[VISIBLE].split(",")[number].strip())
+    return DeviceSlot(card=card, visible=str(number) if driver.count_cards() > 1 else None)

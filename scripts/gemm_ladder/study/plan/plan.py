@@ -1,16 +1,12 @@
 """Decides, before any job runs, what each card's jobs are and what they time."""
 
-import itertools
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from types import SimpleNamespace
+from functools import partial
 from typing import Any
 
-from gemm_ladder.core.describe.cards import (
-    load_datasheets,
-    sm_version,
-)
+from gemm_ladder.core.describe.cards import load_datasheets, sm_version
 from gemm_ladder.core.describe.kernels import (
     AUTO,
     BASELINE,
@@ -33,8 +29,7 @@ from gemm_ladder.study.experiments.experiment import Point
 from gemm_ladder.study.experiments.sizes import ColdTiming, VariantTiming
 from gemm_ladder.study.experiments.training import TRAINING_TABLES, Training
 from gemm_ladder.study.plan.cards import Cards, choose_cards
-from gemm_ladder.study.plan.stored import Stored
-from gemm_ladder.study.results.rows import Ceiling, Counter, Timing
+from gemm_ladder.study.results.rows import PASSING_TROUBLES, Ceiling, Counter, Row, Status, Timing
 from gemm_ladder.study.results.runs import card_folders, read_runs
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.tables import read_table
@@ -42,6 +37,7 @@ from gemm_ladder.study.results.winners import attention_hash, dropped_winners, t
 
 # Targets that time a part of the main table, and stage their rows under their own names.
 QUICK, HALF = PARTS_OF_MAIN_TABLE = ("quick", "fp16")
+WORTH_ANOTHER_TRY = PASSING_TROUBLES - {Status.OVER_BUDGET}
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,7 @@ class Plan(Cards):
     kernels: dict[str, Kernel]  # all of the study's, as described
     selected: list[str]
     probes: Mapping[str, Kernel]  # of the ceilings
-    stored: dict[str, Stored]  # with measure=missing
+    stored: dict[str, dict[Any, list[Any]]]  # with measure=missing, each card's tables
     _tuned: dict[str, dict[str, Kernel]] = field(default_factory=dict)
 
     def kernel_on(self, gpu: str, name: str) -> Kernel:
@@ -176,11 +172,6 @@ class Plan(Cards):
             notices.insert(0, "Nothing was tuned: no chosen kernel lists values under `tuning`.")
         return " ".join(filter(None, notices))
 
-    @property
-    def attention(self) -> Any:
-        """As much of a kernel as its rows need."""
-        return SimpleNamespace(code_hash=attention_hash(self.study))
-
     def cards(self, goals: Collection[str]) -> list[str]:
         """Those that this call stores rows for."""
         return list(self.targets if "compile_all" in goals else self.gpus)
@@ -196,11 +187,10 @@ class Plan(Cards):
         instead = {"tune", QUICK} if self.settings.kernels else {"tune", QUICK, "rivals"}
         instead |= {f"own/{table}" for table in own}
         has_main_job = not (is_measured and goals and goals <= instead)
+        asked = {*goals, *self.settings.experiments}
 
         def asks_for(target: str) -> bool:
-            return is_measured and bool(
-                {*goals, *self.settings.experiments} & {target, "everything"}
-            )
+            return is_measured and (target in asked or "everything" in asked)
 
         if is_measured and "tune" in goals:
             yield from (f"tuned/{name}" for name in self.tunable)
@@ -248,29 +238,37 @@ class Plan(Cards):
         kind, _, name = stage.partition("/")
         if gpu not in self.stored or kind in ("compiled", "tuned", "own"):
             return False
-        rows = self.stored[gpu].rows
+        has = partial(self._rows, gpu)
         if kind == "ceilings":
-            return bool(rows(Ceiling, [(probe, {}) for probe in self.probes.values()]))
+            return all(has(Ceiling, probe.code_hash) for probe in self.probes.values())
         if kind == Training.table:
-            return all(rows(table, [(self.kernel_on(gpu, AUTO), {})]) for table in TRAINING_TABLES)
+            return all(has(each, self.kernel_on(gpu, AUTO).code_hash) for each in TRAINING_TABLES)
         if kind == ATTENTION:
-            return bool(rows(AttentionTiming, [(self.attention, {"case": case}) for case in CASES]))
+            return all(has(AttentionTiming, attention_hash(self.study), case=x) for x in CASES)
         if kind == "profiled":
-            kernel, problems = self.kernel_on(gpu, name), self.profile_problems(gpu, name)
-            wanted = [(kernel, {"kernel": name} | problem.columns) for problem in problems]
-            return self.stored_verdict(gpu, name) is False or bool(rows(Counter, wanted))
+            code_hash = self.kernel_on(gpu, name).code_hash
+            problems = self.profile_problems(gpu, name)
+            found = (has(Counter, code_hash, kernel=name, **each.columns) for each in problems)
+            return self.stored_verdict(gpu, name) is False or all(found)
         return self._stored_timings(gpu, kind, name) is not None
 
     def _stored_timings(self, gpu: str, stage: str, name: str) -> list[Any] | None:
+        """None unless each point has some."""
         if gpu not in self.stored:
             return None
-        kernel = self.kernel_on(gpu, name)
-        names = {"kernel": kernel.name, "variant": kernel.variant}
-        wanted = (
-            (kernel.in_type(problem.dtype), names | problem.columns | varied)
+        kernel, model = self.kernel_on(gpu, name), EXPERIMENTS[self.table_of(stage)].row()
+        has = partial(self._rows, gpu, model, kernel=kernel.name, variant=kernel.variant)
+        found = [
+            has(kernel.in_type(problem.dtype).code_hash, **problem.columns | varied)
             for problem, varied in self.points(gpu, stage, name)
-        )
-        return self.stored[gpu].rows(EXPERIMENTS[self.table_of(stage)].row, wanted)
+        ]
+        return [row for rows in found for row in rows] if all(found) else None
+
+    def _rows(self, gpu: str, model: type[Row], code_hash: str, **cells: Any) -> list[Any]:
+        """The stored ones of that code, with those of the cells that the table has."""
+        known = {column: value for column, value in cells.items() if column in model.model_fields}
+        rows = (row for row in self.stored[gpu][model] if known.items() <= vars(row).items())
+        return [x for x in rows if x.code_hash == code_hash and x.status not in WORTH_ANOTHER_TRY]
 
 
 def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False) -> Plan:
@@ -294,16 +292,14 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
     targets = {
         folder.name: run.card.limits for folder in folders for run in read_runs(folder).values()
     } | {gpu: sheet.limits for gpu, sheet in datasheets.items()}
-    trusted = folders if settings.measure == "missing" else ()
-    stored = {folder.name: Stored(folder) for folder in trusted if folder.name in targets}
-    if in_a_job and not settings.cluster:
-        # Looking for cards would start CUDA before the job has taken its slot.
-        cards = Cards(targets=targets)
-    else:
-        # Meet a damaged table now, not after minutes of measuring.
-        for folder, model in itertools.product(folders, CARD_TABLES):
-            read_table(folder, model)
-        cards = choose_cards(settings, datasheets, targets)
+    # Looking for cards would start CUDA before a job has taken its slot.
+    chooses, trusts = settings.cluster or not in_a_job, settings.measure == "missing"
+    tables = {  # to meet a damaged one now, and not after minutes of measuring
+        folder.name: {model: read_table(folder, model) for model in CARD_TABLES}
+        for folder in (folders if chooses or trusts else ())
+    }
+    stored = {gpu: tables[gpu] for gpu in tables if trusts and gpu in targets}
+    cards = choose_cards(settings, datasheets, targets) if chooses else Cards(targets=targets)
     return Plan(study, settings, kernels, selected, load_probes(study), stored, **vars(cards))
 
 

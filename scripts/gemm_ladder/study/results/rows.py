@@ -89,6 +89,10 @@ class _Product(Row):
 
     key_columns: ClassVar[tuple[str, ...]] = ("kernel", "dtype", "m", "n", "k")
 
+    @classmethod
+    def cells_of(cls, problem: Problem) -> dict[str, Any]:
+        return {name: cell for name, cell in problem.columns.items() if name in cls.model_fields}
+
     @property
     def shape(self) -> Shape:
         return Shape(self.m, self.n, self.k)
@@ -136,6 +140,10 @@ class Timing(Measured, _Clocks, _Time, _Product):
     @property
     def size_text(self) -> str:
         return str(self.problem.size)
+
+    @property
+    def rate_text(self) -> str:
+        return f"{self.gbps:,.0f} GB/s" if self.gbps else f"{self.gflops:,.0f} GFLOP/s"
 
     @property
     def varied(self) -> tuple[str, ...]:
@@ -240,9 +248,6 @@ class PublishedRate(_Product):
 
     series: str
     gflops: Rate
-
-
-TUNING_TABLES = (Trial, Finalist)
 
 
 def fails_on(cases: Iterable[str]) -> str:

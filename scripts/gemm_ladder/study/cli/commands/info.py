@@ -27,7 +27,7 @@ from gemm_ladder.study.gpu.interface import WATCHDOG_SECONDS
 from gemm_ladder.study.gpu.switches import switches_set
 from gemm_ladder.study.measure import cpu
 from gemm_ladder.study.measure.isolate import OPENING_SECONDS, NoTimeError, answer_of
-from gemm_ladder.study.plan.slots import each_card
+from gemm_ladder.study.plan.cards import each_card
 from gemm_ladder.study.profile import ncu
 
 DRIVER_REMEDY = (

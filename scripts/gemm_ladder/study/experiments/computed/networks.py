@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gemm_ladder.core.describe.shapes import Layout, Shape
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.study.experiments.computed.context import Context, Pair
+from gemm_ladder.study.experiments.computed import Context, Kind, Pair
 
 Backward = Callable[[Array], Array]
 Layer = Callable[[Array], tuple[Array, Backward]]
@@ -61,7 +62,7 @@ def language_model(context: Context) -> Trained:
     layers = []
     for qkv, mix, up, down in (linear[:4], linear[4:]):
         layers.append(_residual(_in_order(_rms_norm, qkv, _attention(context, length), mix)))
-        layers.append(_residual(_in_order(_rms_norm, up, _silu(context), down)))
+        layers.append(_residual(_in_order(_rms_norm, up, _silu, down)))
     model = _in_order(*layers, _rms_norm, head)
     embeddings = xp.random.default_rng(99).standard_normal((words + length, width), np.float32)
 
@@ -89,7 +90,7 @@ def digit_classifier(context: Context) -> Trained:
     images = (patterns[labels] + rng.normal(0, 0.7, (count, PIXELS))).astype(np.float32)
     sizes = [(PIXELS, width), (width, width), (width, width), (width, DIGITS)]
     *hidden, head = (Linear(context, *sides, seed) for seed, sides in enumerate(sizes))
-    model = _in_order(*(layer for each in hidden for layer in (each, _relu(context))), head)
+    model = _in_order(*(layer for each in hidden for layer in (each, _relu)), head)
     x, targets, losses = context.xp.asarray(images), context.xp.asarray(labels), []
     for step in range(DIGIT_STEPS):
         losses += _train(context, model, x, targets, step in (0, DIGIT_STEPS - 1))
@@ -148,21 +149,15 @@ def _rms_norm(x: Array) -> tuple[Array, Backward]:
     return y, lambda gradient: (gradient - y * mean(gradient * y)) / rms
 
 
-def _relu(context: Context) -> Layer:
-    def forward(x: Array) -> tuple[Array, Backward]:
-        is_on, zero = x > 0, np.float32(0)
-        return context.xp.where(is_on, x, zero), lambda g: context.xp.where(is_on, g, zero)
-
-    return forward
+def _relu(x: Array) -> tuple[Array, Backward]:
+    is_on, zero = x > 0, np.float32(0)
+    return np.where(is_on, x, zero), lambda gradient: np.where(is_on, gradient, zero)
 
 
-def _silu(context: Context) -> Layer:
-    def forward(x: Array) -> tuple[Array, Backward]:
-        gate = 1 / (1 + context.xp.exp(-x))
-        y = x * gate
-        return y, lambda gradient: gradient * (gate + y * (1 - gate))
-
-    return forward
+def _silu(x: Array) -> tuple[Array, Backward]:
+    gate = 1 / (1 + np.exp(-x))
+    y = x * gate
+    return y, lambda gradient: gradient * (gate + y * (1 - gate))
 
 
 def _attention(context: Context, length: int) -> Layer:
@@ -191,3 +186,16 @@ def _attention(context: Context, length: int) -> Layer:
         return by_token(product(weights, v)), backward
 
     return forward
+
+
+def _from(train: Callable[[Context], Trained], name: str, layout: Layout, shape: Shape) -> Kind:
+    return Kind(lambda context: train(context).products[name], layout, shape)
+
+
+KINDS = {
+    "activations": _from(language_model, "activations", "nt", Shape(4096, 1024, 4096)),
+    "logit_gradient": _from(language_model, "logit_gradient", "nn", Shape(4096, 1024, 16384)),
+    "qkv_gradient": _from(language_model, "qkv_gradient", "tn", Shape(1024, 3072, 4096)),
+    "word_gradient": _from(language_model, "word_gradient", "tn", Shape(16384, 1024, 4096)),
+    "relu_gradient": _from(digit_classifier, "relu_gradient", "tn", Shape(2048, 2048, 3594)),
+}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.study.experiments.computed.context import Context, Pair
+from gemm_ladder.study.experiments.computed import Context, Kind, Pair
 
 CHOLESKY_BLOCK = 128
 
@@ -32,14 +32,16 @@ def cholesky(context: Context) -> Pair:
 
 def markov_chain(context: Context) -> Pair:
     weights = _kernel_matrix(context)
-    return _squared(context, weights / weights.sum(axis=-1, keepdims=True))
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return _rounded(context, weights, weights)
 
 
 def heat(context: Context) -> Pair:
     """One step of scaling and squaring, for diffusion on a grid that is 64 wide."""
     down, across = (context.xp.asarray(each) for each in np.divmod(np.arange(context.size), 64.0))
     squares = (down[:, None] - down) ** 2 + (across[:, None] - across) ** 2
-    return _squared(context, context.softmax(-squares / 8))
+    step = context.softmax(-squares / 8)
+    return _rounded(context, step, step)
 
 
 def chebyshev(context: Context) -> Pair:
@@ -49,7 +51,8 @@ def chebyshev(context: Context) -> Pair:
     x, weights = xp.asarray(np.cos(np.pi * steps / steps[-1])), xp.asarray(ends * (-1) ** steps)
     identity = xp.eye(context.size)
     first = weights[:, None] / weights / (x[:, None] - x + identity)
-    return _squared(context, first - identity * first.sum(axis=-1, keepdims=True))
+    first -= identity * first.sum(axis=-1, keepdims=True)
+    return _rounded(context, first, first)
 
 
 def vandermonde(context: Context) -> Pair:
@@ -100,10 +103,20 @@ def _rounded(context: Context, a: Array, b: Array) -> Pair:
     return context.arrays.narrow(a), context.arrays.narrow(b)
 
 
-def _squared(context: Context, matrix: Array) -> Pair:
-    return _rounded(context, matrix, matrix)
-
-
 def _gram(context: Context, matrix: Array) -> Pair:
     rounded = context.arrays.narrow(matrix)
     return rounded.T, rounded
+
+
+KINDS = {
+    "gaussian_kernel": Kind(gaussian_kernel),
+    "attention": Kind(attention),
+    "cholesky": Kind(cholesky, "nt"),
+    "markov_chain": Kind(markov_chain),
+    "heat": Kind(heat),
+    "chebyshev": Kind(chebyshev),
+    "vandermonde": Kind(vandermonde, "tn"),
+    "covariance": Kind(covariance, "tn"),
+    "turbulence": Kind(turbulence),
+    "graph": Kind(graph),
+}

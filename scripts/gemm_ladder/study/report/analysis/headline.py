@@ -7,9 +7,8 @@ from urllib.parse import quote, urlencode
 from gemm_ladder.core.describe.kernels import AUTO, BASELINE
 from gemm_ladder.study.experiments.inputs import NORMAL, FamilyTiming, OperandsTiming
 from gemm_ladder.study.experiments.limits import PowerTiming, SustainedTiming
-from gemm_ladder.study.experiments.programs import ProgramTiming
+from gemm_ladder.study.experiments.programs import BatchTiming, LayoutTiming, ProgramTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming, ThinTiming
-from gemm_ladder.study.experiments.strided import BatchTiming, LayoutTiming
 from gemm_ladder.study.experiments.training import Training
 from gemm_ladder.study.report.analysis import Summary, halves, power, rivals, sweeps, training
 from gemm_ladder.study.report.analysis.speed import any_stale, lead_card, timed_rows

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.study.experiments.inputs import NORMAL, OperandsTiming
+from gemm_ladder.study.experiments.programs import BatchTiming, LayoutTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming, ThinTiming
-from gemm_ladder.study.experiments.strided import BatchTiming, LayoutTiming
 from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.analysis.speed import any_stale, measured, verdict
 from gemm_ladder.study.report.results import Results

@@ -5,10 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, TextIO
 
-from gemm_ladder.study.experiments import TIMING_TABLES
-from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.plan.summary import label, most_prominent
-from gemm_ladder.study.results.rows import Status, Timing
+from gemm_ladder.study.jobs.summarise_run import by_kernel, kernel_line
 from gemm_ladder.study.results.staged import StagedRows
 
 # As Snakemake names its events, and begins the messages that have none. All else is shown.
@@ -51,21 +48,7 @@ def show_progress(logger: logging.Logger, silent_rules: Collection[str]) -> None
             handler.addFilter(Progress(handler.stream, silent_rules))
 
 
-def kernel_line(rows: list[Timing]) -> str:
-    """Its speed at the most telling size, and the first reason why another has none."""
-    parts = [f"{label(rows[0]):36}"]
-    if shown := most_prominent(rows):
-        rate = f"{shown.gbps:,.0f} GB/s" if shown.gbps else f"{shown.gflops:,.0f} GFLOP/s"
-        parts.append(f"{rate:>15} {shown.vs_baseline:6.1%} of baseline at {shown.size_text}")
-    expected = (Status.OK, Status.UNSUPPORTED) if shown else ()  # it may take only some sizes
-    if failed := [row for row in rows if row.status not in expected]:
-        parts.append(f"{len(failed)} {failed[0].status}: {failed[0].detail}")
-    return "  ".join(parts)
-
-
 def _outcome(job: Any) -> Iterable[str]:
     if job["rule_name"] == "time_kernel":
-        rows = StagedRows.read(Path(job["output"][0])).of(Timing)
-        by_label = grouped((row for row in rows if type(row) in TIMING_TABLES), label)
-        return map(kernel_line, by_label.values())
+        return map(kernel_line, by_kernel([StagedRows.read(Path(job["output"][0]))]))
     return [f"{job['rule_msg'] or job['rule_name']}: done"]

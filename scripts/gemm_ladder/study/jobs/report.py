@@ -1,0 +1,79 @@
+"""The jobs of report.smk, each under its rule's name. Two import Matplotlib, which is slow."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gemm_ladder.core.describe.settings import load_settings
+from gemm_ladder.core.errors import StudyError, unknown
+from gemm_ladder.core.files import write_atomically
+from gemm_ladder.core.folders import Study, find_study
+from gemm_ladder.study.report import contents
+from gemm_ladder.study.report.analysis import headline, programs, speed, tensor
+from gemm_ladder.study.report.pages import templates
+from gemm_ladder.study.report.pages.links import with_linked_files
+from gemm_ladder.study.report.pages.readme import README, around_the_table
+from gemm_ladder.study.report.results import aggregate, read_results
+
+
+def aggregate_results(tables: str) -> None:
+    aggregate(find_study(), Path(tables))
+
+
+def plot_figures(tables: str, folder: str) -> None:
+    from matplotlib.figure import Figure
+
+    from gemm_ladder.study.report.style import house_style, look_of, to_svg
+
+    results = read_results(find_study(), Path(tables))
+    look = look_of(results)
+    with house_style():
+        for name, plot in contents.figures(results.study).items():
+            if not isinstance(figure := plot(results, look), Figure):
+                raise StudyError(f"{plot} must return a Matplotlib Figure.")
+            write_atomically(Path(folder, f"{name}.svg"), to_svg(figure))
+
+
+def render_pages(tables: str, folder: str) -> None:
+    results = read_results(find_study(), Path(tables))
+    pages, linked = with_linked_files(results.study, templates.render_pages(results))
+    for place, files in ((folder, pages), ("report", linked)):
+        for name, text in files.items():
+            write_atomically(Path(place, name), text)
+
+
+def place_report(drafts: str, *files: str) -> None:
+    """Each of `files` has its draft at the same path under `drafts`."""
+    for path in map(Path, files):
+        write_atomically(path, (drafts / path).read_bytes())
+
+
+def render_web_page(tables: str, page: str) -> None:
+    from gemm_ladder.study.report.web.page import web_page
+
+    results, path = read_results(find_study(), Path(tables)), Path(page)
+    write_atomically(path, web_page(results, path.parent, contents.pages(results.study)))
+
+
+def readme() -> None:
+    """Rewrites the headline table of README.md, and leaves every other byte as it is."""
+    study = find_study()
+    before, after = around_the_table(study.root)
+    table = f"\n\n{headline_table(study).strip()}\n\n".encode()
+    if b"\r\n" in before + after:
+        table = table.replace(b"\n", b"\r\n")
+    write_atomically((study.root / README).resolve(), before + table + after)
+
+
+def headline_table(study: Study) -> str:
+    # Not from build/tables, whose rule waits for this machine's card to be measured.
+    with TemporaryDirectory() as tables:
+        aggregate(study, Path(tables))
+        results = read_results(study, Path(tables))
+    if (card := load_settings(study, {}).readme_card) and card not in results.cards:
+        raise unknown("readme_card", card, results.cards)
+    results = replace(results, named_card=card)
+    names = templates.common_names(results)
+    for analysis in (speed, headline, programs, tensor):
+        names |= analysis.findings(results)
+    return templates.render(study, "parts/readme_table.md", names)
