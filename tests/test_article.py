@@ -13,7 +13,7 @@ from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.study.experiments.inputs import FamilyTiming, OperandsTiming
 from gemm_ladder.study.experiments.limits import SustainedTiming
 from gemm_ladder.study.experiments.sizes import ThinTiming
-from gemm_ladder.study.experiments.training import MODES, Training
+from gemm_ladder.study.experiments.training import MODES, ProgramStep, Training
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.report.analysis.excerpts import excerpt_of
 from gemm_ladder.study.report.figures import bars, speed
@@ -117,6 +117,17 @@ def test_the_headline_has_the_bad_cases_and_each_figure_links_to_its_row(ladder)
             assert f"{tflops(rates['high'])} / {tflops(rates['theirs'])}" in line
         else:
             assert [float(row["vs_baseline"]) for row in rows] == [factor]
+
+    programs = [
+        ProgramStep(program=name, mode=mode, seconds=1, vs_baseline=gain, peak_bytes=1, **stamp)
+        for name, ours in (("vit", 4.5), ("knn", 0.5))
+        for mode, gain in zip(MODES, (1, ours, 9), strict=True)
+    ]
+    publish(ladder.results / "l4", [StagedRows(rows=programs)])
+    text = Report(ladder).section("findings")
+    assert passages(text, "geometric mean of 2", "[1.50", "programs.csv?mode=ours)", "PyTorch")
+    assert passages(text, "the worst of 2", "[0.50", "program=knn&mode=ours)", "a loss")
+    assert "training step" not in text
 
 
 @pytest.mark.parametrize("rows", ["none", "few", "ours"])

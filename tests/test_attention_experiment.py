@@ -8,11 +8,11 @@ import pytest
 from reports import Report
 from rows import START
 from studies import REPOSITORY, RTX3090, snakemake
-from test_training import in_this_process
+from whole_steps import in_this_process
 
 from gemm_ladder.study.experiments.attention import CASES, Case
 from gemm_ladder.study.jobs import time_attention
-from gemm_ladder.study.plan.params import AttentionParams
+from gemm_ladder.study.plan.params import TrainParams
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -39,7 +39,7 @@ def measure(study, fake_card, monkeypatch):
 
 
 def run_job(study):
-    params = AttentionParams(make_plan(study, {}), "rtx3090")
+    params = TrainParams(make_plan(study, {}), "rtx3090", "attention")
     time_attention.main(params, START.isoformat(), "staged.json", "attention.log")
     return StagedRows.read(Path("staged.json"))
 

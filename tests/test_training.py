@@ -3,38 +3,25 @@
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import pytest
-from fake_torch import FakeCard
 from reports import Report, passages
 from rows import RUN, START
-from studies import RTX3090, add_kernel, snakemake
+from studies import RTX3090, snakemake
+from whole_steps import add_to_auto, on_the_cpu, only, run_job
 
-from gemm_ladder.study.experiments.training import MODES, HandedBack, Training, TrainingLoss
-from gemm_ladder.study.jobs import train_models
-from gemm_ladder.study.plan.params import TrainParams
+from gemm_ladder.study.experiments.training import MODELS, MODES, HandedBack, Training, TrainingLoss
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.report.figures.curves import plot_training_loss
 from gemm_ladder.study.report.style import look_of
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
+from gemm_ladder.study.results.winners import attention_hash
 
 
 @pytest.fixture
 def study(study):
-    add_kernel(study, "mine")
-    with (study.kernels / "mine.yaml").open("a") as description:
-        description.write("auto: true\n")
-    return study
-
-
-def run_job(study, pytorch):
-    plan = make_plan(study, {"sample_seconds": 0.01})
-    params = TrainParams(plan, "rtx3090")
-    params.pytorch = pytorch
-    train_models.main(params, START.isoformat(), "staged.json", "training.log")
-    return StagedRows.read(Path("staged.json"))
+    return add_to_auto(study)
 
 
 @pytest.fixture
@@ -42,9 +29,8 @@ def small_models(monkeypatch, fake_card):
     """The same models, but tiny, and on the CPU."""
     torch = pytest.importorskip("torch")
     from gemm_ladder.study.training import models, steps
-    from gemm_ladder.torch import takeover
 
-    assert tuple(models.WORKLOADS) == train_models.MODELS
+    assert tuple(models.WORKLOADS) == MODELS
     text = partial(models.sentences, 8, 6, 50)
     mlp = models.Workload(partial(models.Mlp, 2, 16, torch.nn.SiLU), partial(models.points, 20, 16))
     workloads = {
@@ -54,28 +40,9 @@ def small_models(monkeypatch, fake_card):
     }
     monkeypatch.setattr(models, "WORKLOADS", workloads)
     monkeypatch.setattr(models, "LOSS_TASK", mlp)
-    monkeypatch.setattr(train_models, "MODELS", tuple(workloads))
-    monkeypatch.setattr(steps, "DEVICE", "cpu")
+    only(monkeypatch, "training", *workloads, "the loss curves", "the small products")
     monkeypatch.setattr(steps, "LOSS_STEPS", 5)
-    monkeypatch.setattr(steps, "open_card", lambda log: None)
-    monkeypatch.setattr(takeover, "wins", lambda *_, **__: True)
-    for name in ("synchronize", "reset_peak_memory_stats", "max_memory_allocated"):
-        monkeypatch.setattr(torch.cuda, name, lambda: 1)
-    # In this process: PyTorch's threads do not survive a fork.
-    monkeypatch.setattr("gemm_ladder.study.jobs.context.isolated", in_this_process)
-    return FakeCard().put_in(monkeypatch)
-
-
-def in_this_process(work, *patience):
-    from gemm_ladder.study.measure.isolate import explain
-
-    sent = []
-    try:
-        work(sent.append)
-    except Exception as error:
-        yield from sent
-        raise explain(error) from None
-    yield from sent
+    return on_the_cpu(monkeypatch)
 
 
 def test_it_runs_when_named_or_with_everything_and_only_with_auto(study, fake_card):
@@ -104,9 +71,9 @@ def test_without_pytorch_the_job_and_the_import_say_what_to_install(study, fake_
 
 
 def test_each_model_is_trained_in_each_mode(study, small_models):
-    staged = run_job(study, pytorch="2.0")
+    staged = run_job(study)
     rows = {row.key: row for row in staged.of(Training)}
-    assert list(rows) == [(model, mode) for model in train_models.MODELS for mode in MODES]
+    assert list(rows) == [(model, mode) for model in MODELS[:3] for mode in MODES]
     for (model, mode), row in rows.items():
         assert 0 < row.gradient_error < 1e-5
         assert row.vs_baseline * row.seconds == pytest.approx(rows[model, "pytorch"].seconds, 1e-4)
@@ -123,7 +90,7 @@ def test_a_wrong_gradient_gets_no_time_and_the_other_models_go_on(study, small_m
         return right(dtype, gemm._replace(k=23) if gemm.k == 24 else gemm)
 
     small_models._plan = spoiled
-    rows = run_job(study, pytorch="2.0").of(Training)
+    rows = run_job(study).of(Training)
     found = {row.model: (row.status, bool(row.seconds)) for row in rows}
     assert found == {"gpt2": ("ok", True), "llama": ("wrong", False), "mlp": ("ok", True)}
 
@@ -133,13 +100,13 @@ def only_small_products(small_models, monkeypatch):
     from gemm_ladder.torch import costs, takeover
 
     monkeypatch.setattr(takeover, "wins", costs.wins)
-    monkeypatch.setattr(train_models, "MODELS", ())
+    only(monkeypatch, "training", "the small products")
 
 
 def test_each_small_product_is_timed_without_enable_and_with_it(study, only_small_products):
     import gemm_ladder.torch
 
-    rows = {row.key: row for row in run_job(study, pytorch="2.0").of(HandedBack)}
+    rows = {row.key: row for row in run_job(study).of(HandedBack)}
     operations = ("mm", "addmm", "bmm", "baddbmm")
     assert list(rows) == [(each, mode) for each in operations for mode in ("pytorch", "ours")]
     for (operation, _), row in rows.items():
@@ -151,7 +118,7 @@ def test_each_small_product_is_timed_without_enable_and_with_it(study, only_smal
 
 
 def test_a_small_product_that_is_taken_gets_no_time(study, small_models):
-    staged = run_job(study, pytorch="2.0")
+    staged = run_job(study)
     assert staged.of(HandedBack) == []
     assert "a small mm was not handed back" in staged.notices[0]
 
@@ -165,7 +132,7 @@ def test_a_small_product_with_other_bits_gets_no_time(study, only_small_products
         return right(*operands) * (1 + 2**-22 * (overrides._switch.key is not None))
 
     monkeypatch.setattr(torch, "addmm", spoiled)
-    staged = run_job(study, pytorch="2.0")
+    staged = run_job(study)
     assert staged.of(HandedBack) == []
     assert "a small addmm did not give PyTorch's bits" in staged.notices[0]
 
@@ -181,6 +148,7 @@ def small_product_rows(**stamp):
 def test_it_is_missing_until_each_of_its_tables_has_rows(study, fake_card):
     code_hash = make_plan(study, {}).kernel_on("rtx3090", "auto").code_hash
     stamp = {"run_id": RUN.run_id, "code_hash": code_hash, "measured_at": START, "status": "ok"}
+    stamp |= {"attention_hash": attention_hash(study)}
 
     def is_missing_after(*rows):
         publish(study.results / "rtx3090", [StagedRows(rows=list(rows), runs=[RUN])])
@@ -188,19 +156,8 @@ def test_it_is_missing_until_each_of_its_tables_has_rows(study, fake_card):
         return "training" in plan.stages("rtx3090", ["training"], [])
 
     loss = TrainingLoss(mode="ours", step=1, loss=1, from_float64=0, **stamp)
-    assert is_missing_after(Training(model="mlp", mode="ours", **stamp), loss)
+    assert is_missing_after(*(Training(model=x, mode="ours", **stamp) for x in MODELS), loss)
     assert not is_missing_after(*small_product_rows(**stamp))
-
-
-def test_a_users_own_training_table_is_left_as_it_is(study):
-    theirs = study.results / "rtx3090/training.csv"
-    theirs.parent.mkdir()
-    theirs.write_text(text := "model,mode,loss,run_id\nmine,fast,0.5,1\n")
-    stamp = {"run_id": RUN.run_id, "code_hash": "abc", "measured_at": START}
-    row = Training(model="big", mode="ours", status="out_of_memory", **stamp)
-    publish(theirs.parent, [StagedRows(rows=[row], runs=[RUN])])
-    assert theirs.read_text() == text
-    assert passages(Report(study).page("training"), "`big`")
 
 
 def test_the_report_shows_each_model_and_turns_stale_with_the_kernels(study, fake_card):

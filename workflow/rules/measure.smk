@@ -1,4 +1,5 @@
-from gemm_ladder.study.plan.params import AttentionParams, CeilingsParams, ProfileParams, TimeParams, TrainParams
+from gemm_ladder.study.plan.params import CeilingsParams, ProfileParams, TimeParams, TrainParams
+from gemm_ladder.study.plan.plan import IN_PYTORCH
 
 MEASURING_CODE = code("core/api.py", "core/vectors.py", "*/gpu/*.*", "study/check/*.py", "study/measure/*.*", "study/experiments/**/*.py", "study/jobs/context.py")
 TIMING_THE_HOST = ("cpu", "host_cost")
@@ -63,37 +64,23 @@ rule measure_ceilings:
         "{JOB}.measure_ceilings {input.job:q} {STARTED} {output:q} {log:q}"
 
 
-# Times a training step of a few models in PyTorch: in FP32, with our kernels, and in TF32.
+# Times attention, training steps or whole programs: in PyTorch alone, and with our kernels.
 rule train_models:
     input:
         MEASURING_CODE,
-        code("study/jobs/train_models.py", "torch/*.py", "study/training/*.py"),
+        code("study/jobs/train_models.py", "study/jobs/time_attention.py", "torch/*.py", "study/training/*.py"),
         job=on_file(TrainParams),
     output:
-        "build/{gpu}/training.json",
+        "build/{gpu}/{experiment}.json",
     log:
-        "build/{gpu}/logs/training.log",
+        "build/{gpu}/logs/{experiment}.log",
+    wildcard_constraints:
+        experiment="|".join(IN_PYTORCH),
+    params:
+        module=lambda wildcards: "time_attention" if wildcards.experiment == "attention" else "train_models",
     resources:
         **in_the_queue(QUEUE),
     message:
-        "Training models on {wildcards.gpu}"
+        "Timing {wildcards.experiment} in PyTorch on {wildcards.gpu}"
     shell:
-        "{JOB}.train_models {input.job:q} {STARTED} {output:q} {log:q}"
-
-
-# Checks our attention, and times it beside PyTorch's.
-rule time_attention:
-    input:
-        MEASURING_CODE,
-        code("study/jobs/time_attention.py", "torch/sdpa.py"),
-        job=on_file(AttentionParams),
-    output:
-        "build/{gpu}/attention.json",
-    log:
-        "build/{gpu}/logs/attention.log",
-    resources:
-        **in_the_queue(QUEUE),
-    message:
-        "Timing attention on {wildcards.gpu}"
-    shell:
-        "{JOB}.time_attention {input.job:q} {STARTED} {output:q} {log:q}"
+        "{JOB}.{params.module} {input.job:q} {STARTED} {output:q} {log:q}"

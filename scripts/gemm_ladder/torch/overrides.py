@@ -7,7 +7,7 @@ import atexit
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
@@ -28,10 +28,11 @@ OVERLOADS = (
 JUST_ABOVE = torch._C.DispatchKey.BackendSelect
 
 _lock = threading.Lock()
-_switch = SimpleNamespace(key=None)  # that of the tensors whose products we look at, if enabled
+# If enabled, the key is that of the tensors whose products we look at.
+_switch = SimpleNamespace(key=None, attention=False)
 
 
-def enable() -> None:
+def enable(*, attention: bool = True) -> None:
     """From now on and in every thread, PyTorch's FP32 products use our kernels where those win."""
     if not torch._C._dispatch_has_kernel_for_dispatch_key("aten::mm.out", cuda.DISPATCH_KEY):
         say_once("this build of PyTorch has no CUDA")
@@ -39,7 +40,7 @@ def enable() -> None:
     with _lock:
         _register()
         shortcut.look_at(cuda.DISPATCH_KEY)
-        _switch.key = cuda.DISPATCH_KEY
+        _switch.key, _switch.attention = cuda.DISPATCH_KEY, attention
 
 
 @atexit.register
@@ -48,18 +49,18 @@ def disable() -> None:
     with _lock:
         if _switch.key is not None:
             shortcut.look_at("Undefined")
-            _switch.key = None
+            _switch.key, _switch.attention = None, False
 
 
 @contextmanager
-def enabled() -> Iterator[None]:
+def enabled(*, attention: bool = True) -> Iterator[None]:
     """`enable()` for a block, after which all is as it was. Keep `backward()` inside it."""
-    was_enabled = _switch.key is not None
-    enable()
+    undo = partial(enable, attention=_switch.attention) if _switch.key else disable
+    enable(attention=attention)
     try:
         yield
     finally:
-        (enable if was_enabled else disable)()
+        undo()
 
 
 def untraced(kernel: Kernel) -> Kernel:

@@ -1,4 +1,4 @@
-"""A training step in PyTorch. It times models, not a kernel, so it has a job of its own."""
+"""Whole steps in PyTorch. They time models, not a kernel, so they have a job of their own."""
 
 from typing import ClassVar
 
@@ -8,30 +8,50 @@ from gemm_ladder.core.describe.kernels import AUTO
 from gemm_ladder.study.results.rows import Figure, Measured, Name, Rate, Row
 
 PYTORCH, OURS, TF32 = MODES = ("pytorch", "ours", "tf32")
+MODELS = ("gpt2", "llama", "mlp", "small_mlp", "small_mlp_graph")
+PROGRAMS = ("vit", "bert", "lora", "prefill", "whisper", "pinn", "knn", "complex")
 
 
-class _Step(Row):
-    model: Name
+class _Comparison(Measured):
+    """The modes are measured together, so all turn stale with the kernels that ours stands on."""
+
+    kernel: Name = AUTO
+    pytorch: str = ""  # its version
+    attention_hash: str = ""
+
+
+class Step(Row):
+    error_column: ClassVar[str]
+
     mode: Name
     seconds: Rate | None = None
     vs_baseline: Rate | None = None
-    gradient_error: Figure | None = None
     peak_bytes: PositiveInt | None = None
-    share_taken: Figure | None = None  # of the products' arithmetic, by our kernels
+    share_taken: Figure | None = None  # of the GEMMs' arithmetic, by our kernels
+    ran: str = ""  # those kernels, and attention if it was ours
+    vs_baseline_gemms_only: Rate | None = None  # with attention left to PyTorch
     seconds_low: Rate | None = None
     seconds_high: Rate | None = None
 
 
-class _Comparison(Measured):
-    """The modes are measured together, so all turn stale with the kernel that ours stands on."""
-
-    kernel: Name = AUTO
-    pytorch: str = ""  # its version
+class _Model(Row):
+    model: Name
+    gradient_error: Figure | None = None
 
 
-class Training(_Comparison, _Step):
-    table = "training"
+class Training(_Comparison, Step, _Model):
+    table, error_column = "training", "gradient_error"
     key_columns: ClassVar[tuple[str, ...]] = ("model", "mode")
+
+
+class _Program(Row):
+    program: Name
+    rel_error: Figure | None = None  # of the gradients in training, and else of the output
+
+
+class ProgramStep(_Comparison, Step, _Program):
+    table, error_column = "builtin/programs", "rel_error"
+    key_columns: ClassVar[tuple[str, ...]] = ("program", "mode")
 
 
 class _Loss(Row):
@@ -62,4 +82,10 @@ class HandedBack(_Comparison, _SmallProduct):
     key_columns: ClassVar[tuple[str, ...]] = ("operation", "mode")
 
 
-TRAINING_TABLES = (Training, TrainingLoss, HandedBack)
+# What each experiment measures, one after the other, and the table that it goes to.
+PARTS: dict[str, dict[str, type[Row]]] = {
+    "training": dict.fromkeys(MODELS, Training)
+    | {"the loss curves": TrainingLoss, "the small products": HandedBack},
+    "programs": dict.fromkeys(PROGRAMS, ProgramStep),
+}
+TRAINING_TABLES = (Training, TrainingLoss, HandedBack, ProgramStep)

@@ -11,7 +11,7 @@ EXPERIMENTS = ("batches", "layouts", "neighbours", "operands", "thin_shapes", "t
 TABLES = (*EXPERIMENTS, "handed_back", "training_loss")
 RULES = (
     *(*EXPERIMENTS, "quick", "fp16", "rivals"),
-    *("identify_card", "place_report", "time_attention", "train_models"),
+    *("identify_card", "place_report", "train_models"),
 )
 DEFINES = r"^ *(?:rule|checkpoint|use rule .+ as) +"
 NAMES_A_RULE = rf"(?m)({DEFINES}|\b(?:rules|checkpoints)\.){{}}\b"

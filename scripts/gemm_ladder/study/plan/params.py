@@ -91,14 +91,11 @@ class ProfileParams(CardParams):
 
 
 class TrainParams(CardParams):
-    def __init__(self, plan: "Plan", gpu: str, code_hash: str = "") -> None:
-        super().__init__(plan, gpu, code_hash or plan.kernel_on(gpu, AUTO).code_hash)
+    def __init__(self, plan: "Plan", gpu: str, experiment: str) -> None:
+        self.experiment, self.attention_hash = experiment, attention_hash(plan.study)
+        auto = None if experiment == "attention" else plan.kernel_on(gpu, AUTO)
+        super().__init__(plan, gpu, auto.code_hash if auto else self.attention_hash)
         self.pytorch = next((each.version for each in metadata.distributions(name="torch")), "")
-
-
-class AttentionParams(TrainParams):
-    def __init__(self, plan: "Plan", gpu: str) -> None:
-        super().__init__(plan, gpu, attention_hash(plan.study))
 
 
 class OwnParams(CardParams):

@@ -27,7 +27,7 @@ from gemm_ladder.study.experiments import CARD_TABLES, EXPERIMENTS, OPTIONAL
 from gemm_ladder.study.experiments.attention import ATTENTION, CASES, AttentionTiming
 from gemm_ladder.study.experiments.experiment import Point
 from gemm_ladder.study.experiments.sizes import ColdTiming, VariantTiming
-from gemm_ladder.study.experiments.training import TRAINING_TABLES, Training
+from gemm_ladder.study.experiments.training import PARTS
 from gemm_ladder.study.plan.cards import Cards, choose_cards
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Ceiling, Counter, Row, Status, Timing
 from gemm_ladder.study.results.runs import card_folders, read_runs
@@ -37,6 +37,7 @@ from gemm_ladder.study.results.winners import attention_hash, dropped_winners, t
 
 # Targets that time a part of the main table, and stage their rows under their own names.
 QUICK, HALF = PARTS_OF_MAIN_TABLE = ("quick", "fp16")
+IN_PYTORCH = (ATTENTION, *PARTS)  # the experiments that time no one kernel
 WORTH_ANOTHER_TRY = PASSING_TROUBLES - {Status.OVER_BUDGET}
 
 
@@ -163,8 +164,8 @@ class Plan(Cards):
         if skipped := [rule for rule, table in own_rules.items() if f"own/{table}" not in stages]:
             why = "is part of the target all" if self.slots else "needs the card"
             notices += [f"Your rule {rule} was skipped: it {why}." for rule in skipped]
-        if Training.table in goals and AUTO not in self.selected:
-            notices.append(f"No model was trained, because {AUTO} is not among the kernels.")
+        if PARTS.keys() & {*goals, *self.settings.experiments} and AUTO not in self.selected:
+            notices.append(f"No model was run, because {AUTO} is not among the kernels.")
         if "tune" not in goals:
             kernels = [self.kernels[name] for name in self.selected]
             notices += [dropped_winners(self.study.results / gpu, kernels) for gpu in self.slots]
@@ -212,12 +213,9 @@ class Plan(Cards):
             return
         yield "ceilings"
         yield from (f"own/{table}" for table in own)
-        if AUTO in self.selected and asks_for(Training.table):
-            yield Training.table
-        if asks_for(ATTENTION) and (
-            AUTO in self.selected or ATTENTION in self.settings.experiments
-        ):
-            yield ATTENTION
+        for name in filter(asks_for, IN_PYTORCH):
+            if AUTO in self.selected or (name == ATTENTION and name in self.settings.experiments):
+                yield name
         for kernel in kernels:
             yield from self._main_stages(gpu, kernel.name, asks_for(HALF))
             if self.profile_problems(gpu, kernel.name):
@@ -241,8 +239,12 @@ class Plan(Cards):
         has = partial(self._rows, gpu)
         if kind == "ceilings":
             return all(has(Ceiling, probe.code_hash) for probe in self.probes.values())
-        if kind == Training.table:
-            return all(has(each, self.kernel_on(gpu, AUTO).code_hash) for each in TRAINING_TABLES)
+        if kind in PARTS:
+            code_hash, ours = self.kernel_on(gpu, AUTO).code_hash, attention_hash(self.study)
+            return all(
+                has(table, code_hash, attention_hash=ours, model=part, program=part)
+                for part, table in PARTS[kind].items()
+            )
         if kind == ATTENTION:
             return all(has(AttentionTiming, attention_hash(self.study), case=x) for x in CASES)
         if kind == "profiled":
@@ -264,7 +266,7 @@ class Plan(Cards):
         ]
         return [row for rows in found for row in rows] if all(found) else None
 
-    def _rows(self, gpu: str, model: type[Row], code_hash: str, **cells: Any) -> list[Any]:
+    def _rows(self, gpu: str, model: type[Row], code_hash: str, /, **cells: Any) -> list[Any]:
         """The stored ones of that code, with those of the cells that the table has."""
         known = {column: value for column, value in cells.items() if column in model.model_fields}
         rows = (row for row in self.stored[gpu][model] if known.items() <= vars(row).items())
@@ -283,8 +285,8 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
     for kernel in kernels.values():
         _check_experiments(kernel)
     for name in settings.experiments:
-        if name not in (*OPTIONAL, ATTENTION):
-            raise unknown("experiment", name, (*OPTIONAL, ATTENTION))
+        if name not in (*OPTIONAL, *IN_PYTORCH):
+            raise unknown("experiment", name, (*OPTIONAL, *IN_PYTORCH))
     usual = [name for name, kernel in kernels.items() if not kernel.description.rival]
     wanted = [kernel_named(name, kernels) for name in settings.kernels or usual]
     selected = [name for name, kernel in kernels.items() if kernel in wanted]

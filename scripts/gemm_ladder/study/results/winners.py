@@ -86,6 +86,8 @@ def staleness() -> IsStale:
             return False
         if row.table == "builtin/attention":
             return bool(cells["code_hash"] != attention_hash(study))
+        if declared.get("attention_hash") and cells["attention_hash"] != attention_hash(study):
+            return True
         if isinstance(row, Ceiling):
             probe = probes(study).get(row.ceiling, probes(study)["ceilings"])
             return row.code_hash != probe.code_hash

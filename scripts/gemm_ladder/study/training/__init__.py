@@ -1,1 +1,1 @@
-"""The training experiment's models, and how a step of each is measured. They need PyTorch."""
+"""The models of `training` and `programs`, and how a step of each is measured, in PyTorch."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-Batch = tuple[Tensor, Tensor]  # inputs and targets
+Batch = tuple[Tensor, ...]  # in training, inputs and targets
 
 
 class Attention(nn.Module):
@@ -119,6 +119,8 @@ def points(rows: int, features: int, copies: int = 1) -> Batch:
 class Workload(NamedTuple):
     model: Callable[[], nn.Module]
     batch: Callable[[], Batch]
+    run: Callable[..., Tensor] = nn.Module.__call__  # on the model and the batch
+    trains: bool = True  # then `run` gives the mean loss
     in_a_graph: bool = False
 
 

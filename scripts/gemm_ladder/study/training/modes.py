@@ -13,19 +13,21 @@ import gemm_ladder.torch
 from gemm_ladder.study.experiments.training import OURS, PYTORCH, TF32
 from gemm_ladder.study.measure.benchmark import Columns
 
+GEMMS_ONLY = "gemms_only"  # ours, with attention left to PyTorch. It has a column, and no row
 ROUNDS = 3  # in each, every mode has a turn
 # A call that the host bounds can vary by a third. It gets more rounds, unless its turns agree.
-MOST_ROUNDS, AGREEMENT = 15, 1.1
+MOST_ROUNDS, AGREEMENT = 9, 1.1
 
 Call = Callable[[], Any]
 
 
 @contextmanager
 def in_mode(mode: str) -> Iterator[None]:
-    torch.backends.cuda.matmul.allow_tf32 = mode == TF32
-    with gemm_ladder.torch.enabled() if mode == OURS else nullcontext():
+    # Left alone, convolutions would use TF32 in every mode.
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = mode == TF32
+    is_ours = mode in (OURS, GEMMS_ONLY)
+    with gemm_ladder.torch.enabled(attention=mode == OURS) if is_ours else nullcontext():
         yield
-    torch.backends.cuda.matmul.allow_tf32 = False
 
 
 def time_in_turns(

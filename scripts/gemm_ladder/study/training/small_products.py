@@ -34,7 +34,8 @@ def compare(device: str, seconds: float, log: Callable[[str], None]) -> Iterator
 
 
 def _check(operation: str, call: Call) -> None:
-    right = call()
+    with in_mode(PYTORCH):
+        right = call()
     tally.reset_counts()
     with in_mode(OURS):
         found = [call(), call()]  # the first is judged, and the second takes the shortcut

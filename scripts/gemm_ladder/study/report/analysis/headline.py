@@ -1,6 +1,7 @@
 """The headline: the leading card's best figure, beside every figure that qualifies it."""
 
 from collections.abc import Iterable
+from statistics import geometric_mean
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -9,7 +10,7 @@ from gemm_ladder.study.experiments.inputs import NORMAL, FamilyTiming, OperandsT
 from gemm_ladder.study.experiments.limits import PowerTiming, SustainedTiming
 from gemm_ladder.study.experiments.programs import BatchTiming, LayoutTiming, ProgramTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming, ThinTiming
-from gemm_ladder.study.experiments.training import Training
+from gemm_ladder.study.experiments.training import ProgramStep, Training
 from gemm_ladder.study.report.analysis import Summary, halves, power, rivals, sweeps, training
 from gemm_ladder.study.report.analysis.speed import any_stale, lead_card, timed_rows
 from gemm_ladder.study.report.results import Results
@@ -38,7 +39,11 @@ def findings(results: Results) -> dict[str, Any]:
         sustained.append(_line(PowerTiming, *both))
     operands = lines_of(OperandsTiming, chooser)
     families = lines_of(FamilyTiming, chooser) or lines_of(FamilyTiming, best.kernel)
-    steps = [_line(Training, each.ours) for each in here(training.trained_models(results))]
+    programs, steps = (
+        [_line(table, each.ours) for each in here(training.side_by_side(results, table))]
+        for table in (ProgramStep, Training)
+    )
+    steps = [] if programs else steps
     races = here(rivals.races(results))
     duels = [_line(Timing, each.over, each.row) for race in races for each in race.comparisons()]
     rough = (row for row in lead.headline.speeds.values() if results.is_inexact(row.kernel))
@@ -51,6 +56,8 @@ def findings(results: Results) -> dict[str, Any]:
         "shape": _worst(line for model in SHAPE_TABLES for line in lines_of(model, chooser)),
         "operands": _worst(line for line in operands if line.row.operands != NORMAL),
         "family": _worst(x for x in families if x.row.family != NORMAL),
+        "programs": _mean(programs) if programs[1:] else None,
+        "worst_program": _worst(programs),
         "best_step": max(steps, key=lambda line: line.factor) if steps[1:] else None,
         "worst_step": _worst(steps),
         "rival": _worst(line for line in duels if line.row.shape == best.shape),
@@ -66,6 +73,7 @@ def findings(results: Results) -> dict[str, Any]:
 def _line(table: type[Row], row: Any, rival: Any = None) -> Summary:
     """Our speed over the rival's, or else over that of the row's own baseline."""
     line = Summary(table=table, row=row, rival=rival, among=1, stale=any_stale((row, rival)))
+    line.key_columns = table.key_columns
     line.factor = row.gflops / rival.gflops if rival else row.vs_baseline
     line.is_throttled = getattr(row, "throttled_share", 0) > 0
     return line
@@ -77,10 +85,16 @@ def _worst(lines: Iterable[Summary]) -> Summary | None:
     return Summary(**vars(found[0]) | {"among": len(found)}) if found else None
 
 
+def _mean(lines: list[Summary]) -> Summary:
+    factor, stale = geometric_mean(x.factor for x in lines), any(x.stale for x in lines)
+    mean = {"factor": factor, "stale": stale, "among": len(lines), "key_columns": ("mode",)}
+    return Summary(**vars(lines[0]) | mean)
+
+
 def _link(line: Summary, root: str = "") -> str:
     """To the table, with the keys by which the web page finds the rows of both sides."""
     if line.table is PowerTiming:  # no one row has the rate of a run
         return ("" if root else "report/") + "experiments.md#power"
-    key = [(column, getattr(line.row, column)) for column in line.table.key_columns]
+    key = [(column, getattr(line.row, column)) for column in line.key_columns]
     key += [("kernel", line.rival.kernel)] if line.rival else []
     return f"{root}results/{quote(line.row.gpu)}/{line.table.table}.csv?{urlencode(key)}"

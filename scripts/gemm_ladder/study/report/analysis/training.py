@@ -1,31 +1,24 @@
-"""The training experiment: each model's step in the three modes, the loss, and small products."""
+"""Whole steps in the three modes, the loss in training, and small products."""
 
 from collections.abc import Iterator
+from statistics import geometric_mean
 from typing import Any
 
 from gemm_ladder.study.experiments import training
-from gemm_ladder.study.experiments.training import MODES, OURS, PYTORCH, Training
+from gemm_ladder.study.experiments.training import MODES, OURS, PYTORCH, ProgramStep, Training
 from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.results import Results
 from gemm_ladder.study.results.rows import Row, Status
 
 
 def findings(results: Results) -> dict[str, Any]:
-    failed = results.rows(Training).query("status != 'ok'").drop_duplicates(["gpu", "model"])
-    small = _side_by_side(results, training.HandedBack, "operation", PYTORCH, OURS)
     return {
-        "trained_models": trained_models(results),
-        "untrained_models": [(results.cards[str(row.gpu)], row) for row in failed.itertuples()],
+        "trained_models": side_by_side(results, Training),
+        "whole_programs": side_by_side(results, ProgramStep),
+        "geometric_mean": geometric_mean,
         "loss_curves": list(loss_curves(results)),
-        "small_products": list(small),
+        "small_products": side_by_side(results, training.HandedBack, (PYTORCH, OURS)),
     }
-
-
-def trained_models(results: Results) -> list[Summary]:
-    found = list(_side_by_side(results, Training, "model", *MODES))
-    for each in found:
-        each.memory_factor = each.ours.peak_bytes / each.pytorch.peak_bytes
-    return found
 
 
 def loss_curves(results: Results) -> Iterator[Summary]:
@@ -37,9 +30,13 @@ def loss_curves(results: Results) -> Iterator[Summary]:
         yield Summary(card=card, by_mode=by_mode, farthest=farthest, stale=any(rows["stale"]))
 
 
-def _side_by_side(results: Results, table: type[Row], key: str, *modes: str) -> Iterator[Summary]:
-    """A card's row of each mode, for each value of the column `key` at which all have a time."""
-    for (gpu, _), rows in results.rows(table).groupby(["gpu", key], sort=False):
+def side_by_side(
+    results: Results, table: type[Row], modes: tuple[str, ...] = MODES
+) -> list[Summary]:
+    """A card's row of each mode, for each model or the like at which all have a time."""
+    found = []
+    for (gpu, name), rows in results.rows(table).groupby(["gpu", table.key_columns[0]], sort=False):
         by_mode = {str(row.mode): row for row in rows.itertuples() if row.status == Status.OK}
         if by_mode.keys() >= set(modes):
-            yield Summary(card=results.cards[str(gpu)], **by_mode)
+            found.append(Summary(card=results.cards[str(gpu)], name=name, **by_mode))
+    return found
