@@ -30,8 +30,17 @@ def test_each_has_the_shape_and_layout_that_it_declares(name):
 
 
 @pytest.mark.parametrize("train", [networks.language_model, networks.digit_classifier])
-def test_the_networks_learn(train):
-    first, last = train(CONTEXT).losses
+def test_the_networks_learn(train, monkeypatch):
+    losses, step = [], networks._train
+
+    def watched(context, model, x, targets):
+        chances = context.softmax(model(x)[0])[np.arange(len(x)), targets]
+        losses.append(-np.log(chances).mean())
+        step(context, model, x, targets)
+
+    monkeypatch.setattr(networks, "_train", watched)
+    train.__wrapped__(CONTEXT)  # past its cache
+    first, *_, last = losses
     assert last < 0.7 * first
 
 

@@ -36,6 +36,11 @@ class Problem(ABC):
         """Whether a kernel must give the exact result on small ones."""
         return not self.precision.bound
 
+    @property
+    def rated_by(self) -> tuple[int, str]:
+        """What its speed is told in: how many of those it has, and their unit a second."""
+        return self.operations, "GFLOP/s" if self.precision.bound else "GOP/s"
+
     def rate_columns(self, seconds: float) -> dict[str, float]:
         return {"gflops": self.operations / seconds / 1e9}
 
@@ -56,11 +61,6 @@ class Problem(ABC):
     @property
     @abstractmethod
     def operations(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def rated_by(self) -> tuple[int, str]:
-        """What its speed is told in: how many of those it has, and their unit a second."""
 
     @property
     @abstractmethod
@@ -97,10 +97,6 @@ class Gemm(Problem):
     @property
     def operations(self) -> int:
         return self.batch * self.shape.flops * (4 if self.dtype == COMPLEX64.dtype else 1)
-
-    @property
-    def rated_by(self) -> tuple[int, str]:
-        return self.operations, "GFLOP/s" if self.precision.bound else "GOP/s"
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -144,6 +140,15 @@ class VectorOp(Problem):
     def __str__(self) -> str:
         is_long_power = self.length > 1000 and self.length.bit_count() == 1
         return f"2^{self.length.bit_length() - 1}" if is_long_power else str(self.length)
+
+
+def problem_at(size: Size, operation: Operation, dtype: str) -> Problem:
+    """Of a vector's length, or of a shape as a row has it."""
+    if operation != "matmul":
+        length = size if isinstance(size, int) else size.m
+        return VectorOp(length, operation=operation, dtype=dtype)
+    assert isinstance(size, Shape)
+    return Gemm(size, dtype=dtype)
 
 
 def problem_of(cells: Mapping[str, Any]) -> Problem:

@@ -11,20 +11,25 @@ from gemm_ladder.core.describe.kernels import cdiv
 from gemm_ladder.core.describe.precisions import PRECISIONS, Bound
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.study.check.comparison import Comparison, count
-from gemm_ladder.study.gpu.interface import Arrays
+from gemm_ladder.study.check.comparison import Comparison, Values, count
+from gemm_ladder.study.gpu.interface import Device
 
 NORMAL_OUTPUTS = 1024  # enough for their relative error to be steady
+TF32_SLACK = 2 * 2.0**-10  # two factors, each cut to 11 bits
 
 # The reference is built in slices of this many elements, so that it fits wherever the kernel does.
 SLICE_ELEMENTS = 2**22
 
+Alive = Callable[[], None]  # a sign of life, after each slice
+
 
 class HostArrays:
+    """Converts on the host as a `Device` does on its card, with subnormals kept."""
+
     xp: Any = np
 
     def __init__(self, wide: type[np.floating[Any]] = np.float64) -> None:
-        self.wide = wide
+        self.wide = wide  # the type of a reference
 
     def widen(self, array: Array) -> Array:
         return array.astype(self.wide)
@@ -36,8 +41,8 @@ class HostArrays:
         return array.copy() if out is None else np.positive(array, out=out)
 
 
-HOST = HostArrays()
-LONG_DOUBLE = HostArrays(np.longdouble)
+Arrays = HostArrays | Device
+HOST, LONG_DOUBLE = HostArrays(), HostArrays(np.longdouble)
 
 
 class Product(NamedTuple):
@@ -60,13 +65,34 @@ def bound_of(dtype: Any) -> Bound:
     return bound
 
 
+def compare_product(
+    arrays: Arrays, product: Product, c: Array, values: Values, inexact: bool, alive: Alive
+) -> Comparison:
+    """By the bounds of its type and its values. Integers must be met exactly."""
+    precision = PRECISIONS[str(c.dtype)]
+    if not (bound := precision.bound):
+        comparison, (down, across) = Comparison("C", c.shape), map(range, c.shape)
+        for rows, cols, reference in wrapped_product(arrays.xp, product):
+            comparison.add_exact((down[rows], across[cols]), c[rows, cols], reference)
+            alive()
+        return comparison
+    (m, n, k), half = product.shape, bool(precision.half)
+    # An inexact kernel may round its factors to TF32, or in a half type each of its sums.
+    slack = inexact * (bound.last_rounding * (2 + math.sqrt(k)) if half else TF32_SLACK)
+    exact = values == "integers" and not (inexact and half)
+    comparison = compare_floats(arrays, product, c, exact, slack, alive)
+    if values == "normal" and m * n >= NORMAL_OUTPUTS:  # this bound is what TF32 cannot keep
+        comparison.most_rel_error = bound.normwise(k) + slack
+    return comparison
+
+
 def compare_floats(
     arrays: Arrays,
     product: Product,
     c: Array,
     exact: bool = False,
     slack: float = 0.0,
-    alive: Callable[[], None] = lambda: None,
+    alive: Alive = lambda: None,
 ) -> Comparison:
     """Holds every element of C to the contract, against float64. Of a complex C, the worse part."""
     axes = tuple(map(range, c.shape))
@@ -88,14 +114,6 @@ def compare_floats(
     sample = _compare(LONG_DOUBLE, sampled, part(c), 1, (rows, cols), exact, slack, alive)
     whole.rel_error = sample.rel_error
     return sample if sample.wrong else whole
-
-
-def compare_integers(xp: Any, product: Product, c: Array, alive: Callable[[], None]) -> Comparison:
-    comparison, (down, across) = Comparison("C", c.shape), map(range, c.shape)
-    for rows, cols, reference in wrapped_product(xp, product):
-        comparison.add_exact((down[rows], across[cols]), c[rows, cols], reference)
-        alive()
-    return comparison
 
 
 def wrapped_product(xp: Any, product: Product) -> Iterator[tuple[slice, slice, Array]]:
@@ -142,7 +160,7 @@ def _compare(
     axes: Sequence[Sequence[int]],
     exact: bool,
     slack: float,
-    alive: Callable[[], None],
+    alive: Alive,
 ) -> Comparison:
     """`c` is the part of the result that goes with `unit`."""
     xp, k, limits = arrays.xp, product.shape.k, bound_of(product.a.dtype)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import ml_dtypes  # noqa: F401 (gives NumPy and CuPy the name bfloat16)
 import numpy as np
@@ -22,23 +22,14 @@ GUARD_ELEMENTS = 4096
 class Guarded:
     """An array full of poison, with a band of it before and after."""
 
-    def __init__(
-        self,
-        device: Device,
-        shape: tuple[int, ...],
-        precision: Precision,
-        offset: int,
-        transposed: bool = False,
-    ) -> None:
+    def __init__(self, xp: Any, shape: tuple[int, ...], precision: Precision, offset: int) -> None:
         self.poison = np.dtype(f"i{precision.element_bytes}").type(precision.poison)
         start = GUARD_ELEMENTS + offset
         length = start + math.prod(shape) + GUARD_ELEMENTS
-        self.bits = device.xp.full(length + -length % 4, self.poison, self.poison.dtype)
+        self.bits = xp.full(length + -length % 4, self.poison, self.poison.dtype)
         self.bands = (self.bits[:start], self.bits[length - GUARD_ELEMENTS :])
         self.flat = self.bits[start : length - GUARD_ELEMENTS].view(precision.dtype)
         self.array = self.flat.reshape(shape)
-        if transposed:
-            self.array = self.flat.reshape(*shape[:-2], shape[-1], shape[-2]).swapaxes(-1, -2)
 
     def spoil(self) -> None:
         self.bits.fill(self.poison)
@@ -62,11 +53,13 @@ class Operands(NamedTuple):
         cls, device: Device, problem: Problem, offsets: Sequence[int] = (0, 0, 0)
     ) -> "Operands":
         """`offsets` are the elements by which each array misses 16-byte alignment."""
-        letters = f"{problem.layout}n" if isinstance(problem, Gemm) else "nnn"
-        *inputs, result = (
-            Guarded(device, size, problem.precision, offset, transposed=letter == "t")
-            for size, offset, letter in zip(problem.array_shapes, offsets, letters, strict=False)
-        )
+        sized = zip(problem.array_shapes, offsets, strict=False)
+        *inputs, result = (Guarded(device.xp, size, problem.precision, by) for size, by in sized)
+        if isinstance(problem, Gemm):
+            for each, letter in zip(inputs, problem.layout, strict=True):
+                if letter == "t":
+                    *stack, rows, cols = each.array.shape
+                    each.array = each.flat.reshape(*stack, cols, rows).swapaxes(-1, -2)
         arrays = [each.array for each in (*inputs, result)]
         if isinstance(problem, Gemm) and problem.symmetric:
             inputs, arrays[1] = inputs[:1], arrays[0].swapaxes(-1, -2)

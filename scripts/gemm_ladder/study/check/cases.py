@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -11,6 +11,7 @@ from gemm_ladder.core.describe.precisions import FP32, PRECISIONS, Precision
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.accuracy import Product
+from gemm_ladder.study.check.comparison import Values
 
 # Ragged in every dimension, and more than one tile of the largest in each.
 PRIMES = Shape(131, 263, 67)
@@ -20,8 +21,6 @@ LONGEST_EXACT = Shape(2, 3, 2**18)
 THIN = (Shape(1, 1, 1), Shape(1, 257, 3), Shape(257, 1, 37), Shape(37, 5, 1))
 ANY_SIZE = Shape(1, 1, 1)  # as the multiples that a kernel asks for
 INF_AND_NAN = "Inf and NaN"
-
-Values = Literal["integers", "normal", "other"]  # the first two have tighter bounds
 
 
 class Case(NamedTuple):

@@ -5,7 +5,7 @@ import numpy as np
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.study.gpu.interface import Arrays
+from gemm_ladder.study.check.accuracy import Arrays
 
 LIKELY = ". Likely cause: "
 CORNER = 8

@@ -1,27 +1,17 @@
 """The checks of a GEMM."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.study.check.accuracy import (
-    HOST,
-    NORMAL_OUTPUTS,
-    Product,
-    compare_floats,
-    compare_integers,
-)
+from gemm_ladder.study.check.accuracy import HOST, Product, compare_product
 from gemm_ladder.study.check.buffers import Operands
-from gemm_ladder.study.check.cases import ALIGNED_ROWS, ANY_SIZE, Case, Values, contract_cases
-from gemm_ladder.study.check.comparison import Comparison, WrongResultError
+from gemm_ladder.study.check.cases import ALIGNED_ROWS, ANY_SIZE, Case, contract_cases
+from gemm_ladder.study.check.comparison import Comparison, Values, WrongResultError
 from gemm_ladder.study.check.identities import identities
 from gemm_ladder.study.check.operation import OperationChecker
-from gemm_ladder.study.gpu.interface import Arrays
-
-TF32_SLACK = 2 * 2.0**-10  # two factors, each cut to 11 bits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +52,8 @@ class Checker(OperationChecker):
         with self.blaming(case.name, problem):
             operands.run(self.device, multiply)
             c = self.device.to_host(operands.result.array)
-            self.judge(case.name, operands, self._compare(HOST, product, c, case.values))
+            comparison = compare_product(HOST, product, c, case.values, self.inexact, self.log)
+            self.judge(case.name, operands, comparison)
 
     def check_identities(self, shape: Shape) -> None:
         for identity in identities(shape):
@@ -84,19 +75,7 @@ class Checker(OperationChecker):
 
     def compare(self, operands: Operands, values: Values = "other") -> Comparison:
         a, b, c = operands.arrays
-        return self._compare(self.device, Product(a, b), c, values)
+        return compare_product(self.device, Product(a, b), c, values, self.inexact, self.log)
 
     def _gemm(self, shape: Shape) -> Gemm:
         return Gemm(shape.rounded_up(self.multiples), dtype=self.precision.dtype)
-
-    def _compare(self, arrays: Arrays, product: Product, c: Array, values: Values) -> Comparison:
-        if not (bound := self.precision.bound):
-            return compare_integers(arrays.xp, product, c, self.log)
-        (m, n, k), half = product.shape, bool(self.precision.half)
-        # An inexact kernel may round its factors to TF32, or in a half type each of its sums.
-        slack = self.inexact * (bound.last_rounding * (2 + math.sqrt(k)) if half else TF32_SLACK)
-        exact = values == "integers" and not (self.inexact and half)
-        comparison = compare_floats(arrays, product, c, exact, slack, self.log)
-        if values == "normal" and m * n >= NORMAL_OUTPUTS:  # this bound is what TF32 cannot keep
-            comparison.most_rel_error = bound.normwise(k) + slack
-        return comparison

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from gemm_ladder.core.gpu.interface import Array
 
 PLACES_KEPT = 5
 NOUNS = {1: ("place",), 2: ("row", "column"), 3: ("product", "row", "column")}  # by dimensions
+
+Values = Literal["integers", "normal", "other"]  # the first two have tighter bounds
 
 
 class Attempt(str):

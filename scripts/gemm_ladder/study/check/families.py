@@ -8,8 +8,7 @@ from numpy.random import Generator
 
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.study.check.accuracy import HOST, Product
-from gemm_ladder.study.gpu.interface import Arrays
+from gemm_ladder.study.check.accuracy import HOST, Arrays, Product
 
 Pair = tuple[Array, Array]
 # Each makes its A and B out of standard-normal ones.

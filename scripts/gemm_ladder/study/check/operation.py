@@ -10,8 +10,7 @@ from gemm_ladder.core.describe.precisions import FP32, Precision
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.core.gpu.interface import Array, Compute
 from gemm_ladder.study.check.buffers import Operands
-from gemm_ladder.study.check.cases import Values
-from gemm_ladder.study.check.comparison import Attempt, Comparison, WrongResultError
+from gemm_ladder.study.check.comparison import Attempt, Comparison, Values, WrongResultError
 from gemm_ladder.study.gpu.interface import Device
 
 OTHER_STREAM = "a stream of the caller's (it works on another)"

@@ -9,8 +9,8 @@ from gemm_ladder.core.describe.problems import Operation, VectorOp
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.accuracy import SLICE_ELEMENTS, slices
 from gemm_ladder.study.check.buffers import Operands
-from gemm_ladder.study.check.cases import Values, whole_range
-from gemm_ladder.study.check.comparison import Comparison, WrongResultError
+from gemm_ladder.study.check.cases import whole_range
+from gemm_ladder.study.check.comparison import Comparison, Values, WrongResultError
 from gemm_ladder.study.check.operation import OperationChecker
 
 INT32 = np.iinfo(np.int32)

@@ -24,10 +24,9 @@ from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.core.gpu.driver import describe_card
 from gemm_ladder.core.gpu.interface import Array, Compute, Probe, UnsupportedError
 from gemm_ladder.core.gpu.program import load
-from gemm_ladder.study.gpu.every_stream import EveryStream
 from gemm_ladder.study.gpu.interface import END_OF_CALL, WATCHDOG_SECONDS, Batch, Window
-from gemm_ladder.study.gpu.partition import Partition
 from gemm_ladder.study.gpu.sensors import first_cards_sensors
+from gemm_ladder.study.gpu.streams import EveryStream, Partition
 
 GATE_PATIENCE_SECONDS = 5.0  # for the host to queue a batch
 HOST_ROUNDS, HOST_CALLS = 31, 50

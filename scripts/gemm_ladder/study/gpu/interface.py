@@ -1,8 +1,6 @@
 """What the measuring code needs of a card."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
-
-from gemm_ladder.core.gpu.interface import Array
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from gemm_ladder.study.gpu.device import Device as Device
@@ -38,18 +36,3 @@ class Window(NamedTuple):
 class Batch(NamedTuple):
     seconds: float
     clocks: Clocks | None
-
-
-class Arrays(Protocol):
-    """Where arrays live: on the host or on a card."""
-
-    xp: Any  # NumPy or CuPy
-    wide: Any  # the type of a reference
-
-    def widen(self, array: Array) -> Array:
-        """Convert to that type, subnormals included."""
-
-    def narrow(self, array: Array) -> Array:
-        """Round float64 to float32, subnormals included."""
-
-    def to_host(self, array: Array, out: Array | None = None) -> Array: ...

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -13,39 +14,29 @@ EVENTS = {"job_info", "job_started", "job_finished", "progress", "resources_info
 MESSAGES = ("Building DAG", "Using shell", "Select jobs", "Touching output", "Rules claiming")
 
 
-class Progress(logging.Filter):
-    """For the handler that writes to the terminal, so Snakemake's log still gets everything."""
+def show_progress(logger: logging.Logger, silent_rules: Collection[str]) -> None:
+    """Filters only the handler that writes to the terminal, so the log still gets everything."""
+    started: dict[int, Any] = {}
+    finished: list[Any] = []
 
-    def __init__(self, terminal: TextIO, silent_rules: Collection[str]) -> None:
-        super().__init__()
-        self._terminal, self._silent_rules = terminal, silent_rules
-        self._started: dict[int, Any] = {}
-        self._finished: list[Any] = []
-
-    def filter(self, record: logging.LogRecord) -> bool:
+    def is_shown(terminal: TextIO, record: logging.LogRecord) -> bool:
         fields = vars(record)
         match event := fields.get("event"):
-            case "job_info":
-                self._started[fields["jobid"]] = fields
-            case "job_finished" if fields["job_id"] in self._started:
-                self._finished.append(self._started.pop(fields["job_id"]))
+            case "job_info" if fields["rule_name"] not in silent_rules:
+                started[fields["jobid"]] = fields
+            case "job_finished" if fields["job_id"] in started:
+                finished.append(started.pop(fields["job_id"]))
             case "progress":
-                self._report(left=fields["total"] - fields["done"])
+                left = fields["total"] - fields["done"]
+                for line in (line for job in finished if left for line in _outcome(job)):
+                    print(f"{left:3} to go  {line}", file=terminal, flush=True)
+                finished.clear()
         is_bookkeeping = event in EVENTS or str(record.msg).startswith(MESSAGES)
         return record.levelno > logging.INFO or not is_bookkeeping
 
-    def _report(self, left: int) -> None:
-        for job in self._finished:
-            if left and job["rule_name"] not in self._silent_rules:
-                for line in _outcome(job):
-                    print(f"{left:3} to go  {line}", file=self._terminal, flush=True)
-        self._finished.clear()
-
-
-def show_progress(logger: logging.Logger, silent_rules: Collection[str]) -> None:
     for handler in logger.handlers:
         if handler.name == "DefaultStreamHandler" and isinstance(handler, logging.StreamHandler):
-            handler.addFilter(Progress(handler.stream, silent_rules))
+            handler.addFilter(partial(is_shown, handler.stream))
 
 
 def _outcome(job: Any) -> Iterable[str]:

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
-from gemm_ladder.core.describe.kernels import BASELINE, with_variants
+from gemm_ladder.core.describe.cards import Card
+from gemm_ladder.core.describe.kernels import BASELINE, Kernel, with_variants
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.problems import Gemm, Problem
+from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.study.experiments import EXPERIMENTS
 from gemm_ladder.study.experiments.experiment import Point
@@ -55,7 +57,7 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
             return reason
         shared = {"detail": fails_on([*benchmark.failed_cases, *corners()])}
         if isinstance(problem, Gemm):
-            shared["choice"] = name_choice(benchmark, problem)
+            shared["choice"] = name_choice(benchmark.kernel, benchmark.card, problem.strided)
         return [shared | each for each in (found if isinstance(found, list) else [found])]
 
     def record(point: Point, found: Found) -> None:
@@ -90,7 +92,7 @@ def main(params: TimeParams, started: str, output: str, log: str, *offered: str)
     context.staged(rows=rows).write(Path(output))
 
 
-def name_choice(benchmark: Benchmark, gemm: Gemm) -> str:
+def name_choice(kernel: Kernel, card: Card, gemm: StridedGemm) -> str:
     """Empty for a kernel that has no choice to make."""
-    chosen = choose(benchmark.kernel, benchmark.card, gemm.strided)
-    return f"{chosen.name if benchmark.kernel.offered else ''} {chosen.configuration}".strip()
+    chosen = choose(kernel, card, gemm)
+    return f"{chosen.name if kernel.offered else ''} {chosen.configuration}".strip()

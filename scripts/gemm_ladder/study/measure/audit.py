@@ -7,8 +7,7 @@ import numpy as np
 from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.study.check.buffers import Operands
-from gemm_ladder.study.check.cases import Values
-from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.check.comparison import Values, WrongResultError
 from gemm_ladder.study.check.operation import OperationChecker
 from gemm_ladder.study.measure.timer import Samples
 

@@ -10,8 +10,7 @@ from gemm_ladder.core.describe.problems import Problem, VectorOp
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.accuracy import Product, wrapped_product
 from gemm_ladder.study.check.buffers import Fill, Operands
-from gemm_ladder.study.check.cases import Values
-from gemm_ladder.study.check.comparison import Comparison, WrongResultError
+from gemm_ladder.study.check.comparison import Comparison, Values, WrongResultError
 from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.cpu import HostSide, numpy_function, time_host_side

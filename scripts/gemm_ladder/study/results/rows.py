@@ -151,21 +151,16 @@ class Timing(Measured, _Clocks, _Time, _Product):
         return tuple(str(getattr(self, c)) for c in self.key_columns if c not in Timing.key_columns)
 
     @model_validator(mode="after")
-    def _has_a_time_only_if_ok(self) -> Self:
+    def _figures_agree(self) -> Self:
         figures = (self.seconds, self.gflops, self.vs_baseline)
         if any((figure is None) == (self.status == Status.OK) for figure in figures):
             raise ValueError("seconds, gflops and vs_baseline go with the status ok, and no other.")
-        return self
-
-    @model_validator(mode="after")
-    def _rate_agrees_with_time(self) -> Self:
-        """Catches an edit, and a spreadsheet that wrote 1000 as 1.000."""
+        # This catches an edit, and a spreadsheet that wrote 1000 as 1.000.
         if self.seconds and self.gflops:
             implied = self.problem.operations / self.seconds / 1e9
             if not math.isclose(self.gflops, implied, rel_tol=0.01):
-                raise ValueError(
-                    f"gflops is {self.gflops:g}, but the size and seconds give {implied:g}."
-                )
+                given = f"gflops is {self.gflops:g}"
+                raise ValueError(f"{given}, but the size and seconds give {implied:g}.")
         return self
 
 

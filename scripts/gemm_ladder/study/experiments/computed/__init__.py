@@ -10,7 +10,7 @@ from gemm_ladder.core.describe.problems import Gemm, Layout
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.interface import Array, Multiply
 from gemm_ladder.core.gpu.strides import product_shape
-from gemm_ladder.study.gpu.interface import Arrays
+from gemm_ladder.study.check.accuracy import Arrays
 
 FULL_SIZE = 4096
 

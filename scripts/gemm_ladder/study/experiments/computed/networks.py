@@ -6,7 +6,6 @@ Each layer returns its output, and the function that takes a gradient back throu
 import math
 from collections.abc import Callable
 from functools import lru_cache, reduce
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,15 +15,11 @@ from gemm_ladder.study.experiments.computed import Context, Kind, Pair
 
 Backward = Callable[[Array], Array]
 Layer = Callable[[Array], tuple[Array, Backward]]
+Products = dict[str, Pair]
 
 LANGUAGE_STEPS, SEQUENCES, HEADS = 100, 16, 8
 DIGIT_STEPS, PIXELS, DIGITS = 200, 64, 10
 LEARNING_RATE, WEIGHT_DECAY, BETAS = 1e-3, 0.01, (0.9, 0.999)
-
-
-class Trained(NamedTuple):
-    losses: list[float]  # of the first step, and of the last
-    products: dict[str, Pair]
 
 
 class Linear:
@@ -52,7 +47,7 @@ class Linear:
 
 
 @lru_cache(maxsize=1)
-def language_model(context: Context) -> Trained:
+def language_model(context: Context) -> Products:
     """A transformer of two layers, with fixed random embeddings."""
     xp, width, words, length = context.xp, *map(context.scaled, (1024, 16384, 256))
     sizes = [(width, 3 * width), (width, width), (width, 4 * width), (4 * width, width)] * 2
@@ -66,23 +61,20 @@ def language_model(context: Context) -> Trained:
     model = _in_order(*layers, _rms_norm, head)
     embeddings = xp.random.default_rng(99).standard_normal((words + length, width), np.float32)
 
-    losses = []
-    for step, text in enumerate(xp.asarray(_sentences(words, length + 1))):
+    for text in xp.asarray(_sentences(words, length + 1)):
         x = embeddings[text[:, :-1]] + embeddings[words:]
-        is_shown = step in (0, LANGUAGE_STEPS - 1)
-        losses += _train(context, model, x.reshape(-1, width), text[:, 1:].ravel(), is_shown)
+        _train(context, model, x.reshape(-1, width), text[:, 1:].ravel())
     qkv, down = linear[4], linear[7]
-    products = {
+    return {
         "logit_gradient": (head.gradient, head.weights),
         "qkv_gradient": (qkv.input.T, qkv.gradient),
         "word_gradient": (head.gradient.T, head.input),
         "activations": (down.input, down.weights.T),
     }
-    return Trained(losses, products)
 
 
 @lru_cache(maxsize=1)
-def digit_classifier(context: Context) -> Trained:
+def digit_classifier(context: Context) -> Products:
     """Three ReLU layers, on noisy copies of ten patterns."""
     rng, width, count = np.random.default_rng(0), context.scaled(2048), context.scaled(3594)
     labels = rng.integers(DIGITS, size=count)
@@ -91,10 +83,10 @@ def digit_classifier(context: Context) -> Trained:
     sizes = [(PIXELS, width), (width, width), (width, width), (width, DIGITS)]
     *hidden, head = (Linear(context, *sides, seed) for seed, sides in enumerate(sizes))
     model = _in_order(*(layer for each in hidden for layer in (each, _relu)), head)
-    x, targets, losses = context.xp.asarray(images), context.xp.asarray(labels), []
-    for step in range(DIGIT_STEPS):
-        losses += _train(context, model, x, targets, step in (0, DIGIT_STEPS - 1))
-    return Trained(losses, {"relu_gradient": (hidden[1].gradient.T, hidden[1].input)})
+    x, targets = context.xp.asarray(images), context.xp.asarray(labels)
+    for _ in range(DIGIT_STEPS):
+        _train(context, model, x, targets)
+    return {"relu_gradient": (hidden[1].gradient.T, hidden[1].input)}
 
 
 def _sentences(words: int, length: int) -> Array:
@@ -109,16 +101,14 @@ def _sentences(words: int, length: int) -> Array:
     return text
 
 
-def _train(context: Context, model: Layer, x: Array, targets: Array, is_shown: bool) -> list[float]:
-    """One step down the cross-entropy. Reading that waits for the card, so most steps do not."""
+def _train(context: Context, model: Layer, x: Array, targets: Array) -> None:
+    """One step down the cross-entropy."""
     logits, backward = model(x)
-    gradient, rows = context.softmax(logits), context.xp.arange(len(x))
-    right = gradient[rows, targets]
-    gradient[rows, targets] = right - 1
+    gradient = context.softmax(logits)
+    gradient[context.xp.arange(len(x)), targets] -= 1
     gradient /= len(x)
     backward(gradient)
     context.alive()
-    return [float(-np.log(context.arrays.to_host(right)).mean())] if is_shown else []
 
 
 def _in_order(*layers: Layer) -> Layer:
@@ -188,8 +178,8 @@ def _attention(context: Context, length: int) -> Layer:
     return forward
 
 
-def _from(train: Callable[[Context], Trained], name: str, layout: Layout, shape: Shape) -> Kind:
-    return Kind(lambda context: train(context).products[name], layout, shape)
+def _from(train: Callable[[Context], Products], name: str, layout: Layout, shape: Shape) -> Kind:
+    return Kind(lambda context: train(context)[name], layout, shape)
 
 
 KINDS = {
