@@ -98,6 +98,26 @@ def test_a_wrong_output_gets_no_time(study, small_programs, monkeypatch):
     assert found == {"knn": ("wrong", False), "pinn": ("ok", True)}
 
 
+@pytest.mark.parametrize("has_attention", [False, True])
+def test_a_row_also_has_the_speed_without_our_attention(
+    study, small_programs, monkeypatch, has_attention
+):
+    from gemm_ladder.study.training import modes, programs
+    from gemm_ladder.torch import overrides, sdpa
+
+    def run(_, queries, keys):
+        if has_attention and overrides._switch.attention:
+            sdpa.tally_of(queries, keys).taken["attention"] += 1
+        return queries @ keys.T
+
+    monkeypatch.setitem(programs.WORKLOADS, "knn", programs.WORKLOADS["knn"]._replace(run=run))
+    seconds = {"pytorch": 12, "ours": 3, "tf32": 4, modes.GEMMS_ONLY: 6}
+    monkeypatch.setattr(modes, "_seconds", lambda mode, *_: seconds[mode])
+    row = measured(study, monkeypatch, "knn")["knn", "ours"]
+    assert (row.vs_baseline, row.vs_baseline_gemms_only) == (4, 2 if has_attention else 4)
+    assert ("attention" in row.ran.split(), row.share_taken) == (has_attention, 1)
+
+
 def test_only_the_mode_tf32_lets_convolutions_use_it(small_programs):
     import torch
 
