@@ -30,7 +30,7 @@ rule time_kernel:
 # Reads the hardware counters of one call, if the kernel passed its checks.
 rule profile_kernel:
     input:
-        code("study/jobs/profile_kernel.py", "study/jobs/launch_once.py", "study/diagnose/metrics.py", "study/profile/*.py", "study/parsing/*.py"),
+        code("study/jobs/profile_kernel.py", "study/diagnose/metrics.py", "study/profile/*.py", "study/parsing/*.py"),
         timed=lambda wildcards: plan.timed(wildcards.gpu, [wildcards.kernel]),
         job=on_file(ProfileParams),
     output:
