@@ -16,8 +16,8 @@ import triton.language as tl
 
 from .halves import INF, TOP, Tile, scores, size_of, to_top, weigh
 from .operands import (
+    FEW,
     LOWEST,
-    PLAIN_TILE,
     Mask,
     Operand,
     exp,
@@ -67,14 +67,14 @@ def _to_queries(
     # all the weight, or the values are alike, dP - delta cancels, and delta must be the mean of dP
     # as we round it. A row of dS then sums to zero. So that sum is the error of this first guess,
     # and if it matters, the guess is corrected and dQ is computed again.
-    delta = tl.sum(
-        read(grad, head, first, tile_m, width) * read(out, head, first, tile_m, width), 1
-    )
+    outputs = read(out, head, first, tile_m, width)
+    delta = tl.sum(read(grad, head, first, tile_m, width) * outputs, 1)
     delta = tl.where(tl.abs(delta) < INF, delta, 0.0)
     passes, wanted = 0, 1
     while passes < wanted:
         largest = tl.full([tile_m], LOWEST, tl.float32)
-        total, excess = tl.zeros([tile_m], tl.float32), tl.zeros([tile_m], tl.float32)
+        total = tl.zeros([tile_m], tl.float32)  # of a row's weights
+        excess = tl.zeros([tile_m], tl.float32)  # the sum of its dS
         acc = tl.zeros([tile_m, width], tl.float32)
         key_peak = 0.0
         for start in range(0, keys_seen(k, mask, first + tile_m, plain), tile_n):
@@ -125,23 +125,8 @@ def to_queries(
     """A block takes tile_m queries through all the keys, as in the forward pass."""
     head, first = my_tile(q, tile_m, mask.is_causal, backwards=True)
     if tl.load(hard + head // (q.heads // k.heads)):
-        for start in range(first, first + tile_m, PLAIN_TILE):
-            _to_queries(
-                q,
-                k,
-                v,
-                grad,
-                mask,
-                notes,
-                out,
-                dq,
-                head,
-                start,
-                width,
-                PLAIN_TILE,
-                PLAIN_TILE,
-                True,
-            )
+        for start in range(first, first + tile_m, FEW):
+            _to_queries(q, k, v, grad, mask, notes, out, dq, head, start, width, FEW, FEW, True)
     else:
         _to_queries(q, k, v, grad, mask, notes, out, dq, head, first, width, tile_m, tile_n, False)
 
@@ -224,10 +209,8 @@ def to_keys(
     """A block takes tile_n keys and values through all the queries of their group of heads."""
     head, first = my_tile(k, tile_n, mask.is_causal)
     if tl.load(hard + head):
-        for start in range(first, first + tile_n, PLAIN_TILE):
-            _to_keys(
-                q, k, v, grad, mask, notes, dk, dv, head, start, width, PLAIN_TILE, PLAIN_TILE, True
-            )
+        for start in range(first, first + tile_n, FEW):
+            _to_keys(q, k, v, grad, mask, notes, dk, dv, head, start, width, FEW, FEW, True)
     else:
         _to_keys(q, k, v, grad, mask, notes, dk, dv, head, first, width, tile_m, tile_n, False)
 

@@ -15,9 +15,9 @@ import triton.language as tl
 
 from .halves import FAINTEST, PLAIN, TOP, Tile, size_of, split, times, to_top
 from .operands import (
+    FEW,
     LOG2_E,
     LOWEST,
-    PLAIN_TILE,
     Mask,
     Operand,
     exp,
@@ -47,7 +47,8 @@ def _attend(
     width: tl.constexpr = queries.hi.shape[1]
     kv_head = head // (q.heads // k.heads)
     largest = tl.full([tile_m], LOWEST, tl.float32)
-    total, reach = tl.zeros([tile_m], tl.float32), tl.zeros([tile_m], tl.float32)
+    total = tl.zeros([tile_m], tl.float32)  # of a row's weights
+    reach = tl.zeros([tile_m], tl.float32)  # the most that one tile could have added to it
     acc = tl.zeros([tile_m, width], tl.float32)
     key_peak = 0.0
     for start in range(0, keys_seen(k, mask, first + tile_m, plain), tile_n):
@@ -55,7 +56,7 @@ def _attend(
         values = fetch(v, kv_head, start, tile_n, width, plain)
         logits, unit = logits_of(queries, keys, q, k, mask, head, first, start, plain)
 
-        # Weigh each row against its largest logit in this tile, which gets TOP: no scale is sought.
+        # Weigh each row against its largest logit in this tile, which gets TOP = 2^14.
         lead = tl.max(logits, 1)
         behind = logits - tl.maximum(lead, LOWEST)[:, None]
         weights = tl.exp2(behind * (unit * LOG2_E) + (0 if plain else 14))
@@ -98,8 +99,8 @@ def to_output(
     hi, lo = split(rows * to_top(peak))
     result, is_hard = _attend(Tile(hi, lo, peak), q, k, v, mask, head, first, tile_n, False)
     if is_hard | (tl.load(hard + head // (q.heads // k.heads)) != 0):
-        for start in range(first, first + tile_m, PLAIN_TILE):
-            few = fetch(q, head, start, PLAIN_TILE, width, plain=True)
-            write(out, head, start, _attend(few, q, k, v, mask, head, start, PLAIN_TILE, True)[0])
+        for start in range(first, first + tile_m, FEW):
+            few = fetch(q, head, start, FEW, width, plain=True)
+            write(out, head, start, _attend(few, q, k, v, mask, head, start, FEW, True)[0])
     else:
         write(out, head, first, result)

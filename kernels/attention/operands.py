@@ -12,7 +12,7 @@ import triton.language as tl
 from .halves import INF, Tile, scores, split, survey, to_top
 
 SPAN = tl.constexpr(128)  # tokens that are packed with one scale; every tile's length divides it
-PLAIN_TILE = tl.constexpr(32)
+FEW = tl.constexpr(32)  # tokens in a tile whose products are plain
 FULL_CARD = tl.constexpr(1024)  # blocks, in a few waves
 LOG2_E = tl.constexpr(1.4426950408889634)
 # Where a running maximum starts. From -Inf, a row that is all masked would give Inf - Inf.

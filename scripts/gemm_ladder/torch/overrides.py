@@ -5,6 +5,7 @@ They are registered once and stay: to take one out is not safe while another thr
 
 import atexit
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -17,6 +18,7 @@ from torch import Tensor
 from torch._C._dynamo import eval_frame
 
 from gemm_ladder.torch import cuda, shortcut
+from gemm_ladder.torch.sdpa_takeover import OPERATOR, in_place_of_sdpa
 from gemm_ladder.torch.takeover import Kernel, in_place_of, say_once
 
 # Inductor's code calls the .out overloads, and for a sum of two products addmm_.
@@ -77,6 +79,9 @@ def _register() -> Any:
     for overload in OVERLOADS:
         library.impl(overload, untraced(_kernel(overload)), JUST_ABOVE.name, with_keyset=True)
         shortcut.put_in_front(overload)
+    attention = untraced(in_place_of_sdpa(lambda: _switch.attention))
+    with warnings.catch_warnings(action="ignore"):  # that it replaces a kernel
+        library.impl(OPERATOR, attention, "CompositeImplicitAutograd")
     return library
 
 
