@@ -40,12 +40,10 @@ def main(folder, *names):
     interpreter.InterpreterBuilder.create_dot, interpreter._patch_lang_tensor = dot, patch_tensor
     options = interpreter.InterpreterOptions(allowed_dot_input_precisions=("tf32", "bf16x6"))
     interpreter.interpreter_builder.options = options
-    sdpa.kernels().operands.FULL_CARD.value = 4  # so that few blocks make several bands
     warnings.simplefilter("ignore")  # of NumPy, about Inf and NaN
 
     cases = dict(hard_inputs(normal("cpu", 1, 1, 1, 20, 40, 24, (float, (1, 1, 20, 40)))))
     cases["grouped and causal"] = normal("cpu", 1, 2, 1, 40, 130, 40, "causal", 8)
-    cases["causal, in two bands"] = normal("cpu", 1, 5, 5, 40, 40, 8, "causal")
     cases["a bias for each key"] = normal("cpu", 2, 2, 1, 40, 9, 8, (float, (1, 1, 1, 9)))
     cases["a boolean mask"] = normal("cpu", 2, 1, 1, 9, 40, 8, (bool, (2, 1, 9, 40)))
     spoiled = cases["a NaN that a causal mask hides"] = normal("cpu", 1, 1, 1, 40, 40, 8, "causal")

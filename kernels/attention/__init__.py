@@ -14,7 +14,7 @@ from torch import Tensor
 
 from .backward import to_keys, to_mask, to_queries
 from .forward import to_output
-from .operands import FULL_CARD, SPAN, Mask, Operand, pack
+from .operands import SPAN, Mask, Operand, pack
 
 
 class Tiles(NamedTuple):
@@ -46,6 +46,7 @@ ON_HOPPER = {
 }
 ELSEWHERE = Choice(Tiles(32, 32, 2, 1), Tiles(32, 32, 2, 1), Tiles(32, 32, 2, 1))  # within 99 KB
 MASK_TILE = 64
+FULL_CARD = 1024  # blocks, in a few waves
 
 
 def attend(
@@ -88,7 +89,7 @@ def differentiate(
         tile = min(MASK_TILE, tiles.tile_m)
         across = -(-k.shape[2] // tile)
         blocks = _blocks(of_mask, tile) * across
-        parts = min(-(-FULL_CARD.value // blocks), _blocks(q, tile) * across // blocks)
+        parts = min(-(-FULL_CARD // blocks), _blocks(q, tile) * across // blocks)
         sums = q.new_empty(parts, *of_mask.shape[:3], k.shape[2])
         to_mask[blocks, parts](*given, sums, *of_mask.shape[1:3], width, tile, num_stages=1)
         of_mask.copy_(sums.sum_to_size(of_mask.shape))

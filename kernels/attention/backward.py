@@ -123,7 +123,7 @@ def to_queries(
     tile_n: tl.constexpr,
 ) -> None:
     """A block takes tile_m queries through all the keys, as in the forward pass."""
-    head, first = my_tile(q, tile_m, mask.is_causal, backwards=True)
+    head, first = my_tile(q, tile_m, backwards=True)
     if tl.load(hard + head // (q.heads // k.heads)):
         for start in range(first, first + tile_m, FEW):
             _to_queries(q, k, v, grad, mask, notes, out, dq, head, start, width, FEW, FEW, True)
@@ -207,7 +207,7 @@ def to_keys(
     tile_n: tl.constexpr,
 ) -> None:
     """A block takes tile_n keys and values through all the queries of their group of heads."""
-    head, first = my_tile(k, tile_n, mask.is_causal)
+    head, first = my_tile(k, tile_n, backwards=False)
     if tl.load(hard + head):
         for start in range(first, first + tile_n, FEW):
             _to_keys(q, k, v, grad, mask, notes, dk, dv, head, start, width, FEW, FEW, True)

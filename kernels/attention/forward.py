@@ -93,7 +93,7 @@ def to_output(
     tile_m: tl.constexpr,
     tile_n: tl.constexpr,
 ) -> None:
-    head, first = my_tile(q, tile_m, mask.is_causal, backwards=True)
+    head, first = my_tile(q, tile_m, backwards=True)  # under a causal mask, the longest first
     rows = read(q, head, first, tile_m, width)  # no other block needs them, so Q is not packed
     peak = tl.max(tl.abs(rows))
     hi, lo = split(rows * to_top(peak))

@@ -13,7 +13,6 @@ from .halves import INF, Tile, scores, split, survey, to_top
 
 SPAN = tl.constexpr(128)  # tokens that are packed with one scale; every tile's length divides it
 FEW = tl.constexpr(32)  # tokens in a tile whose products are plain
-FULL_CARD = tl.constexpr(1024)  # blocks, in a few waves
 LOG2_E = tl.constexpr(1.4426950408889634)
 # Where a running maximum starts. From -Inf, a row that is all masked would give Inf - Inf.
 LOWEST = tl.constexpr(-3.4028234663852886e38)
@@ -49,21 +48,11 @@ def padded(x: Operand) -> tl.tensor:
 
 
 @triton.jit
-def my_tile(
-    x: Operand, tokens: tl.constexpr, is_causal: tl.constexpr, backwards: tl.constexpr = False
-) -> tuple[tl.tensor, tl.tensor]:
-    """This block's head and first token. Blocks that run together share heads, and so L2.
-
-    Under a causal mask they differ in length, and a long one must not start last. So the heads go
-    in bands, each of which fills the card a few times over and starts with its longest tiles.
-    """
+def my_tile(x: Operand, tokens: tl.constexpr, backwards: tl.constexpr) -> tuple[tl.tensor, ...]:
+    """This block's head and first token. Blocks that run together share a head, and so L2."""
     tiles = (x.length + tokens - 1) // tokens
-    heads = tl.num_programs(0) // tiles
-    band = tl.cdiv(heads, max(1, tl.num_programs(0) // FULL_CARD)) if is_causal else 1
-    top, place = tl.program_id(0) // (band * tiles) * band, tl.program_id(0) % (band * tiles)
-    height = min(heads - top, band) if is_causal else 1
-    tile = tiles - 1 - place // height if backwards else place // height
-    return top + place % height, tile * tokens
+    tile = tl.program_id(0) % tiles
+    return tl.program_id(0) // tiles, (tiles - 1 - tile if backwards else tile) * tokens
 
 
 @triton.jit
@@ -107,7 +96,7 @@ def _packed(
 def _pack(
     x: Operand, hard: tl.tensor, group: int, width: tl.constexpr, by_row: tl.constexpr
 ) -> None:
-    head, first = my_tile(x, SPAN, is_causal=False)
+    head, first = my_tile(x, SPAN, backwards=False)
     values = read(x, head, first, SPAN, width)
     peak, is_hard = survey(values, by_row)
     peaks = tl.broadcast_to(peak, [SPAN])
