@@ -1,5 +1,6 @@
 """Results from other people's cards: export, merge, and conflicts in git."""
 
+import csv
 import gzip
 import json
 import re
@@ -169,8 +170,15 @@ def test_a_real_cards_results_render_the_same_after_the_journey(tmp_path, monkey
         monkeypatch.chdir(study.root)
         gemm_ladder(*words, tmp_path / "h100.json.gz")
     sent, received = contents(home.results), contents(fresh.results)
-    # A rule's table loses its empty columns.
-    assert {name for name in sent if sent[name] != received[name]} <= {"h100/stand_alone.csv"}
+
+    def filled_cells(table):
+        rows = csv.DictReader(table.decode().splitlines())
+        return [{column: cell for column, cell in row.items() if cell} for row in rows]
+
+    # A rule's table loses its empty columns, and an older one of ours gains some.
+    for name in (name for name in sent if sent[name] != received[name]):
+        assert name.endswith(".csv")
+        assert filled_cells(sent[name]) == filled_cells(received[name])
     assert Report(home).page() == Report(fresh).page()
 
 
