@@ -38,9 +38,9 @@ def card_like(gpu, **changes):
 
 
 def cut_cases(configuration):
-    """On a card of two SMs: whole tiles, then cut ones, with ragged edges and an odd part of K."""
+    """On a card of two SMs: one tile that is cut, with ragged edges and an odd part of K."""
     p, rng = configuration.description.parameters, np.random.default_rng(0)
-    m = 2 * p["blocks_per_sm"] * p["tile_m"] + 3
+    m = p["tile_m"] - 3
     for n, offset in ((p["tile_n"] - 4, 0), (p["tile_n"] - 4, 1), (p["tile_n"] - 3, 0)):
         sizes = ((m, 3003), (3003, n), (m, n))
         a, b, c = (rng.integers(-8, 9, size).astype(np.float32) for size in sizes)
@@ -98,8 +98,8 @@ def test_every_split_covers_each_tile_and_all_of_k_once(gpu, m, n, k):
     )
     assert model.resident >= 1
     for split in model.ranked_splits():
-        assert split.whole_tiles + split.cut_tiles == cdiv(m, p["tile_m"]) * cdiv(n, p["tile_n"])
-        if split.cut_tiles:
+        assert split.tiles == cdiv(m, p["tile_m"]) * cdiv(n, p["tile_n"])
+        if split.pieces > 1:
             assert (split.pieces - 1) * split.piece_k < k <= split.pieces * split.piece_k
             assert model.workspace_bytes(split) <= card.facts.sm_count * 2**19
 
@@ -123,7 +123,7 @@ def test_the_choice_follows_the_shape():
     card = card_like("h100")
     assert plan(card, Shape(128, 128, 128))[0] < plan(card, Shape(8192, 8192, 8192))[0]
     assert plan(card, Shape(64, 64, 65536))[1].blocks > 100
-    assert plan(card, Shape(8192, 8192, 32))[1].cut_tiles == 0
+    assert plan(card, Shape(8192, 8192, 32))[1].pieces == 1
 
 
 def test_the_choice_follows_the_number_of_sms():
@@ -134,9 +134,9 @@ def test_the_choice_follows_the_number_of_sms():
 @pytest.mark.parametrize(
     ("gpu", "shape", "chosen"),
     [
-        ("h100", Shape(4096, 4096, 4096), "tensor_split"),
+        ("h100", Shape(4096, 4096, 4096), "fused_split"),
         ("h100", Shape(256, 256, 256), "pipelined"),
-        ("h100", Shape(8192, 8192, 32), "pipelined"),
+        ("h100", Shape(8192, 8192, 8), "thin"),
         ("a100", Shape(4096, 4096, 4096), "tensor_split"),
         ("rtx3090", Shape(4096, 4096, 4096), "pipelined"),
         ("t4", Shape(4096, 4096, 4096), "pipelined"),

@@ -23,7 +23,10 @@ from gemm_ladder.core.folders import Study
 pytestmark = pytest.mark.xdist_group("release")
 
 # Our kernels whose code has changed since: their rows are stale, and their winners lapse.
-CHANGED = {"0.1.0": {"auto", "pipelined", "tensor_split"}, "0.2.0": set()}
+CHANGED = {
+    "0.1.0": {"auto", "pipelined", "tensor_split"},
+    "0.2.0": {"auto", "pipelined", "tensor_split", "thin"},
+}
 # The names of the owner's tables and of ours, before and after `upgrade`.
 RENAMED = {
     "0.1.0": {("rtx3090", "layouts"): "my_layouts", ("rtx3090", "training"): "my_training"},

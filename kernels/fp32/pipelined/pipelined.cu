@@ -14,11 +14,11 @@
 // pipelined.py mirrors this.
 struct Problem : Gemm {
   Index piece_k;  // the last piece may be shorter
-  // The first tiles get a block each. The others, which would not fill a wave, are cut along K.
-  unsigned whole_tiles, cut_tiles, pieces;
+  // All tiles are cut alike, so that equal rows of A give equal rows of C.
+  unsigned tiles, pieces;
   unsigned tiles_across, tiles_per_matrix;
 
-  // A tile for each piece of each cut tile.
+  // A tile for each piece of each tile.
   __device__ float* partial_sums() const { return reinterpret_cast<float*>(workspace); }
 };
 
@@ -34,20 +34,20 @@ __device__ __forceinline__ Tile find_tile(const Problem& p, unsigned index) {
 // `floats` is 4 if C, and an operand that is not K-major, are made of aligned float4s; else 1.
 template <int floats>
 __device__ __forceinline__ void multiply(const Problem& p) {
-  // Blocks start in order: the whole tiles, then every first piece, then every second piece ...
-  const bool cut = blockIdx.x >= p.whole_tiles;
-  const unsigned piece = cut ? (blockIdx.x - p.whole_tiles) / p.cut_tiles : 0;
-  const Index k0 = piece * p.piece_k, depth = cut ? min(p.piece_k, p.k - k0) : p.k;
-  const Tile tile = find_tile(p, blockIdx.x - piece * p.cut_tiles);
+  // Blocks start in order: every first piece, then every second piece ...
+  const bool cut = p.pieces > 1;
+  const unsigned piece = cut ? blockIdx.x / p.tiles : 0;
+  const Index k0 = piece * p.piece_k, depth = min(p.piece_k, p.k - k0);
+  const Tile tile = find_tile(p, blockIdx.x - piece * p.tiles);
   const int rows = min(p.m - tile.row, Index(tile_m));
   const int cols = min(p.n - tile.col, Index(tile_n));
 
   float acc[thread_m][thread_n] = {};
-  follow_previous_launch(p.cut_tiles == 0);
+  follow_previous_launch(!cut);
   pipeline::sum_tile<floats>(acc, p.rows_of_a(tile.matrix).from(tile.row, k0), rows,
                              p.cols_of_b(tile.matrix).from(tile.col, k0), cols, depth);
 
-  float* partial = p.partial_sums() + Index(blockIdx.x - p.whole_tiles) * (tile_m * tile_n);
+  float* partial = p.partial_sums() + Index(blockIdx.x) * (tile_m * tile_n);
   pipeline::store_tile<floats>(acc, rows, cols,
                                cut ? Output{partial, nullptr, tile_n, 0, 1.0f, 0.0f}
                                    : p.output(tile.matrix).from(tile.row, tile.col));
@@ -69,11 +69,11 @@ multiply_floats(const Problem p) {
   multiply<1>(p);
 }
 
-// Adds the pieces of the cut tiles, a float4 a thread.
+// Adds each tile's pieces, a float4 a thread.
 extern "C" __global__ void __launch_bounds__(reduce_threads) reduce(const Problem p) {
   constexpr int tile_floats = tile_m * tile_n, in_flight = 8;
   const Index place = (Index(blockIdx.x) * reduce_threads + threadIdx.x) * 4;
-  const Tile tile = find_tile(p, p.whole_tiles + place / tile_floats);
+  const Tile tile = find_tile(p, place / tile_floats);
   const Index row = tile.row + place % tile_floats / tile_n, col = tile.col + place % tile_n;
   follow_previous_launch(true);
   if (row >= p.m || col >= p.n) return;
@@ -85,7 +85,7 @@ extern "C" __global__ void __launch_bounds__(reduce_threads) reduce(const Proble
     for (int i = 0; i < in_flight; ++i)
       if (first + i < p.pieces)
         copy_float4(loaded[i],
-                    p.partial_sums() + Index(first + i) * p.cut_tiles * tile_floats + place);
+                    p.partial_sums() + Index(first + i) * p.tiles * tile_floats + place);
 #pragma unroll
     for (int i = 0; i < 4 * in_flight; ++i) sum[i % 4] += loaded[i / 4][i % 4];
   }

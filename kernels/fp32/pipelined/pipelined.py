@@ -21,7 +21,7 @@ from gemm_ladder.launcher import (
     resident_blocks,
 )
 
-FIELDS = struct.Struct("q 5I 0q")  # mirrors pipelined.cu
+FIELDS = struct.Struct("q 4I")  # mirrors pipelined.cu
 
 # Costs in a warp's issue slots, of which an SM has four a cycle. Fitted to the H100.
 LOAD_SLOTS = 3.3  # a float4 from shared memory
@@ -38,19 +38,17 @@ REDUCE_BYTES_PER_CYCLE = 20  # of an SM
 COPY_BYTES_PER_CYCLE = 32  # of an SM, from L2
 STALLED_WARPS = 0.48  # of an SM's, at any time; this counts where it has few
 UNALIGNED = 1.2  # rows that straddle sectors stall warps for longer, and move more bytes
-UNEVEN = 1.3  # whole tiles that start beside pieces are not dealt evenly to the SMs
 CROWDING = 0.14  # an SM's blocks tend to end together, and it then takes more than its share
 
 
 class Split(NamedTuple):
     piece_k: int
-    whole_tiles: int
-    cut_tiles: int = 0
+    tiles: int
     pieces: int = 1
 
     @property
     def blocks(self) -> int:
-        return self.whole_tiles + self.cut_tiles * self.pieces
+        return self.tiles * self.pieces
 
 
 def has_float4s(gemm: StridedGemm) -> bool:
@@ -91,12 +89,9 @@ class Model:
         k, sms = self.gemm.k, self.card.sm_count
         busiest = _busiest(
             sms,
-            (split.whole_tiles, self._block_cycles(k)),
-            (split.cut_tiles * (split.pieces - 1), self._block_cycles(split.piece_k)),
-            (split.cut_tiles, self._block_cycles(k - (split.pieces - 1) * split.piece_k)),
+            (split.tiles * (split.pieces - 1), self._block_cycles(split.piece_k)),
+            (split.tiles, self._block_cycles(k - (split.pieces - 1) * split.piece_k)),
         )
-        if split.cut_tiles and split.whole_tiles % (sms * self.resident):
-            busiest *= UNEVEN
         waves, late = divmod(split.blocks, sms * self.resident)
         if waves:
             extra_blocks = min(late, self.resident) - cdiv(late, sms)
@@ -105,45 +100,44 @@ class Model:
         busiest *= 1 + STALLED_WARPS * self.straddling**2 / warps
         dram_bytes = self.gemm.batch * self.gemm.shape.float32_bytes
         if dram_bytes > self.card.l2_bytes / 2:
-            longest_k = k if split.whole_tiles else split.piece_k
-            busiest = max(busiest, DRAM_CYCLES * longest_k / self.k_in_flight)
+            busiest = max(busiest, DRAM_CYCLES * split.piece_k / self.k_in_flight)
         cycles = busiest + WAVE_CYCLES * cdiv(split.blocks, sms * self.resident)
         # A thin product waits for memory, whatever the tile. This joins the limits smoothly.
         hertz = self.card.boost_mhz * 1e6
         dram_cycles = dram_bytes / (self.card.dram_gbps * 1e9) * hertz
         l2_cycles = self.straddling * self.copied_bytes / (sms * COPY_BYTES_PER_CYCLE)
         cycles = LAUNCH_CYCLES + math.hypot(cycles, dram_cycles, l2_cycles)
-        if split.cut_tiles:
+        if split.pieces > 1:
             cycles += REDUCE_CYCLES + PIECE_CYCLES * split.pieces
             cycles += self.workspace_bytes(split) / (sms * REDUCE_BYTES_PER_CYCLE)
         return float(cycles / hertz)
 
     def workspace_bytes(self, split: Split) -> int:
-        return 4 * self.tile_floats * split.cut_tiles * split.pieces
+        return 4 * self.tile_floats * split.blocks * (split.pieces > 1)
 
     def _block_cycles(self, depth: int) -> float:
         return cdiv(depth, self.tile_k) * self.tile_k * self.cycles_per_k + self.store_cycles
 
     def _splits(self) -> Iterator[Split]:
-        """No cut at all, and cuts of the last wave that would keep every SM busy to the end."""
+        """No cut at all, and cuts that would keep every SM busy for a few waves."""
         k = self.gemm.k
         yield Split(k, self.tiles)
         for per_sm in range(1, self.resident + 1):
             wave = self.card.sm_count * per_sm
-            cut = self.tiles % wave
-            if not cut:
-                continue
-            pieces, idle = divmod(wave, cut)
-            depths = [k / count for count in (pieces // 2, pieces, 2 * wave // cut) if count]
-            if idle and pieces < 4 and self.resident == 1:  # else blocks start wherever they fit
+            pieces, idle = divmod(wave, self.tiles)
+            counts = (pieces // 2, *(waves * wave // self.tiles for waves in (1, 2, 3)))
+            depths = [k / count for count in counts if count]
+            if (
+                idle and 0 < pieces < 4 and self.resident == 1
+            ):  # else blocks start wherever they fit
                 # Shorter pieces, and a stub of each tile: the idle places take several stubs each.
-                stubs = cdiv(cut, idle)
+                stubs = cdiv(self.tiles, idle)
                 overhead_k = (self.store_cycles + WAVE_CYCLES) / self.cycles_per_k
                 depths.append((stubs * k + (stubs - 1) * overhead_k) / (stubs * pieces + 1))
             for depth in depths:
                 piece_k = math.ceil(depth / self.tile_k) * self.tile_k
                 if piece_k < k:
-                    yield Split(piece_k, self.tiles - cut, cut, cdiv(k, piece_k))
+                    yield Split(piece_k, self.tiles, cdiv(k, piece_k))
 
 
 def _busiest(sms: int, *batches: tuple[int, float]) -> float:
@@ -172,7 +166,7 @@ def plan(program: Program, gemm: StridedGemm) -> Plan:
     p, model = program.parameters, Model(program.kernel, program.card, gemm)
     split = model.ranked_splits()[: p["plan_rank"] + 1][-1]
     launches = [("multiply_float4s" if has_float4s(gemm) else "multiply_floats", split.blocks)]
-    if split.cut_tiles:
-        launches.append(("reduce", split.cut_tiles * model.tile_floats // 4 // p["reduce_threads"]))
+    if split.pieces > 1:
+        launches.append(("reduce", split.tiles * model.tile_floats // 4 // p["reduce_threads"]))
     fields = FIELDS.pack(*split, cdiv(gemm.n, p["tile_n"]), model.tiles // gemm.batch)
     return plan_of(program, gemm, launches, model.workspace_bytes(split), fields)
