@@ -7,9 +7,9 @@
 constexpr float truncation_bias = 0x1.8p-24f;
 
 // The same code twice: a whole patch is the usual case, and has no tests.
-template <bool whole, class Wanted>
+template <bool whole, class Wanted, class Exact>
 __device__ __forceinline__ void store_patch(Output out, Sums& sums, const Notes& notes,
-                                            Wanted wanted) {
+                                            Wanted wanted, Exact exact) {
   constexpr int together = whole ? patch_m / 2 : 2;  // rows whose reads of C0 overlap
   const int lane = threadIdx.x % 32;
   const float2 my_row = power_of_two(-notes.row.shift);
@@ -28,7 +28,8 @@ __device__ __forceinline__ void store_patch(Output out, Sums& sums, const Notes&
         float sum = sums.at(top + i, lane + 32 * j);
         if (real_rows >> (top + i) & notes.cols[j].is_real) sum += sum * truncation_bias;
         // Each pair has half of the exponent, so no step overflows unless the result does.
-        results[i][j] = sum * (row.x * cols[j].x) * (row.y * cols[j].y) * out.alpha;
+        sum = sum * (row.x * cols[j].x) * (row.y * cols[j].y);
+        results[i][j] = (whole ? sum : exact(top + i, j, sum)) * out.alpha;
       }
     }
     if (out.beta != 0.0f)
@@ -93,11 +94,23 @@ __device__ __forceinline__ void guard_and_store(const Problem& p, Sums& sums, co
   auto wanted = [&](int row, int col) {
     return row < rows && col < cols && open.has(row, col) && !left.has(row, col);
   };
+  // A line with one nonzero selects an entry of the other, and programs count on that to the bit.
+  const bool any_selects =
+      __any_sync(~0u, notes.row.selects() || notes.cols[0].selects() || notes.cols[1].selects());
+  auto exact = [&](int i, int j, float sum) {
+    if (!any_selects || !wanted(i, lane + 32 * j)) return sum;
+    const Line row = p.row(matrix, corner.row + i), col = notes.cols[j];
+    if (!(row.selects() || col.selects()) || row.decides() || col.decides()) return sum;
+    const int k = row.selects() ? row.peak : col.peak;
+    return *p.rows_of_a(matrix).at(corner.row + i, k) *
+           *p.cols_of_b(matrix).at(corner.col + lane + 32 * j, k);
+  };
   const Output out = p.output(matrix).from(corner.row, corner.col);
-  if (rows == patch_m && cols == patch_n && is_first_try && (!left.rows || p.beta == 0.0f))
-    store_patch<true>(out, sums, notes, wanted);
+  const bool is_whole = rows == patch_m && cols == patch_n && !any_selects;
+  if (is_whole && is_first_try && (!left.rows || p.beta == 0.0f))
+    store_patch<true>(out, sums, notes, wanted, exact);
   else
-    store_patch<false>(out, sums, notes, wanted);
+    store_patch<false>(out, sums, notes, wanted, exact);
   if (is_listed) list_for_repair(p, notes, patch, left, place);
 }
 

@@ -37,7 +37,7 @@ __device__ __forceinline__ void load_where(float* run, Lines line, int k, unsign
   const float* from = line.at(0, k);
 #pragma unroll
   for (int i = 0; i < run_k; ++i, from += Lines::k_major ? 1 : line.leading) {
-    run[i] = bits >> i & 1 ? __ldg(from) : 0.0f;
+    run[i] = bits >> i & 1 ? *from : 0.0f;
     asm("" : "+l"(from));  // or the compiler works out each address by a long multiplication
   }
 }
@@ -55,7 +55,7 @@ struct Share {
   alignas(16) float batch[runs_in_flight * run_k];
   unsigned largest = 0, lossy = 0;
   float large = 0, norm = 0;
-  int peak = 0;
+  int peak = 0, nonzero = 0;  // where its largest entry is, and any that is not zero
 
   __device__ __forceinline__ void load(int first_run) {
     const int k_left = length - first_run * run_k, gap = (step - 1) * run_k;
@@ -99,7 +99,7 @@ struct Share {
   }
 
   // Writes the batch's part of the line's bitmap, and returns how many entries are not zero.
-  __device__ __forceinline__ unsigned map_nonzeros(int first_run, unsigned char* bitmap) const {
+  __device__ __forceinline__ unsigned map_nonzeros(int first_run, unsigned char* bitmap) {
     unsigned count = 0;
 #pragma unroll
     for (int r = 0; r < runs_in_flight; ++r) {
@@ -107,6 +107,7 @@ struct Share {
 #pragma unroll
       for (int i = 0; i < run_k; ++i) bits |= (batch[r * run_k + i] != 0.0f) << i;
       if (first_run + r * step < runs) bitmap[first_run + r * step] = bits;
+      if (bits) nonzero = (first_run + r * step) * run_k + __ffs(bits) - 1;
       count += __popc(bits);
     }
     return count;
@@ -145,7 +146,7 @@ struct Share {
 };
 
 struct LineTotals {
-  unsigned sampled, largest, lossy, counted, large, norm, peak, is_real, nonzeros;
+  unsigned sampled, largest, lossy, counted, large, norm, peak, is_real, nonzeros, nonzero;
   unsigned any_wrong_guess;  // the first line's stands for the block
 };
 
@@ -196,12 +197,13 @@ __device__ __forceinline__ void pack_lines(Lines matrix, unsigned lines, int k, 
     largest = total.largest;
     if (share.largest == largest) atomicMax(&total.peak, share.peak);
     const bool too_low = shift < shift_to(Tier::top_exponent - spare_bits, largest);
-    const bool is_sparse = largest > 0 && total.counted < k / 8;  // few large, few lossy
+    const bool is_sparse = largest + total.counted > 0 && total.counted < k / 8;  // large or lossy
     packed_already = !__syncthreads_or(!(scaled(largest) < Tier::limit) || too_low || is_sparse);
   } else {  // the first tier has found the largest entry
     const int peak = notes[line].peak;
     largest = share.length ? magnitude(*share.line.at(0, peak)) : 0;
-    if (my_run == 0) total.peak = peak, total.is_real = notes[line].is_real;
+    if (my_run == 0) total.peak = total.nonzero = peak, total.is_real = notes[line].is_real;
+    if (my_run == 0) total.nonzeros = notes[line].selects();
     __syncthreads();
   }
 
@@ -216,6 +218,7 @@ __device__ __forceinline__ void pack_lines(Lines matrix, unsigned lines, int k, 
     }
   }
 
+  if (share.nonzero) atomicMax(&total.nonzero, share.nonzero);
   atomicAdd(&total.lossy, share.lossy);
   atomicAdd(&total.large, unsigned(share.large));
   atomicAdd(&total.norm, __float2uint_ru(share.norm * (norm_steps / Tier::limit)));
@@ -223,13 +226,14 @@ __device__ __forceinline__ void pack_lines(Lines matrix, unsigned lines, int k, 
   if (my_run > 0) return;
   // Zeros, Inf and NaN decide an output whatever the other line has lost.
   const bool decides = (largest == 0 && total.lossy == 0) || largest >= infinity_bits;
+  const bool selects = total.nonzeros == 1 && !decides;  // its outputs are not taken from the sums
   const bool has_bitmap = Tier::number == 0 && !packed_already;
   notes[first_line + threadIdx.x] = {
       shift, total.is_real && !decides,
       has_bitmap ? unsigned(__fdividef(total.nonzeros, k) * full_density) : full_density,
       Line::bits_above(total.norm / norm_steps),
-      decides ? -__uint_as_float(infinity_bits) : float(total.lossy),
-      decides ? k : int(total.large), int(total.peak)};
+      decides || selects ? -__uint_as_float(infinity_bits) : float(total.lossy),
+      decides ? k : selects ? -1 : int(total.large), int(selects ? total.nonzero : total.peak)};
 }
 
 // The blocks that pack one operand, and all of its stack.

@@ -37,9 +37,11 @@ struct __align__(16) Line {
   unsigned density : 9;     // the share that may be nonzero; unless full, a bitmap says where
   unsigned norm_bits : 12;  // the top of a float: the sum of its magnitudes, over the tier's limit
   float lossy;              // how many entries were too small to keep their bits
-  int large;                // how many were at least large_from
+  int large;                // how many were at least large_from; -1 if only one is not zero
   int peak;                 // where along K the largest is
 
+  __device__ bool selects() const { return large < 0; }
+  __device__ bool decides() const { return lossy < 0.0f && !selects(); }  // zeros, Inf or NaN
   __device__ float norm() const { return __uint_as_float(norm_bits << 19); }
   static __device__ unsigned bits_above(float norm) { return (__float_as_uint(norm) >> 19) + 1; }
 };

@@ -16,7 +16,7 @@ struct Nonzeros {
   Line line;
 
   __device__ Word operator[](int word) const {
-    const Word bits = __ldg(reinterpret_cast<const Word*>(bitmap) + word);
+    const Word bits = reinterpret_cast<const Word*>(bitmap)[word];
     return bits | -Word(line.density == full_density);
   }
 };
@@ -29,7 +29,7 @@ __device__ __forceinline__ float sum_terms(RowsOfA a, ColsOfB b, int k, Word bit
 #pragma unroll
     for (int i = 0; i < terms_in_flight; ++i, bits &= bits - 1) {
       const int place = k + __ffsll(bits) - 1;
-      if (bits) left[i] = __ldg(a.at(0, place)), right[i] = __ldg(b.at(0, place));
+      if (bits) left[i] = *a.at(0, place), right[i] = *b.at(0, place);
     }
 #pragma unroll
     for (int i = 0; i < terms_in_flight; ++i) sum += left[i] * right[i];

@@ -69,7 +69,7 @@ extern "C" __global__ void __launch_bounds__(ampere::threads) tf32_mma(const Pro
   ampere::multiply<Tf32Tier>(p);
 }
 
-extern "C" __global__ void __launch_bounds__(reduce_threads, 8) fp16_reduce(const Problem p) {
+extern "C" __global__ void __launch_bounds__(reduce_threads, 7) fp16_reduce(const Problem p) {
   follow_previous_launch();
   if (!p[p.tally]->skipped_fp16) reduce_patch<Fp16Tier>(p, blockIdx.x);
 }

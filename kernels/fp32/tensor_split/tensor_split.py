@@ -78,9 +78,9 @@ def schedule(gemm: StridedGemm, sm_count: int, wgmma: bool) -> Schedule:
     if wgmma:  # wide pieces move fewer bytes
         even = across + across % 2
         options.append(Schedule("wgmma_wide", down, even, gemm.batch * down * even))
-    if cut := tiles % sm_count:
-        for splits in range(2, min(sm_count // cut, gemm.k // K_UNIT) + 1):
-            options.append(Schedule(path, down, across, tiles - cut, cut, splits))
+    # K is split for all tiles or for none, so that equal rows of A give equal rows of C.
+    for splits in range(2, min(sm_count // tiles, gemm.k // K_UNIT) + 1):
+        options.append(Schedule(path, down, across, 0, tiles, splits))
     return min(options, key=lambda option: option.duration_k(gemm.k, sm_count))
 
 
@@ -104,7 +104,9 @@ def plan_call(gemm: StridedGemm, sm_count: int, wgmma: bool) -> Call:
         4 * PANEL * PANEL * dealt.cut_tiles * dealt.splits,
     )
     *offsets, total = itertools.accumulate((cdiv(size, 256) * 256 for size in sizes), initial=0)
-    if not K_UNIT <= k <= LONGEST_K or total > 8 * (a_count * m + b_count * n) * k + FIXED_BYTES:
+    fits = total <= 8 * (a_count * m + b_count * n) * k + FIXED_BYTES
+    # a.lo b.hi is added before a.hi b.lo, so the split would not keep a symmetric product so.
+    if gemm.symmetric or not (fits and K_UNIT <= k <= LONGEST_K):
         down, across = cdiv(m, PANEL), cdiv(n, PANEL)
         tiles = gemm.batch * down * across
         return Call((("plain", tiles),), FIELDS.pack(*[0] * 8, down, across, tiles, *[0] * 6))

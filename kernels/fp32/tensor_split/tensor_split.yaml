@@ -47,7 +47,7 @@ variants:
   mma_sync:
     compute_capability: "9.0"
     parameters: {use_wgmma: 0}
-experiments: [input_families, power, sm_shares, sustained]
+experiments: [power, sm_shares, sustained]
 sketch: |
   a = a.hi + a.lo              b.hi     b.lo
   b = b.hi + b.lo      a.hi    kept     kept        Each half is an FP16 number. The fourth
