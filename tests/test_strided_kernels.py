@@ -56,6 +56,9 @@ def test_pipelined_takes_stacks_gaps_transposes_and_a_bias(name, layout, tmp_pat
         (Shape(4, 260, 300), "tt"),
         (Shape(301, 3, 3), "nn"),
         (Shape(70, 8, 600), "tn"),
+        (Shape(37, 70, 32), "nt"),
+        (Shape(70, 33, 13), "tn"),
+        (Shape(140, 11, 7), "tt"),
     ],
     ids=str,
 )
@@ -66,7 +69,7 @@ def test_thin_takes_them_too(shape, layout, tmp_path):
 def test_thin_keeps_the_contract_at_any_shape_and_with_split_k(tmp_path):
     program = HostProgram(KERNELS["thin"], CARD.facts, tmp_path)
     check(program, contract_cases())
-    assert {("multiply",), ("multiply", "reduce")} == set(program.started)
+    assert {("multiply",), ("multiply", "reduce"), ("multiply_shallow",)} == set(program.started)
 
 
 @given(st.integers(1, 8), st.integers(512, 10**5), st.integers(128, 10**4), st.booleans())
@@ -77,6 +80,14 @@ def test_auto_takes_thin_for_a_matrix_times_a_few_vectors(few, many, k, on_the_r
     )
 
 
-def test_auto_passes_over_thin_where_k_is_too_short_for_its_vectors():
-    gemm = StridedGemm.without_gaps(Shape(10**6, 8, 16))
-    assert choose(KERNELS["auto"], card_like("h100"), gemm).name == "pipelined"
+def test_auto_passes_over_thin_where_k_is_too_short_for_its_vectors_and_too_long_for_registers():
+    gemm = StridedGemm.without_gaps(Shape(10**6, 8, 48))
+    assert choose(KERNELS["auto"], card_like("h100"), gemm).name != "thin"
+
+
+@pytest.mark.parametrize(
+    ("shape", "batch"), [(Shape(3 * 10**6, 4, 2), 1), (Shape(24, 24, 24), 9999)]
+)
+def test_auto_takes_thin_for_a_short_k(shape, batch):
+    gemm = StridedGemm.without_gaps(shape, batch)
+    assert choose(KERNELS["auto"], card_like("h100"), gemm).name == "thin"

@@ -1,4 +1,5 @@
-// thin: a matrix times a few vectors, at the speed of DRAM.
+// thin: a product with one short side, at the speed of DRAM. A short K has shallow.cuh, and this is
+// a matrix times a few vectors.
 //
 //   big operand   t0 t1 t2 t3    Each entry of the big operand is used only `vectors` times, so all
 //                 t4 t5 t6 t7    that counts is to have many loads in flight. A thread loads 4 x 4
@@ -9,6 +10,7 @@
 // `4 * across` rows or columns of the big operand, and all of K or a part of it (split-K).
 #include "async.cuh"
 #include "float4.cuh"
+#include "shallow.cuh"
 #include "strided.cuh"
 
 // thin.py mirrors this.
@@ -17,6 +19,7 @@ struct Problem : Gemm {
   unsigned splits, across;
   unsigned together;  // neighbouring threads that go along K: up to 128 bytes, if memory does
   unsigned big_blocks, vector_blocks;
+  shallow::Warps warps;
 };
 
 // `count` rows of A or columns of B, by 4 along K. What lies outside the matrix is zero.
@@ -139,4 +142,9 @@ extern "C" __global__ void __launch_bounds__(threads) reduce(const Problem p) {
   for (unsigned split = 0; split < p.splits; ++split) sum += parts[split];
   const Index big_count = vectors_in_b ? p.m : p.n;
   store(p, place / outputs, place % outputs / big_count, place % big_count, sum);
+}
+
+extern "C" __global__ void __launch_bounds__(32 * shallow_warps, 4)
+multiply_shallow(const Problem p) {
+  shallow::multiply(p, p.warps);
 }

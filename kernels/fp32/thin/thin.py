@@ -2,16 +2,55 @@
 
 import math
 import struct
+from typing import NamedTuple
 
-from gemm_ladder.launcher import Card, Kernel, Plan, Program, StridedGemm, cdiv, plan_of
+from gemm_ladder.launcher import (
+    Card,
+    DriverFacts,
+    Kernel,
+    Plan,
+    Program,
+    StridedGemm,
+    cdiv,
+    plan_of,
+)
 
-FIELDS = struct.Struct("q 5I 0q")  # mirrors thin.cu
+FIELDS = struct.Struct("q 5I 3I")  # mirrors thin.cu
+DEPTHS, STAGED_FLOATS = (4, 8, 16, 32), 1024
 IN_FLIGHT = {1: 4, 2: 2, 4: 1, 8: 1}  # by the vectors of a block; more would spill
 BLOCKS_PER_SM = 2
 LAUNCH_CYCLES = 2000
+SETUP_INSTRUCTIONS, ROW_INSTRUCTIONS = 500, 10  # of a warp of shallow.cuh, beside its FMAs
+
+
+class Shallow(NamedTuple):
+    """How the warps of shallow.cuh are laid over C."""
+
+    depth: int
+    thread_n: int
+    lanes_across: int
+    down: int
+    across: int
+
+    @classmethod
+    def of(cls, gemm: StridedGemm) -> "Shallow":
+        depth = next(each for each in DEPTHS if each >= gemm.k)
+        thread_n = 2 if depth >= 8 and gemm.n >= 32 else 1  # which halves the loads of A
+        lanes = min(32, cdiv(gemm.n, thread_n))
+        down, across = cdiv(gemm.m, STAGED_FLOATS // depth), cdiv(gemm.n, lanes * thread_n)
+        return cls(depth, thread_n, lanes, down, across)
 
 
 def plan(program: Program, gemm: StridedGemm) -> Plan:
+    if _shallow_seconds(program.card, gemm) >= _vectors_seconds(program.card, gemm):
+        return _plan_vectors(program, gemm)
+    laid = Shallow.of(gemm)
+    blocks = cdiv(gemm.batch * laid.down * laid.across, program.parameters["shallow_warps"])
+    launches, fields = [("multiply_shallow", blocks)], FIELDS.pack(*[0] * 6, *laid[2:])
+    return plan_of(program, gemm, launches, 0, fields, depth=laid.depth, thread_n=laid.thread_n)
+
+
+def _plan_vectors(program: Program, gemm: StridedGemm) -> Plan:
     # A lone vector without gaps is K-major, however it was described.
     if gemm.m == 1 and gemm.a.col == 1:
         gemm = gemm._replace(a=gemm.a._replace(row=0))
@@ -44,16 +83,35 @@ def plan(program: Program, gemm: StridedGemm) -> Plan:
     if splits > 1:
         launches.append(("reduce", cdiv(outputs, threads)))
     fields = FIELDS.pack(
-        split_k, splits, across, together, cdiv(big, 4 * across), cdiv(few, vectors)
+        split_k, splits, across, together, cdiv(big, 4 * across), cdiv(few, vectors), 0, 0, 0
     )
     build = {"vectors": vectors, "in_flight": IN_FLIGHT[vectors], "vectors_in_b": int(in_b)}
     return plan_of(program, gemm, launches, 4 * outputs * splits * (splits > 1), fields, **build)
 
 
 def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
+    return min(_vectors_seconds(card.facts, gemm), _shallow_seconds(card.facts, gemm))
+
+
+def _vectors_seconds(card: DriverFacts, gemm: StridedGemm) -> float:
     """It is right at any shape, but with more vectors it reads the big operand again and again."""
     few = min(gemm.m, gemm.n)
     if few > max(IN_FLIGHT) or gemm.k < 16 * (few - 1):  # a short K leaves its threads idle
         return math.inf
-    dram_seconds = gemm.batch * gemm.shape.float32_bytes / (card.facts.dram_gbps * 1e9)
-    return LAUNCH_CYCLES / (card.facts.boost_mhz * 1e6) + dram_seconds
+    return _seconds(card, gemm, 0)
+
+
+def _shallow_seconds(card: DriverFacts, gemm: StridedGemm) -> float:
+    if gemm.k > max(DEPTHS):
+        return math.inf
+    laid = Shallow.of(gemm)
+    rows = cdiv(min(gemm.m, STAGED_FLOATS // laid.depth), 32 // laid.lanes_across)
+    instructions = SETUP_INSTRUCTIONS + rows * (laid.depth * laid.thread_n + ROW_INSTRUCTIONS)
+    warps_to_issue = gemm.batch * laid.down * laid.across * 32 / card.fp32_lanes_per_sm
+    # A lone warp issues only every other cycle.
+    return _seconds(card, gemm, instructions * (2 + warps_to_issue / card.sm_count))
+
+
+def _seconds(card: DriverFacts, gemm: StridedGemm, cycles: float) -> float:
+    hertz, dram_bytes = card.boost_mhz * 1e6, gemm.batch * gemm.shape.float32_bytes
+    return LAUNCH_CYCLES / hertz + max(cycles / hertz, dram_bytes / (card.dram_gbps * 1e9))
