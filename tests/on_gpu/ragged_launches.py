@@ -5,6 +5,7 @@ import sys
 
 import cupy
 import numpy as np
+from fused_schedules import multiplied
 from tiered_inputs import WAYS, laid_out
 
 from gemm_ladder.core import api, vectors
@@ -37,7 +38,7 @@ def multiply(kernel, prepared):
 
 
 def in_every_layout(kernel, prepared):
-    """Only tensor_split has ways that depend on the values, or need many tiles."""
+    """tensor_split has ways that depend on the values, or need many tiles."""
     products = [WAYS["fp16"](Shape(3, 1030, 4099))]
     if kernel.name == "tensor_split":
         products = [make(Shape(261, 131, 267)) for make in WAYS.values()]
@@ -45,6 +46,17 @@ def in_every_layout(kernel, prepared):
     for product, layout in itertools.product(products, ("nn", "nt", "tn", "tt")):
         c = api.matmul(*laid_out(cupy, product, layout), prepared, None, 1, 0)
         compare_floats(HOST, product, c.get()).require_right()
+
+
+def by_every_way_of_fused_split():
+    shape = Shape(261, 132, 268)
+    products = [WAYS[way](shape) for way in ("repair", "tf32 as foretold", "inf in fp16")]
+    for product, (tiling, bf16) in itertools.product(
+        products, (("128_packed", True), ("64", False))
+    ):
+        compare_floats(HOST, product, multiplied(product, tiling, bf16=bf16)).require_right()
+    product = WAYS["fp16"](Shape(17_000, 68, 130))  # blocks take several tiles
+    compare_floats(HOST, product, multiplied(product, "64")).require_right()
 
 
 def on_vectors(kernel, prepared):
@@ -68,4 +80,6 @@ for kernel in kernels:
     (on_vectors if kernel.on_vectors else multiply)(kernel, prepared)
     if kernel.takes_any_strides and kernel.precision.dtype == "float32":
         in_every_layout(kernel, prepared)
+if "fused_split" in sys.argv:
+    by_every_way_of_fused_split()
 print("all launches done")
