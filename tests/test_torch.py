@@ -270,8 +270,6 @@ def test_only_a_gain_is_taken_and_the_host_counts_unless_in_a_graph(
     with ours.enabled():
         torch.ones(size, size) @ torch.ones(size, size)
     assert (reasons(), len(card.calls)) == ({reason}, reason == Reason.FASTER)
-    # What is handed back goes by the short way, which looks at no strides.
-    assert [bool(each.verdicts) for each in tally.products.values()] == [reason == Reason.FASTER]
 
 
 def test_the_model_of_cublas_is_close_to_its_measured_times_and_errs_on_the_fast_side():

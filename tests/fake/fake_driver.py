@@ -34,7 +34,7 @@ class FakeDriver:
         self.capturing, self.context, self.waits = False, context_of(0), 0
         self.capture_mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
         self.allocated = {}
-        monkeypatch.setattr("gemm_ladder.core.gpu.driver._context", context_of)
+        monkeypatch.setattr("gemm_ladder.core.gpu.driver.context", context_of)
         self._modules, self._functions = [], []
         tensor_map.cache_clear()
         for name in dir(self):

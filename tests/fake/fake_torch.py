@@ -1,16 +1,20 @@
 """The CPU in the card's place for gemm_ladder.torch."""
 
+import ctypes
 from functools import cache
 
+from cuda.bindings import driver
 from fake_dispatcher import H100, NumpyKernel
 from fake_driver import FakeDriver
+
+KEPT = []  # functions that C++ may still call
 
 
 class FakeCard(NumpyKernel):
     def put_in(self, monkeypatch):
         import torch
 
-        from gemm_ladder.torch import cuda
+        from gemm_ladder.torch import cuda, overrides, shortcut
 
         torch.set_num_threads(1)  # idle ones spin, and the other worker needs that core
         forget_products()
@@ -18,18 +22,61 @@ class FakeCard(NumpyKernel):
         dispatcher = cache(lambda dtype, device: self.dispatcher(str(dtype).removeprefix("torch.")))
         for name, value in {
             "DISPATCH_KEY": "CPU",
+            "is_built": lambda: True,
+            "native_functions": cache(self.native_functions),
             "current_stream": lambda device: 1,
             "is_capturing": lambda: self.driver.capturing,
             "describe": lambda device: H100,
             "dispatcher": dispatcher,
         }.items():
             monkeypatch.setattr(cuda, name, value)
+        overrides._register()
+        shortcut.wait()
         return self
+
+    def native_functions(self):
+        """The fake driver as C++ calls it. cuda.bindings reads the structs that it is given."""
+        fake, word, number = self.driver, ctypes.c_void_p, ctypes.c_int
+        words, numbers = ctypes.POINTER(ctypes.c_uint64), ctypes.POINTER(ctypes.c_uint)
+
+        def answer(place, value):
+            place[0] = int(value)
+            return 0
+
+        def encode(place, dtype, rank, address, sizes, strides, box, steps, *options):
+            assert (rank, steps[:3]) == (3, [1, 1, 1])
+            kinds = ("Interleave", "Swizzle", "L2promotion", "FloatOOBfill")
+            named = (getattr(driver, f"CUtensorMap{k}")(x) for k, x in zip(kinds, options))  # noqa: B905
+            layout = driver.CUtensorMapDataType(dtype), rank, address, sizes[:3], strides[:2]
+            _, encoded = fake.cuTensorMapEncodeTiled(*layout, box[:3], steps, *named)
+            ctypes.memmove(place, encoded.getPtr(), 128)
+            return place % 64
+
+        def launch(config, function, addresses, extra):
+            config = driver.CUlaunchConfig(_ptr=config)
+            for attribute in config.attrs:
+                assert attribute.id.name.endswith("PROGRAMMATIC_STREAM_SERIALIZATION")
+                assert attribute.value.programmaticStreamSerializationAllowed == 1
+            return int(*fake.cuLaunchKernelEx(config, function, addresses, extra))
+
+        callbacks = [
+            ctypes.CFUNCTYPE(number, *types)(function)
+            for function, *types in (
+                (lambda device, stream: answer(stream, 1), number, words),
+                (lambda stream, status: answer(status, fake.capturing), word, numbers),
+                (lambda context: answer(context, fake.context), words),
+                (lambda context: int(*fake.cuCtxSetCurrent(context or 0)), word),
+                (encode, word, number, number, word, words, words, numbers, numbers, *[number] * 4),
+                (launch, word, word, word, word),
+            )
+        ]
+        KEPT.append(callbacks)
+        return (word * 6)(*(ctypes.cast(each, word) for each in callbacks))
 
 
 def forget_products():
     from gemm_ladder.torch import shortcut, takeover, tally
 
-    shortcut.forget_refusals()
+    shortcut.forget()
     tally.products.clear()
     takeover.say_once.cache_clear()

@@ -15,7 +15,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C._dynamo import eval_frame
 
 from gemm_ladder.torch import cuda, shortcut
 from gemm_ladder.torch.sdpa_takeover import OPERATOR, in_place_of_sdpa
@@ -24,10 +23,13 @@ from gemm_ladder.torch.takeover import Kernel, in_place_of, say_once
 # Inductor's code calls the .out overloads, and for a sum of two products addmm_.
 OVERLOADS = (
     *("mm", "mm.out", "addmm", "addmm.out", "addmm_"),
+    *("_addmm_activation", "_addmm_activation.out"),
     *("bmm", "bmm.out", "baddbmm", "baddbmm.out", "baddbmm_"),
 )
 # The last key before a device's. There we replace nobody's kernel, PyTorch's or a user's.
 JUST_ABOVE = torch._C.DispatchKey.BackendSelect
+
+CHANGED = (AttributeError, ImportError, TypeError)  # from a private interface of PyTorch's
 
 _lock = threading.Lock()
 # If enabled, the key is that of the tensors whose products we look at.
@@ -36,11 +38,15 @@ _switch = SimpleNamespace(key=None, attention=False)
 
 def enable(*, attention: bool = True) -> None:
     """From now on and in every thread, PyTorch's FP32 products use our kernels where those win."""
-    if not torch._C._dispatch_has_kernel_for_dispatch_key("aten::mm.out", cuda.DISPATCH_KEY):
+    if not cuda.is_built():
         say_once("this build of PyTorch has no CUDA")
         return
     with _lock:
-        _register()
+        try:
+            _register()
+        except CHANGED as error:
+            say_once(f"PyTorch {torch.__version__} has changed what we rely on: {error}")
+            return
         shortcut.look_at(cuda.DISPATCH_KEY)
         _switch.key, _switch.attention = cuda.DISPATCH_KEY, attention
 
@@ -67,27 +73,31 @@ def enabled(*, attention: bool = True) -> Iterator[None]:
 
 def untraced(kernel: Kernel) -> Kernel:
     """As `torch.compiler.disable` does, but at no cost a call, and without importing Dynamo."""
-    skip = eval_frame._FrameAction.SKIP
-    eval_frame.set_code_exec_strategy(kernel.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    try:
+        frames = torch._C._dynamo.eval_frame
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(kernel.__code__, frames._FrameExecStrategy(skip, skip))
+    except CHANGED as error:
+        warnings.warn(f"gemm_ladder.torch starts more slowly: {error}", stacklevel=1)
+        kernel = torch.compiler.disable(kernel)
     return kernel
 
 
 @cache  # the registrations last as long as what it returns
 def _register() -> Any:
-    shortcut.look_at("Undefined")  # builds it now, and not while a kernel lacks it
     library = torch.library.Library("aten", "IMPL")
     for overload in OVERLOADS:
         library.impl(overload, untraced(_kernel(overload)), JUST_ABOVE.name, with_keyset=True)
-        shortcut.put_in_front(overload)
     attention = untraced(in_place_of_sdpa(lambda: _switch.attention))
     with warnings.catch_warnings(action="ignore"):  # that it replaces a kernel
         library.impl(OPERATOR, attention, "CompositeImplicitAutograd")
+    shortcut.put_in_front(OVERLOADS)
     return library
 
 
 def _kernel(overload: str) -> Kernel:
     operator = attrgetter(overload if "." in overload else f"{overload}.default")(torch.ops.aten)
-    pass_on, ours = operator._handle.redispatch_boxed, in_place_of(overload)
+    pass_on, ours = operator.redispatch, in_place_of(overload)
     keys_below: dict[int, tuple[Any, str]] = {}  # working them out costs more than looking them up
 
     def kernel(keys: Any, *operands: Tensor, **options: Any) -> Tensor:

@@ -11,7 +11,7 @@ from gemm_ladder.core.describe.precisions import FP32
 from gemm_ladder.core.describe.strided import Plan, StridedGemm
 from gemm_ladder.core.gpu.routes import Route
 
-MODEST_BYTES = 2**29  # a workspace is not cut to less
+MODEST_BYTES = 2**27  # a workspace is not cut to less
 MOST_SLOWDOWN = 1.1  # that a cut may cost, by the estimates
 COUNTS = (2, 4, 8, 16)
 ALIGNED = 4  # floats: pieces lie a multiple of this apart, so each is as aligned as the first
@@ -44,22 +44,31 @@ def frugal(route: Route, whole: Plan) -> Plan:
     """It depends on the call alone, so that the result's bits never depend on free memory."""
     dispatcher, kernel, gemm = route.dispatcher, route.kernel, route.gemm
     # A half type would be rounded once a piece, and a symmetric result would not stay so.
-    if whole.workspace_bytes <= MODEST_BYTES or kernel.precision is not FP32 or gemm.symmetric:
+    if whole.workspace_bytes <= MODEST_BYTES or kernel.precision.real is not FP32 or gemm.symmetric:
         return whole
     if not (uncut := dispatcher.seconds(kernel, gemm)):
         return whole
-    c_seconds = FP32.element_bytes * gemm.m * gemm.n / (dispatcher.card.facts.dram_gbps * 1e9)
-    options = [(uncut, whole)]
-    for piece, cut in _cuts(gemm, may_overlap=not (route.layouts.c or "c0" in route.copies)):
-        seconds = cut.pieces * (dispatcher.seconds(kernel, piece) or uncut)
-        seconds += cut.along_k * (cut.pieces - 1) * c_seconds
-        if seconds <= MOST_SLOWDOWN * uncut:
-            size, start = dispatcher.plan(kernel, piece)
-            options.append((seconds, Plan(size, InPieces(start, cut))))
-    return min(options, key=lambda each: (max(each[1].workspace_bytes, MODEST_BYTES), each[0]))[1]
+    size = kernel.precision.element_bytes
+    c_seconds = size * gemm.m * gemm.n / (dispatcher.card.facts.dram_gbps * 1e9)
+    best = whole
+    for count in COUNTS:
+        options = []
+        for piece, cut in _cuts(gemm, count, size, not (route.layouts.c or "c0" in route.copies)):
+            seconds = count * (dispatcher.seconds(kernel, piece) or uncut)
+            options.append((seconds + cut.along_k * (count - 1) * c_seconds, piece, cut))
+        for seconds, piece, cut in sorted(options):
+            if seconds <= MOST_SLOWDOWN * uncut and best.workspace_bytes > MODEST_BYTES:
+                plan = dispatcher.plan(kernel, piece)
+                if plan.workspace_bytes < best.workspace_bytes:
+                    best = Plan(plan.workspace_bytes, InPieces(plan.start, cut))
+        if best.workspace_bytes <= MODEST_BYTES:
+            break
+    return best
 
 
-def _cuts(gemm: StridedGemm, may_overlap: bool) -> Iterator[tuple[StridedGemm, Cut]]:
+def _cuts(
+    gemm: StridedGemm, count: int, element_bytes: int, may_overlap: bool
+) -> Iterator[tuple[StridedGemm, Cut]]:
     """A side that does not divide evenly gets pieces that overlap, unless they add to C."""
     a, b, c, c0 = gemm.a, gemm.b, gemm.c, gemm.c0
     strides = {"batch": (a.batch, b.batch, c.batch, c0.batch)}
@@ -67,9 +76,8 @@ def _cuts(gemm: StridedGemm, may_overlap: bool) -> Iterator[tuple[StridedGemm, C
         strides = {"m": (a.row, 0, c.row, c0.row), "n": (0, b.col, c.col, c0.col)}
         strides |= {"k": (a.col, b.row, 0, 0)} if c0 == c else {}
     for axis, along in strides.items():
-        for count in COUNTS:
-            step = (length := getattr(gemm, axis)) // (count * ALIGNED) * ALIGNED
-            size = length - (count - 1) * step
-            if step and (size == step or (may_overlap and axis != "k")):
-                steps = tuple(FP32.element_bytes * step * stride for stride in along)
-                yield gemm._replace(**{axis: size}), Cut(count, steps, axis == "k")
+        step = (length := getattr(gemm, axis)) // (count * ALIGNED) * ALIGNED
+        size = length - (count - 1) * step
+        if step and (size == step or (may_overlap and axis != "k")):
+            steps = tuple(element_bytes * step * stride for stride in along)
+            yield gemm._replace(**{axis: size}), Cut(count, steps, axis == "k")

@@ -1,57 +1,228 @@
-// Passes a product on to PyTorch without entering Python: while we are disabled, if it is on
-// another device, or once Python has refused one like it. shortcut.py builds and calls this.
+// Does again, without entering Python, what Python has done for a call like this one: it passes the
+// call on to PyTorch, or replays a plan. Nothing is decided here. shortcut.py builds and calls this.
+#define TORCH_ASSERT_ONLY_METHOD_OPERATORS  // which spares the compiler most of ATen's headers
+#include <ATen/Context.h>
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <dlfcn.h>
+#include <ATen/ops/empty.h>
+#include <c10/util/ScopeExit.h>
 
 #include <array>
 #include <atomic>
-#include <map>
+#include <cstring>
 #include <mutex>
+#include <string>
+#include <unordered_map>
 #include <utility>
 
 namespace {
 
-// The operator, the type and the card, and up to three sides of A and of B.
-using Key = std::array<int64_t, 9>;
+// ---- CUDA's structs and functions, so that this file needs none of its headers ----
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+constexpr LaunchAttribute programmatic_stream_serialization = {6, {1}};
+
+struct LaunchConfig {
+  unsigned grid[3], block[3], shared_bytes;
+  void* stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
+struct Driver {  // in the order of cuda.py's NATIVE
+  int (*current_stream)(int device, void** stream);
+  int (*is_capturing)(void* stream, int* status);
+  int (*get_context)(void** context);
+  int (*set_context)(void* context);
+  int (*encode_map)(void* map, int type, unsigned rank, int64_t address, const int64_t* sizes,
+                    const int64_t* strides, const unsigned* box, const unsigned* steps,
+                    int interleave, int swizzle, int promotion, int fill);
+  int (*launch)(const LaunchConfig* config, void* function, void** arguments, void** extra);
+};
+
+// ---- A plan, in the words of 64 bits that shortcut.py writes ----
+
+enum Source { A, B, C, C0, WORKSPACE, SCALARS, FIXED = 9 };  // as `Given` has them
+
+struct Header {
+  void* context;
+  int64_t workspace_bytes, dims, shape[3];
+  int64_t tensors[4];     // which of the call's are A, B, C and C0; `made` for a new result
+  int64_t clashes[3][2];  // for its first three, the distances from C at which they overlap it
+  int64_t launches, fields, argument_words;
+};
+
+struct Launch {
+  void* function;
+  int64_t grid[3], block[3], shared_bytes, early;
+};
+
+struct Field {
+  int64_t at, source, offset, is_map;
+};
+
+struct Map {  // follows its field
+  int64_t type, sizes[3], strides[2], box[3], interleave, swizzle, promotion, fill;
+};
+
+constexpr int64_t made = -1;
+constexpr size_t most_answers = 20'000, most_argument_bytes = 4096;
+
+// ---- What Python has answered ----
+
+struct Answer {
+  int64_t* calls;             // null once forgotten
+  std::vector<int64_t> plan;  // empty if the call is PyTorch's
+};
+
+struct Call {
+  c10::SmallVector<const at::Tensor*, 4> tensors;
+  float scalars[4] = {1, 0, 0, 0};  // alpha and beta, each with its imaginary part
+  void* stream = nullptr;
+  c10::SmallVector<int64_t, 48> words;  // all that Python's answer depends on, but overlap
+
+  std::string_view key() const { return {(const char*)words.data(), 8 * words.size()}; }
+};
+
+struct Hash : std::hash<std::string_view> {
+  using is_transparent = void;
+};
 
 constexpr auto just_above = c10::DispatchKey::BackendSelect, none = c10::DispatchKey::Undefined;
 
+Driver driver;
 std::atomic<c10::DispatchKey> looked_at = none;
 std::mutex lock;
-std::map<Key, int64_t*> refused;  // with where its calls are counted
-thread_local const Key* in_python = nullptr;
+// Never destroyed, since another thread may still multiply while the process ends.
+auto& answers = *new std::unordered_map<std::string, std::shared_ptr<Answer>, Hash, std::equal_to<>>;
+thread_local const Call* in_python = nullptr;
 
-// Found at run time, so that this file needs none of CUDA's headers.
-template <class Function>
-Function* find(const char* library, const char* name) {
-  return reinterpret_cast<Function*>(dlsym(dlopen(library, RTLD_LAZY), name));
+int64_t address(const at::Tensor& tensor) { return int64_t(tensor.const_data_ptr()); }
+
+// False for a call so unusual that only Python may look at it.
+bool describe(Call& call, c10::ArrayRef<c10::IValue> arguments) {
+  auto& words = call.words;
+  float* next_scalar = call.scalars + 2;  // beta comes first
+  for (const auto& argument : arguments) {
+    if (argument.isTensor()) {
+      const at::Tensor& tensor = argument.toTensor();
+      if (!tensor.defined() || !tensor.has_storage()) return false;
+      call.tensors.push_back(&tensor);
+      words.append({int64_t(tensor.key_set().raw_repr()), int64_t(tensor.scalar_type()),
+                    tensor.device().index(), address(tensor) % 16, tensor.dim()});
+      words.append(tensor.sizes().begin(), tensor.sizes().end());
+      words.append(tensor.strides().begin(), tensor.strides().end());
+      for (const auto* earlier : call.tensors) {
+        words.back() = 2 * words.back() + (address(*earlier) == address(tensor));
+      }
+    } else if (argument.isScalar() && next_scalar) {
+      const auto scalar = argument.toScalar();
+      const auto value = scalar.toComplexDouble();
+      if (!(std::abs(value.real()) < 3e38 && std::abs(value.imag()) < 3e38)) return false;
+      next_scalar[0] = value.real(), next_scalar[1] = value.imag();
+      next_scalar = next_scalar == call.scalars ? nullptr : call.scalars;
+      words.push_back(2 * int64_t(scalar.type()) + (value == 0.0));
+    }
+  }
+  int capturing = 0;  // which the default stream cannot be
+  if (driver.current_stream(call.tensors[1]->device().index(), &call.stream)) return false;
+  if (call.stream && driver.is_capturing(call.stream, &capturing)) return false;
+  const auto precision =
+      at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL);
+  words.append({capturing, int64_t(precision)});
+  return true;
 }
 
-bool may_be_capturing(c10::Device device) {
-  if (!device.is_cuda()) return false;
-  static const auto current_stream =
-      find<int(int, void**)>("libtorch_cuda.so", "aoti_torch_get_current_cuda_stream");
-  static const auto ask = find<int(void*, int*)>("libcuda.so.1", "cuStreamIsCapturing");
-  void* stream;
-  int status;
-  if (!current_stream || !ask || current_stream(device.index(), &stream)) return true;
-  return stream && (ask(stream, &status) || status);  // the default stream cannot be captured
+void check(int status, const char* function) {
+  TORCH_CHECK(!status, "gemm_ladder: ", function, " failed with CUDA driver error ", status);
 }
 
-// None in a graph, which takes smaller products.
-std::optional<Key> key_of(int64_t number, const at::Tensor& a, const at::Tensor& b) {
-  if (!a.defined() || !b.defined() || a.dim() != b.dim() || a.dim() > 3) return {};
-  if (may_be_capturing(a.device())) return {};
-  Key key = {4 * number + a.dim(), int64_t(a.scalar_type()), a.device().index()};
-  std::copy(a.sizes().begin(), a.sizes().end(), &key[3]);
-  std::copy(b.sizes().begin(), b.sizes().end(), &key[6]);
-  return key;
+template <class Record>
+const Record* read(const int64_t*& word, int64_t count = 1) {
+  return (const Record*)std::exchange(word, word + count * sizeof(Record) / 8);
 }
 
-bool count_if_refused(const Key& key) {
+// The result. None, with nothing written, if it overlaps an input or memory runs out.
+at::Tensor replay(const int64_t* word, const Call& call) {
+  const Header& plan = *read<Header>(word);
+  const bool is_new = plan.tensors[C] == made;
+  const auto options = call.tensors[1]->options();
+  at::Tensor c, workspace;
+  try {
+    c = is_new ? at::empty({plan.shape, size_t(plan.dims)}, options) : *call.tensors[plan.tensors[C]];
+    if (plan.workspace_bytes) workspace = at::empty(plan.workspace_bytes, options.dtype(at::kByte));
+  } catch (const c10::OutOfMemoryError&) {
+    return {};
+  }
+  const int64_t c_at = int64_t(c.mutable_data_ptr());
+  for (size_t i = 0; i < std::min<size_t>(call.tensors.size(), 3); ++i) {
+    const int64_t distance = address(*call.tensors[i]) - c_at;
+    if (plan.clashes[i][0] <= distance && distance < plan.clashes[i][1]) return {};
+  }
+  int64_t addresses[SCALARS];
+  for (const auto each : {A, B, C, C0}) {
+    addresses[each] = plan.tensors[each] == made ? c_at : address(*call.tensors[plan.tensors[each]]);
+  }
+  addresses[WORKSPACE] = plan.workspace_bytes ? address(workspace) : 0;
+
+  void* before;  // another card's context, or none in a new thread
+  check(driver.get_context(&before), "cuCtxGetCurrent");
+  if (before != plan.context) check(driver.set_context(plan.context), "cuCtxSetCurrent");
+  const auto restore = c10::make_scope_exit([&] {
+    if (before != plan.context) driver.set_context(before);
+  });
+
+  const Launch* launches = read<Launch>(word, plan.launches);
+  alignas(64) char argument[most_argument_bytes + 64];  // with a struct's padding
+  std::memcpy(argument, read<int64_t>(word, plan.argument_words), 8 * plan.argument_words);
+  c10::SmallVector<void*, 48> fields;
+  for (int64_t i = 0; i < plan.fields; ++i) {
+    const Field& field = *read<Field>(word);
+    fields.push_back(argument + field.at);
+    if (field.source == FIXED) continue;
+    if (field.source >= SCALARS) {
+      std::memcpy(fields.back(), &call.scalars[field.source - SCALARS], sizeof(float));
+      continue;
+    }
+    const int64_t at = addresses[field.source] + field.offset;
+    if (field.is_map) {
+      const Map& map = *read<Map>(word);
+      unsigned box[3], steps[3] = {1, 1, 1};
+      std::copy_n(map.box, 3, box);
+      check(driver.encode_map(fields.back(), map.type, 3, at, map.sizes, map.strides, box, steps,
+                              map.interleave, map.swizzle, map.promotion, map.fill),
+            "cuTensorMapEncodeTiled");
+    } else {
+      std::memcpy(fields.back(), &at, sizeof at);
+    }
+  }
+  for (const Launch& launch : c10::ArrayRef(launches, plan.launches)) {
+    LaunchConfig config = {{}, {}, unsigned(launch.shared_bytes), call.stream,
+                           &programmatic_stream_serialization, unsigned(launch.early)};
+    std::copy_n(launch.grid, 3, config.grid);
+    std::copy_n(launch.block, 3, config.block);
+    check(driver.launch(&config, launch.function, fields.data(), nullptr), "cuLaunchKernelEx");
+  }
+  return c;
+}
+
+std::shared_ptr<Answer> answer_to(const Call& call) {
   const std::lock_guard held(lock);
-  const auto found = refused.find(key);
-  return found != refused.end() && ++*found->second;
+  const auto found = answers.find(call.key());
+  return found == answers.end() ? nullptr : found->second;
+}
+
+void count(const Answer& answer) {
+  const std::lock_guard held(lock);
+  if (answer.calls) ++*answer.calls;
+}
+
+void forget_all() {
+  for (auto& [key, answer] : answers) answer->calls = nullptr;
+  answers.clear();
 }
 
 struct Silence : c10::WarningHandler {
@@ -59,11 +230,11 @@ struct Silence : c10::WarningHandler {
 };
 
 struct Shortcut : c10::OperatorKernel {
-  int64_t number, a_from_end;  // where A lies among the arguments; B is next
-  c10::SafeKernelFunction ours;
+  size_t arguments;
+  c10::SafeKernelFunction python;
 
-  Shortcut(int64_t number, int64_t a_from_end, c10::SafeKernelFunction ours)
-      : number(number), a_from_end(a_from_end), ours(ours) {}
+  Shortcut(size_t arguments, c10::SafeKernelFunction python)
+      : arguments(arguments), python(python) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
     const auto below = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, just_above);
@@ -71,26 +242,34 @@ struct Shortcut : c10::OperatorKernel {
     if (wanted == none || below.highestPriorityTypeId() != wanted) {
       return op.redispatchBoxed(below, stack);
     }
-    const auto a = stack->end() - a_from_end;
-    const auto key = key_of(number, a[0].toTensor(), a[1].toTensor());
-    if (key && count_if_refused(*key)) return op.redispatchBoxed(below, stack);
-    const Key* outer = std::exchange(in_python, key ? &*key : nullptr);
-    const std::shared_ptr<void> restore(nullptr, [=](void*) { in_python = outer; });
-    ours.callBoxed(op, keys, stack);
+    Call call;
+    call.words.push_back(int64_t(this));
+    const bool has_key = driver.launch && describe(call, torch::jit::last(*stack, arguments));
+    if (const auto answer = has_key ? answer_to(call) : nullptr) {
+      if (answer->plan.empty()) {
+        count(*answer);
+        return op.redispatchBoxed(below, stack);
+      }
+      if (auto result = replay(answer->plan.data(), call); result.defined()) {
+        count(*answer);
+        torch::jit::drop(*stack, arguments);
+        stack->emplace_back(std::move(result));
+        return;
+      }
+    }
+    const Call* outer = std::exchange(in_python, has_key ? &call : nullptr);
+    const auto restore = c10::make_scope_exit([=] { in_python = outer; });
+    python.callBoxed(op, keys, stack);
   }
 };
 
 }  // namespace
 
-// Of the kernel in Python that has just been registered. It is never taken out again.
+// Of the kernel in Python that has been registered. It is never taken out again.
 extern "C" void put_in_front(const char* name, const char* overload) {
-  static int64_t number = 0;
   auto& dispatcher = c10::Dispatcher::singleton();
   const auto op = dispatcher.findSchemaOrThrow(name, overload);
-  const auto& arguments = op.schema().arguments();
-  const int64_t operands = std::count_if(arguments.begin(), arguments.end(),
-                                         [](const auto& each) { return !each.kwarg_only(); });
-  auto shortcut = std::make_unique<Shortcut>(number++, arguments.size() - operands + 2,
+  auto shortcut = std::make_unique<Shortcut>(op.schema().arguments().size(),
                                              op.getComputedKernelForDispatchKey(just_above));
   Silence silence;  // of the warning that this replaces a kernel, which is our own
   const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
@@ -99,15 +278,21 @@ extern "C" void put_in_front(const char* name, const char* overload) {
       c10::KernelFunction::makeFromBoxedFunctor(std::move(shortcut)), {}, nullptr, "gemm_ladder"));
 }
 
-extern "C" void look_at(const char* key) { looked_at = c10::parseDispatchKey(key); }
-
-// Calls like the one that this thread has passed to Python.
-extern "C" void refuse_from_now_on(int64_t* counter) {
-  const std::lock_guard held(lock);
-  if (in_python) refused[*in_python] = counter;
+extern "C" void look_at(const char* key, const Driver* functions) {
+  if (functions) driver = *functions;
+  looked_at = c10::parseDispatchKey(key);
 }
 
-extern "C" void forget_refusals() {
+// For calls like the one that this thread has passed to Python.
+extern "C" void remember(int64_t* calls, const int64_t* plan, int words) {
+  if (!in_python) return;
+  if (words && size_t(8 * ((const Header*)plan)->argument_words) > most_argument_bytes) return;
   const std::lock_guard held(lock);
-  refused.clear();
+  if (answers.size() >= most_answers) forget_all();
+  answers.emplace(in_python->key(), std::make_shared<Answer>(Answer{calls, {plan, plan + words}}));
+}
+
+extern "C" void forget() {
+  const std::lock_guard held(lock);
+  forget_all();
 }

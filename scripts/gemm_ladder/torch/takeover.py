@@ -4,41 +4,36 @@ import math
 import os
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gemm_ladder.core.describe import kernels
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu import driver
-from gemm_ladder.core.gpu.dispatch import Dispatcher
-from gemm_ladder.core.gpu.routes import find_route
-from gemm_ladder.torch import cuda, shortcut, tally
-from gemm_ladder.torch.costs import cublas_seconds, wins
-from gemm_ladder.torch.tally import Product, Reason
+from gemm_ladder.core.gpu.routes import Route, find_route
+from gemm_ladder.torch import costs, cuda, shortcut, tally
+from gemm_ladder.torch.costs import wins
+from gemm_ladder.torch.tally import PYTORCH, Product, Reason
 
 # kernel(*operands, **options), as PyTorch's dispatcher calls it.
 Kernel = Callable[..., Tensor]
 
-FLOAT32 = torch.float32
+SCALARS = {torch.float32: (int, float), torch.complex64: (int, float, complex)}  # by our types
 TRUE_FP32 = ("none", "ieee")
-ONE = 1.0  # the default of alpha and beta, which needs no check
-REAL_NUMBERS = (int, float)
 TOO_SMALL = Reason.TOO_SMALL  # which does not hold in a graph
+PASSING = (Reason.NO_MEMORY, Reason.AWKWARD_OUT)  # these may not hold for a call that looks alike
 # A card that is too old, a kernel that does not compile, a library that is missing.
 CANNOT_RUN = (StudyError, RuntimeError, ImportError)
 
-# torch.backends.cuda.matmul.fp32_precision, at a fifth of the cost. All TF32 switches set it.
-_precision = partial(torch._C._get_fp32_precision_getter, "cuda", "matmul")
-
 
 def in_place_of(overload: str) -> Callable[[tuple[Tensor, ...], dict[str, Any]], Tensor | None]:
-    """Of mm, addmm, bmm or baddbmm, perhaps with .out or _ at its end. None is PyTorch's turn."""
-    operation, in_place = overload.removesuffix(".out").rstrip("_"), overload.endswith("_")
+    """Of a product, perhaps with .out or _ at its end. None is PyTorch's turn."""
+    operation, in_place = overload.removesuffix(".out").strip("_"), overload.endswith("_")
+    defaults = {"use_gelu": False} if operation == "addmm_activation" else {}
 
     def ours(operands: tuple[Tensor, ...], options: dict[str, Any]) -> Tensor | None:
         a, b = operands[-2], operands[-1]
@@ -46,18 +41,21 @@ def in_place_of(overload: str) -> Callable[[tuple[Tensor, ...], dict[str, Any]],
         product = tally.products.get(key) or tally.remember(key, _first_sight(operation, a, b))
         reason = product.refusal
         if not reason or (reason is TOO_SMALL and cuda.is_capturing()):
-            c0 = operands[0] if len(operands) == 3 else None
-            keywords = options | {"out": c0} if in_place else options
-            outcome = _try(product, device, a, b, c0, **keywords)
+            outcome = _try(product, device, operands, in_place, **(defaults | options))
             if not isinstance(outcome, str):
                 return outcome
             reason = outcome
-        else:
-            shortcut.refuse_from_now_on(product.by_shortcut)
+        if reason not in PASSING:
+            shortcut.remember(product.by_shortcut[PYTORCH, reason])
         product.handed_back[reason] += 1
         return None
 
     return ours
+
+
+def _precision() -> str:
+    """All TF32 switches set it."""
+    return str(torch.backends.cuda.matmul.fp32_precision)
 
 
 @cache
@@ -73,86 +71,115 @@ def _first_sight(operation: str, a: Tensor, b: Tensor) -> Product:
     gemm = StridedGemm.without_gaps(shape, a.shape[:-2].numel())
     product = Product((operation, str(a.dtype).removeprefix("torch."), str(a.device)), gemm)
     try:
-        product.refusal = _refusal(product, a, gemm) if fits else Reason.INVALID
+        product.refusal = _refusal(a, gemm) if fits else Reason.INVALID
     except CANNOT_RUN as error:
         product.refusal = say_once(str(error))
     return product
 
 
-def _refusal(product: Product, a: Tensor, gemm: StridedGemm) -> str:
-    if a.dtype is not FLOAT32:
+def _refusal(a: Tensor, gemm: StridedGemm) -> str:
+    """One that is plain without loading our kernels, or planning."""
+    if a.dtype not in SCALARS:
         return Reason.OTHER_TYPE
     if os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0":
         return Reason.TF32
     if not gemm.batch * gemm.shape.flops:
         return Reason.NOTHING_TO_MULTIPLY
-    if not wins(0, cublas_seconds(cuda.describe(a.get_device()), gemm), capturing=False):
-        return TOO_SMALL  # with no need to load our kernels
-    product.dispatcher = cuda.dispatcher(a.dtype, a.get_device())
-    return _unless_we_win(product.dispatcher, product.dispatcher.choose(gemm), gemm)
+    card, parts = cuda.describe(a.get_device()), 1 + a.is_complex()
+    theirs = costs.cublas_seconds(card, gemm, parts)
+    could_win = wins(costs.least_seconds(card, gemm, parts), theirs, False, costs.REPLAY_SECONDS)
+    return "" if could_win else TOO_SMALL
 
 
-def _unless_we_win(dispatcher: Dispatcher, kernel: kernels.Kernel, gemm: StridedGemm) -> str:
-    ours, theirs = dispatcher.seconds(kernel, gemm), cublas_seconds(dispatcher.card.facts, gemm)
-    if ours is None or not wins(ours, theirs, capturing=True):
+def _unless_we_win(route: Route, extra_bytes: int, capturing: bool) -> str:
+    """`extra_bytes` are those that PyTorch's operators read and write again, called from Python."""
+    card, parts = route.dispatcher.card.facts, 1 + route.kernel.precision.is_complex
+    if (ours := route.dispatcher.seconds(route.kernel, route.gemm)) is None:
         return Reason.NO_GAIN
-    return "" if wins(ours, theirs, capturing=False) else TOO_SMALL
+    ours = max(ours, costs.least_seconds(card, route.gemm, parts))
+    ours += 2 * extra_bytes / (card.dram_gbps * 1e9)
+    theirs = costs.cublas_seconds(card, route.gemm, parts)
+    if not wins(ours, theirs, True):
+        return Reason.NO_GAIN
+    if not wins(ours, theirs, capturing, costs.REPLAY_SECONDS):
+        return TOO_SMALL
+    is_replayed = shortcut.can_replay(route) and not extra_bytes  # it compiles
+    return "" if is_replayed or wins(ours, theirs, capturing) else TOO_SMALL
 
 
 def _try(
     product: Product,
     device: int,
-    a: Tensor,
-    b: Tensor,
-    c0: Tensor | None,
+    operands: tuple[Tensor, ...],
+    in_place: bool,
     out: Tensor | None = None,
-    alpha: Any = ONE,
-    beta: Any = ONE,
+    alpha: Any = 1,
+    beta: Any = 1,
+    use_gelu: bool | None = None,  # False is ReLU
 ) -> Tensor | str:
     """The result, or why PyTorch must compute it. A caller's mistake is PyTorch's to report."""
     if not driver.is_current(device):
         with driver.on_card(device):
-            return _try(product, device, a, b, c0, out, alpha, beta)
-    if _precision() not in TRUE_FP32:
-        return Reason.TF32
-    for other in (b, c0, out):
-        if other is not None and (other.dtype is not FLOAT32 or other.get_device() != device):
-            return Reason.INVALID
-    if (alpha is not ONE or beta is not ONE) and not (_is_float32(alpha) and _is_float32(beta)):
-        return Reason.INVALID
-    if not alpha:
-        return Reason.NOTHING_TO_MULTIPLY
+            return _try(product, device, operands, in_place, out, alpha, beta, use_gelu)
+    c0, a, b = (None, *operands)[-3:]
+    assert a is not None and b is not None
+    out_place = 0 if in_place else shortcut.MADE if out is None else len(operands)
+    out = c0 if in_place else out
+    if reason := _unusual(a, b, c0, out, alpha, beta):
+        return reason
     if c0 is None:
-        beta = 0.0
+        beta = 0
     elif out is not None and (c0 is out or c0.is_set_to(out)):
         c0 = None
-    if out is not None and out.shape != (*a.shape[:-1], b.shape[-1]):
-        return Reason.AWKWARD_OUT
     stream = cuda.current_stream(device)
+    extra_bytes = sum(each.nbytes for each in (a, b, c0) if each is not None and each.is_conj())
+    if use_gelu is not None:
+        extra_bytes += a.element_size() * a.shape[0] * b.shape[1]
     try:
+        if extra_bytes:
+            a, b, c0 = a.resolve_conj(), b.resolve_conj(), c0 if c0 is None else c0.resolve_conj()
         dispatcher = product.dispatcher = product.dispatcher or cuda.dispatcher(a.dtype, device)
         route = find_route(cuda.TENSORS, dispatcher, stream, a, b, out, c0)
         assert route
-        if (refusal := product.verdicts.get(route)) is None:
-            refusal = product.verdicts[route] = _unless_we_win(dispatcher, route.kernel, route.gemm)
-        if refusal and not (refusal is TOO_SMALL and driver.is_capturing(stream)):
+        if refusal := _unless_we_win(route, extra_bytes, driver.is_capturing(stream)):
             return refusal
         if out is not None and ("c" in route.copies or route.overlaps(a, b, out, c0)):
             return Reason.AWKWARD_OUT
-        route.plan  # noqa: B018 (it compiles)
+    except torch.OutOfMemoryError:
+        return Reason.NO_MEMORY
     except CANNOT_RUN as error:
         product.refusal = say_once(str(error))
         return product.refusal
     except ValueError:  # the addend does not broadcast
         return Reason.INVALID
     try:
-        result = route.run(stream, a, b, out, c0, float(alpha), float(beta))
+        result = route.run(stream, a, b, out, c0, alpha + 0.0, beta + 0.0)
     except torch.OutOfMemoryError:
         return Reason.NO_MEMORY
-    product.taken[route.kernel.name] += 1
+    name = route.kernel.name
+    product.taken[name] += 1
+    if use_gelu is not None:  # on a card, PyTorch's fused GELU is the approximate one too
+        return torch.ops.aten.gelu_(result, approximate="tanh") if use_gelu else result.relu_()
+    if not extra_bytes and shortcut.can_replay(route) and name not in dispatcher.untested:
+        places = len(operands) - 2, len(operands) - 1, out_place, out_place if c0 is None else 0
+        plan = shortcut.words_of(route, device, *places)
+        shortcut.remember(product.by_shortcut[name, Reason.FASTER], plan)
     return result
 
 
-def _is_float32(number: Any) -> bool:
-    """Or can be rounded to one."""
-    return type(number) in REAL_NUMBERS and (abs(number) < 3e38 or not math.isfinite(number))
+def _unusual(a: Tensor, b: Tensor, c0: Tensor | None, out: Tensor | None, *scalars: Any) -> str:
+    if _precision() not in TRUE_FP32:
+        return Reason.TF32
+    if any(x is not None and (x.dtype != a.dtype or x.device != a.device) for x in (b, c0, out)):
+        return Reason.INVALID
+    if not all(type(x) in SCALARS[a.dtype] and _fits(x.real) and _fits(x.imag) for x in scalars):
+        return Reason.INVALID
+    if not scalars[0]:
+        return Reason.NOTHING_TO_MULTIPLY
+    is_awkward = out is not None and (out.shape != (*a.shape[:-1], b.shape[-1]) or out.is_conj())
+    return Reason.AWKWARD_OUT if is_awkward else ""
+
+
+def _fits(number: float) -> bool:
+    """In a float32, once it is rounded."""
+    return abs(number) < 3e38 or not math.isfinite(number)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, namedtuple
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -14,17 +14,18 @@ if TYPE_CHECKING:
 
     from gemm_ladder.core.describe.strided import StridedGemm
     from gemm_ladder.core.gpu.dispatch import Dispatcher
-    from gemm_ladder.core.gpu.routes import Route
 
 MOST_PRODUCTS = 20_000
+PYTORCH = "pytorch"
 COLUMNS = ["operation", "dtype", "device", "batch", "m", "n", "k", "calls", "ran_by", "reason"]
+Row = namedtuple("Row", COLUMNS)  # type: ignore[misc]
 
 
 class Reason(StrEnum):
     FASTER = "expected to be faster"
     TOO_SMALL = "too small to repay the host's time"
     NO_GAIN = "no clear gain is expected"
-    OTHER_TYPE = "not float32"
+    OTHER_TYPE = "not float32 or complex64"
     TF32 = "TF32 is allowed"
     NO_MEMORY = "out of memory"
     NOTHING_TO_MULTIPLY = "it is empty, or alpha is 0"
@@ -39,10 +40,10 @@ class Product:
         self.columns = (*names, gemm.batch, *gemm.shape)
         self.refusal = ""  # that holds however they lie in memory
         self.dispatcher: Dispatcher | None = None
-        self.verdicts: dict[Route, str] = {}  # why each is refused, if it is
         self.taken = defaultdict[str, int](int)  # by kernel
         self.handed_back = defaultdict[str, int](int)  # by reason
-        self.by_shortcut = ctypes.c_int64()  # more that were handed back, for `refusal`
+        # More of both, which C++ counts: by who ran them, and why.
+        self.by_shortcut = defaultdict[tuple[str, str], ctypes.c_int64](ctypes.c_int64)
 
 
 products: dict[tuple[Any, ...], Product] = {}
@@ -51,7 +52,7 @@ products: dict[tuple[Any, ...], Product] = {}
 def remember(key: tuple[Any, ...], product: Product) -> Product:
     """A model whose shapes keep changing must not fill the host's memory."""
     if len(products) >= MOST_PRODUCTS:
-        shortcut.forget_refusals()
+        shortcut.forget()
         for oldest in list(products)[: MOST_PRODUCTS // 2]:
             products.pop(oldest, None)
     return products.setdefault(key, product)
@@ -62,24 +63,38 @@ def reset_counts() -> None:
     for product in list(products.values()):
         product.taken.clear()
         product.handed_back.clear()
-        product.by_shortcut.value = 0
+        for counter in list(product.by_shortcut.values()):
+            counter.value = 0
 
 
-def summary() -> pd.DataFrame:
+def summary(reset: bool = False) -> pd.DataFrame:
     """Return a row for each product seen under `enable()`: its calls, who ran it and why.
 
     `ran_by` is one of our kernels, or "pytorch". The most arithmetic comes first.
+    With `reset`, counting then starts again from zero.
     """
     import pandas as pd
 
+    table = pd.DataFrame(rows(), columns=COLUMNS)
+    if reset:
+        reset_counts()
+    return table
+
+
+def rows() -> list[Row]:
     calls = Counter[tuple[Any, ...]]()
     for product in list(products.values()):
         for kernel, count in list(product.taken.items()):
             calls[*product.columns, kernel, str(Reason.FASTER)] += count
         for reason, count in list(product.handed_back.items()):
-            calls[*product.columns, "pytorch", str(reason)] += count
-        calls[*product.columns, "pytorch", str(product.refusal)] += product.by_shortcut.value
-    rows = [(*cells[:-2], count, *cells[-2:]) for cells, count in calls.items() if count]
-    table = pd.DataFrame(rows, columns=COLUMNS)
-    work = table[["batch", "m", "n", "k", "calls"]].astype(float).prod(axis=1)
-    return table.loc[work.sort_values(ascending=False, kind="stable").index].reset_index(drop=True)
+            calls[*product.columns, PYTORCH, str(reason)] += count
+        for (ran_by, reason), counter in list(product.by_shortcut.items()):
+            calls[*product.columns, ran_by, str(reason)] += counter.value
+    found = (Row(*cells[:-2], count, *cells[-2:]) for cells, count in calls.items() if count)
+    return sorted(found, key=flops, reverse=True)
+
+
+def flops(row: Row) -> int:
+    """Attention is two products, and a complex product is four real ones."""
+    factor = 2 if row.operation == "attention" else 4 if "complex" in row.dtype else 1
+    return int(2 * factor * row.batch * row.m * row.n * row.k * row.calls)

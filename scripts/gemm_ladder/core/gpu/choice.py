@@ -2,7 +2,7 @@
 
 import math
 import runpy
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,7 @@ def choose(kernel: Kernel, card: Card, gemm: StridedGemm) -> Kernel:
     return max(allowed, key=lambda option: speeds.get(option.name, 0))
 
 
+@lru_cache(maxsize=4096)  # it is asked again of what has been chosen
 def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float | None:
     estimate = kernel.launcher_path and run_launcher(kernel.launcher_path).get("estimate_seconds")
     if not estimate:

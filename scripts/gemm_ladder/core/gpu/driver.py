@@ -53,13 +53,13 @@ def relaxed_capture() -> Iterator[None]:
 
 def is_current(ordinal: int) -> bool:
     """Whether this thread has the card's context, which PyTorch leaves to its first launch."""
-    return int(driver.cuCtxGetCurrent()[1]) == _context(ordinal)
+    return int(driver.cuCtxGetCurrent()[1]) == context(ordinal)
 
 
 @contextmanager
 def on_card(ordinal: int) -> Iterator[None]:
-    context, before = _context(ordinal), call("cuCtxGetCurrent")
-    call("cuCtxSetCurrent", driver.CUcontext(context))
+    wanted, before = context(ordinal), call("cuCtxGetCurrent")
+    call("cuCtxSetCurrent", driver.CUcontext(wanted))
     try:
         yield
     finally:
@@ -67,7 +67,7 @@ def on_card(ordinal: int) -> Iterator[None]:
 
 
 @cache
-def _context(ordinal: int) -> int:
+def context(ordinal: int) -> int:
     """The one that CuPy and PyTorch use."""
     return int(call("cuDevicePrimaryCtxRetain", _device(ordinal)))
 

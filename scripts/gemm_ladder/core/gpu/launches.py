@@ -80,6 +80,12 @@ class Launches:
         self._slots = [(i, f.source, f.offset) for i, f in enumerate(fields) if isinstance(f, Slot)]
         self._maps = [(i, f[0], f[1:]) for i, f in enumerate(fields) if isinstance(f, Map)]
 
+    @property
+    def template(self) -> bytes:
+        """The argument with zeros for all that a call fills in, in whole words."""
+        values = (0 if type(f) is Slot else b"" if type(f) is Map else f for f in self.fields)
+        return self._struct.pack(*values) + bytes(-self._struct.size % 8)
+
     def argument(
         self, a: int, b: int, c: int, c0: int, workspace: int, alpha: complex, beta: complex
     ) -> bytes:

@@ -122,13 +122,15 @@ class Route:
     ) -> None:
         self.library, self.dispatcher, self.layouts, self.unit = library, dispatcher, layouts, unit
         (self.shape, self.gemm, self.swapped, self.copies), self.kernel = described, kernel
-        # For each array, the distances from `out` at which it would share a byte with that.
-        scale = kernel.precision.element_bytes // unit
-        ends = [reach(layout, unit) if layout else (0, 0) for layout in layouts[:4]]
-        first, end = ends[2]
-        self._clashes = [
-            range(scale * (first - high) + 1, scale * (end - low)) if low < high else ()
-            for low, high in ends
+
+    @cached_property
+    def clashes(self) -> list[range]:
+        """For A, B and C0, the distances from `out` at which each would share a byte with that."""
+        scale = self.kernel.precision.element_bytes // self.unit
+        a, b, (first, end), c0 = (reach(x, self.unit) if x else (0, 0) for x in self.layouts[:4])
+        return [
+            range(scale * (first - high) + 1, scale * (end - low)) if low < high else range(0)
+            for low, high in (a, b, c0)
         ]
 
     @cached_property
@@ -138,12 +140,12 @@ class Route:
 
     def overlaps(self, a: Array, b: Array, out: Array, c0: Array) -> bool:
         """By addresses: CuPy's own test takes two imports of one tensor for separate memory."""
-        address, clashes = self.library.address, self._clashes
+        address, clashes = self.library.address, self.clashes
         at = address(out)
         return (
             address(a) - at in clashes[0]
             or address(b) - at in clashes[1]
-            or (c0 is not None and address(c0) - at in clashes[3])
+            or (c0 is not None and address(c0) - at in clashes[2])
         )
 
     def run(

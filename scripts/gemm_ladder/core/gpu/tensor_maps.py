@@ -41,23 +41,30 @@ def tensor_map(
     address: int, stack: Stack, box_rows: int, box_bytes: int = 128, swizzle_bytes: int = 128
 ) -> bytes:
     """The bytes of a `TensorMap`. A swizzle of 0 is none. An empty stack's map must not be used."""
-    if not (stack.rows and stack.cols):
+    if not (numbers := encoding(stack, box_rows, box_bytes, swizzle_bytes)):
         return bytes(MAP_BYTES)
+    wide, box = (
+        list(map(driver.cuuint64_t, numbers[1:6])),
+        list(map(driver.cuuint32_t, numbers[6:9])),
+    )
+    layout = wide[:3], wide[3:], box, [driver.cuuint32_t(1)] * 3
+    encoded = call("cuTensorMapEncodeTiled", numbers[0], 3, address, *layout, *numbers[9:])
+    return ctypes.string_at(encoded.getPtr(), MAP_BYTES)
+
+
+def encoding(stack: Stack, box_rows: int, box_bytes: int, swizzle_bytes: int) -> tuple[int, ...]:
+    """What the driver is told of a map, wherever it starts. Nothing, if the stack is empty."""
+    if not (stack.rows and stack.cols):
+        return ()
     swizzle = f"{swizzle_bytes}B" if swizzle_bytes else "NONE"
-    encoded = call(
-        "cuTensorMapEncodeTiled",
+    return (
         getattr(
             driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * stack.element_bytes}"
         ),
-        3,
-        address,
-        [driver.cuuint64_t(size) for size in (stack.cols, stack.rows, stack.matrices)],
-        [driver.cuuint64_t(stride) for stride in stack.stride_bytes],
-        [driver.cuuint32_t(size) for size in (box_bytes // stack.element_bytes, box_rows, 1)],
-        [driver.cuuint32_t(1)] * 3,
+        *(stack.cols, stack.rows, stack.matrices, *stack.stride_bytes),
+        *(box_bytes // stack.element_bytes, box_rows, 1),
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
         getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"),
         driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
         driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )
-    return ctypes.string_at(encoded.getPtr(), MAP_BYTES)
