@@ -22,6 +22,8 @@ from studies import REPOSITORY
 from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.describe.strided import Plan, StridedGemm
 from gemm_ladder.core.gpu.interface import NoCardError
+from gemm_ladder.core.gpu.launches import Given, Launch, Launches, Map
+from gemm_ladder.core.gpu.tensor_maps import Stack
 from gemm_ladder.study.experiments.sizes import RandomTiming
 from gemm_ladder.study.results.rows import Timing
 from gemm_ladder.study.results.tables import read_table
@@ -34,6 +36,7 @@ from gemm_ladder.torch import (  # noqa: E402
     cuda,
     custom_op,
     pieces,
+    shortcut,
     takeover,
     tally,
 )
@@ -102,11 +105,13 @@ def test_every_overload_in_any_layout_gives_pytorchs_answer(device, data, stack,
     function = partial(getattr(torch, name), *operands, **options)
     expected, frame = function(), torch.full((*stack, m + 2, n + 4), 0.5, device=device)
     forget_products()
+    found = []
     with ours.enabled():
-        found = [function(), function(out=frame[..., 1:-1, 4:])]
-        if beta is not None:
-            start = operands[0].expand(shape).clone(memory_format=torch.contiguous_format)
-            found.append(getattr(start, f"{name}_")(*operands[1:], **options))
+        for _ in ("in Python", "replayed"):
+            found += [function(), function(out=frame.fill_(0.5)[..., 1:-1, 4:]).clone()]
+            if beta is not None:
+                start = operands[0].expand(shape).clone(memory_format=torch.contiguous_format)
+                found.append(getattr(start, f"{name}_")(*operands[1:], **options))
     assert all(torch.equal(each, expected) for each in found)
     assert (frame == 0.5).sum() == frame.numel() - expected.numel()
     assert found[0].is_contiguous()
@@ -280,8 +285,130 @@ def test_the_model_of_cublas_is_close_to_its_measured_times_and_errs_on_the_fast
         for row in rows + read_table(folder, RandomTiming)
         if row.seconds and row.dtype == "float32"
     )
+    least, median, most = (shares[len(shares) * tenths // 10] for tenths in (1, 5, 9))
     assert len(shares) > 50
-    assert 0.6 < shares[len(shares) // 2] < shares[-1] < 1 / costs.WORTHWHILE_SHARE
+    assert 0.7 < least < median < 1 < most < 1 / costs.WORTHWHILE_SHARE
+
+
+@pytest.mark.parametrize(
+    ("stack", "n", "k"), [((), 4096, 1024), ((384,), 300, 64), ((384,), 64, 300)]
+)
+def test_decoding_one_token_plans_nothing(card, monkeypatch, stack, n, k):
+    monkeypatch.delattr(cuda, "dispatcher")
+    with ours.enabled():
+        torch.ones(*stack, 1, k) @ torch.ones(*stack, k, n)
+    assert reasons() == {Reason.TOO_SMALL}
+
+
+@pytest.fixture
+def entered(device, monkeypatch):
+    """The calls that Python has looked at."""
+    calls, unusual = [], takeover._unusual
+    monkeypatch.setattr(takeover, "_unusual", lambda *x: (calls.append(x), unusual(*x))[1])
+    ours.enable()
+    shortcut.wait()
+    ours.disable()
+    return calls
+
+
+def test_a_call_is_replayed_with_its_own_addresses_and_scalars_and_is_counted(device, entered):
+    calls = [
+        partial(torch.addmm, *(integers(*x, device=device) for x in ((132,), (260, 72), (72, 132))))
+        for _ in range(3)
+    ]
+    scalars = [
+        {"alpha": 2.0, "beta": 3.0},
+        {"alpha": -4.0, "beta": 0.5},
+        {"alpha": 3.0, "beta": 0.0},
+    ]
+    expected = [call(**each) for call in calls for each in scalars]
+    with ours.enabled():
+        found = [call(**each) for call in calls for each in scalars]
+    assert all(map(torch.equal, found, expected))
+    assert (len(entered), list(ours.summary(reset=True)["calls"])) == (2, [9])
+    assert ours.summary().empty
+
+
+def test_a_call_that_only_looks_alike_is_not_replayed(device, entered):
+    rows, b = integers(24, 8, device=device), integers(8, 8, device=device)
+    unaligned = rows.flatten()[1:65].view(8, 8)
+    calls = [
+        lambda: torch.mm(rows[:8], b, out=rows.clone()[8:16]),
+        lambda: torch.mm((own := rows.clone())[:8], b, out=own[8:16]),
+        *(lambda: rows[:8] @ b.T, lambda: b @ b.T, lambda: unaligned @ b.T),
+        *(lambda: torch.addmm(b, b, b, alpha=2), lambda: torch.addmm(b, b, b, alpha=0)),
+    ]
+    expected = [call() for call in calls]
+    with ours.enabled():
+        assert all(torch.equal(call(), right) for call, right in zip(calls, expected, strict=True))
+        assert len(entered) == len(calls) - 1
+        ours.summary(reset=True)
+        torch.mm(rows[:8], b, out=rows[4:12])
+        allow_tf32(b), torch.addmm(b, b, b, alpha=2)
+    assert reasons() == {Reason.AWKWARD_OUT, Reason.TF32}
+
+
+def test_a_replay_gives_the_driver_what_python_gave_it(card, monkeypatch):
+    monkeypatch.setattr(takeover, "wins", lambda *_, **__: True)
+    stack, empty = Stack(2, 3, 40, 160, 48, element_bytes=4), Stack(1, 0, 0, 0, 0)
+    fields = [b"123", Given.B + 8, Map(Given.A + 256, stack, 64, 64, 0), Map(Given.B, empty, 8)]
+    fields += [Given.BETA, Given.C, Map(Given.C0, stack, 8), Given.ALPHA, b"45678"]
+    launches = [Launch("", 1, (5, 6), (32, 2, 3), 500, early, None) for early in (False, True)]
+    card._plan = lambda *_: Plan(0, Launches(launches, fields))
+    contexts, card.driver.context = [], context_of(1)
+    card.driver.argument_bytes = [3, 8, 128, 128, 4, 8, 128, 4, 5]
+    card.driver.on_launch = lambda _: contexts.append(card.driver.context)
+    a, b, added, out = (integers(8, 8) for _ in range(4))
+    with ours.enabled():
+        for _ in range(2):
+            torch.addmm(added, a, b, alpha=2, beta=3, out=out)
+            monkeypatch.delattr(takeover, "_try", raising=False)
+    assert card.driver.launched[:2] == card.driver.launched[2:]
+    assert (contexts, card.driver.context) == ([context_of(0)] * 4, context_of(1))
+
+
+def test_a_replay_without_memory_is_left_to_python(device, monkeypatch):
+    if device == "cpu":
+        pytest.skip("only the card's allocator raises OutOfMemoryError")
+    a, b, out = (integers(4096, 4096, device=device) for _ in range(3))
+    expected = torch.mm(a, b)
+    with ours.enabled():
+        shortcut.wait()
+        torch.mm(a, b, out=out).zero_()
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(1e-6)
+        try:
+            torch.mm(a, b, out=out)
+        finally:
+            torch.cuda.set_per_process_memory_fraction(1.0)
+    assert torch.equal(out, expected)
+    assert reasons() == {Reason.FASTER, Reason.NO_MEMORY}
+
+
+def test_complex_products_are_taken_with_conjugated_views_and_complex_scalars(device):
+    a, b, c = (torch.complex(*integers(2, 136, 136, device=device)) for _ in range(3))
+    calls = [lambda: a @ b, lambda: a @ b.mH, lambda: a.conj() @ b, lambda: a @ a.mH]
+    calls += [partial(torch.addmm, x, a, b, alpha=1 - 2j, beta=3j) for x in (c, c.conj(), c[0])]
+    expected = [call() for call in calls]
+    with ours.enabled():
+        for _ in ("in Python", "replayed"):
+            assert all(map(torch.equal, (call() for call in calls), expected))
+    assert reasons() == {Reason.FASTER}
+
+
+def test_addmm_with_a_fused_activation_is_taken(device):
+    bias, a, b = (integers(*x, device=device) / 16 for x in ((136,), (264, 72), (72, 136)))
+    fused = partial(torch._addmm_activation, bias, a, b)
+    relu, gelu = fused(), torch.nn.functional.gelu(bias + a @ b, approximate="tanh")
+    if device == "cuda":
+        torch.testing.assert_close(fused(use_gelu=True), gelu)
+    with ours.enabled():
+        for _ in range(2):
+            assert torch.equal(fused(), relu)
+            assert torch.equal(fused(use_gelu=True, out=torch.empty_like(gelu)), gelu)
+    assert ours.summary()[["operation", "reason"]].values.tolist() == [
+        ["addmm_activation", Reason.FASTER]
+    ]
 
 
 def test_without_memory_for_the_workspace_pytorch_runs(card):
@@ -304,7 +431,7 @@ def test_a_refused_product_enters_python_once_and_is_still_counted(card, monkeyp
     entered = []
     monkeypatch.setattr(cuda, "is_capturing", lambda: entered.append("Python"))
     card.seconds = lambda gemm: 0
-    small, large, bias = integers(4, 4), integers(1200, 1200), integers(4)
+    small, large, bias = integers(4, 4), integers(1280, 1280), integers(4)
     right = torch.addmm(bias, small, small, beta=2)
     with ours.enabled():
         for _ in range(2):

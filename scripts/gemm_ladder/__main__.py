@@ -13,7 +13,8 @@ from gemm_ladder import __version__
 from gemm_ladder.core.errors import exit_without_traceback
 
 PACKAGE = Path(__file__).parent
-COMMANDS = sorted(PACKAGE.glob("study/cli/commands/[!_]*.py"))  # none in gemm-ladder-core
+# gemm-ladder-core has only the first.
+COMMANDS = [PACKAGE / "run.py", *sorted(PACKAGE.glob("study/cli/commands/[!_]*.py"))]
 
 
 class Command(argparse.ArgumentParser):

@@ -1,12 +1,17 @@
 """The CPU in the card's place for gemm_ladder.torch."""
 
 import ctypes
+import struct
 from functools import cache
 
 from cuda.bindings import driver
 from fake_dispatcher import H100, NumpyKernel
 from fake_driver import FakeDriver
 
+from gemm_ladder.core.describe.strided import Plan
+from gemm_ladder.core.gpu.launches import Given, Launch, Launches
+
+ARGUMENT = struct.Struct("5P 4f i")
 KEPT = []  # functions that C++ may still call
 
 
@@ -18,7 +23,9 @@ class FakeCard(NumpyKernel):
 
         torch.set_num_threads(1)  # idle ones spin, and the other worker needs that core
         forget_products()
-        self.driver = FakeDriver(monkeypatch)
+        self.driver, self.starts = FakeDriver(monkeypatch), []
+        self.driver._functions.append(("numpy", b""))
+        self.driver.argument_bytes, self.driver.on_launch = [ARGUMENT.size], self._on_launch
         dispatcher = cache(lambda dtype, device: self.dispatcher(str(dtype).removeprefix("torch.")))
         for name, value in {
             "DISPATCH_KEY": "CPU",
@@ -33,6 +40,20 @@ class FakeCard(NumpyKernel):
         overrides._register()
         shortcut.wait()
         return self
+
+    def _plan(self, dtype, gemm):
+        """As data, which C++ can replay. The argument ends with the number of NumPy's plan."""
+        size, start = super()._plan(dtype, gemm)
+        self.starts.append(start)
+        fields = [Given.A, Given.B, Given.C, Given.C0, Given.WORKSPACE, Given.ALPHA]
+        fields += [Given.ALPHA_IMAG, Given.BETA, Given.BETA_IMAG]
+        launch = Launch("numpy", 1, (1,), (1,), 0, False, None)
+        return Plan(size, Launches([launch], [*fields, struct.pack("i", len(self.starts) - 1)]))
+
+    def _on_launch(self, launched):
+        *addresses, alpha, alpha_imag, beta, beta_imag, plan = ARGUMENT.unpack(*launched.arguments)
+        scalars = (complex(*x) if x[1] else x[0] for x in ((alpha, alpha_imag), (beta, beta_imag)))
+        self.starts[plan](launched.stream, *addresses, *scalars)
 
     def native_functions(self):
         """The fake driver as C++ calls it. cuda.bindings reads the structs that it is given."""

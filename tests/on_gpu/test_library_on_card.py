@@ -87,7 +87,7 @@ ours.enable()
 found = [x @ x, *torch.autograd.grad((x @ x).sum(), x)]
 assert all(map(torch.equal, found, right))
 assert torch.equal(ours.matmul(x.double(), x.double()), right[0].double())
-print(sum(sum(product.taken.values()) for product in tally.products.values()))
+print(sum(row.calls for row in tally.rows() if row.ran_by != "pytorch"))
 """
 
 

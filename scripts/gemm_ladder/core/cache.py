@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -17,6 +18,7 @@ from gemm_ladder.core.files import write_atomically
 SEAL_BYTES = hashlib.sha256().digest_size
 
 _scratch = cache(tempfile.TemporaryDirectory)
+_locks: dict[Path, threading.Lock] = {}
 
 
 class Cached(NamedTuple):
@@ -38,11 +40,12 @@ def cached(inputs: object, build: Callable[[], bytes]) -> Cached:
     def sealed(content: bytes) -> bytes:
         return content + hashlib.sha256(path.name.encode() + content).digest()
 
-    with suppress(OSError):  # it is not there, or out of reach
-        stored = path.read_bytes()
-        if stored == sealed(content := stored[:-SEAL_BYTES]):
-            return Cached(content, path)
-    content = build()
-    with suppress(OSError):  # a full disk only costs time
-        write_atomically(path, sealed(content))
+    with _locks.setdefault(path, threading.Lock()):  # another thread may be building it
+        with suppress(OSError):  # it is not there, or out of reach
+            stored = path.read_bytes()
+            if stored == sealed(content := stored[:-SEAL_BYTES]):
+                return Cached(content, path)
+        content = build()
+        with suppress(OSError):  # a full disk only costs time
+            write_atomically(path, sealed(content))
     return Cached(content, path)

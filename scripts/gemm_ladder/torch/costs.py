@@ -1,4 +1,7 @@
-"""Whether a product is worth taking from PyTorch. Each doubt is settled in PyTorch's favour."""
+"""Whether a product is worth taking from PyTorch. Nothing is timed, so every run chooses alike."""
+
+import math
+import operator
 
 from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.core.describe.strided import StridedGemm
@@ -10,17 +13,30 @@ REPLAY_SECONDS = 6e-6  # the same, for a call that shortcut.cpp replays
 # The estimates are good to about a tenth, so a smaller gain may be none.
 WORTHWHILE_SHARE = 0.9
 
-CUBLAS_LAUNCH_SECONDS = 4e-6
 # Of the FP32 peak, by an SM's FP32 lanes. With 128, every load takes an FFMA's issue slot.
 CUBLAS_SHARES = {64: 0.97, 128: 0.79}
+# Of `cublas_terms` after the first. tests/fit_cublas.py fits them to the H100's stored times.
+CUBLAS_WEIGHTS = (3.73, 1.23, 3.93, 1.42)
+CUBLAS_TILE = 32  # the narrowest, unless a side is 1
 
 
 def cublas_seconds(card: DriverFacts, gemm: StridedGemm, parts: int = 1) -> float:
-    """cuBLAS at its best: a roofline for the main loop, and then the store of C."""
+    """cuBLAS as it is, a little on the fast side. An element has `parts` floats."""
+    main_loop, *others = cublas_terms(card, gemm, parts)
+    return main_loop + sum(map(operator.mul, CUBLAS_WEIGHTS, others), 0.0)
+
+
+def cublas_terms(card: DriverFacts, gemm: StridedGemm, parts: int = 1) -> tuple[float, ...]:
+    """In seconds: the main loop, the launch, the store of C, and two for splitting K."""
+    m, n, k = gemm.shape
+    depth = 0.0  # with a vector, cuBLAS runs at the roofline
+    if min(m, n) > 1:
+        m, n, depth = m + -m % CUBLAS_TILE, n + -n % CUBLAS_TILE, min(k / 512, 1)
     flops_per_second = CUBLAS_SHARES[card.fp32_lanes_per_sm] * card.fp32_tflops * 1e12
+    arithmetic = 2 * parts**2 * gemm.batch * m * n * k / flops_per_second
     read, write = _memory_seconds(card, gemm, parts)
-    main_loop = max(parts**2 * gemm.batch * gemm.shape.flops / flops_per_second, read)
-    return CUBLAS_LAUNCH_SECONDS + main_loop + write
+    main_loop = math.hypot(arithmetic, read)
+    return main_loop, 1e-6, write, 1e-6 * depth, math.sqrt(1e-6 * main_loop) * depth
 
 
 def least_seconds(card: DriverFacts, gemm: StridedGemm, parts: int) -> float:
@@ -29,7 +45,7 @@ def least_seconds(card: DriverFacts, gemm: StridedGemm, parts: int) -> float:
 
 
 def _memory_seconds(card: DriverFacts, gemm: StridedGemm, parts: int) -> tuple[float, float]:
-    """To read A and B, and to write C, at DRAM's peak. An element has `parts` floats."""
+    """To read A and B, and to write C, at DRAM's peak."""
     m, n, k = gemm.shape
     element_seconds = 4 * parts / (card.dram_gbps * 1e9)
     read = m * k * (gemm.batch if gemm.a.batch else 1) + k * n * (gemm.batch if gemm.b.batch else 1)

@@ -16,6 +16,7 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu import driver
 from gemm_ladder.core.gpu.routes import Route, find_route
 from gemm_ladder.torch import costs, cuda, shortcut, tally
+from gemm_ladder.torch.ahead import compile_ahead
 from gemm_ladder.torch.costs import wins
 from gemm_ladder.torch.tally import PYTORCH, Product, Reason
 
@@ -91,7 +92,7 @@ def _refusal(a: Tensor, gemm: StridedGemm) -> str:
     return "" if could_win else TOO_SMALL
 
 
-def _unless_we_win(route: Route, extra_bytes: int, capturing: bool) -> str:
+def _unless_we_win(route: Route, extra_bytes: int, capturing: bool, gradients: list[bool]) -> str:
     """`extra_bytes` are those that PyTorch's operators read and write again, called from Python."""
     card, parts = route.dispatcher.card.facts, 1 + route.kernel.precision.is_complex
     if (ours := route.dispatcher.seconds(route.kernel, route.gemm)) is None:
@@ -103,6 +104,7 @@ def _unless_we_win(route: Route, extra_bytes: int, capturing: bool) -> str:
         return Reason.NO_GAIN
     if not wins(ours, theirs, capturing, costs.REPLAY_SECONDS):
         return TOO_SMALL
+    compile_ahead(route, *gradients)
     is_replayed = shortcut.can_replay(route) and not extra_bytes  # it compiles
     return "" if is_replayed or wins(ours, theirs, capturing) else TOO_SMALL
 
@@ -141,7 +143,8 @@ def _try(
         dispatcher = product.dispatcher = product.dispatcher or cuda.dispatcher(a.dtype, device)
         route = find_route(cuda.TENSORS, dispatcher, stream, a, b, out, c0)
         assert route
-        if refusal := _unless_we_win(route, extra_bytes, driver.is_capturing(stream)):
+        gradients = [torch.is_grad_enabled() and each.requires_grad for each in (a, b)]
+        if refusal := _unless_we_win(route, extra_bytes, driver.is_capturing(stream), gradients):
             return refusal
         if out is not None and ("c" in route.copies or route.overlaps(a, b, out, c0)):
             return Reason.AWKWARD_OUT

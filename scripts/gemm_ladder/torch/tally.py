@@ -81,6 +81,24 @@ def summary(reset: bool = False) -> pd.DataFrame:
     return table
 
 
+def in_a_few_lines() -> str:
+    """What share of the FP32 arithmetic we ran, and why not the rest."""
+    work, calls = Counter[str](), Counter[str]()
+    for row in rows():
+        if row.dtype in ("float32", "complex64"):
+            work[row.reason] += flops(row)
+            calls[row.reason] += row.calls
+    if not (total := work.total()):
+        return "gemm-ladder saw no FP32 products on a card in this process."
+    share, count = work.pop(Reason.FASTER, 0) / total, calls[Reason.FASTER]
+    lines = [f"gemm-ladder ran {share:.1%} of the FP32 work: {count:,} of {calls.total():,} calls."]
+    for reason, left in work.most_common():
+        lines.append(
+            f"  {left / total:.1%} in {calls[reason]:,} calls fell back to PyTorch: {reason}"
+        )
+    return "\n".join(lines)
+
+
 def rows() -> list[Row]:
     calls = Counter[tuple[Any, ...]]()
     for product in list(products.values()):

@@ -2,7 +2,8 @@
 
 import math
 import runpy
-from functools import cache, lru_cache
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
 
+Estimate = Callable[[Kernel, StridedGemm], float | None]
+
 
 @cache
 def run_launcher(path: Path) -> dict[str, Any]:
@@ -18,8 +21,11 @@ def run_launcher(path: Path) -> dict[str, Any]:
     return runpy.run_path(str(path))
 
 
-def choose(kernel: Kernel, card: Card, gemm: StridedGemm) -> Kernel:
+def choose(
+    kernel: Kernel, card: Card, gemm: StridedGemm, seconds: Estimate | None = None
+) -> Kernel:
     """What was measured to be fastest for this very product, else what the launchers expect."""
+    seconds = seconds or (lambda chosen, gemm: estimate_seconds(chosen, card, gemm))
     shape = gemm.shape
     if kernel.name in kernel.failed:
         raise StudyError(f"{kernel.name} has failed its check on the {card.facts.name}.")
@@ -34,8 +40,8 @@ def choose(kernel: Kernel, card: Card, gemm: StridedGemm) -> Kernel:
         if not option.runs_on(card.sm) or option.refusal(shape) or option.name in kernel.failed:
             continue
         if speeds or _least_seconds(option, card, gemm) < best:
-            chosen = choose(option, card, gemm)
-            options[chosen] = estimate_seconds(chosen, card, gemm)
+            chosen = choose(option, card, gemm, seconds)
+            options[chosen] = seconds(chosen, gemm)
     if not options:
         why = "".join(f" {name} has failed its check there." for name in sorted(kernel.failed))
         raise StudyError(f"{kernel.name} has no code for {shape} on the {card.facts.name}.{why}")
@@ -46,7 +52,6 @@ def choose(kernel: Kernel, card: Card, gemm: StridedGemm) -> Kernel:
     return max(allowed, key=lambda option: speeds.get(option.name, 0))
 
 
-@lru_cache(maxsize=4096)  # it is asked again of what has been chosen
 def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float | None:
     estimate = kernel.launcher_path and run_launcher(kernel.launcher_path).get("estimate_seconds")
     if not estimate:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from gemm_ladder.core.describe.cards import Card
@@ -31,12 +31,12 @@ class Dispatcher:
         self.kernel, self.card = kernel, card
         self.untested = {each.name: each for each in untested}  # that must pass the self-test
         self.loaded: Callable[[Kernel], Any] = cache(lambda chosen: load(chosen, card.facts))
-        self.seconds = lambda chosen, gemm: estimate_seconds(chosen, card, gemm)
+        self.seconds = lru_cache(4096)(lambda chosen, gemm: estimate_seconds(chosen, card, gemm))
         self.routes: dict[object, Any] = {}  # routes.py keeps them here
 
     def choose(self, gemm: StridedGemm, may_wait: bool = False) -> Kernel:
         """Unless it may wait for the card, a kernel that has had no self-test yet will do."""
-        chosen = choose(self.kernel, self.card, gemm)
+        chosen = choose(self.kernel, self.card, gemm, self.seconds)
         if kernel := self.untested.get(chosen.name):
             from gemm_ladder.core.gpu.self_test import passes
 

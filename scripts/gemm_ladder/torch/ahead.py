@@ -1,0 +1,55 @@
+"""Compiles side by side what a program's first step will need. No result depends on it."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+from gemm_ladder.core.compile.nvrtc import compile_kernel
+from gemm_ladder.core.describe.cards import DriverFacts
+from gemm_ladder.core.describe.kernels import Kernel
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.gpu.choice import choose
+from gemm_ladder.core.gpu.launches import Launch
+from gemm_ladder.core.gpu.program import Program
+from gemm_ladder.core.gpu.routes import Route
+
+FIRST_ROUTES = 32  # later ones mostly find their code compiled, and would only be planned twice
+
+_compilers = ThreadPoolExecutor(os.cpu_count())
+
+
+class Rehearsal(Program):
+    """Its plans cannot run. Making one starts the compiler, and does not wait for it."""
+
+    _is_begun = False
+
+    def _load_entry(self, name: str) -> Launch:
+        if not self._is_begun:
+            _compilers.submit(compile_kernel, self.kernel, self.card.sm)
+        self._is_begun = True
+        return Launch(name, 0, (), (), 0, False, None)
+
+
+def compile_ahead(route: Route, of_a: bool, of_b: bool) -> None:
+    """The route's launches, and those of the gradients that autograd will ask for."""
+    dispatcher, gemm, (m, n, k) = route.dispatcher, route.gemm, route.gemm.shape
+    if len(dispatcher.routes) > FIRST_ROUTES or "plan" in vars(route):
+        return
+    gemms = [gemm]
+    if of_a:
+        gemms.append(
+            gemm.without_gaps(Shape(m, k, n), gemm.batch, "nn" if gemm.b.is_transposed else "nt")
+        )
+    if of_b:
+        shape = Shape(n, k, m) if gemm.b.is_transposed else Shape(k, n, m)
+        gemms.append(gemm.without_gaps(shape, gemm.batch, "tn"))
+    for each in gemms:
+        kernel = choose(dispatcher.kernel, dispatcher.card, each, dispatcher.seconds)
+        if kernel.launcher_path and kernel.is_compiled and kernel.takes_any_strides:
+            _planner(kernel, dispatcher.card.facts)(each)
+
+
+@cache
+def _planner(kernel: Kernel, card: DriverFacts) -> Any:
+    return Rehearsal(kernel, card).prepare()
