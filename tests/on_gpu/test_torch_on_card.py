@@ -10,7 +10,7 @@ from gemm_ladder.core.describe.precisions import PRECISIONS
 torch = pytest.importorskip("torch")
 
 import gemm_ladder.torch as ours  # noqa: E402
-from gemm_ladder.torch import takeover  # noqa: E402
+from gemm_ladder.torch import shortcut, takeover  # noqa: E402
 from gemm_ladder.torch.tally import Reason  # noqa: E402
 
 pytestmark = [
@@ -23,6 +23,8 @@ pytestmark = [
 def a(monkeypatch):
     """Small integers, whose products are exact. We take them whatever the card."""
     monkeypatch.setattr(takeover, "wins", lambda *_, **__: True)
+    with ours.enabled():
+        shortcut.wait()
     forget_products()
     torch.manual_seed(0)
     return torch.randint(-8, 9, (2048, 2048), device="cuda").float()
@@ -55,11 +57,12 @@ def test_a_new_thread_can_call(a):
 def test_a_graph_keeps_its_workspace_and_may_be_the_first_to_meet_a_shape(a):
     graph, part = torch.cuda.CUDAGraph(), a[:328, :200]
     with ours.enabled(), torch.cuda.graph(graph):
-        large, small = a @ a, part @ part.T
+        large, small, replayed = a @ a, part @ part.T, a @ a
     others = [torch.ones(2**22, device="cuda") for _ in range(8)]
     a.neg_().add_(1)
     graph.replay()
     assert torch.equal(large, a @ a)
+    assert torch.equal(replayed, large)
     assert torch.equal(small, part @ part.T)
     assert all(each.eq(1).all() for each in others)
     assert reasons() == {Reason.FASTER}
