@@ -9,6 +9,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from unittest.mock import ANY
 
 import fake_torch
 import pytest
@@ -21,8 +22,10 @@ from studies import REPOSITORY
 
 from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.describe.strided import Plan, StridedGemm
+from gemm_ladder.core.gpu import dispatch, driver
 from gemm_ladder.core.gpu.interface import NoCardError
 from gemm_ladder.core.gpu.launches import Given, Launch, Launches, Map
+from gemm_ladder.core.gpu.program import Program
 from gemm_ladder.core.gpu.tensor_maps import Stack
 from gemm_ladder.study.experiments.sizes import RandomTiming
 from gemm_ladder.study.results.rows import Timing
@@ -32,6 +35,7 @@ torch = pytest.importorskip("torch")
 
 import gemm_ladder.torch as ours  # noqa: E402
 from gemm_ladder.torch import (  # noqa: E402
+    ahead,
     costs,
     cuda,
     custom_op,
@@ -291,12 +295,13 @@ def test_the_model_of_cublas_is_close_to_its_measured_times_and_errs_on_the_fast
 
 
 @pytest.mark.parametrize(
-    ("stack", "n", "k"), [((), 4096, 1024), ((384,), 300, 64), ((384,), 64, 300)]
+    ("rows", "n", "k"),
+    [((1,), 4096, 1024), ((384, 1), 304, 64), ((384, 1), 64, 304), ((203,), 3072, 768)],
 )
-def test_decoding_one_token_plans_nothing(card, monkeypatch, stack, n, k):
+def test_one_token_or_a_short_text_of_any_length_plans_nothing(card, monkeypatch, rows, n, k):
     monkeypatch.delattr(cuda, "dispatcher")
     with ours.enabled():
-        torch.ones(*stack, 1, k) @ torch.ones(*stack, k, n)
+        torch.ones(*rows, k) @ torch.ones(*rows[:-1], k, n)
     assert reasons() == {Reason.TOO_SMALL}
 
 
@@ -447,15 +452,15 @@ def test_a_refused_product_enters_python_once_and_is_still_counted(card, monkeyp
     assert calls.to_dict() == {"addmm": 2, "mm": 3}
 
 
-def run_with_a_fake_card(code, **environment):
+def run_with_a_fake_card(code, before="", **environment):
     """In a process of its own, since kernels stay registered."""
     start = """
 import pytest, torch, fake_torch, gemm_ladder.torch as ours
-card = fake_torch.FakeCard().put_in(pytest.MonkeyPatch())
+card = fake_torch.FakeCard().put_in(pytest.MonkeyPatch(), with_shortcut=False)
 """
     paths = os.pathsep.join([str(Path(fake_torch.__file__).parent), *sys.path])
     environment = os.environ | {"PYTHONPATH": paths} | environment
-    command = [sys.executable, "-c", start + code]
+    command = [sys.executable, "-c", before + start + code]
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
@@ -469,6 +474,98 @@ print(*ours.summary()["calls"])
 """
     done = run_with_a_fake_card(code, PATH=str(tmp_path), XDG_CACHE_HOME=str(tmp_path))
     assert (done.stdout, done.stderr.count("g++ could not build")) == ("2\n", 1)
+
+
+def test_products_are_taken_while_the_shortcut_is_built_and_replayed_afterwards():
+    code = """
+import threading
+from gemm_ladder.torch import shortcut, takeover
+takeover.wins, built, may_build = lambda *_: True, shortcut._built, threading.Event()
+shortcut._built = lambda: may_build.wait() and built()
+ours.enable()
+a = torch.randn(8, 8)
+first = a @ a
+may_build.set()
+shortcut._state.build.result()
+a @ a, a @ a
+del takeover._try
+print(torch.equal(a @ a, first), *ours.summary()["calls"], len(card.calls))
+"""
+    done = run_with_a_fake_card(code)
+    assert done.stdout == "True 4 4\n", done.stderr
+
+
+def test_where_a_private_interface_has_gone_pytorch_computes_and_we_say_so():
+    gone = """
+import torch
+del torch._C._dynamo.eval_frame._FrameAction, torch.autograd.function._SingleLevelFunction
+torch.compiler.disable = lambda function: function  # PyTorch's own needs them too
+del torch._ops.OpOverload.redispatch
+"""
+    code = """
+a = torch.ones(2, 2, requires_grad=True)
+with ours.enabled():
+    (ours.matmul(a, a) + a @ a).sum().backward()
+print(a.grad.sum().item(), len(card.calls))
+"""
+    done = run_with_a_fake_card(code, before=gone)
+    assert done.stdout == "32.0 0\n", done.stderr
+    assert all(name in done.stderr for name in ("_FrameAction", "_SingleLevel", "redispatch"))
+
+
+def test_a_layers_gradients_are_compiled_while_its_product_is(monkeypatch):
+    monkeypatch.setattr(driver, "describe_card", lambda device: H100)
+    real, begun, needed = cuda.dispatcher, set(), set()
+    card = FakeCard().put_in(monkeypatch)
+    monkeypatch.setattr(cuda, "dispatcher", real)
+    monkeypatch.setattr(dispatch, "_dispatchers", dispatch._dispatchers.__wrapped__)
+    monkeypatch.setattr(dispatch, "proven_on", lambda *_: [ANY])
+    monkeypatch.setattr(
+        ahead._compilers, "submit", lambda _, k, sm: begun.add(str(k.compile_options))
+    )
+
+    def load_entry(program, name):
+        needed.add(str(program.kernel.compile_options))
+        return Launch(name, 1, (), (1,), 0, False, None)
+
+    monkeypatch.setattr(Program, "_load_entry", load_entry)
+    card.driver.on_launch = lambda launched: None
+    x, w = (torch.empty(rows, 768, requires_grad=True) for rows in (4096, 1024))
+    with ours.enabled():
+        y = torch.nn.functional.linear(x, w)
+        after_forward, of_forward = set(begun), set(needed)
+        y.backward(torch.empty_like(y))
+    assert of_forward < needed == after_forward
+
+
+RUN = """
+import sys, torch, helper
+for _ in range(3):
+    torch.ones(1280, 1280) @ torch.ones(1280, 1280)
+torch.ones(4, 4) @ torch.ones(4, 4), torch.ones(4, 4).double() @ torch.ones(4, 4).double()
+print(__name__, *sys.argv[1:])
+open("missing") if "fail" in sys.argv else sys.exit(3)
+"""
+
+
+@pytest.mark.parametrize(("words", "status"), [("train.py -m --version", 3), ("-m train fail", 1)])
+def test_the_command_runs_a_program_unedited_and_says_what_we_ran(tmp_path, words, status):
+    (tmp_path / "train.py").write_text(RUN)
+    (tmp_path / "helper.py").touch()
+    code = f"""
+import os, sys
+from gemm_ladder.__main__ import main
+sys.modules["pandas"], sys.argv[1:] = None, ["run", *{words.split()}]
+os.chdir({str(tmp_path)!r})
+main()
+"""
+    done = run_with_a_fake_card(code)
+    assert done.stdout == f"__main__ {words.partition('train')[2].partition(' ')[2]}\n"
+    assert (done.returncode, 'train.py", line 7' in done.stderr) == (status, status == 1)
+    assert done.stderr.splitlines()[-2:] == [
+        "gemm-ladder ran 100.0% of the FP32 work: 3 of 4 calls.",
+        f"  0.0% (1 of them) fell back to PyTorch: {Reason.TOO_SMALL}",
+    ]
 
 
 def test_one_thread_may_switch_while_others_multiply(card, monkeypatch):

@@ -16,7 +16,7 @@ KEPT = []  # functions that C++ may still call
 
 
 class FakeCard(NumpyKernel):
-    def put_in(self, monkeypatch):
+    def put_in(self, monkeypatch, with_shortcut=True):
         import torch
 
         from gemm_ladder.torch import cuda, overrides, shortcut
@@ -37,8 +37,9 @@ class FakeCard(NumpyKernel):
             "dispatcher": dispatcher,
         }.items():
             monkeypatch.setattr(cuda, name, value)
-        overrides._register()
-        shortcut.wait()
+        if with_shortcut:
+            overrides._register()
+            shortcut.wait()
         return self
 
     def _plan(self, dtype, gemm):

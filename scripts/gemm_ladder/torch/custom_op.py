@@ -8,16 +8,21 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import _AutoDispatchBelowAutograd
-from torch._functorch.utils import enable_single_level_autograd_function
-from torch.autograd.forward_ad import _set_fwd_grad_enabled
-from torch.autograd.function import _SingleLevelFunction
 
 from gemm_ladder.core.describe.precisions import PRECISIONS
 from gemm_ladder.core.gpu import driver
 from gemm_ladder.core.gpu.routes import multiply
 from gemm_ladder.torch import cuda
-from gemm_ladder.torch.overrides import untraced
+from gemm_ladder.torch.overrides import CHANGED, untraced
+from gemm_ladder.torch.takeover import say_once
+
+try:
+    from torch._C import _AutoDispatchBelowAutograd
+    from torch._functorch.utils import enable_single_level_autograd_function
+    from torch.autograd.forward_ad import _set_fwd_grad_enabled
+    from torch.autograd.function import _SingleLevelFunction
+except CHANGED as error:
+    _SingleLevelFunction, _changed = object, f"its matmul needs what PyTorch has removed: {error}"
 
 _library = torch.library.Library("gemm_ladder", "DEF")
 _library.define("matmul(Tensor a, Tensor b) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
@@ -87,6 +92,9 @@ class _Differentiated(_SingleLevelFunction):
 
 
 def _with_autograd(a: Tensor, b: Tensor) -> Tensor:
+    if _SingleLevelFunction is object:
+        say_once(_changed)
+        return _elsewhere(a, b)
     with enable_single_level_autograd_function():
         return _Differentiated.apply(a, b)
 

@@ -88,7 +88,9 @@ def _refusal(a: Tensor, gemm: StridedGemm) -> str:
         return Reason.NOTHING_TO_MULTIPLY
     card, parts = cuda.describe(a.get_device()), 1 + a.is_complex()
     theirs = costs.cublas_seconds(card, gemm, parts)
-    could_win = wins(costs.least_seconds(card, gemm, parts), theirs, False, costs.REPLAY_SECONDS)
+    could_win = wins(
+        costs.least_seconds(card, gemm, parts), theirs, False, costs.replay_seconds(gemm)
+    )
     return "" if could_win else TOO_SMALL
 
 
@@ -102,7 +104,7 @@ def _unless_we_win(route: Route, extra_bytes: int, capturing: bool, gradients: l
     theirs = costs.cublas_seconds(card, route.gemm, parts)
     if not wins(ours, theirs, True):
         return Reason.NO_GAIN
-    if not wins(ours, theirs, capturing, costs.REPLAY_SECONDS):
+    if not wins(ours, theirs, capturing, costs.replay_seconds(route.gemm)):
         return TOO_SMALL
     compile_ahead(route, *gradients)
     is_replayed = shortcut.can_replay(route) and not extra_bytes  # it compiles

@@ -94,7 +94,7 @@ def in_a_few_lines() -> str:
     lines = [f"gemm-ladder ran {share:.1%} of the FP32 work: {count:,} of {calls.total():,} calls."]
     for reason, left in work.most_common():
         lines.append(
-            f"  {left / total:.1%} in {calls[reason]:,} calls fell back to PyTorch: {reason}"
+            f"  {left / total:.1%} ({calls[reason]:,} of them) fell back to PyTorch: {reason}"
         )
     return "\n".join(lines)
 

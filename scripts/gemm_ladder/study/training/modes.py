@@ -12,6 +12,7 @@ import torch
 import gemm_ladder.torch
 from gemm_ladder.study.experiments.training import OURS, PYTORCH, TF32
 from gemm_ladder.study.measure.benchmark import Columns
+from gemm_ladder.torch import shortcut
 
 GEMMS_ONLY = "gemms_only"  # ours, with attention left to PyTorch. It has a column, and no row
 ROUNDS = 3  # in each, every mode has a turn
@@ -27,6 +28,7 @@ def in_mode(mode: str) -> Iterator[None]:
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = mode == TF32
     is_ours = mode in (OURS, GEMMS_ONLY)
     with gemm_ladder.torch.enabled(attention=mode == OURS) if is_ours else nullcontext():
+        shortcut.wait()  # with an empty cache it is still being built
         yield
 
 
