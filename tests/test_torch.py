@@ -521,11 +521,11 @@ def test_a_layers_gradients_are_compiled_while_its_product_is(monkeypatch):
     monkeypatch.setattr(dispatch, "_dispatchers", dispatch._dispatchers.__wrapped__)
     monkeypatch.setattr(dispatch, "proven_on", lambda *_: [ANY])
     monkeypatch.setattr(
-        ahead._compilers, "submit", lambda _, k, sm: begun.add(str(k.compile_options))
+        ahead._compilers, "submit", lambda _, k, sm: begun.add(str(k.description.parameters))
     )
 
     def load_entry(program, name):
-        needed.add(str(program.kernel.compile_options))
+        needed.add(str(program.kernel.description.parameters))
         return Launch(name, 1, (), (1,), 0, False, None)
 
     monkeypatch.setattr(Program, "_load_entry", load_entry)

@@ -98,13 +98,11 @@ def _register() -> Any:
 def _kernel(overload: str) -> Kernel:
     operator = attrgetter(overload if "." in overload else f"{overload}.default")(torch.ops.aten)
     pass_on, ours = operator.redispatch, in_place_of(overload)
-    keys_below: dict[int, tuple[Any, str]] = {}  # working them out costs more than looking them up
 
     def kernel(keys: Any, *operands: Tensor, **options: Any) -> Tensor:
-        if (known := keys_below.get(bits := keys.raw_repr())) is None:
-            below = keys.remove(JUST_ABOVE)
-            known = keys_below[bits] = below, below.highestPriorityTypeId().name
-        result = ours(operands, options) if known[1] == _switch.key else None
-        return pass_on(known[0], *operands, **options) if result is None else result
+        below = keys.remove(JUST_ABOVE)
+        is_ours = below.highestPriorityTypeId().name == _switch.key
+        result = ours(operands, options) if is_ours else None
+        return pass_on(below, *operands, **options) if result is None else result
 
     return kernel
