@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 MOST_PRODUCTS = 20_000
 PYTORCH = "pytorch"
-COLUMNS = ["operation", "dtype", "device", "batch", "m", "n", "k", "calls", "ran_by", "reason"]
-Row = namedtuple("Row", COLUMNS)  # type: ignore[misc]
+Row = namedtuple("Row", "operation dtype device batch m n k calls ran_by reason")
+COLUMNS = list(Row._fields)
 
 
 class Reason(StrEnum):
@@ -108,7 +108,7 @@ def rows() -> list[Row]:
             calls[*product.columns, PYTORCH, str(reason)] += count
         for (ran_by, reason), counter in list(product.by_shortcut.items()):
             calls[*product.columns, ran_by, str(reason)] += counter.value
-    found = (Row(*cells[:-2], count, *cells[-2:]) for cells, count in calls.items() if count)
+    found = (Row._make((*at[:-2], count, *at[-2:])) for at, count in calls.items() if count)
     return sorted(found, key=flops, reverse=True)
 
 
