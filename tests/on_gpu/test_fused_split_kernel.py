@@ -88,12 +88,12 @@ def test_one_triangle_gives_all_of_a_symmetric_product(tiling, splits):
         np.testing.assert_array_equal(c, c.T)
 
 
-@pytest.mark.parametrize("layout", ["nn", "tt"])
-def test_a_complex_product_is_run_as_a_real_one(layout):
+@pytest.mark.parametrize(("layout", "splits"), [("nn", 1), ("tt", 2)])
+def test_a_complex_product_is_run_as_a_real_one(layout, splits):
     a, b, c0 = (
         integers(rows, 2 * cols).view("c8") for rows, cols in ((150, 102), (102, 131), (150, 131))
     )
-    c = multiplied(Product(a, b, c0, 1 - 2j, 0.5j), "192_packed", layout)
+    c = multiplied(Product(a, b, c0, 1 - 2j, 0.5j), "192_packed", layout, splits=splits)
     np.testing.assert_array_equal(c, (1 - 2j) * (a @ b) + 0.5j * c0)
 
 

@@ -2,7 +2,8 @@
 //
 // It lands as boxes whose rows are 128 bytes, swizzled as TMA does it. If the operand is K-major,
 // two boxes hold 32 of K each; if not, each box holds 32 lines. TMA needs rows that begin on 4
-// floats. Where they begin only on 1 or 2, some warps copy that many at a time into the same places.
+// floats. Where they begin only on 1 or 2, some warps copy that many at a time into the same
+// places.
 #pragma once
 #include "problem.cuh"
 #include "ptx.cuh"

@@ -9,7 +9,8 @@ constexpr int patches = tile_n / patch_n;
 struct Sums {
   float values[tile_n / 2];
 
-  // Waits for a strip's sums over one chunk, takes the scales of A's rows off, and adds them in FP32.
+  // Waits for a strip's sums over one chunk, takes the scales of A's rows off, and adds them in
+  // FP32.
   template <int still_running>
   __device__ __forceinline__ void promote(int strip, float (&part)[mma_n / 2], const Fragments& a) {
     wait_for_wgmma_groups<still_running>();
@@ -30,7 +31,8 @@ struct Sums {
   // both rows, and then those of the right.
   __device__ __forceinline__ void take_patch(float4 (&fours)[4], int number, int lane,
                                              const Panel& last) const {
-    const float4* factors = reinterpret_cast<const float4*>(last.notes.factors) + 8 * number + lane % 4;
+    const float4* factors =
+        reinterpret_cast<const float4*>(last.notes.factors) + 8 * number + lane % 4;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const float* x = &values[16 * number + i / 2 * 8 + i % 2 * 2];
@@ -80,11 +82,17 @@ __device__ __forceinline__ void store_from_registers(const Problem& p, const Pie
   }
 }
 
-// In a complex C, odd lanes have the imaginary parts. A part of the scalar that is 0 adds no NaN.
+// One part of scalar times (x, other). A part of the scalar that is 0 makes no NaN of an Inf.
+__device__ __forceinline__ float times(float2 scalar, float x, float other, bool is_imaginary) {
+  if (!is_complex || scalar.y == 0.0f) return scalar.x * x;
+  const float turned = (is_imaginary ? scalar.y : -scalar.y) * other;
+  return scalar.x == 0.0f ? turned : scalar.x * x + turned;
+}
+
+// The same where odd lanes have the imaginary parts.
 __device__ __forceinline__ float times(float2 scalar, float x) {
   if (!is_complex || scalar.y == 0.0f) return scalar.x * x;
-  const float turned = (threadIdx.x % 2 ? scalar.y : -scalar.y) * __shfl_xor_sync(~0u, x, 1);
-  return scalar.x == 0.0f ? turned : scalar.x * x + turned;
+  return times(scalar, x, __shfl_xor_sync(~0u, x, 1), threadIdx.x % 2);
 }
 
 // The other way, from shared memory. Neighbouring lanes store neighbours in C, however it lies. So
@@ -108,7 +116,8 @@ __device__ __forceinline__ void store_patch(const Patch& patch) {
   float results[16];
 #pragma unroll
   for (int each = 0; each < 16; ++each)
-    results[each] = times(out.alpha, transposed ? patch.sums[i][j + 2 * each] : patch.sums[each][j]);
+    results[each] =
+        times(out.alpha, transposed ? patch.sums[i][j + 2 * each] : patch.sums[each][j]);
   if (out.reads_c0())
 #pragma unroll
     for (int each = 0; each < 16; ++each, target.c0 += step * out.c0_strides.leading)

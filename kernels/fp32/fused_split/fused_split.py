@@ -29,7 +29,7 @@ BY_TMA = 4  # as an alignment
 
 LONGEST_SIDE, MOST_PIECES = 2**31 - 1024, 2**31 - 1024  # both are counted in ints
 SPARE_BYTES = 2**26  # the workspace may be this much larger than twice A and B
-BF16_TIER_FROM = 2**32  # FMAs. A smaller product would feel that launch, which mostly finds no work
+BF16_TIER_FROM = 2**33  # FMAs. A smaller product would feel that launch, which mostly finds no work
 
 
 class Operand(NamedTuple):
@@ -229,7 +229,7 @@ def schedules(gemm: StridedGemm, is_complex: bool, sm_count: int) -> Iterator[Sc
                 continue
             whole = Schedule.of(p, tiling)
             # Splits that fill a few waves as well as they can.
-            counts = (waves * sm_count // whole.pieces for waves in (1, 2, 3) if not is_complex)
+            counts = (waves * sm_count // whole.pieces for waves in (1, 2, 3))
             for each in dict.fromkeys([whole, *(Schedule.of(p, tiling, n) for n in counts if n)]):
                 fits = sum(each.workspace_parts) <= 2 * p.operand_bytes + SPARE_BYTES
                 if fits and each.pieces <= MOST_PIECES:
@@ -243,14 +243,8 @@ def best_schedule(gemm: StridedGemm, is_complex: bool, card: DriverFacts) -> Sch
 
 
 def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
-    is_complex = kernel.precision.dtype == "complex64"
-    best = best_schedule(gemm, is_complex, card.facts)
-    if best is None:
-        return math.inf
-    # In complex64 its only rival is cuBLAS, which has no estimate but cannot pass the FP32 peak.
-    fp32_seconds = 2 * best.product.outputs * best.product.k / (card.facts.fp32_tflops * 1e12)
-    expected = seconds(best, card.facts)
-    return math.inf if is_complex and expected > fp32_seconds else expected
+    best = best_schedule(gemm, kernel.precision.dtype == "complex64", card.facts)
+    return math.inf if best is None else seconds(best, card.facts)
 
 
 def plan(program: Program, gemm: StridedGemm) -> Plan:

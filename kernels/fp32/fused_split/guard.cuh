@@ -83,7 +83,8 @@ struct Patch {
       float sum = 0.0f, s = 0.0f;
       bool is_cleared = false;
 #pragma unroll 1
-      for (int first = piece.first_k(); first < piece.end_k(p) && !is_cleared; first += 32 * in_flight) {
+      for (int first = piece.first_k(); first < piece.end_k(p) && !is_cleared;
+           first += 32 * in_flight) {
         float left[in_flight], right[in_flight];
         load(left, p.a, row + i, first + lane, 32);
         load(right, p.b, col + j, first + lane, 32);
@@ -99,7 +100,7 @@ struct Patch {
     return true;
   }
 
-  // For many, if no tier is left: the whole patch, whose sums then make room for a box of A.
+  // For many, if no tier is left: the whole patch. Its place holds 32 of A's columns meanwhile.
   __device__ __forceinline__ void repair_all() const {
     const int end = piece.end_k(p);
     float fresh[patch_m] = {};

@@ -48,10 +48,12 @@ __device__ __forceinline__ void pack_columns(const Problem& p, Packing& shared) 
     for (auto& of_warp : shared.tops[round % 2]) top = max(top, of_warp[lane]);
     const float ratio = column.make_room_for(top);
     if (chunk < end)
-      column.write(p, *packed_panel(p, matrix, left, chunk), col, chunk, 0, warp == 0 ? ratio : 1.0f);
+      column.write(p, *packed_panel(p, matrix, left, chunk), col, chunk, 0,
+                   warp == 0 ? ratio : 1.0f);
   }
 
   shared.lines[warp][lane] = column.line;
   __syncthreads();
-  if (warp == 0) column.write_notes(*packed_panel(p, matrix, left, end - 1), col, shared.lines, lane);
+  if (warp == 0)
+    column.write_notes(*packed_panel(p, matrix, left, end - 1), col, shared.lines, lane);
 }

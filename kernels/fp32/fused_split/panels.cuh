@@ -91,8 +91,8 @@ struct Column {
 
   // `lines` are those of all threads that share the column.
   template <int sharers, int cols>
-  __device__ __forceinline__ void write_notes(Panel& last, int col, const Line (&lines)[sharers][cols],
-                                              int place) const {
+  __device__ __forceinline__ void write_notes(Panel& last, int col,
+                                              const Line (&lines)[sharers][cols], int place) const {
     Line all = line;
     for (int other = 1; other < sharers; ++other) all = all + lines[other][place];
     last.notes.factors[col] = power_of_two(-shift);

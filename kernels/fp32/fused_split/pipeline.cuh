@@ -12,10 +12,13 @@ union __align__(b_is_packed ? 128 : 1024) SlotOfB {
 
 // The splitter's threads that share a column of B.
 constexpr int col_sharers = b_is_packed ? 1 : warpgroup / tile_n, splitters = col_sharers * tile_n;
+constexpr int shared_cols = col_sharers > 1 ? tile_n : 1;
 
+enum NamedBarrier { turns = 1, among_splitters = turns + 2 };  // a turn for each consumer
+
+// B's ring gets what A's ring, the staging, and 5 KiB of notes and barriers leave.
 constexpr int shared_bytes = 227 * 1024;
-constexpr int ring_bytes = shared_bytes - consumer_warps * sizeof(Patch::Sums) -
-                           2 * tile_m * sizeof(Line) - 2048;
+constexpr int ring_bytes = shared_bytes - consumer_warps * sizeof(Patch::Sums) - 5 * 1024;
 constexpr int b_slots = (ring_bytes - a_slots * sizeof(BoxesOfA)) / sizeof(SlotOfB);
 
 struct Shared {
@@ -23,8 +26,8 @@ struct Shared {
   SlotOfB b[b_slots];
   Patch::Sums staging[consumer_warps];
   Line rows[consumer_warps][patch_m];
-  int col_tops[2][col_sharers][tile_n * !b_is_packed + 1];
-  Line col_lines[col_sharers][tile_n * !b_is_packed + 1];
+  int col_tops[2][col_sharers][shared_cols];
+  Line col_lines[col_sharers][shared_cols];
   Barrier a_full[a_slots], a_free[a_slots];
   Barrier b_landed[b_slots], b_full[b_slots], b_free[b_slots];
   unsigned gave_up_after;  // the first piece in which the FP16 tier left patches open
@@ -32,12 +35,12 @@ struct Shared {
   __device__ void init() {
     for (int slot = 0; slot < a_slots; ++slot) {
       init_barrier(a_full[slot], BoxesOfA::arrivals);
-      init_barrier(a_free[slot], consumer_warps);
+      init_barrier(a_free[slot], consumers);
     }
     for (int slot = 0; slot < b_slots; ++slot) {
       init_barrier(b_landed[slot], BoxesOfB::arrivals);
-      init_barrier(b_full[slot], b_is_packed ? 1 : splitters / 32);
-      init_barrier(b_free[slot], consumer_warps);
+      init_barrier(b_full[slot], b_is_packed ? 1 : splitters);
+      init_barrier(b_free[slot], consumers);
     }
     gave_up_after = ~0u;
     publish_barriers();
@@ -46,7 +49,9 @@ struct Shared {
 
 static_assert(sizeof(Shared) <= shared_bytes && b_slots >= 2, "the rings must fit");
 
-// A thread's place in a ring. A barrier's phase tells one lap from the next.
+// A thread's place in a ring. A barrier's phase tells one lap from the next. An arrival can
+// overtake loads that are still queued, so a slot is freed only after a use of what was loaded from
+// it.
 template <int slots>
 struct Cursor {
   unsigned slot = 0, lap = 0;
@@ -62,21 +67,14 @@ struct Cursor {
   }
 };
 
-// A warp has done with a slot. An arrival can overtake loads that are still queued, and TMA would
-// then overwrite what they read. So it must come after a use of what they have loaded.
-__device__ __forceinline__ void hand_over(Barrier& barrier) {
-  __syncwarp();
-  if (elect_one()) arrive(barrier);
-}
-
 // Input that defeats FP16 in one tile mostly does so in all. So a block that has left patches open
-// leaves the rest of its pieces too. All its warps stop before this chunk of the next piece, by when
-// the rings have told even the loader that the last epilogue is over.
+// leaves the rest of its pieces too. All its warps stop before this chunk of the next piece, by
+// when the rings have told even the loader that the last epilogue is over.
 constexpr int stopping_chunk = 6;
 static_assert(stopping_chunk > a_slots, "the loader must have waited for every consumer");
 
-// Calls `begin(piece)`, `step(piece, chunk, is_last)` for each chunk and `end(piece, index)`, for each piece
-// of this block. Returns the index of the first piece that it did not finish.
+// Calls `begin(piece)`, `step(piece, chunk, is_last)` for each chunk and `end(piece, index)`, for
+// each piece of this block. Returns the index of the first piece that it did not finish.
 template <class Begin, class Step, class End>
 __device__ __forceinline__ unsigned walk(const Problem& p, const Shared& shared, Begin begin,
                                          Step step, End end) {
@@ -85,7 +83,8 @@ __device__ __forceinline__ unsigned walk(const Problem& p, const Shared& shared,
     const Piece piece(p, index);
     if (tier > 0 && __all_sync(~0u, !piece.is_open(p))) continue;
     begin();
-#pragma unroll 1  // up to the stopping chunk, and on from there: the main loop has no time for tests
+    // Up to the stopping chunk, and then on from there, so that the main loop has no test.
+#pragma unroll 1
     for (int done = 0, until = min(stopping_chunk, piece.chunks);; until = piece.chunks) {
 #pragma unroll 1
       do step(piece, piece.first_chunk + done, done == piece.chunks - 1);
@@ -99,6 +98,7 @@ __device__ __forceinline__ unsigned walk(const Problem& p, const Shared& shared,
 }
 
 template <class Begin, class Step>
-__device__ __forceinline__ void walk(const Problem& p, const Shared& shared, Begin begin, Step step) {
+__device__ __forceinline__ void walk(const Problem& p, const Shared& shared, Begin begin,
+                                     Step step) {
   walk(p, shared, begin, step, [](const Piece&, unsigned) {});
 }

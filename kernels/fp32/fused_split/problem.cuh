@@ -9,10 +9,10 @@
 #include "tile_order.cuh"
 
 constexpr int warpgroup = 128;
-constexpr int chunk_k = 64;  // what shares a scale, and what tensor cores sum on their own
+constexpr int chunk_k = 64;  // what tensor cores sum on their own, before FP32 lanes take over
 constexpr int tile_m = 128;
 constexpr int patch_m = 16, patch_n = 32;  // a warp guards and stores this at a time
-constexpr int consumer_warps = tile_m / patch_m;
+constexpr int consumer_warps = tile_m / patch_m, consumers = 32 * consumer_warps;
 
 __device__ __forceinline__ unsigned cdiv(unsigned total, unsigned part) {
   return (total + part - 1) / part;
@@ -79,7 +79,9 @@ struct Problem {
   __device__ unsigned all_tiles() const {
     return tier == 0 || is_symmetric ? tiles : down * tiles_across();
   }
-  __device__ unsigned all_pieces() const { return tier == 0 ? pieces : splits * batch * all_tiles(); }
+  __device__ unsigned all_pieces() const {
+    return tier == 0 ? pieces : splits * batch * all_tiles();
+  }
 };
 
 // Of a symmetric C, tile (row, row + d) also gives its mirror image. So half of all distances d

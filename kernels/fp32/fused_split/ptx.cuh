@@ -18,8 +18,8 @@ __device__ __forceinline__ float max_or_nan(float x, float y) {
   return larger;
 }
 
-// The bits of |x|, but those of -0 for zero, which is what rounding down makes of 0 + -0. They order
-// as magnitudes do, with zero last both for a signed maximum and for an unsigned minimum.
+// The bits of |x|, but those of -0 for zero, which is what rounding down makes of 0 + -0. They
+// order as magnitudes do, with zero last both for a signed maximum and for an unsigned minimum.
 __device__ __forceinline__ int magnitude_bits(float x) {
   float magnitude;
   asm("add.rm.f32 %0, %1, 0f80000000;" : "=f"(magnitude) : "f"(fabsf(x)));

@@ -1,7 +1,7 @@
 // A product with a K of 32 or less.
 //
-//   B   t0 t1 t2 t3    So short a column of B fits in a lane's registers. A warp copies some rows of
-//   A   c  c  c  c     A to shared memory, and its lanes then go down them together, so that each
+//   B   t0 t1 t2 t3    So short a column of B fits in a lane's registers. A warp copies some rows
+//   A   c  c  c  c     of A to shared memory, and its lanes go down them together, so that each
 //       c  c  c  c     row of C is stored as it lies. Where C is narrow, they take several rows.
 //
 // Warps never wait for one another, so a stack of small matrices keeps them all busy.
@@ -52,8 +52,10 @@ __device__ __forceinline__ void multiply(const Gemm& p, Warps warps) {
   __shared__ __align__(16) Rows staged[shallow_warps];
   Rows& rows = staged[threadIdx.x / 32];
   const unsigned lane = threadIdx.x % 32, warp = blockIdx.x * shallow_warps + threadIdx.x / 32;
-  const Index matrix = warp / warps.across / warps.down, top = Index(warp / warps.across % warps.down) * warp_m;
-  const Index col = Index(warp % warps.across) * warps.lanes_across * thread_n + lane % warps.lanes_across;
+  const Index matrix = warp / warps.across / warps.down;
+  const Index top = Index(warp / warps.across % warps.down) * warp_m;
+  const Index col =
+      Index(warp % warps.across) * warps.lanes_across * thread_n + lane % warps.lanes_across;
   const int height = min(p.m - top, Index(warp_m));
   follow_previous_launch(true);
   if (matrix >= p.batch) return;
