@@ -42,7 +42,7 @@ def main(folder, *names):
     interpreter.interpreter_builder.options = options
     warnings.simplefilter("ignore")  # of NumPy, about Inf and NaN
 
-    cases = dict(hard_inputs(normal("cpu", 1, 1, 1, 20, 40, 24, (float, (1, 1, 20, 40)))))
+    cases = dict(hard_inputs(normal("cpu", 1, 1, 1, 20, 40, 24, (float, (1, 1, 20, 40)), 16)))
     cases["grouped and causal"] = normal("cpu", 1, 2, 1, 40, 130, 40, "causal", 8)
     cases["a bias for each key"] = normal("cpu", 2, 2, 1, 40, 9, 8, (float, (1, 1, 1, 9)))
     cases["a boolean mask"] = normal("cpu", 2, 1, 1, 9, 40, 8, (bool, (2, 1, 9, 40)))

@@ -72,7 +72,9 @@ def read(
     x: Operand, head: tl.tensor, first: tl.tensor, tokens: tl.constexpr, width: tl.constexpr
 ) -> tl.tensor:
     places, is_inside = _places(x, head, first, tokens, width)
-    return tl.load(places, is_inside, 0.0) * x.factor
+    # A bare product may be fused into the split's subtraction in one kernel and not in another, and
+    # their logits would then differ. An FMA is rounded here.
+    return tl.fma(tl.load(places, is_inside, 0.0), x.factor, 0.0)
 
 
 @triton.jit

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -91,22 +92,21 @@ def hard_inputs(normal: Inputs) -> Iterator[tuple[str, Inputs]]:
         yield f"queries of {size:g}", but(q=q * size, k=k / size)
     yield "gradients of many sizes", but(grad=grad * 1e4 ** torch.randn_like(grad[..., :1]))
     for size in (1e2, 3e3, 1e5, 1e10):
-        outliers = torch.ones_like(q[0, 0, 0])
-        outliers[1], outliers[5] = size, 1 / size
-        yield f"outliers of {size:g} in q and k", but(q=q * outliers, k=k / outliers)
-        yield f"outliers of {size:g} in v and grad", but(v=v * outliers, grad=grad / outliers)
-    yield "an outlier in both q and k", but(q=_with(q, 3, 30.0), k=_with(k, 3, 30.0))
+        up, down = (partial(_with, factors={1: x, 5: 1 / x}) for x in (size, 1 / size))
+        yield f"outliers of {size:g} in q and k", but(q=up(q), k=down(k))
+        yield f"outliers of {size:g} in v and grad", but(v=up(v), grad=down(grad))
+    yield "an outlier in both q and k", but(q=_with(q, {3: 30}), k=_with(k, {3: 30}))
     yield "keys and values that are alike", but(k=k + 3 * k[:, :, :1], v=v + 30 * v[:, :, :1])
     yield "logits in the hundreds", but(q=q * 10, k=k * 10)
     yield "logits near zero", but(q=q * 1e-6)
-    sink, emptied = _with(k, 0, 0.0), v.clone()
+    sink, emptied = _with(k, {0: 0}), v.clone()
     sink[:, :, 0, 0], emptied[:, :, 0] = math.sqrt(q.shape[3]), 0
     for lead in (12.0, 24.0, 40.0):
         led = torch.cat([torch.full_like(q[..., :1], lead), q[..., 1:]], -1)
         yield f"a key that leads by {lead:g}", but(q=led, k=sink)
         yield f"a key that leads by {lead:g}, with no value", but(q=led, k=sink, v=emptied)
     yield "a key that leads, among faint values", but(q=led, k=sink, v=v * 1e-27)
-    yield "zeros", but(k=k * 0, v=_with(v, 2, 0.0))
+    yield "zeros", but(k=k * 0, v=_with(v, {2: 0}))
     for name in ("q", "k", "v", "grad", "mask")[: 4 + normal.has_bias]:
         for special in (math.inf, math.nan):
             spoiled = getattr(normal, name).clone()
@@ -124,7 +124,8 @@ def hard_inputs(normal: Inputs) -> Iterator[tuple[str, Inputs]]:
             yield "the lowest float as a mask", but(mask=mask.nan_to_num())
 
 
-def _with(x: Tensor, channel: int, factor: float) -> Tensor:
+def _with(x: Tensor, factors: dict[int, float]) -> Tensor:
     x = x.clone()
-    x[..., channel] *= factor
+    for channel, factor in factors.items():
+        x[..., channel] *= factor
     return x
