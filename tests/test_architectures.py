@@ -56,7 +56,8 @@ def test_auto_takes_tensor_cores_where_the_architecture_lets_them_win(name):
     assert (card.sheet, has_room(card)) == (None, name in WITH_ROOM)
     large = StridedGemm.without_gaps(Shape(4096, 4096, 4096))
     chosen = choose(AUTO, card, large)
-    assert chosen.name == ("tensor_split" if name in WITH_ROOM else "pipelined")
+    split = "fused_split" if card.sm == 90 else "tensor_split"
+    assert chosen.name == (split if name in WITH_ROOM else "pipelined")
 
 
 @pytest.mark.parametrize("name", SHEETS)

@@ -76,10 +76,18 @@ def test_without_the_guard_the_contract_breaks():
 
 
 @pytest.mark.parametrize(
-    "family", ["normal", "scaled_lines", "all_positive", "sparse", "subnormal", "inf_and_nan"]
+    "family", ["normal", "scaled_lines", "all_positive", "sparse", "subnormal"]
 )
 def test_well_scaled_input_needs_no_repair(family):
     assert fused_product(*family_product(family, SHAPE)[:2])[1].all()
+
+
+def test_inf_and_nan_need_no_repair_unless_an_inf_meets_zero():
+    a, b = np.ones((3, 64), np.float32), np.ones((64, 3), np.float32)
+    a[:, 3], b[3] = (np.inf, -np.inf, np.nan), (1.0001, -3, 0)
+    c, trusted = fused_product(a, b)
+    assert trusted[:, :2].all() and trusted[:, 2].tolist() == [False, False, True]
+    np.testing.assert_array_equal(c[:, :2], np.outer(a[:, 3], b[3, :2]))
 
 
 def test_bf16_has_the_range_that_fp16_lacks():

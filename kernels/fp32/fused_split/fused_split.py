@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from gemm_ladder.launcher import (
+    WORTHWHILE_TENSOR_CEILING,
     Card,
     DriverFacts,
     Given,
@@ -243,6 +244,8 @@ def best_schedule(gemm: StridedGemm, is_complex: bool, card: DriverFacts) -> Sch
 
 
 def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
+    if (kernel.tensor_ceiling(card) or 0) < WORTHWHILE_TENSOR_CEILING:  # as on a cut-down card
+        return math.inf
     best = best_schedule(gemm, kernel.precision.dtype == "complex64", card.facts)
     return math.inf if best is None else seconds(best, card.facts)
 
