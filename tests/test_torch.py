@@ -452,6 +452,24 @@ def test_a_refused_product_enters_python_once_and_is_still_counted(card, monkeyp
     assert calls.to_dict() == {"addmm": 2, "mm": 3}
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_growing_context_seldom_enters_python_and_each_length_is_counted(
+    card, monkeypatch, dtype
+):
+    seen, first_sight, lengths = [], takeover._first_sight, range(1, 600)
+    monkeypatch.setattr(
+        takeover, "_first_sight", lambda *x: (seen.append(x[2].shape[2]), first_sight(*x))[1]
+    )
+    query, keys = torch.ones(3, 1, 8, dtype=dtype), torch.ones(3, 8, 600, dtype=dtype)
+    with ours.enabled():
+        for length in (*lengths, *lengths):
+            query @ keys[..., :length]
+    assert sorted(map(costs.rough_side, seen)) == sorted(set(map(costs.rough_side, lengths)))
+    assert len(seen) < 60
+    rows = ours.summary()[["batch", "m", "n", "k", "calls"]].values.tolist()
+    assert rows == [[3, 1, length, 8, 2] for length in reversed(lengths)]
+
+
 def run_with_a_fake_card(code, before="", **environment):
     """In a process of its own, since kernels stay registered."""
     start = """

@@ -10,7 +10,7 @@ from gemm_ladder.core.describe.strided import StridedGemm
 # three times that on a busy one, where it matters most. A graph's replay costs it nothing.
 HOST_SECONDS = 60e-6
 REPLAY_SECONDS = 6e-6  # the same, for a call that shortcut.cpp replays
-PLANNING_SECONDS = 25e-6  # a new shape's planning, shared by the layers of a model
+PLANNING_SECONDS = 40e-6  # a new shape's planning, shared by the layers of a model
 # The estimates are good to about a tenth, so a smaller gain may be none.
 WORTHWHILE_SHARE = 0.9
 
@@ -53,10 +53,15 @@ def _memory_seconds(card: DriverFacts, gemm: StridedGemm, parts: int) -> tuple[f
     return read * element_seconds, gemm.batch * m * n * element_seconds
 
 
-def replay_seconds(gemm: StridedGemm) -> float:
+def planning_seconds(gemm: StridedGemm) -> float:
     """A long side that is not round, such as a count of tokens, may be new in every step."""
-    is_round = all(side <= 64 or side % 16 == 0 for side in gemm.shape)
-    return REPLAY_SECONDS + (0 if is_round else PLANNING_SECONDS)
+    return 0 if all(side <= 64 or side % 16 == 0 for side in gemm.shape) else PLANNING_SECONDS
+
+
+def rough_side(side: int) -> int:
+    """The longest that is as round, and the same when rounded up to three bits."""
+    longest = side + -side % (1 << max(0, side.bit_length() - 3))
+    return longest - (side % 16 != 0 and longest % 16 == 0)
 
 
 def wins(ours: float, theirs: float, capturing: bool, host_seconds: float = HOST_SECONDS) -> bool:

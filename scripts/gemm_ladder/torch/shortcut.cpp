@@ -8,7 +8,9 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstring>
+#include <map>
 #include <mutex>
 #include <string>
 #include <unordered_map>
@@ -78,13 +80,17 @@ struct Answer {
   std::vector<int64_t> plan;  // empty if the call is PyTorch's
 };
 
+struct Key : c10::SmallVector<int64_t, 48> {
+  std::string_view bytes() const { return {(const char*)data(), 8 * size()}; }
+};
+
 struct Call {
   c10::SmallVector<const at::Tensor*, 4> tensors;
+  std::array<int64_t, 4> sizes;     // the batch, M, N and K
   float scalars[4] = {1, 0, 0, 0};  // alpha and beta, each with its imaginary part
   void* stream = nullptr;
-  c10::SmallVector<int64_t, 48> words;  // all that Python's answer depends on, but overlap
-
-  std::string_view key() const { return {(const char*)words.data(), 8 * words.size()}; }
+  Key roughly;  // the operator, A's type and card, PyTorch's state, and about which sizes
+  Key exactly;  // with that, all that Python's answer depends on, but overlap
 };
 
 struct Hash : std::hash<std::string_view> {
@@ -98,13 +104,35 @@ std::atomic<c10::DispatchKey> looked_at = none;
 std::mutex lock;
 // Never destroyed, since another thread may still multiply while the process ends.
 auto& answers = *new std::unordered_map<std::string, std::shared_ptr<Answer>, Hash, std::equal_to<>>;
+// Calls that were refused for their rough sizes: by their answer's counter, and their true sizes.
+auto& unasked = *new std::map<std::pair<int64_t*, std::array<int64_t, 4>>, int64_t>;
 thread_local const Call* in_python = nullptr;
 
 int64_t address(const at::Tensor& tensor) { return int64_t(tensor.const_data_ptr()); }
 
-// False for a call so unusual that only Python may look at it.
-bool describe(Call& call, c10::ArrayRef<c10::IValue> arguments) {
-  auto& words = call.words;
+// Sides with the same number here have the same `rough_side` in costs.py.
+int64_t rough_side(int64_t side) {
+  const int shift = std::max(0, int(std::bit_width(uint64_t(side))) - 3);
+  return (((side - 1) >> shift) + 1) << (shift + 1) | (side % 16 == 0);
+}
+
+// These two are false for a call so unusual that only Python may look at it.
+bool describe_roughly(Call& call, const void* op, const at::Tensor& a, const at::Tensor& b) {
+  if (!a.defined() || !b.defined() || a.dim() != b.dim() || a.dim() < 2 || a.dim() > 3) return false;
+  int capturing = 0;  // which the default stream cannot be
+  if (!driver.launch || driver.current_stream(a.device().index(), &call.stream)) return false;
+  if (call.stream && driver.is_capturing(call.stream, &capturing)) return false;
+  const auto precision =
+      at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL);
+  call.sizes = {a.dim() == 3 ? a.size(0) : 1, a.size(-2), b.size(-1), a.size(-1)};
+  call.roughly.append({int64_t(op), int64_t(a.scalar_type()), a.device().index(), a.dim(), capturing,
+                       int64_t(precision)});
+  for (const auto side : call.sizes) call.roughly.push_back(rough_side(side));
+  return true;
+}
+
+bool describe_exactly(Call& call, c10::ArrayRef<c10::IValue> arguments) {
+  auto& words = call.exactly = call.roughly;
   float* next_scalar = call.scalars + 2;  // beta comes first
   for (const auto& argument : arguments) {
     if (argument.isTensor()) {
@@ -127,12 +155,6 @@ bool describe(Call& call, c10::ArrayRef<c10::IValue> arguments) {
       words.push_back(2 * int64_t(scalar.type()) + (value == 0.0));
     }
   }
-  int capturing = 0;  // which the default stream cannot be
-  if (driver.current_stream(call.tensors[1]->device().index(), &call.stream)) return false;
-  if (call.stream && driver.is_capturing(call.stream, &capturing)) return false;
-  const auto precision =
-      at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL);
-  words.append({capturing, int64_t(precision)});
   return true;
 }
 
@@ -211,8 +233,15 @@ at::Tensor replay(const int64_t* word, const Call& call) {
 
 std::shared_ptr<Answer> answer_to(const Call& call) {
   const std::lock_guard held(lock);
-  const auto found = answers.find(call.key());
+  const auto found = answers.find(call.exactly.bytes());
   return found == answers.end() ? nullptr : found->second;
+}
+
+bool count_if_refused_roughly(const Call& call) {
+  const std::lock_guard held(lock);
+  const auto found = answers.find(call.roughly.bytes());
+  if (found == answers.end() || unasked.size() >= most_answers) return false;
+  return ++unasked[{found->second->calls, call.sizes}];
 }
 
 void count(const Answer& answer) {
@@ -230,11 +259,13 @@ struct Silence : c10::WarningHandler {
 };
 
 struct Shortcut : c10::OperatorKernel {
-  size_t arguments;
+  size_t arguments, a_place;  // B is next
   c10::SafeKernelFunction python;
 
-  Shortcut(size_t arguments, c10::SafeKernelFunction python)
-      : arguments(arguments), python(python) {}
+  Shortcut(const c10::OperatorHandle& op)
+      : arguments(op.schema().arguments().size()),
+        a_place(op.schema().argumentIndexWithName("alpha").has_value()),
+        python(op.getComputedKernelForDispatchKey(just_above)) {}
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
     const auto below = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, just_above);
@@ -243,8 +274,11 @@ struct Shortcut : c10::OperatorKernel {
       return op.redispatchBoxed(below, stack);
     }
     Call call;
-    call.words.push_back(int64_t(this));
-    const bool has_key = driver.launch && describe(call, torch::jit::last(*stack, arguments));
+    const auto given = torch::jit::last(*stack, arguments);
+    bool has_key =
+        describe_roughly(call, this, given[a_place].toTensor(), given[a_place + 1].toTensor());
+    if (has_key && count_if_refused_roughly(call)) return op.redispatchBoxed(below, stack);
+    has_key = has_key && describe_exactly(call, given);
     if (const auto answer = has_key ? answer_to(call) : nullptr) {
       if (answer->plan.empty()) {
         count(*answer);
@@ -269,8 +303,7 @@ struct Shortcut : c10::OperatorKernel {
 extern "C" void put_in_front(const char* name, const char* overload) {
   auto& dispatcher = c10::Dispatcher::singleton();
   const auto op = dispatcher.findSchemaOrThrow(name, overload);
-  auto shortcut = std::make_unique<Shortcut>(op.schema().arguments().size(),
-                                             op.getComputedKernelForDispatchKey(just_above));
+  auto shortcut = std::make_unique<Shortcut>(op);
   Silence silence;  // of the warning that this replaces a kernel, which is our own
   const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
   new c10::RegistrationHandleRAII(dispatcher.registerImpl(
@@ -284,15 +317,27 @@ extern "C" void look_at(const char* key, const Driver* functions) {
 }
 
 // For calls like the one that this thread has passed to Python.
-extern "C" void remember(int64_t* calls, const int64_t* plan, int words) {
+extern "C" void remember(int64_t* calls, const int64_t* plan, int words, int roughly) {
   if (!in_python) return;
   if (words && size_t(8 * ((const Header*)plan)->argument_words) > most_argument_bytes) return;
   const std::lock_guard held(lock);
   if (answers.size() >= most_answers) forget_all();
-  answers.emplace(in_python->key(), std::make_shared<Answer>(Answer{calls, {plan, plan + words}}));
+  const Key& key = roughly ? in_python->roughly : in_python->exactly;
+  answers.emplace(key.bytes(), std::make_shared<Answer>(Answer{calls, {plan, plan + words}}));
+}
+
+// Moves one count out of `unasked`: its answer's counter, the four sizes, and the calls.
+extern "C" int take_unasked(int64_t* row) {
+  const std::lock_guard held(lock);
+  if (unasked.empty()) return false;
+  const auto taken = unasked.extract(unasked.begin());
+  row[0] = int64_t(taken.key().first), row[5] = taken.mapped();
+  std::copy_n(taken.key().second.begin(), 4, row + 1);
+  return true;
 }
 
 extern "C" void forget() {
   const std::lock_guard held(lock);
   forget_all();
+  unasked.clear();
 }

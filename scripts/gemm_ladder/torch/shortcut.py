@@ -10,7 +10,7 @@ import tempfile
 import threading
 import warnings
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -27,9 +27,16 @@ from gemm_ladder.torch import cuda
 SOURCE = Path(__file__).with_suffix(".cpp")
 MADE, FIXED = -1, 9  # as there
 
+
+class Calls(ctypes.c_int64):
+    """A count that C++ adds to."""
+
+    of: tuple[str, ...]  # the operation, the type, the device and the reason
+
+
 _lock = threading.RLock()
 _state = SimpleNamespace(build=None, overloads=(), library=None, key="Undefined")
-_counters: dict[int, ctypes.c_int64] = {}  # that C++ may write to, by their addresses
+_counters: dict[int, Calls] = {}  # that C++ may write to, by their addresses
 
 
 def put_in_front(overloads: Sequence[str]) -> None:
@@ -74,15 +81,26 @@ def can_replay(route: Route) -> bool:
     return bool(is_data and not route.copies and (_state.library or _state.build))
 
 
-def remember(counter: ctypes.c_int64, plan: Iterable[int] = ()) -> None:
-    """For calls like the one that is running, which are counted there. No plan is a refusal."""
+def remember(counter: Calls, plan: Iterable[int] = (), roughly: bool = False) -> None:
+    """For calls like the one that is running, which are counted there. No plan is a refusal.
+
+    With `roughly` it holds for all sizes with the same `rough_side`s, and `unasked` has the counts.
+    """
     if _state.library:
         words = array("q", plan)
         with _lock:
             _counters[ctypes.addressof(counter)] = counter
-            _state.library.remember(ctypes.byref(counter), words.tobytes(), len(words))
+            _state.library.remember(ctypes.byref(counter), words.tobytes(), len(words), roughly)
     elif (build := _state.build) and build.done():
         wait()
+
+
+def unasked() -> Iterator[tuple[tuple[str, ...], list[int]]]:
+    """Since it was last read: what was counted, and then the batch, M, N, K and the calls."""
+    row = (ctypes.c_int64 * 6)()
+    with _lock:
+        while _state.library and _state.library.take_unasked(row):
+            yield _counters[row[0]].of, row[1:]
 
 
 def forget() -> None:

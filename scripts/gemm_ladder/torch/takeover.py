@@ -17,7 +17,7 @@ from gemm_ladder.core.gpu import driver
 from gemm_ladder.core.gpu.routes import Route, find_route
 from gemm_ladder.torch import costs, cuda, shortcut, tally
 from gemm_ladder.torch.ahead import compile_ahead
-from gemm_ladder.torch.costs import wins
+from gemm_ladder.torch.costs import rough_side, wins
 from gemm_ladder.torch.tally import PYTORCH, Product, Reason
 
 # kernel(*operands, **options), as PyTorch's dispatcher calls it.
@@ -47,7 +47,8 @@ def in_place_of(overload: str) -> Callable[[tuple[Tensor, ...], dict[str, Any]],
                 return outcome
             reason = outcome
         if reason not in PASSING:
-            shortcut.remember(product.by_shortcut[PYTORCH, reason])
+            roughly = reason is Reason.TF32 or reason is product.rough_refusal
+            shortcut.remember(product.counter(PYTORCH, reason), roughly=roughly)
         product.handed_back[reason] += 1
         return None
 
@@ -72,7 +73,9 @@ def _first_sight(operation: str, a: Tensor, b: Tensor) -> Product:
     gemm = StridedGemm.without_gaps(shape, a.shape[:-2].numel())
     product = Product((operation, str(a.dtype).removeprefix("torch."), str(a.device)), gemm)
     try:
-        product.refusal = _refusal(a, gemm) if fits else Reason.INVALID
+        rough = StridedGemm.without_gaps(Shape(*map(rough_side, shape)), rough_side(gemm.batch))
+        product.rough_refusal = _refusal(a, rough) if fits else ""
+        product.refusal = (product.rough_refusal or _refusal(a, gemm)) if fits else Reason.INVALID
     except CANNOT_RUN as error:
         product.refusal = say_once(str(error))
     return product
@@ -88,10 +91,8 @@ def _refusal(a: Tensor, gemm: StridedGemm) -> str:
         return Reason.NOTHING_TO_MULTIPLY
     card, parts = cuda.describe(a.get_device()), 1 + a.is_complex()
     theirs = costs.cublas_seconds(card, gemm, parts)
-    could_win = wins(
-        costs.least_seconds(card, gemm, parts), theirs, False, costs.replay_seconds(gemm)
-    )
-    return "" if could_win else TOO_SMALL
+    ours = costs.least_seconds(card, gemm, parts) + costs.planning_seconds(gemm)
+    return "" if wins(ours, theirs, False, costs.REPLAY_SECONDS) else TOO_SMALL
 
 
 def _unless_we_win(route: Route, extra_bytes: int, capturing: bool, gradients: list[bool]) -> str:
@@ -104,7 +105,7 @@ def _unless_we_win(route: Route, extra_bytes: int, capturing: bool, gradients: l
     theirs = costs.cublas_seconds(card, route.gemm, parts)
     if not wins(ours, theirs, True):
         return Reason.NO_GAIN
-    if not wins(ours, theirs, capturing, costs.replay_seconds(route.gemm)):
+    if not wins(ours, theirs, capturing, costs.REPLAY_SECONDS):
         return TOO_SMALL
     compile_ahead(route, *gradients)
     is_replayed = shortcut.can_replay(route) and not extra_bytes  # it compiles
@@ -168,7 +169,7 @@ def _try(
     if not extra_bytes and shortcut.can_replay(route) and name not in dispatcher.untested:
         places = len(operands) - 2, len(operands) - 1, out_place, out_place if c0 is None else 0
         plan = shortcut.words_of(route, device, *places)
-        shortcut.remember(product.by_shortcut[name, Reason.FASTER], plan)
+        shortcut.remember(product.counter(name, Reason.FASTER), plan)
     return result
 
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections import Counter, defaultdict, namedtuple
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.torch import shortcut
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gemm_ladder.core.describe.strided import StridedGemm
     from gemm_ladder.core.gpu.dispatch import Dispatcher
 
 MOST_PRODUCTS = 20_000
@@ -39,11 +39,15 @@ class Product:
     def __init__(self, names: tuple[str, str, str], gemm: StridedGemm) -> None:
         self.columns = (*names, gemm.batch, *gemm.shape)
         self.refusal = ""  # that holds however they lie in memory
+        self.rough_refusal = ""  # that holds for all of about these sizes
         self.dispatcher: Dispatcher | None = None
         self.taken = defaultdict[str, int](int)  # by kernel
         self.handed_back = defaultdict[str, int](int)  # by reason
-        # More of both, which C++ counts: by who ran them, and why.
-        self.by_shortcut = defaultdict[tuple[str, str], ctypes.c_int64](ctypes.c_int64)
+        self.by_shortcut = defaultdict[tuple[str, str], shortcut.Calls](shortcut.Calls)
+
+    def counter(self, ran_by: str, reason: str) -> shortcut.Calls:
+        (calls := self.by_shortcut[ran_by, reason]).of = (*self.columns[:3], reason)
+        return calls
 
 
 products: dict[tuple[Any, ...], Product] = {}
@@ -51,15 +55,25 @@ products: dict[tuple[Any, ...], Product] = {}
 
 def remember(key: tuple[Any, ...], product: Product) -> Product:
     """A model whose shapes keep changing must not fill the host's memory."""
+    _add_unasked()
     if len(products) >= MOST_PRODUCTS:
         shortcut.forget()
-        for oldest in list(products)[: MOST_PRODUCTS // 2]:
+        for oldest in list(products)[: -MOST_PRODUCTS // 2]:
             products.pop(oldest, None)
     return products.setdefault(key, product)
 
 
+def _add_unasked() -> None:
+    for (operation, dtype, device, reason), (batch, m, n, k, calls) in shortcut.unasked():
+        product = Product(
+            (operation, dtype, device), StridedGemm.without_gaps(Shape(m, n, k), batch)
+        )
+        products.setdefault(product.columns, product).handed_back[reason] += calls
+
+
 def reset_counts() -> None:
     """What has been planned stays."""
+    _add_unasked()
     for product in list(products.values()):
         product.taken.clear()
         product.handed_back.clear()
@@ -100,6 +114,7 @@ def in_a_few_lines() -> str:
 
 
 def rows() -> list[Row]:
+    _add_unasked()
     calls = Counter[tuple[Any, ...]]()
     for product in list(products.values()):
         for kernel, count in list(product.taken.items()):
