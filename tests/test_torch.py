@@ -401,6 +401,13 @@ def test_complex_products_are_taken_with_conjugated_views_and_complex_scalars(de
     assert reasons() == {Reason.FASTER}
 
 
+def test_the_conjugate_of_out_is_added_as_such(device):
+    a, c = (torch.complex(*integers(2, 136, 136, device=device)) for _ in range(2))
+    expected = c.conj() + a @ a
+    with ours.enabled():
+        assert torch.equal(torch.addmm(c.conj(), a, a, out=c), expected)
+
+
 def test_addmm_with_a_fused_activation_is_taken(device):
     bias, a, b = (integers(*x, device=device) / 16 for x in ((136,), (264, 72), (72, 136)))
     fused = partial(torch._addmm_activation, bias, a, b)

@@ -2,7 +2,9 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from itertools import compress
 from typing import Any
 
 from gemm_ladder.core.compile.nvrtc import compile_kernel
@@ -36,18 +38,14 @@ def compile_ahead(route: Route, of_a: bool, of_b: bool) -> None:
     dispatcher, gemm, (m, n, k) = route.dispatcher, route.gemm, route.gemm.shape
     if len(dispatcher.routes) > FIRST_ROUTES or "plan" in vars(route):
         return
-    gemms = [gemm]
-    if of_a:
-        gemms.append(
-            gemm.without_gaps(Shape(m, k, n), gemm.batch, "nn" if gemm.b.is_transposed else "nt")
-        )
-    if of_b:
-        shape = Shape(n, k, m) if gemm.b.is_transposed else Shape(k, n, m)
-        gemms.append(gemm.without_gaps(shape, gemm.batch, "tn"))
-    for each in gemms:
-        kernel = choose(dispatcher.kernel, dispatcher.card, each, dispatcher.seconds)
-        if kernel.launcher_path and kernel.is_compiled and kernel.takes_any_strides:
-            _planner(kernel, dispatcher.card.facts)(each)
+    is_layer = gemm.b.is_transposed  # whose weights' gradient is computed transposed too
+    to_a = gemm.without_gaps(Shape(m, k, n), gemm.batch, "nn" if is_layer else "nt")
+    to_b = gemm.without_gaps(Shape(n, k, m) if is_layer else Shape(k, n, m), gemm.batch, "tn")
+    for each in compress((gemm, to_a, to_b), (True, of_a, of_b)):
+        with suppress(ValueError, RuntimeError):  # the call that needs it will say so
+            kernel = choose(dispatcher.kernel, dispatcher.card, each, dispatcher.seconds)
+            if kernel.launcher_path and kernel.is_compiled and kernel.takes_any_strides:
+                _planner(kernel, dispatcher.card.facts)(each)
 
 
 @cache

@@ -330,9 +330,10 @@ extern "C" void remember(int64_t* calls, const int64_t* plan, int words, int rou
 extern "C" int take_unasked(int64_t* row) {
   const std::lock_guard held(lock);
   if (unasked.empty()) return false;
-  const auto taken = unasked.extract(unasked.begin());
-  row[0] = int64_t(taken.key().first), row[5] = taken.mapped();
-  std::copy_n(taken.key().second.begin(), 4, row + 1);
+  const auto [counted, calls] = *unasked.begin();
+  row[0] = int64_t(counted.first), row[5] = calls;
+  std::copy_n(counted.second.begin(), 4, row + 1);
+  unasked.erase(counted);
   return true;
 }
 

@@ -114,10 +114,8 @@ def words_of(route: Route, device: int, a: int, b: int, c: int, c0: int) -> Iter
     """The plan as shortcut.cpp reads it. A, B, C and C0 are given by their places in the call."""
     size, start = route.plan
     assert isinstance(start, Launches)
-    argument, clashes = (
-        array("q", start.template),
-        dict(zip((a, b, c0), route.clashes, strict=True)),
-    )
+    argument = array("q", start.template)
+    clashes = dict(zip((a, b, c0), route.clashes, strict=True))
     yield from (driver.context(device), size, len(route.shape), *(*route.shape, 0)[:3])
     yield from (b, a, c, c0) if route.swapped else (a, b, c, c0)
     for place in range(3):

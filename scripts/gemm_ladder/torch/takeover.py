@@ -134,7 +134,7 @@ def _try(
         return reason
     if c0 is None:
         beta = 0
-    elif out is not None and (c0 is out or c0.is_set_to(out)):
+    elif out is not None and (c0 is out or (c0.is_set_to(out) and not c0.is_conj())):
         c0 = None
     stream = cuda.current_stream(device)
     extra_bytes = sum(each.nbytes for each in (a, b, c0) if each is not None and each.is_conj())

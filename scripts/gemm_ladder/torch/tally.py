@@ -65,9 +65,8 @@ def remember(key: tuple[Any, ...], product: Product) -> Product:
 
 def _add_unasked() -> None:
     for (operation, dtype, device, reason), (batch, m, n, k, calls) in shortcut.unasked():
-        product = Product(
-            (operation, dtype, device), StridedGemm.without_gaps(Shape(m, n, k), batch)
-        )
+        gemm = StridedGemm.without_gaps(Shape(m, n, k), batch)
+        product = Product((operation, dtype, device), gemm)
         products.setdefault(product.columns, product).handed_back[reason] += calls
 
 
@@ -106,10 +105,8 @@ def in_a_few_lines() -> str:
         return "gemm-ladder saw no FP32 products on a card in this process."
     share, count = work.pop(Reason.FASTER, 0) / total, calls[Reason.FASTER]
     lines = [f"gemm-ladder ran {share:.1%} of the FP32 work: {count:,} of {calls.total():,} calls."]
-    for reason, left in work.most_common():
-        lines.append(
-            f"  {left / total:.1%} ({calls[reason]:,} of them) fell back to PyTorch: {reason}"
-        )
+    for why, left in work.most_common():
+        lines.append(f"  {left / total:.1%} ({calls[why]:,} of them) fell back to PyTorch: {why}")
     return "\n".join(lines)
 
 
