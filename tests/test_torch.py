@@ -390,8 +390,14 @@ def test_a_replay_without_memory_is_left_to_python(device, monkeypatch):
     assert reasons() == {Reason.FASTER, Reason.NO_MEMORY}
 
 
+def complex_integers(device):
+    """On a card, `auto` leaves small ones to cuBLAS."""
+    side = 1032 if device == "cuda" else 136
+    return torch.complex(*integers(2, side, side, device=device))
+
+
 def test_complex_products_are_taken_with_conjugated_views_and_complex_scalars(device):
-    a, b, c = (torch.complex(*integers(2, 136, 136, device=device)) for _ in range(3))
+    a, b, c = (complex_integers(device) for _ in range(3))
     calls = [lambda: a @ b, lambda: a @ b.mH, lambda: a.conj() @ b, lambda: a @ a.mH]
     calls += [partial(torch.addmm, x, a, b, alpha=1 - 2j, beta=3j) for x in (c, c.conj(), c[0])]
     expected = [call() for call in calls]
@@ -402,7 +408,7 @@ def test_complex_products_are_taken_with_conjugated_views_and_complex_scalars(de
 
 
 def test_the_conjugate_of_out_is_added_as_such(device):
-    a, c = (torch.complex(*integers(2, 136, 136, device=device)) for _ in range(2))
+    a, c = (complex_integers(device) for _ in range(2))
     expected = c.conj() + a @ a
     with ours.enabled():
         assert torch.equal(torch.addmm(c.conj(), a, a, out=c), expected)
