@@ -146,7 +146,7 @@ def test_compiled_code_reaches_the_kernels_at_every_length(launches, monkeypatch
     torch.compiler.reset()
     model = torch.compile(lambda *x: attention(*x) + 1, backend="aot_eager", fullgraph=True)
     for length in (5, 9, 11):
-        tensors = leaves(*[(2, 2, length, 8)] * 3)
+        tensors = leaves(*[(2, 2, length, 8)] * 3, (length, length))
         expected = with_gradients(lambda *x: scaled_dot_product_attention(*x) + 1, tensors)
         with ours.enabled():
             close(with_gradients(model, tensors), expected)
@@ -187,7 +187,6 @@ def test_all_that_we_lack_falls_back_to_pytorchs_own_bits(launches):
         torch.manual_seed(0)
         x, wide = torch.randn(1, 2, 5, 8), torch.randn(1, 2, 5, 160)
         yield scaled_dot_product_attention(x, x, x, dropout_p=0.5)
-        yield scaled_dot_product_attention(x, x, x, torch.eye(5))
         yield scaled_dot_product_attention(wide, wide, wide)
         yield scaled_dot_product_attention(*[x.double()] * 3)
         yield torch.func.grad(lambda x: scaled_dot_product_attention(x, x, x).sum())(x)

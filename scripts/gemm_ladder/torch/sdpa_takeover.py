@@ -58,7 +58,6 @@ def _try(
         return None
     try:
         reason = sdpa.unsupported(q, k, v, mask, is_causal, enable_gqa)
-        reason = reason or ("" if mask is None else "it has a mask")
         if not (reason := reason or _refusal(q, k, v, dropout_p, is_causal)):
             out = sdpa.attention(q, k, v, mask, is_causal, scale, enable_gqa)
             given = backends.SDPAParams(q, k, v, mask, dropout_p, is_causal, enable_gqa)
