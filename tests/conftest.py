@@ -20,11 +20,11 @@ settings.load_profile("seeded")
 # The files whose tests run Snakemake, a compiler or a browser, or render the report. They go first,
 # so that the workers end together.
 SLOW = """
-    a_study_without_copies article as_written basics basics_faults bf16_general claims code_quality fused_split
-    compile exchange experiments_of_auto halves halves_on_host init_and_new installed jobs
-    kernels_on_host machine_faults machines own_kernel own_rule pipelined programs readme release
-    report report_bytes report_of_rungs rivals sensors slurm strided_kernels tensor_split training
-    try_and_info tuning upgrade vectors_on_host web_page workflow
+    a_study_without_copies article as_written basics basics_faults bf16_general claims code_quality
+    compile exchange experiments_of_auto fused_split halves halves_on_host init_and_new installed
+    jobs kernels_on_host machine_faults machines own_kernel own_rule pipelined programs readme
+    release report report_bytes report_of_rungs rivals sensors slurm strided_kernels tensor_split
+    training try_and_info tuning upgrade vectors_on_host web_page workflow
 """.split()  # noqa: SIM905 (a line for each would fill a screen)
 
 

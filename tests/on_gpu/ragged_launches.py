@@ -33,8 +33,9 @@ def multiply(kernel, prepared):
         a, b, c = (rng.integers(-8, 9, size).astype(dtype) for size in ((m, k), (k, n), (m, n)))
         a[-1, -1] = np.nan if m > 1 and dtype != "int32" else 1
         out = api.matmul(cupy.asarray(a), cupy.asarray(b), prepared, cupy.asarray(c), 2, 1)
-        exact = 2 * a.astype(float) @ b.astype(float) + c.astype(float)
-        np.testing.assert_array_equal(out.get().astype(float), exact.astype(dtype).astype(float))
+        wide = complex if dtype == "complex64" else float
+        exact = 2 * a.astype(wide) @ b.astype(wide) + c.astype(wide)
+        np.testing.assert_array_equal(out.get().astype(wide), exact.astype(dtype).astype(wide))
 
 
 def in_every_layout(kernel, prepared):

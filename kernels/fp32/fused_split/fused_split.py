@@ -161,23 +161,25 @@ class Schedule(NamedTuple):
 class Costs(NamedTuple):
     """In cycles, or as factors. tests/on_gpu/fit_fused_split.py has fitted them on an H100."""
 
-    launch: float = 6000
-    chunk: float = 1000  # to split A, and wait for wgmma
-    chunk_col: float = 9  # and for each column of the tile
-    splitter_col: float = 3  # more for each, if B is not packed
-    tensor_col: float = 13  # the least for each, by the tensor cores
-    copied_line: float = 15  # of a chunk that TMA cannot load, float by float
-    tile: float = 1000
-    stored_col: float = 10
-    staged_col: float = 30  # one that goes to C through shared memory
-    throttling: float = 0.15  # what the clock loses in a long product
-    dram: float = 1.1  # over the time at its peak
-    cached: float = 0.5  # the share of that for bytes which L2 can hold
-    pack: float = 4000
-    pack_round: float = 3000
-    pack_dram: float = 1.1
-    reduce: float = 4000
-    reduce_dram: float = 1.0
+    launch: float = 8230
+    chunk: float = 1270  # to split A, and wait for wgmma
+    chunk_col: float = 12.8  # and for each column of the tile
+    splitter_col: float = 2.84  # more for each, if B is not packed
+    tensor_col: float = 18.5  # the least for each, by the tensor cores
+    copied_line: float = 19.1  # of a chunk that TMA cannot load, float by float
+    stored_col: float = 29.9
+    staged_col: float = 38.7  # one that goes to C through shared memory
+    unaligned_col: float = 12  # more for one in rows that straddle sectors
+    throttling: float = 0.00731  # what the clock loses in a long product
+    dram: float = 1.14  # over the time at its peak
+    written: float = 1.97  # the same for stores
+    unaligned: float = 1.67  # the same for an A that TMA cannot load
+    cached: float = 0.645  # the share of that for bytes which L2 can hold
+    pack: float = 1970
+    pack_round: float = 3420
+    pack_dram: float = 1.21
+    reduce: float = 6360
+    reduce_dram: float = 1.17
 
 
 COSTS = Costs()
@@ -197,13 +199,16 @@ def seconds(schedule: Schedule, card: DriverFacts, costs: Costs = COSTS) -> floa
     consumer = costs.chunk + tile_n * (costs.chunk_col + costs.splitter_col * (not is_packed))
     chunk = _longer(max(consumer, tile_n * costs.tensor_col), copied * costs.copied_line)
     is_direct = (sums or p.has_float4s) and not (p.is_swapped or p.is_symmetric or p.is_complex)
-    store = min(tile_n, p.b.lines) * (costs.stored_col if is_direct else costs.staged_col)
-    piece = schedule.split_chunks * chunk + costs.tile + store
+    col = costs.stored_col if is_direct else costs.staged_col
+    col += costs.unaligned_col * (not (sums or p.has_float4s))
+    piece = schedule.split_chunks * chunk + min(tile_n, p.b.lines) * col
     busiest = cdiv(schedule.pieces, card.sm_count) * piece
     busiest *= 1 + costs.throttling * busiest / (busiest + 1e5)
-    moved = p.operand_bytes + (sums or 4 * p.outputs)
+    read, written = p.operand_bytes, sums or 4 * p.outputs
+    slowness = (costs.dram if p.a.alignment == BY_TMA else costs.unaligned) * read
+    slowness = (slowness + costs.written * written) / (read + written)
     cycles = costs.launch * (1 + p.has_bf16_tier / 2)
-    cycles += _longer(busiest, costs.dram * dram_cycles(moved))
+    cycles += _longer(busiest, slowness * dram_cycles(read + written))
     if packed:
         waves = cdiv(schedule.panels * schedule.splits * tile_n // PATCH_N, card.sm_count)
         rounds = waves * cdiv(schedule.split_chunks, PACK_WARPS) * costs.pack_round

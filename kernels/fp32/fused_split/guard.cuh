@@ -79,7 +79,8 @@ struct Patch {
     while (const unsigned lanes = __ballot_sync(~0u, doubts)) {
       if (__any_sync(~0u, repairs_left < 0.0f)) return false;
       const int j = __ffs(lanes) - 1, i = __ffs(__shfl_sync(~0u, doubts, j)) - 1;
-      const float old = sums[i][j], needed = s_needed(rows[i], cols[j], p.k);
+      const bool is_finite = __shfl_sync(~0u, isfinite(sums[i][lane]), j);
+      const float needed = s_needed(rows[i], cols[j], p.k);
       float sum = 0.0f, s = 0.0f;
       bool is_cleared = false;
 #pragma unroll 1
@@ -91,11 +92,12 @@ struct Patch {
 #pragma unroll
         for (int each = 0; each < in_flight; ++each)
           sum += left[each] * right[each], s += fabsf(left[each] * right[each]);
-        is_cleared = __all_sync(~0u, over_sharers<32>(s, add) > needed && isfinite(old));
+        is_cleared = __all_sync(~0u, over_sharers<32>(s, add) > needed && is_finite);
         repairs_left -= __fdividef(32 * in_flight, max(piece.chunks * chunk_k, 32 * in_flight));
       }
       sum = over_sharers<32>(sum, add);
-      if (lane == j) sums[i][j] = is_cleared ? old : sum, doubts &= doubts - 1;
+      if (lane == j && !is_cleared) sums[i][j] = sum;
+      if (lane == j) doubts &= doubts - 1;
     }
     return true;
   }

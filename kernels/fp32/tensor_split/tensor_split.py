@@ -152,7 +152,7 @@ def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
     """Fitted to Hopper, and carried to other cards by their tensor cores' rate."""
     facts, wgmma = card.facts, _uses_wgmma(kernel, card.facts)
     ceiling = kernel.tensor_ceiling(card)
-    if not ceiling or ceiling < WORTHWHILE_TENSOR_CEILING:
+    if wgmma or not ceiling or ceiling < WORTHWHILE_TENSOR_CEILING:  # Hopper has fused_split
         return math.inf
     if not plan_call(gemm, facts.sm_count, wgmma).workspace_bytes:
         return math.inf

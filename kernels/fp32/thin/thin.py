@@ -21,6 +21,7 @@ IN_FLIGHT = {1: 4, 2: 2, 4: 1, 8: 1}  # by the vectors of a block; more would sp
 BLOCKS_PER_SM = 2
 LAUNCH_CYCLES = 2000
 SETUP_INSTRUCTIONS, ROW_INSTRUCTIONS = 500, 10  # of a warp of shallow.cuh, beside its FMAs
+CYCLES_PER_INSTRUCTION = 1.55  # as measured on an H100, on the shapes of fit_fused_split.py
 
 
 class Shallow(NamedTuple):
@@ -109,7 +110,8 @@ def _shallow_seconds(card: DriverFacts, gemm: StridedGemm) -> float:
     instructions = SETUP_INSTRUCTIONS + rows * (laid.depth * laid.thread_n + ROW_INSTRUCTIONS)
     warps_to_issue = gemm.batch * laid.down * laid.across * 32 / card.fp32_lanes_per_sm
     # A lone warp issues only every other cycle.
-    return _seconds(card, gemm, instructions * (2 + warps_to_issue / card.sm_count))
+    issued = instructions * (2 + warps_to_issue / card.sm_count)
+    return _seconds(card, gemm, issued * CYCLES_PER_INSTRUCTION)
 
 
 def _seconds(card: DriverFacts, gemm: StridedGemm, cycles: float) -> float:
