@@ -21,7 +21,7 @@ from gemm_ladder.torch.tally import Reason  # noqa: E402
 
 pytestmark = pytest.mark.xdist_group("torch")
 close = partial(torch.testing.assert_close, rtol=1e-4, atol=1e-5)
-rule = sdpa_takeover._wins
+rule, least_work = sdpa_takeover._wins, sdpa_takeover.LEAST_WORK
 
 
 @pytest.fixture(autouse=True)
@@ -58,6 +58,8 @@ def launches(monkeypatch):
     kernels = SimpleNamespace(attend=attend, differentiate=differentiate)
     monkeypatch.setattr(sdpa, "kernels", lambda: kernels)
     monkeypatch.setattr(sdpa_takeover, "_wins", lambda *_: True)
+    monkeypatch.setattr(sdpa_takeover, "LEAST_WORK", 0)
+    monkeypatch.setattr(sdpa_takeover, "LEAST_WORK", 0)
     monkeypatch.setattr(sdpa_takeover, "_failures", [])
     torch.manual_seed(0)
     yield seen
@@ -228,3 +230,22 @@ def test_the_rule_takes_the_experiments_cases_and_leaves_decoding_and_small_call
     assert not wins(64, 32, 8, 1, 8192, 128)
     assert not wins(32, 12, 12, 128, 128, 64)
     assert not wins(4096, 8, 8, 16, 16, 32)
+
+
+def test_a_call_with_a_backward_pass_must_be_long_enough_to_hide_more_launches():
+    short, long = (
+        torch.empty(batch, 12, 197, 64, device="meta", requires_grad=True) for batch in (64, 256)
+    )
+    assert (rule(short, short, short, False), rule(long, long, long, False)) == (False, True)
+    with torch.no_grad():
+        assert rule(short, short, short, False)
+
+
+def test_a_step_of_decoding_is_handed_back_before_anything_is_checked(launches, monkeypatch):
+    monkeypatch.setattr(sdpa_takeover, "LEAST_WORK", least_work)
+    monkeypatch.delattr(sdpa, "unsupported")
+    q, k = torch.randn(1, 8, 1, 64), torch.randn(1, 8, 300, 64)
+    expected = scaled_dot_product_attention(q, k, k)
+    with ours.enabled():
+        assert torch.equal(scaled_dot_product_attention(q, k, k), expected)
+    assert (launches, reasons()) == ([], [Reason.TOO_SMALL])

@@ -45,7 +45,7 @@ def test_rivals_are_timed_only_when_asked_for(with_rivals, fake_card, goal, sett
 def test_without_triton_their_rows_say_so_and_the_run_goes_on(with_rivals):
     snakemake(with_rivals, "rivals", "--config", "sizes=64", card=RTX3090)
     assert statuses(with_rivals) == {
-        (name, 64): "ok" if name == "cublaslt" else "unsupported" for name in RIVALS
+        (name, 64): "ok" if name == "cublaslt" else "missing_tool" for name in RIVALS
     }
     rows = load_results(with_rivals.root).set_index("kernel")
     assert "triton" in rows["detail"]["triton_fp32"]

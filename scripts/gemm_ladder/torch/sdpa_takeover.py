@@ -22,8 +22,10 @@ CACHE_TAG = "+gemm_ladder"
 # Rates as multiples of the FP32 peak, on an H100. PyTorch's are by the head size, rounded up.
 OUR_SHARE, THEIR_SHARES = 2.0, {64: 0.55, 128: 0.72}
 LEAST_GAIN = 1.7  # forward, so that one is left after the backward pass, which gains less
-# What a call may cost a busy host. With its backward pass that grows as PyTorch's time does.
-HOST_SECONDS = 330e-6
+# What a call may cost a busy host, without and with a backward pass.
+HOST_SECONDS, HOST_SECONDS_WITH_BACKWARD = 330e-6, 1800e-6
+WITH_BACKWARD = 3  # PyTorch's time for both passes, over that for one, at the least
+LEAST_WORK = 2**28  # in Q K^T. Less is refused at once: where it occurs, the host sets the pace
 
 _TF32_OVERRIDE = os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0"
 _failures: list[str] = []  # to try again would take seconds a call
@@ -57,7 +59,10 @@ def _try(
     if not all(map(_is_ordinary, (q, k, v, mask))) or q.dim() < 2 or k.dim() < 2:
         return None
     try:
-        reason = sdpa.unsupported(q, k, v, mask, is_causal, enable_gqa)
+        if type(q) is Tensor and q.numel() * k.shape[-2] < LEAST_WORK:
+            reason: str = Reason.TOO_SMALL
+        else:
+            reason = sdpa.unsupported(q, k, v, mask, is_causal, enable_gqa)
         if not (reason := reason or _refusal(q, k, v, dropout_p, is_causal)):
             out = sdpa.attention(q, k, v, mask, is_causal, scale, enable_gqa)
             given = backends.SDPAParams(q, k, v, mask, dropout_p, is_causal, enable_gqa)
@@ -107,7 +112,9 @@ def _wins(q: Tensor, k: Tensor, v: Tensor, is_causal: bool) -> bool:
     packing = 2 * 4 * packed / (card.dram_gbps * 1e9)
     ours = seconds(128, width, OUR_SHARE) + packing
     theirs = seconds(64, head_size, THEIR_SHARES[width])
-    return card.compute_capability == "9.0" and bool(theirs > max(LEAST_GAIN * ours, HOST_SECONDS))
+    has_backward = torch.is_grad_enabled() and any(each.requires_grad for each in (q, k, v))
+    host = HOST_SECONDS_WITH_BACKWARD / WITH_BACKWARD if has_backward else HOST_SECONDS
+    return card.compute_capability == "9.0" and bool(theirs > max(LEAST_GAIN * ours, host))
 
 
 def _padded(length: int, tile: int) -> int:
