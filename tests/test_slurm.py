@@ -59,4 +59,4 @@ def test_a_type_with_a_hyphen_and_a_card_with_no_file_are_measured_in_one_call(s
 def test_a_site_that_uses_gres_gets_no_other_request(study, submit):
     (request,) = submit("build/rtx3090/timings/cublas.json", "gpu=rtx3090", "gres=true", TYPED)
     assert re.fullmatch("TresPerNode=gres[:/]gpu:rtx-3090:1", request[1])
-    assert '"status":"ok"' in (study.root / "build/rtx3090/timings/cublas.json").read_text()
+    assert '"status": "ok"' in (study.root / "build/rtx3090/timings/cublas.json").read_text()
