@@ -14,9 +14,7 @@ from gemm_ladder.study.plan.params import read_params
 name, *words = sys.argv[1:]
 module, _, function = name.partition(":")
 job = getattr(import_module(module, __package__), function or "main")
-if (
-    module == ".report"
-):  # its jobs live for seconds, and would spend much of that looking for garbage
+if module == ".report":  # its jobs live for seconds, and would spend much of that seeking garbage
     gc.disable()
 with exit_without_traceback():
     if "params" in inspect.signature(job).parameters:

@@ -39,8 +39,7 @@ class OpenCard:
         budget = self._context.params.method.sample_seconds
         timed = time_interleaved(self._device, calls, budget, lambda: None)
         for samples in timed:
-            times = " ".join(f"{seconds * 1e6:.5g}" for seconds in samples.seconds)
-            self._context.log(f"  us a call in batches of {samples.calls_per_batch}: {times}")
+            self._context.log(f"  {samples}")
         return [samples.median for samples in timed]
 
     def add_row(self, **columns: object) -> None:

@@ -129,8 +129,7 @@ class Benchmark:
 
     def columns(self, problem: Problem, timed: list[Samples], rel_error: float) -> Columns:
         for whose, samples in zip(("kernel", "baseline"), timed, strict=False):
-            times = " ".join(f"{seconds * 1e6:.5g}" for seconds in samples.seconds)
-            self.log(f"  {whose}, us a call in batches of {samples.calls_per_batch}: {times}")
+            self.log(f"  {whose}, {samples}")
         ours, baseline = timed[0], timed[-1]
         require_possible(problem, ours.median, self.card, self.kernel.description.inexact)
         rate = problem.operations / ours.median

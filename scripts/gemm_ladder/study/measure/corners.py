@@ -19,6 +19,7 @@ from gemm_ladder.study.check.cases import ALIGNED_ROWS, PRIMES, Case, contract_c
 from gemm_ladder.study.check.causes import LIKELY, cause_in_size
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.gpu.interface import Device
+from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.measure.benchmark import require_card
 from gemm_ladder.study.measure.isolate import NoTimeError, OnTheCard, Send, explain, one_by_one
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status
@@ -46,7 +47,7 @@ def corner_cases(kernel: Kernel) -> dict[str, list[Case]]:
         *integers("sizes that are not whole tiles", PRIMES, ALIGNED_ROWS, Shape(37, 5, 3)),
         *_of_the_contract(kernel, side),
     ]
-    return {name: [c for c in cases if c.name == name] for name in (c.name for c in cases)}
+    return grouped(cases, lambda case: case.name)
 
 
 def _of_the_contract(kernel: Kernel, side: int) -> Iterator[Case]:

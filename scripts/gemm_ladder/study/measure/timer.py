@@ -39,6 +39,10 @@ class Samples:
     clocks: list[Clocks] = field(default_factory=list)
     last_batch_seconds: float = 0.0
 
+    def __str__(self) -> str:
+        times = " ".join(f"{seconds * 1e6:.5g}" for seconds in self.seconds)
+        return f"us a call in batches of {self.calls_per_batch}: {times}"
+
     @property
     def median(self) -> float:
         return statistics.median(self.seconds)

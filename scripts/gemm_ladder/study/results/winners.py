@@ -63,7 +63,7 @@ def attention_hash(study: Study) -> str:
 
 def staleness() -> IsStale:
     """A row is stale if the study that holds it has other code for its kernel now."""
-    probes = cache(load_probes)
+    probes, attention = cache(load_probes), cache(attention_hash)
 
     @cache
     def study_of(folder: Path) -> Study | None:
@@ -85,8 +85,8 @@ def staleness() -> IsStale:
         if not (study := study_of(folder)) or "code_hash" not in cells:
             return False
         if row.table == "builtin/attention":
-            return bool(cells["code_hash"] != attention_hash(study))
-        if declared.get("attention_hash") and cells["attention_hash"] != attention_hash(study):
+            return bool(cells["code_hash"] != attention(study))
+        if declared.get("attention_hash") and cells["attention_hash"] != attention(study):
             return True
         if isinstance(row, Ceiling):
             probe = probes(study).get(row.ceiling, probes(study)["ceilings"])
