@@ -4,6 +4,7 @@ The limits are those of NVIDIA's libcu++ (cuda/__device/arch_traits.h), the name
 its CUDA samples (Common/helper_cuda.h). The tensor ratios follow from the files in config/gpus.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 
@@ -34,6 +35,7 @@ ARCHITECTURES = {
 }
 
 
+@cache
 def architecture_like(sm: int) -> Architecture:
     """Its own, or the nearest below: sm_103 computes as sm_100 does. Its limits may differ."""
     return ARCHITECTURES[max((known for known in ARCHITECTURES if known <= sm), default=75)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from math import inf
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -18,6 +19,7 @@ PUBLISHED = "published"  # the one folder of results/ that is not a card's
 LABEL_MARK = "@"  # results/rtx3090@lab is an RTX 3090 with the label "lab"
 
 
+@cache
 def sm_version(compute_capability: str) -> int:
     """8.6 is sm_86."""
     return int(compute_capability.replace(".", ""))

@@ -83,7 +83,7 @@ class Kernel:
     by_type: Mapping[str, "Kernel"] = field(default_factory=dict)  # `auto`, beyond its first type
     below: "Kernel | None" = None  # the next lower rung of its ladder
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.description_path.stem
 
@@ -101,7 +101,7 @@ class Kernel:
     def precision(self) -> Precision:
         return PRECISIONS[self.dtype] if self.dtype else self.description.precisions[0]
 
-    @property
+    @cached_property
     def takes_any_strides(self) -> bool:
         """A kernel that asks for aligned sizes gets plain, aligned matrices."""
         if self.offered:
@@ -198,7 +198,7 @@ class Kernel:
         suffix = self.backend.source_suffix
         return self.description_path.with_suffix(suffix) if suffix else None
 
-    @property
+    @cached_property
     def launcher_path(self) -> Path | None:
         launcher = self.description.launcher
         return self.description_path.with_name(launcher) if launcher else None
@@ -207,7 +207,7 @@ class Kernel:
         least, most = self.compute_capabilities
         return sm_version(least) <= sm and (most is None or sm <= sm_version(most))
 
-    @property
+    @cached_property
     def compute_capabilities(self) -> tuple[str, str | None]:
         needs = self.description.min_compute_capability, self.precision.min_compute_capability
         return max(needs, key=sm_version), self.description.max_compute_capability
@@ -221,7 +221,7 @@ class Kernel:
 
     def refusal(self, shape: Size) -> str:
         """Why the kernel does not take this size. Empty if it does, as it does any length."""
-        if isinstance(shape, int):
+        if isinstance(shape, int) or not self.description.multiple_of:
             return ""
         sides = zip(Shape._fields, shape, self.multiples, strict=True)
         unmet = [f"{side} to be a multiple of {unit}" for side, size, unit in sides if size % unit]

@@ -76,6 +76,8 @@ class StridedGemm(NamedTuple):
 
     def folded(self) -> "StridedGemm":
         """A stack times one matrix is one tall product, if each stack's rows are evenly spaced."""
+        if self.batch == 1 or self.b.batch:
+            return self
         rows = self.batch * self.m
 
         def tall(strides: Strides, cols: int) -> Strides | None:
@@ -85,7 +87,7 @@ class StridedGemm(NamedTuple):
 
         a, c = tall(self.a, self.k), tall(self.c, self.n)
         c0 = self.c0 if self.c0[:2] == (0, 0) else tall(self.c0, self.n)
-        if self.batch == 1 or self.b.batch or not (a and c and c0) or c.col != self.c.col:
+        if not (a and c and c0) or c.col != self.c.col:
             return self
         return self._replace(m=rows, batch=1, a=a, c=c, c0=c0, symmetric=False)
 
