@@ -1,4 +1,4 @@
-"""Takes the copies of our files out of a study. docs/install.md has the rules as a table.
+"""Takes the copies of our files out of a study. CHANGELOG.md has the rules as a table.
 
 They are known by their digests: 0.2.0 listed them in the study, and 0.1.0.sha256 has 0.1.0's.
 """
