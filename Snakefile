@@ -3,7 +3,7 @@
 #
 #   snakemake --cores 1 --config gpu=rtx3090
 #
-# kernels + config -> compile -> check, time, profile -> results/<gpu>/ -> aggregate -> report/
+# kernels + config -> compile -> check, time, profile -> results/<gpu>/ -> report/
 
 
 include: "workflow/rules/common.smk"

@@ -3,16 +3,13 @@
 import re
 
 from gemm_ladder.study.report.pages.templates import gather_findings, render
-from gemm_ladder.study.report.results import aggregate, read_results
+from gemm_ladder.study.report.results import read_results
 
 
 class Report:
     def __init__(self, study, results=None):
         """Of what is stored in the study, unless it is given results."""
-        if results is None:
-            (tables := study.root / "tables").mkdir(exist_ok=True)
-            aggregate(study, tables)
-            results = read_results(study, tables)
+        results = results or read_results(study)
         self.study, self.results, self.found = study, results, gather_findings(results)
 
     def __getitem__(self, name):

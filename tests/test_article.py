@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 from urllib.parse import parse_qs, unquote
 
 import pytest
@@ -12,13 +13,14 @@ from studies import REPOSITORY, add_kernel, copy_study
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.study.experiments.inputs import FamilyTiming, OperandsTiming
 from gemm_ladder.study.experiments.limits import SustainedTiming
+from gemm_ladder.study.experiments.programs import ProgramTiming
 from gemm_ladder.study.experiments.sizes import ThinTiming
-from gemm_ladder.study.experiments.training import MODES, ProgramStep, Training
+from gemm_ladder.study.experiments.training import MODES, ProgramStep
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.report.analysis.excerpts import excerpt_of
-from gemm_ladder.study.report.figures import bars, speed
+from gemm_ladder.study.report.figures import speed
 from gemm_ladder.study.report.pages.templates import prose, tflops
-from gemm_ladder.study.report.results import aggregate, read_results
+from gemm_ladder.study.report.results import read_results
 from gemm_ladder.study.report.style import house_style, look_of
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.rows import Timing
@@ -80,63 +82,114 @@ def test_a_rate_has_three_digits(gflops, text):
     assert tflops(gflops) == text
 
 
-def test_the_headline_has_the_bad_cases_and_each_figure_links_to_its_row(ladder):
-    add_own(ladder, "theirs", "rival: true\n")
-    store(ladder, "l4", low=1000, high=60_000, theirs=30_000)
-    store(ladder, "l4", size=256, high=18_000, theirs=24_000)
-    before = Report(ladder)
-    assert set(before["headline"].lines) == {"burst", "shape", "rival", "rivals_size"}
-    assert passages(before.section("findings"), "Not measured", "sustained", "training")
-
-    store(ladder, "l4", SustainedTiming, high=50_000)
-    store(ladder, "l4", ThinTiming, size=8, high=10_000)
-    for name, rate in (("normal", 1000), ("heat", 40_000), ("graph", 16_000)):
-        store(ladder, "l4", OperandsTiming, more={"operands": name}, high=rate)
+def store_programs(study, gpu, tf32=3, **gains):
     stamp = timing().model_dump(include={"status", "run_id", "code_hash", "measured_at"})
-    steps = [
-        Training(model=model, mode=mode, seconds=1, vs_baseline=gain, peak_bytes=1, **stamp)
-        for model, ours in (("big", 2.2), ("small", 0.7))
-        for mode, gain in zip(MODES, (1, ours, 9), strict=True)
-    ]
-    publish(ladder.results / "l4", [StagedRows(rows=steps)])
-    report = Report(ladder)
-    factors = {"burst": 3, "sustained": 2.5, "shape": 0.5, "operands": 0.8, "rival": 2}
-    factors |= {"best_step": 2.2, "worst_step": 0.7, "rivals_size": 0.75}
-    assert {k: line.factor for k, line in report["headline"].lines.items()} == factors
-    text = report.section("findings")
-    assert "Not measured" not in text
-    for factor in factors.values():
-        (line,) = passages(text, f"[{factor:.2f}")
-        assert ("loss" in line) == (factor < 1)
-        path, key = re.search(r"\(\.\./(.+)\?(.+?)\)", line).groups()
-        stored = csv.DictReader((ladder.root / unquote(path)).read_text().splitlines())
-        rows = [row for row in stored if all(row[k] in v for k, v in parse_qs(key).items())]
-        if "`theirs`" in line:
-            rates = {row["kernel"]: float(row["gflops"]) for row in rows}
-            assert rates["high"] / rates["theirs"] == factor
-            assert f"{tflops(rates['high'])} / {tflops(rates['theirs'])}" in line
-        else:
-            assert [float(row["vs_baseline"]) for row in rows] == [factor]
-
-    programs = [
+    rows = [
         ProgramStep(program=name, mode=mode, seconds=1, vs_baseline=gain, peak_bytes=1, **stamp)
-        for name, ours in (("vit", 4.5), ("knn", 0.5))
-        for mode, gain in zip(MODES, (1, ours, 9), strict=True)
+        for name, ours in gains.items()
+        for mode, gain in zip(MODES, (1, ours, tf32), strict=True)
     ]
-    publish(ladder.results / "l4", [StagedRows(rows=programs)])
+    publish(study.results / gpu, [StagedRows(rows=rows)])
+
+
+def store_shapes(study, dtype, **gains):
+    for name, gain in gains.items():
+        shape = {"name": name, "batch": 1, "layout": "nt", "dtype": dtype, "baseline_seconds": 1}
+        store(study, "l4", ProgramTiming, more=shape, auto=20_000 * gain)
+
+
+def headline_rows(study):
+    """By the figure that each row of the headline gives: the row, and what its link opens."""
+    table = Report(study).section("findings").partition("## Findings")[0]
+    found = {}
+    for line in re.findall(r"^\|.*\]\(.*", table, re.MULTILINE):
+        figure, path, query = re.search(r"\[([\d.]+) .\]\(([^?)]+)\??(.*?)\)", line).groups()
+        if query:
+            stored = csv.DictReader(
+                (study.root / "report" / unquote(path)).read_text().splitlines()
+            )
+            (row,) = (r for r in stored if all(r[k] in v for k, v in parse_qs(query).items()))
+            found[figure] = line, f"{float(row['vs_baseline']):.2f}"
+        else:
+            found[figure] = line, Report(study).page(path.removesuffix(".md"))
+    return found
+
+
+def test_the_headline_has_a_few_rows_and_each_link_opens_its_figure(ladder):
+    with (ladder.kernels / "high.yaml").open("a") as description:
+        description.write("tensor_products: 3\nauto: true\n")
+    store(ladder, "l4", low=21_000, high=60_000, auto=60_000)
+    assert passages(Report(ladder).section("findings"), "Not measured", "whole programs")
+    store_programs(ladder, "l4", tf32=2.5, vit=4.5, knn=0.5)
+    store_shapes(ladder, "float32", wide=4, thin=1)
+    rows = headline_rows(ladder)
+    assert list(rows) == ["1.50", "0.60", "2.00", "3.00", "1.05", "0.50"]
+    for figure, (line, opened) in rows.items():
+        assert passages(opened, figure) and ("loss" in line) == (float(figure) < 1)
+    assert passages(rows["0.60"][0], "1.50 / 2.50", "TF32")
     text = Report(ladder).section("findings")
-    assert passages(text, "geometric mean of 2", "[1.50", "programs.csv?mode=ours)", "PyTorch")
-    assert passages(text, "the worst of 2", "[0.50", "program=knn&mode=ours)", "a loss")
-    assert "training step" not in text
+    assert "figures/programs.svg" in text and "Not measured" not in text
+
+
+@pytest.mark.parametrize(
+    ("model", "more"),
+    [
+        (Timing, {}),
+        (ThinTiming, {}),
+        (SustainedTiming, {}),
+        (OperandsTiming, {"operands": "heat"}),
+        (FamilyTiming, {"family": "wide"}),
+    ],
+)
+def test_the_worst_loss_is_found_in_any_experiment(ladder, model, more):
+    store(ladder, "l4", low=1000, high=60_000)
+    store(ladder, "l4", OperandsTiming, more={"operands": "normal"}, high=1000)  # only a control
+    store(ladder, "l4", model, size=64, more=more, high=10_000)
+    line, opened = headline_rows(ladder)["0.50"]
+    assert opened == "0.50" and passages(line, "worst of 2", 64, "a loss", *more.values())
+
+
+def test_the_programs_shapes_in_half_types_show_with_their_median_and_worst(ladder):
+    store(ladder, "l4", low=1000, high=60_000)
+    store_shapes(ladder, "bfloat16", a=0.8, b=1.1, c=4)
+    store_shapes(ladder, "float16", a=1.3, b=0.7, c=1.2)
+    report = Report(ladder)
+    for text in (report.section("findings"), report.page("program_shapes"), report.page("bf16")):
+        assert passages(text, "bfloat16", "1.10", "0.80", "name=a")
+        assert passages(text, "float16", "1.20", "0.70", "name=b")
+
+
+def test_a_card_without_the_programs_yields_only_to_its_sibling_of_the_same_day(ladder):
+    def lead_after(gpu, minute):
+        store(ladder, gpu, minute=minute, run=facts(gpu), low=1000, high=9000)
+        lead = Report(ladder)["headline"].card.gpu
+        shutil.rmtree(ladder.results / gpu)
+        return lead
+
+    def facts(gpu):
+        hopper = RUN.card.model_copy(update={"compute_capability": "9.0"})
+        return RUN if gpu == "rtx3090" else RUN.model_copy(update={"card": hopper})
+
+    store(ladder, "h100", run=facts("h100"), low=1000, high=9000)
+    store_programs(ladder, "h100", vit=2)
+    assert lead_after("h200", 30) == "h100"
+    for gpu, minute in (("rtx3090", 30), ("h200@lab", 30), ("h200", 2 * 24 * 60)):
+        assert lead_after(gpu, minute) == gpu
+
+
+def test_of_our_results_every_table_is_linked_and_the_article_is_short(ladder):
+    report = Report(ladder, read_results(REPOSITORY))
+    linked = set(re.findall(r"\]\(\.\./(.*?\.csv)\)", report.page("timings")))
+    stored = REPOSITORY.results.glob("h[12]00/**/*.csv")
+    assert linked == {str(path.relative_to(REPOSITORY.root)) for path in stored}
+    assert report.page().count("\n") < 490
 
 
 @pytest.mark.parametrize("rows", ["none", "few", "ours"])
 def test_every_link_between_the_pages_finds_its_heading_whatever_was_measured(ladder, rows):
     if rows == "few":
         store(ladder, "l4", low=1000, high=None)
-    if rows == "ours":
-        aggregate(REPOSITORY, ladder.root)
-    report = Report(ladder, read_results(REPOSITORY, ladder.root) if rows == "ours" else None)
+    report = Report(ladder, read_results(REPOSITORY) if rows == "ours" else None)
     pages = {name: report.page(name[:-3]) for name in contents.pages(ladder)}
     anchors = {
         (name, re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-"))
@@ -161,7 +214,6 @@ def test_the_card_measured_last_leads_if_a_rung_has_a_time_on_it(ladder):
     assert report["headline"].card.gpu == "t4"
     assert [each.lead.card.gpu for each in report["explanations"]] == ["t4", "h100", "l4"]
     assert passages(report.section("rungs"), "H100 SXM", "`high`", "9.00")
-    assert passages(report.section("findings"), "H100 SXM", "0.45", "`high`")  # since it differs
     store(ladder, "h100", minute=3, low=1000)
     assert Report(ladder)["headline"].card.gpu == "h100"
 
@@ -206,7 +258,7 @@ def test_neither_a_figure_nor_the_article_grows_with_the_number_of_cards(ladder)
         for gpu in gpus:
             store(ladder, gpu, low=1000, high=3000)
         report = Report(ladder)
-        plots = (bars.plot_ladder, bars.plot_gains, speed.plot_speed_by_size)
+        plots = (speed.plot_ladder, speed.plot_speed_by_size)
         with house_style():
             figures = [plot(report.results, look_of(report.results)) for plot in plots]
         lines = [report.page(name).count("\n") for name in ("ANALYSIS", "timings", "hardware")]
@@ -229,24 +281,20 @@ def test_a_run_of_a_few_kernels_does_not_take_the_lead(ladder):
     assert passages(Report(ladder).section("findings"), "These are for", "T4")
 
 
-def test_of_two_rungs_on_tensor_cores_the_faster_is_the_finding_and_each_has_its_section(ladder):
+def test_of_two_rungs_on_tensor_cores_the_faster_is_the_finding_and_owns_up_to_its_error(ladder):
     for rung, name in ((3, "older"), (4, "newer")):
         add_kernel(ladder, name, rung)
         with (ladder.kernels / f"{name}.yaml").open("a") as description:
             description.write("tensor_products: 3\n")
     store(ladder, "h100", low=1000, high=9000, older=60_000, newer=80_000)
-    store(ladder, "h200", minute=1, more={"code_hash": "old"}, low=1000, high=9000, older=90_000)
-    for gpu, ratio, more in (("h100", 60_000, {}), ("h200", 10_000, {"code_hash": "old"})):
-        store(ladder, gpu, FamilyTiming, more={"family": "wide"} | more, older=ratio)
+    errors = {"family": "sparse", "rel_error": 3e-7, "baseline_rel_error": 1e-7}
+    store(ladder, "h100", FamilyTiming, more=errors, newer=60_000)
     report = Report(ladder)
     findings, page = report.section("findings"), report.page("tensor")
     (finding,) = passages(findings, "Tensor cores can")
     assert passages(finding, "`newer`", "4.00") and "not pay" not in finding
-    assert passages(findings, "`newer`", "error bound")
-    assert passages(findings, "H200", "4.50", "`older`", "stale")
-    assert page.index("### `newer` by card") < page.index("### `older` by card")
-    assert passages(page, "slower than cuBLAS on none of the 1")  # but for the stale row
-    assert passages(page, "H200 at 4096", "`wide`", "stale")
+    assert passages(findings, "`newer`", "error bound", "`sparse`", "3.00", "3.0e-07 / 1.0e-07")
+    assert passages(page, "`newer`, 3 products", "`older`, 3 products")
 
 
 def test_throttled_rows_are_counted_in_every_table_and_marked_in_the_headline(ladder):
@@ -259,14 +307,14 @@ def test_throttled_rows_are_counted_in_every_table_and_marked_in_the_headline(la
     assert passages(report.section("findings"), "in bursts", "3.00", "throttled")
 
 
-def test_hard_input_that_auto_gave_to_a_rung_counts_for_it_and_for_the_headline(ladder):
+def test_hard_input_that_auto_gave_to_a_rung_shows_on_its_page_and_in_the_headline(ladder):
     with (ladder.kernels / "high.yaml").open("a") as description:
         description.write("tensor_products: 3\nauto: true\n")
     store(ladder, "h100", low=1000, high=60_000, auto=60_000)
     store(ladder, "h100", FamilyTiming, more={"family": "wide", "choice": "high big"}, auto=14_000)
     report = Report(ladder)
-    assert passages(report.section("findings"), "`wide`", "0.70", "`auto`")
-    assert passages(report.page("tensor"), "slower than cuBLAS on 1 of the 1")
+    assert passages(report.section("findings"), "`wide`", "0.70", "a loss")
+    assert passages(report.page("tensor"), "`wide`", "0.70", "high big")
 
 
 @pytest.mark.parametrize("stage", ["timings", "quick", None])
@@ -282,8 +330,7 @@ def test_each_kernel_has_a_colour_of_its_own_and_keeps_it_when_others_join(tmp_p
     study = copy_study(tmp_path, "kernels")
 
     def colours():
-        aggregate(study, tmp_path)
-        return look_of(read_results(study, tmp_path)).colours
+        return look_of(read_results(study)).colours
 
     ours = colours()
     add_own(study, "mine")

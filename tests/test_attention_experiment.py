@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from reports import Report
+from reports import Report, passages
 from rows import START
 from studies import REPOSITORY, RTX3090, snakemake
 from whole_steps import in_this_process
@@ -54,18 +54,19 @@ def test_it_runs_when_asked_for_until_it_is_stored_and_again_once_its_code_chang
 
     assert (is_planned(study), is_missing()) == (False, True)
     publish(study.results / "rtx3090", [run_job(study)])
-    page = Report(study).page()
+    page = Report(study).page("programs")
     assert (
         "| `grouped` | 1, 2 on 1, 16, 8 | causal | `math` | 200 | 3.00 \N{MULTIPLICATION SIGN} |"
         in page
     )
     assert "| Geometric mean | | | | | 3.00 " in page
+    assert passages(Report(study).page(), "geometric mean", "3.00", "`grouped`")
     assert not is_missing()
 
     with (study.kernels / "attention/halves.py").open("a") as source:
         source.write("TOP = 1\n")
     assert is_missing()
-    assert "| `grouped` stale |" in Report(study).page()
+    assert "| `grouped` stale |" in Report(study).page("programs")
 
 
 def test_a_kernel_that_is_right_only_near_one_gets_no_time(study, measure, monkeypatch):
@@ -77,7 +78,7 @@ def test_a_kernel_that_is_right_only_near_one_gets_no_time(study, measure, monke
     assert [(row.status, row.seconds) for row in staged.rows] == [("wrong", None)] * 2
     assert "on values of 1e-30, out is off by" in staged.notices[0]
     publish(study.results / "rtx3090", [staged])
-    assert "| causal | wrong |" in Report(study).page()
+    assert passages(Report(study).page("programs"), "`grouped`", "`wrong`")
 
 
 @pytest.mark.slow

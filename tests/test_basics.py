@@ -12,11 +12,11 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.experiments.basics import CpuTiming, LaunchTiming
 from gemm_ladder.study.jobs import time_kernel
-from gemm_ladder.study.jobs.report import aggregate_results, render_pages
+from gemm_ladder.study.jobs.report import render_pages
 from gemm_ladder.study.measure import cpu
 from gemm_ladder.study.plan.params import OwnParams, TimeParams
 from gemm_ladder.study.plan.plan import make_plan
-from gemm_ladder.study.report.figures.basics import plot_launch_shapes
+from gemm_ladder.study.report.figures.heat_maps import plot_launch_shapes
 from gemm_ladder.study.report.results import read_results
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -54,10 +54,8 @@ def timed(basics, fake_card):
 
 
 def render(study):
-    (tables := study.root / "tables").mkdir(exist_ok=True)
-    aggregate_results(tables)
-    render_pages(tables, study.root / "report")
-    return (study.root / "report/basics.md").read_text(), read_results(study, tables)
+    render_pages(study.root / "report")
+    return (study.root / "report/basics.md").read_text(), read_results(study)
 
 
 def test_the_main_job_times_every_type_and_the_vectors(basics):
@@ -155,11 +153,11 @@ def test_the_sweep_finds_the_block_that_the_card_likes(basics, timed):
     assert {(16, 16), (32, 1), (8, 128)} <= {(row.threads_x, row.threads_y) for row in sides}
 
     publish(basics.results / "rtx3090", [StagedRows(runs=[RUN], rows=rows)])
-    assert len(render(basics)[1].tables[LaunchTiming]) == 49
+    assert len(render(basics)[1].stored[LaunchTiming]) == 49
 
 
 @pytest.mark.parametrize("best", [32, 256])
-def test_the_heat_map_marks_the_best_shape(basics, best):
+def test_the_heat_map_shows_the_best_shape(basics, best):
     cells = {"threads_y": 1, "blocks": 0, "one_each": 1}
     rows = [
         LaunchTiming(
@@ -169,10 +167,10 @@ def test_the_heat_map_marks_the_best_shape(basics, best):
     ]
     publish(basics.results / "rtx3090", [StagedRows(runs=[RUN], rows=rows)])
     text, record = render(basics)
-    assert f"| {best} \u00d7 1: 1.00 TFLOP/s | 0 of 2 |" in text
+    assert f"| {best} \u00d7 1: 1.00 TFLOP/s |" in text
     (axes,) = plot_launch_shapes(record, None).axes
-    (mark,) = axes.patches
-    assert axes.get_xticklabels()[round(mark.get_x())].get_text() == str(best)
+    cells = zip(axes.get_xticklabels(), axes.texts, strict=True)
+    assert [label.get_text() for label, cell in cells if cell.get_text() == "100"] == [str(best)]
 
 
 @pytest.mark.parametrize("kernel", ["basic", "add", "minimum"])
@@ -194,24 +192,15 @@ def test_a_wrong_result_on_the_cpu_is_no_yardstick(timed, monkeypatch):
     assert (row.status, row.detail[:10]) == ("no_baseline", "on the CPU")
 
 
-@pytest.mark.parametrize(
-    ("speed_ups", "says"),
-    [
-        ((0.5, 2, 30), "from 16; 30 \u00d7 at 32"),
-        ((2, 0.5, 30), "from 32; 30 \u00d7 at 32"),
-        ((2, 3, None), "always; 3 \u00d7 at 16"),
-        ((0.5, 2, 1.01), "no win; 1.01 \u00d7 at 32"),
-    ],
-)
-def test_the_size_from_which_the_gpu_wins_follows_the_data(basics, speed_ups, says):
+def test_the_gpus_speed_over_the_cpus_is_given_at_each_size_that_the_cpu_finished(basics):
     rows = []
-    for size, speed_up in zip((8, 16, 32), speed_ups, strict=True):
+    for size, speed_up in ((8, 0.5), (16, 30), (32, None)):
         row = timing("basic", size)
         times = {"loop_seconds": speed_up and speed_up * row.seconds, "with_copies_seconds": 1}
         rows.append(CpuTiming(**row.model_dump(), **times, processor="A *fine* chip"))
     publish(basics.results / "rtx3090", [StagedRows(runs=[RUN], rows=rows)])
     text, _ = render(basics)
-    assert f"| {says} | no win;" in text
+    assert all(cells in text for cells in ("| 8 | 0.5 |", "| 16 | 30 |", "| 32 | \u2013 |"))
     assert r"A \*fine\* chip" in text
 
 
@@ -222,4 +211,4 @@ def test_one_slow_timing_of_the_cpu_does_not_flatter_a_kernel(basics):
         for row, factor in ((timing("basic"), 300), (timing("tiled16"), 10))
     ]
     publish(basics.results / "rtx3090", [StagedRows(runs=[RUN], rows=rows)])
-    assert render(basics)[0].count("always; 10 \u00d7 at 128") == 2
+    assert render(basics)[0].count("| 128 | \u2013 | \u2013 | 10 |") == 2

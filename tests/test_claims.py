@@ -10,12 +10,11 @@ from studies import add_kernel, copy_study
 from gemm_ladder.study.diagnose import metrics
 from gemm_ladder.study.experiments.limits import BandwidthTiming, PowerTiming, ShareTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming
-from gemm_ladder.study.report.analysis import across, bandwidth, claims, power
-from gemm_ladder.study.report.figures import bars, curves
-from gemm_ladder.study.report.results import CardInfo, aggregate, read_results
+from gemm_ladder.study.report.analysis import bandwidth, claims, comparisons, power
+from gemm_ladder.study.report.figures import speed
+from gemm_ladder.study.report.results import CardInfo, read_results, summary_of
 from gemm_ladder.study.report.style import house_style, look_of, to_svg
-from gemm_ladder.study.results.frames import column_types, to_frame
-from gemm_ladder.study.results.rows import Ceiling, Counter, Timing
+from gemm_ladder.study.results.rows import Ceiling, Counter, PublishedRate, Timing
 
 HOLDS, FAILS, UNKNOWN = claims.Answer
 LADDER = {"plain": 2000, "tiled": 10_000, "top": 14_000, "cublas": 20_000}
@@ -27,8 +26,7 @@ class Lab:
     def __init__(self, study):
         for name, rung in (("plain", 2), ("tiled", 5), ("top", 6)):
             add_kernel(study, name, rung)
-        aggregate(study, study.root)
-        self.study, self.empty = study, read_results(study, study.root)
+        self.study, self.empty = study, read_results(study)
         self.kernels, self.rows, self.runs = self.empty.kernels, {}, {}
 
     def add(self, gpu, model, kernel, size, gflops, baseline=20_000, **columns):
@@ -77,17 +75,17 @@ class Lab:
 
     def results(self):
         """In memory, which is many times faster than through the files."""
-        cards, cells = dict(self.empty.cards), {}
-        for (gpu, model), rows in self.rows.items():
+        cards, stored = dict(self.empty.cards), {model: [] for model in self.empty.stored}
+        for gpu, _ in self.rows:
             sheet = cards.get(gpu.partition("@")[0], CardInfo(gpu, None, {})).datasheet
             cards[gpu] = CardInfo(gpu, sheet, self.runs.get(gpu, {}))
+        for (gpu, model), rows in self.rows.items():
             for row in rows.values():
                 stale = model is not Ceiling and row.code_hash != self.kernels[row.kernel].code_hash
-                known = row.model_dump(mode="json") | {"gpu": gpu, "stale": stale}
-                cells.setdefault(model, []).append(known)
-        tables = {model: to_frame(rows, column_types(model)) for model, rows in cells.items()}
+                stored[model].append(summary_of(row, cards[gpu], stale))
+        stored[PublishedRate] = self.empty.stored[PublishedRate]
         tuned = dict.fromkeys(cards, self.kernels)
-        return replace(self.empty, tables=self.empty.tables | tables, cards=cards, tuned=tuned)
+        return replace(self.empty, stored=stored, cards=cards, tuned=tuned)
 
     def claim(self, number):
         return claims.findings(self.results())["claims"][number - 1]
@@ -200,9 +198,9 @@ def test_the_findings_own_up_to_random_shapes_that_are_slower(lab):
     lab.ladder("h100")
     for size, gflops in ((100, 30_000), (200, 20_000), (300, 12_000)):
         lab.add("h100", RandomTiming, "top", size, gflops)
-    (sweep,) = lab.report()["random_sweeps"]
+    (sweep,) = lab.report()["sweeps_in"]("random_shapes")
     assert [sweep.count(each) for each in ("faster", "level", "slower")] == [1, 1, 1]
-    assert passages(lab.report().section("findings"), 300, "`top`", "0.60", "loss")
+    assert passages(lab.report().section("findings"), 300, "0.60", "loss")
 
 
 def test_twins_are_found_by_their_figures_and_not_their_names(lab):
@@ -243,8 +241,7 @@ def test_profiles_must_sort_the_kernels_as_their_timings_do(lab):
     lab.profile("h100", top="FMA", cublas="FMA")
     assert lab.verdict(5) == (HOLDS, False) and not lab.claim(5).is_fragile
     report = lab.report()
-    limits = dict.fromkeys((report["unit_titles"][unit] for unit in ("lsu", "l1", "fma")), 1)
-    assert report["limits_by_card"]["h100"].rungs == limits
+    limits = ("the load/store pipe in 1", "L1 and shared memory in 1", "the FMA pipe in 1")
     assert passages(report.section("findings"), *limits)
     (use,) = lab.claim(3).parts[0].witnesses  # with one card, its counters are the evidence
     assert (use.bound, len(use.percents)) == ([], 4) and passages(lab.words(3), "DRAM", 4, "10%")
@@ -258,9 +255,8 @@ def test_a_verdict_on_profiling_that_another_sorting_would_overturn_says_so(lab)
     assert lab.verdict(5) == (HOLDS, False)
     assert lab.claim(5).is_fragile and passages(lab.words(5), "Holds", "fails")
     assert passages(lab.words(5), "`plain`", "`top`", "`cublas`", "0.20", "`tiled`", "slower")
-    report = lab.report()
     # Issue is named, and not the FMA pipe at 65%.
-    assert report["limits_by_card"]["h100"].rungs[report["unit_titles"]["issue"]] == 1
+    assert passages(lab.report().section("findings"), "instruction issue in 1")
 
 
 def test_rows_of_other_code_or_of_a_shared_card_decide_nothing(lab):
@@ -281,18 +277,17 @@ def test_power_comes_from_the_sensor_unless_it_is_missing_or_implausible(
     lab, joules_a_second, watts, per_joule
 ):
     lab.long_run(4096, 15_000, 12_000, joules_a_second=joules_a_second, watts=watts)
-    (run,) = power.under_load(lab.results())[0].runs
-    assert (run.kept, run.gflop_per_joule) == pytest.approx((0.8, per_joule))
+    ((run,),) = power.findings(lab.results())["long_runs"]
+    assert (run.gflops, run.gflop_per_joule) == pytest.approx((12_000, per_joule))
 
 
 def test_a_ratio_splits_into_sms_lanes_clock_and_efficiency(lab):
     lab.add("h100", Timing, "cublas", 4096, 52_800, sm_mhz=2000)
     lab.add("t4", Timing, "cublas", 4096, 3000, sm_mhz=1000)
-    (standing,) = across.findings(lab.results())["across_cards"][1].standings
-    split = standing.split
+    split = comparisons.findings(lab.results())["across_cards"][1].splits["cublas"]
     factors = (split.sms, split.lanes, split.clock, split.efficiency)
     assert factors == pytest.approx((40 / 132, 0.5, 0.5, 0.75))
-    assert (split.largest_factor, standing.of_peak) == ("sms", pytest.approx(3 / 8.1))
+    assert passages(lab.report().page("experiments"), "T4", "37.0%", "0.30", "0.75")
 
 
 def test_the_experiments_are_worded_and_drawn_with_their_failures(lab):
@@ -310,12 +305,7 @@ def test_the_experiments_are_worded_and_drawn_with_their_failures(lab):
     assert passages(timings, "H200", r"sm\_shares", 4096, "unsupported", "why")
     assert passages(timings, "`top`", "3.85", 33)
     assert "heat" not in timings
-    labels = {
-        bars.plot_bandwidth: "1.40",
-        bars.plot_sm_shares: "1.10",
-        bars.plot_energy: "25 at 480 W",
-        curves.plot_power: "heat",
-    }
+    page = report.page("experiments")
+    assert passages(page, "`cublas`", "1.40") and passages(page, "`top`", "3.85", "1.10")
     with house_style():
-        for plot, label in labels.items():
-            assert f"<!-- {label}" in to_svg(plot(results, look_of(results))).decode()
+        assert "<!-- top" in to_svg(speed.plot_power(results, look_of(results))).decode()

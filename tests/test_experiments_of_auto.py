@@ -57,7 +57,7 @@ def test_each_kind_of_operands_has_a_row_and_a_normal_one_beside_it(study, fake_
     normal = {(row.shape, row.layout) for row in rows if row.operands == "normal"}
     assert normal == {(row.shape, row.layout) for row in rows}
     page = Report(study).page("operands")
-    assert passages(page, "`relu_gradient`", "64x64x112", "tn", "0.20", "100.0%")
+    assert passages(page, "`relu_gradient`", "64x64x112", "tn", "0.20")
 
 
 def test_layouts_and_stacks_have_their_rows_in_the_report(study, fake_card, monkeypatch):
@@ -70,7 +70,7 @@ def test_layouts_and_stacks_have_their_rows_in_the_report(study, fake_card, monk
     assert [(row.batch, row.gflops) for row in stacks] == [(3, 20_000), (5, 20_000)]
     report = Report(study)
     assert passages(report.page("operands"), "5 of 40x32x8", "20.0")
-    assert passages(report.page("operands"), "`auto`", "0.20", "100.0%")
+    assert passages(report.page("operands"), "128 tt", "0.20")
 
 
 def test_program_shapes_stand_beside_their_limits(study, fake_card, monkeypatch):
@@ -82,8 +82,8 @@ def test_program_shapes_stand_beside_their_limits(study, fake_card, monkeypatch)
     assert (study.results / "rtx3090/builtin/program_shapes.csv").is_file()
     # cuBLAS takes 2 us. On this card 1.16 MB take 1.24 us, longer than the arithmetic's 1.12.
     page = Report(study).page("program_shapes")
-    assert passages(page, "`wide`", "400x500x100 nt", "0.20", "0.62", "32.4%")
-    assert passages(page, "`auto`", "1 of 2", "0.20", "0.62", "`wide`")
+    assert passages(page, "`wide`", "400x500x100 nt", "0.20", "0.62")
+    assert passages(page, "`auto`", "1 of 2", "0.20", "`wide`")
 
 
 def test_a_gram_matrix_is_timed_on_one_buffer_and_complex64_by_its_8_mnk(

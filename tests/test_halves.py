@@ -187,7 +187,7 @@ def test_a_run_gives_each_type_its_rows_and_the_report_its_page(ladders):
         ("bfloat16", 64),
         ("bfloat16", 128),
     }
-    assert not any(climb.speeds.stale_kernels for climb in report["halves"].climbs)
+    assert "stale" not in report.page("bf16")
     assert passages(report.page("bf16"), "`bf16_mma`", "1.00")
     assert "bf16_mma" not in report.section("across")
 
@@ -212,9 +212,8 @@ def test_a_small_gain_counts_only_if_intervals_taken_in_turns_do_not_meet(
         below_code_hash=below_hash or high.below.code_hash,
     )
     publish(ladders.results / "rtx3090", [StagedRows(runs=[RUN], rows=[*rows, turns])])
-    (climb,) = Report(ladders)["halves"].climbs
-    assert climb.speeds.headline.gains[high.name].verdict == verdict
-    assert climb.never_faster == ([] if verdict == "faster" else [high.name])
+    (line,) = passages(Report(ladders).page("bf16").partition("rung gains")[2], f"`{high.name}`")
+    assert ("level" in line) == (verdict == "level")
 
 
 def test_the_finding_names_its_card_if_the_leading_one_has_no_halves(ladders):
@@ -225,11 +224,11 @@ def test_the_finding_names_its_card_if_the_leading_one_has_no_halves(ladders):
     assert passages(findings, "T4", "size 4096") and passages(findings, "bfloat16", "L4")
 
 
-def test_unaligned_rows_do_not_flatter_the_mean(ladders):
-    ratios = {1024: 0.5, 4096: 2.0, 4095: 8.0}
+def test_unaligned_rows_do_not_flatter_the_median(ladders):
+    ratios = {1024: 0.5, 4096: 1.1, 4095: 8.0}
     rows = [timing("auto", n, dtype="bfloat16", vs_baseline=x) for n, x in ratios.items()]
     publish(ladders.results / "rtx3090", [StagedRows(runs=[RUN], rows=rows)])
-    assert passages(Report(ladders).page("bf16"), "Geometric mean", "1.00")
+    assert passages(Report(ladders).page("bf16"), "`auto`", "1.64", "1.10", "0.50")
 
 
 def test_a_kernel_on_tensor_cores_is_not_told_to_shrink_its_tiles():

@@ -11,7 +11,7 @@ from whole_steps import add_to_auto, on_the_cpu, only, run_job
 from gemm_ladder.study.experiments.training import MODES, PROGRAMS, ProgramStep
 from gemm_ladder.study.plan.params import TrainParams
 from gemm_ladder.study.plan.plan import make_plan
-from gemm_ladder.study.report.figures.curves import plot_programs
+from gemm_ladder.study.report.figures.programs import plot_programs
 from gemm_ladder.study.report.style import look_of
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -163,7 +163,9 @@ def test_the_report_shows_each_program_and_their_geometric_mean(study, fake_card
     store(study, {"knn": 0.5, "vit": 8}, failed=["lora"])
     report = Report(study)
     page = report.page("programs")
-    assert passages(page, "`vit`", 60, "8.00", "1.25", "3.00", "2.0e-07", "5.0e-04", "`attention`")
+    assert passages(
+        page, "`vit`", 60, "8.00", "1.25", "3.00", "2.67", "2.0e-07", "5.0e-04", "`attention`"
+    )
     assert passages(page, "Geometric mean", "2.00", "1.25", "3.00")
     assert passages(page, "`lora`", "`missing_tool`", "no peft")
     assert "stale" not in page

@@ -12,7 +12,7 @@ from studies import add_kernel
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.experiments.inputs import FamilyTiming
-from gemm_ladder.study.jobs.report import aggregate_results, plot_figures, render_pages
+from gemm_ladder.study.jobs.report import plot_figures, render_pages
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.rows import Ceiling
@@ -25,12 +25,10 @@ def report(study):
         add_kernel(study, name, rung)
 
     def render(page="ANALYSIS.md", figures=False):
-        tables, folder = study.root / "tables", study.root / "report"
-        tables.mkdir(exist_ok=True)
-        aggregate_results(tables)
-        render_pages(tables, folder)
+        folder = study.root / "report"
+        render_pages(folder)
         if figures:
-            plot_figures(tables, folder / "figures")
+            plot_figures(folder / "figures")
         return (folder / page).read_text()
 
     return render
@@ -57,8 +55,6 @@ def store(study, gpu="rtx3090", size=4096, run=RUN, **gflops):
 def test_the_findings_change_with_the_data(study, report, third, best, step, unhelpful):
     store(study, first=1000, second=3000, third=third, cublas=20_000)
     found = Report(study)
-    gains = found["lead_card"].headline.unhelpful
-    assert {gain.kernel: gain.verdict for gain in gains} == unhelpful
     assert passages(found.section("findings"), *best)
     assert passages(found.section("findings"), *step, *unhelpful, *unhelpful.values())
 
@@ -78,13 +74,10 @@ def test_no_headline_hides_that_the_top_rung_uses_tensor_cores(study, report):
     findings, section = found.section("findings"), found.page("tensor")
     assert passages(findings, "`third`", "3.00", "Tensor cores")
     assert passages(findings, "`second`", "90.0%")
-    (tensor,) = found["tensor_kernels"]
-    assert tensor.cards_with("none") == ["RTX 4090", "RTX 3090", "RTX 4050 Laptop"]
-    assert (tensor.slower_families, tensor.less_accurate_families) == (["hard"], {"easy": 2})
-    assert passages(section, *tensor.cards_with("none"))
-    assert passages(section, "`hard`", "1.50", "`second`") and passages(section, "`easy`", "2.00")
+    assert passages(section, "`hard`", "0.60", "2.0e-07 (3.0e-07)")
+    assert passages(findings, "`easy`", "2.00") and passages(findings, "`hard`", "0.60")
     assert "<!-- 60.0 (300% *) -->" in (study.root / "report/figures/ladder.svg").read_text()
-    assert passages(found.page("tensor"), "RTX 3090", 71, 35.6, 0.66, "none")
+    assert passages(found.page("tensor"), "RTX 3090", 71, 35.6, 0.66)
 
 
 def test_an_inexact_kernel_is_never_shown_without_its_error(study, report):
@@ -110,7 +103,7 @@ def test_a_gain_across_an_untimed_rung_says_what_it_is_over(study, report):
 
 def test_a_baseline_that_ran_slower_beside_the_best_rung_is_not_hidden(study, report):
     store(study, third=60_000, cublas=20_000)
-    assert Report(study)["lead_card"].headline.shifted_shares == {}
+    assert "another speed" not in Report(study).section("findings")
     publish(
         study.results / "rtx3090", [StagedRows(rows=[timing("cublas", 4096, 1, gflops=21_000)])]
     )

@@ -35,7 +35,7 @@ def test_a_users_kernel_is_diagnosed_on_every_card(study):
     profile(study, "rtx3090", HEALTHY)
     profile(study, "t4", HEALTHY | {m.LOCAL_SECTORS: 40e6, m.L1: 95})
     report = Report(study)
-    faults = {p.gpu: p.longest.diagnosis.faults for p in report["diagnosed_profiles"]}
+    faults = {p.card.gpu: p.longest.diagnosis.faults for p in report["diagnosed_profiles"]}
     assert faults["rtx3090"] == [] and [fault.kind for fault in faults["t4"]] == [Kind.SPILLS]
     healthy, spoiled = report.page("diagnoses").split("T4")
     assert (summary := escape(faults["t4"][0].summary)) in spoiled and summary not in healthy

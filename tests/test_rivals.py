@@ -9,7 +9,6 @@ from rows import RUN, timing
 from studies import REPOSITORY, RTX3090, add_kernel, snakemake, statuses
 
 from gemm_ladder import load_results
-from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -60,21 +59,6 @@ def test_the_report_says_where_a_rival_is_ahead(with_rivals, theirs, is_ahead):
         timing("triton_fp32", 256, status="unsupported"),
     ]
     publish(with_rivals.results / "rtx3090", [StagedRows(runs=[RUN], rows=rows)])
-    report = Report(with_rivals)
-    (race,), section = report["races"], report.page("rivals")
-    assert [(each.kernel, each.row.m) for each in race.defeats] == [("cublaslt", 256)] * is_ahead
-    assert race.our_lead("cublaslt") == pytest.approx((2 * 1000 / theirs) ** 0.5)
-    assert passages(section, 256, "4.0e-07", "unsupported")
-    assert bool(passages(section, 256, "cublaslt", f"{theirs / 1000:.2f}")) == is_ahead
-
-
-@pytest.mark.parametrize(("is_stale", "ours"), [(False, "auto"), (True, "mine")])
-def test_rivals_are_held_against_our_code_as_it_stands(with_rivals, is_stale, ours):
-    with (with_rivals.kernels / "mine.yaml").open("a") as description:
-        description.write("auto: true\n")
-    hashes = {name: kernel.code_hash for name, kernel in load_kernels(with_rivals).items()}
-    hashes |= {"auto": "older"} if is_stale else {}
-    rows = [timing(name, 128, code_hash=hashes[name]) for name in ("auto", "mine", "cublaslt")]
-    publish(with_rivals.results / "rtx3090", [StagedRows(runs=[RUN], rows=rows)])
-    (race,) = Report(with_rivals)["races"]
-    assert [heat.ours.kernel for heat in race.heats] == [ours]
+    page = Report(with_rivals).page("rivals")
+    (line,) = passages(page, 256, "4.0e-07", "unsupported")
+    assert (f"**{theirs / 1000:.2f}**" in line, "**1.00**" in line) == (is_ahead, not is_ahead)

@@ -12,8 +12,6 @@ from whole_steps import add_to_auto, on_the_cpu, only, run_job
 
 from gemm_ladder.study.experiments.training import MODELS, MODES, HandedBack, Training, TrainingLoss
 from gemm_ladder.study.plan.plan import make_plan
-from gemm_ladder.study.report.figures.curves import plot_training_loss
-from gemm_ladder.study.report.style import look_of
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.winners import attention_hash
@@ -182,11 +180,9 @@ def test_the_report_shows_each_model_and_turns_stale_with_the_kernels(study, fak
     section = report.page("training")
     assert passages(section, "`mlp`", 60, "2.00", "3.00", "1.0e-07", "2.0e-07", "3.0e-07", "1.05")
     assert passages(section, "`big`", "`out_of_memory`")
-    assert passages(section, "2.0e-05", "4.0e-05", "6.0e-05")
+    assert all(passages(section, "0.5", far) for far in ("2.0e-05", "4.0e-05", "6.0e-05"))
     assert passages(section, "`bmm`", "10 (9 to 14)", "12.5 (9 to 14)", "+2.5")
     assert "stale" not in section
-    of_loss, _ = plot_training_loss(report.results, look_of(report.results)).axes
-    assert [list(line.get_ydata()) for line in of_loss.lines] == [[1, 0.5]] * 3
 
     with (study.kernels / "mine.cu").open("a") as source:
         source.write("constexpr int changed = 1;\n")

@@ -18,7 +18,7 @@ from gemm_ladder.core.describe.tuning import Setting, parse_setting
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.study.jobs import publish_results, tune_kernel
-from gemm_ladder.study.jobs.report import aggregate_results, render_pages
+from gemm_ladder.study.jobs.report import render_pages
 from gemm_ladder.study.plan.params import TuneParams
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.rows import Trial
@@ -206,28 +206,22 @@ def test_a_family_has_a_winner_for_each_tuned_shape_and_the_model_for_others(stu
 
 def test_the_report_has_the_gain_and_the_loss_with_another_cards_winner(study, tune, monkeypatch):
     def report(page="tuning.md"):
-        (tables := study.root / "tables").mkdir(exist_ok=True)
-        aggregate_results(tables)
-        render_pages(tables, study.root / "report")
+        render_pages(study.root / "report")
         return (study.root / "report" / page).read_text()
 
     add_tunable(study, "{card_likes: [1, 2]}")
     path = study.kernels / "mine.yaml"
     monkeypatch.setenv("FAKE_LIKES", "0.25")
-    tune(tune_seconds=1e-9)
-    assert "unfinished" in report()
     tune()
-    assert "unfinished" not in report()
-    assert "| card\\_likes=2 | 1.50 \u00d7 at 64 |" in report()
-    assert "another card's winners" not in report()
+    assert "| card\\_likes=2 | 1.50 \u00d7 |  |" in report()
 
     monkeypatch.setenv("FAKE_LIKES", "-0.1")
     monkeypatch.setenv("FAKE_CARD", "NVIDIA GeForce RTX 4090")
     tune()
     swaps = [line for line in report().splitlines() if line.count("RTX") == 2 and "`mine`" in line]
     assert [line.split("|")[-2].strip() for line in swaps] == [
-        "0.67 \u00d7 at 64",
-        "0.80 \u00d7 at 64",
+        "RTX 4090: 0.67 \u00d7",
+        "RTX 3090: 0.80 \u00d7",
     ]
 
     path.write_text(path.read_text().replace("fault: 0", "fault: 0\n  more: 1"))
@@ -260,5 +254,5 @@ def test_the_rule_tunes_and_the_next_run_times_the_winner(study):
     assert list(rows.gflops) == pytest.approx([1200, 1200])
     assert rows.choice["auto"] == "mine"
     shapes, timings = ((study.root / f"report/{p}.md").read_text() for p in ("shapes", "timings"))
-    assert "| `auto` | 2 | 0 | 0 | 2 | 0.06 \u00d7 |" in shapes
+    assert "| `auto` | float32 | 2 | 0 | 0 | 2 | 0.06 \u00d7 |" in shapes
     assert "| none |" in timings  # of stale kernels

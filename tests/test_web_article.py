@@ -9,7 +9,7 @@ from studies import REPOSITORY
 
 from gemm_ladder.study.report.contents import pages
 from gemm_ladder.study.report.pages.templates import escape
-from gemm_ladder.study.report.results import aggregate, read_results
+from gemm_ladder.study.report.results import read_results
 from gemm_ladder.study.report.web.article import read_article
 from gemm_ladder.study.report.web.attachments import MOST_CHARACTERS, Attachments
 
@@ -96,9 +96,8 @@ def test_the_committed_page_keeps_the_licence_of_its_chart_library():
 
 
 @pytest.fixture
-def attachments(study, tmp_path_factory):
-    aggregate(study, tables := tmp_path_factory.mktemp("tables"))
-    return Attachments(read_results(study, tables))
+def attachments(study):
+    return Attachments(read_results(study))
 
 
 def test_nothing_from_outside_the_studys_folders_is_put_into_the_page(study, attachments):

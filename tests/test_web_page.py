@@ -17,13 +17,11 @@ from studies import REPOSITORY, add_kernel, copy_study
 from gemm_ladder import load_results
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.study.diagnose import metrics
 from gemm_ladder.study.experiments.limits import PowerTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming
-from gemm_ladder.study.jobs.report import aggregate_results, render_pages, render_web_page
+from gemm_ladder.study.jobs.report import render_pages, render_web_page
 from gemm_ladder.study.report.contents import figures
 from gemm_ladder.study.results.publish import publish
-from gemm_ladder.study.results.rows import Counter
 from gemm_ladder.study.results.staged import StagedRows
 
 pytestmark = pytest.mark.xdist_group("browser")
@@ -70,16 +68,14 @@ OWN_PAGE = """# A page
 
 def render(study):
     """With a drawing of one line in place of each figure."""
-    tables, report = study.root / "tables", study.root / "report"
+    report = study.root / "report"
     drawing = f'<svg xmlns="http://www.w3.org/2000/svg"><text>{escape(CARD)} \'</text></svg>'
-    for folder in (tables, report / "figures"):
-        folder.mkdir(exist_ok=True)
+    (report / "figures").mkdir(exist_ok=True)
     for name in figures(study):
         (report / "figures" / f"{name}.svg").write_text(drawing)
     with chdir(study.root):
-        aggregate_results(tables)
-        render_pages(tables, report)
-        render_web_page(tables, report / "index.html")
+        render_pages(report)
+        render_web_page(report / "index.html")
     return report / "index.html"
 
 
@@ -104,17 +100,10 @@ def invented_parcel(study):
         row(GONE, 4096, 9000),
         row("cublas", 4096, 70_000, dtype="bfloat16"),
     ]
-    call = timings[0].model_dump(include=set(Counter.model_fields))
-    stalls = dict.fromkeys(metrics.STALLS, 0) | {"selected": 1, "barrier": 3}
-    counters = {metrics.FMA: 61.25} | {metrics.STALLS[name]: n for name, n in stalls.items()}
     rows = [
         *timings,
         RandomTiming(**row("first", 777, 432.1).model_dump()),
         *(window(1, 301.5), window(2, 349.25), window(3, 369.25)),
-        *(
-            Counter(**call, launch=0, launch_name="<b>launch", metric=name, value=value)
-            for name, value in counters.items()
-        ),
     ]
     return StagedRows(runs=[run], rows=rows)
 
@@ -163,15 +152,10 @@ def test_hovering_gives_the_stored_value_in_every_chart(visit, invented_page):
     reader = visit(invented_page)
     for chart, kernel, index, line in [
         ("ladder", "first", 0, "TFLOP/s: 1.23"),
-        ("gains", "second", 0, "Speed over the timed rung below: 4.86"),
         ("speed_by_size", "first", 0, "TFLOP/s: 0.321"),
-        ("other_shapes", "first", 0, "Speed over cuBLAS's: 0.00385"),
         ("random_shapes", "first", 0, "M x N x K: 777"),
         ("speed_and_error", "rough", 0, "Relative error: 3e-4"),
         ("power", "first", 1, "Power, W: 349"),
-        ("energy", "first", 0, "GFLOP per joule: 2"),
-        ("unit_use", "first", 0, "% of the unit's own peak: 61.3"),
-        ("stalls", "first", 1, "% of a warp's time: 75"),
     ]:
         assert line in reader.hover(chart, kernel, index=index), chart
 

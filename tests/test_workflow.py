@@ -179,7 +179,7 @@ class TestAfterAFirstRun:
 
     def test_empty_and_cut_files_under_build_are_made_again(self, measured):
         report, build = contents(measured.root / "report"), measured.root / "build"
-        emptied = ("rendered.sha256", "tables/timings.csv", "report/timings.md")
+        emptied = ("rendered.sha256", "report/timings.md")
         for name in (*emptied, "record.sha256", "params/TimeParams.rtx3090.timings.slow.json"):
             (build / name).write_text("")
         staged = build / "rtx3090/ceilings.json"
@@ -298,7 +298,7 @@ def test_the_report_waits_for_every_card_that_is_compiled_for(study):
         path.unlink()
     snakemake(study, "report/hardware.md", "compile_all")
     # Cards share a column when they have the same figures.
-    table = r"\| H100 SXM, H200 \|\n.*\n\| `mine` \| \d+, \d+% \|\n"
+    table = r"\| H100 SXM, H200 \|\n.*\n\| `mine` \| mine \| \d+, \d+% \|\n"
     assert re.search(table, Path("report/hardware.md").read_text())
 
 

@@ -20,10 +20,9 @@ def take_over(jobs, module="", *words):
     from gemm_ladder.study.report.contents import figures
     from gemm_ladder.study.results.fingerprint import FINGERPRINT
 
-    tables, target = map(Path, words)
-    names = figures(find_study())
+    (target,), names = map(Path, words), figures(find_study())
     outputs = [target / f"{name}.svg" for name in names] if module == FIGURES else [target]
-    sources = b"".join(path.read_bytes() for path in (FINGERPRINT, *sorted(tables.rglob("*.csv"))))
+    sources = FINGERPRINT.read_bytes()
     for path in outputs:
         write_atomically(path, hashlib.sha256(sources).hexdigest())
     os._exit(0)

@@ -2,25 +2,15 @@ from gemm_ladder.study.report import contents
 from gemm_ladder.study.report.pages.readme import around_the_table
 from gemm_ladder.study.results.fingerprint import note_rendered
 
-REPORTING_CODE = code("study/jobs/report.py", "study/report/**/*.py", "study/results/*.py", "core/describe/*.py", "study/experiments/*.py", "study/diagnose/*.py", "study/importing/*.py", "study/tune/search.py")
+REPORTING_CODE = code("study/jobs/report.py", "study/report/**/*.py", "study/results/*.py", "core/describe/*.py", "study/experiments/*.py", "study/diagnose/*.py", "study/importing/*.py")
 
 
 _PAGES = expand("report/{page}", page=contents.pages(study))
 _FIGURES = expand("report/figures/{figure}.svg", figure=contents.figures(study))
 
 
-# Joins the tables of every measured card, and marks the rows whose kernel has changed since.
-rule aggregate_results:
-    input:
-        FINGERPRINT,
-        REPORTING_CODE,
-        lambda wildcards: expand(rules.publish_results.output, gpu=whole_plan().cards(goals())),
-    output:
-        expand("build/tables/{table}.csv", table=[model.table for model in contents.TABLES]),
-    message:
-        "Aggregating the results"
-    shell:
-        "{JOB}.report:aggregate_results build/tables"
+# The report reads results/ itself, so it waits until every card's new rows are stored there.
+_PUBLISHED = lambda wildcards: expand(rules.publish_results.output, gpu=whole_plan().cards(goals()))
 
 
 # Draws the report's figures, as drafts under build/.
@@ -28,13 +18,13 @@ rule plot_figures:
     input:
         FINGERPRINT,
         REPORTING_CODE,
-        rules.aggregate_results.output,
+        _PUBLISHED,
     output:
         expand("build/{path}", path=_FIGURES),
     message:
         "Drawing the figures"
     shell:
-        "{JOB}.report:plot_figures build/tables build/report/figures"
+        "{JOB}.report:plot_figures build/report/figures"
 
 
 # Words the findings, as drafts under build/.
@@ -42,13 +32,13 @@ rule render_pages:
     input:
         FINGERPRINT,
         REPORTING_CODE,
-        rules.aggregate_results.output,
+        _PUBLISHED,
     output:
         expand("build/{path}", path=_PAGES),
     message:
         "Rendering the report"
     shell:
-        "{JOB}.report:render_pages build/tables build/report"
+        "{JOB}.report:render_pages build/report"
 
 
 # Puts the drafts in place once all are made. `update` keeps Snakemake from deleting the old files.
@@ -71,14 +61,13 @@ rule render_web_page:
         FINGERPRINT,
         code("study/report/web/*.*"),
         study.files("docs/*.md"),
-        rules.aggregate_results.output,
         rules.place_report.output,
     output:
         update("report/index.html"),
     message:
         "Rendering the web page"
     shell:
-        "{JOB}.report:render_web_page build/tables {output:q}"
+        "{JOB}.report:render_web_page {output:q}"
 
 
 # Rewrites the headline table of README.md. That file is no output, or Snakemake could delete it.

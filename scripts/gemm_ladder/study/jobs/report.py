@@ -2,30 +2,24 @@
 
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study, find_study
 from gemm_ladder.study.report import contents
-from gemm_ladder.study.report.analysis import headline, programs, speed, tensor
 from gemm_ladder.study.report.pages import templates
 from gemm_ladder.study.report.pages.links import with_linked_files
 from gemm_ladder.study.report.pages.readme import README, around_the_table
-from gemm_ladder.study.report.results import aggregate, read_results
+from gemm_ladder.study.report.results import read_results
 
 
-def aggregate_results(tables: str) -> None:
-    aggregate(find_study(), Path(tables))
-
-
-def plot_figures(tables: str, folder: str) -> None:
+def plot_figures(folder: str) -> None:
     from matplotlib.figure import Figure
 
     from gemm_ladder.study.report.style import house_style, look_of, to_svg
 
-    results = read_results(find_study(), Path(tables))
+    results = read_results(find_study())
     look = look_of(results)
     with house_style():
         for name, plot in contents.figures(results.study).items():
@@ -34,8 +28,8 @@ def plot_figures(tables: str, folder: str) -> None:
             write_atomically(Path(folder, f"{name}.svg"), to_svg(figure))
 
 
-def render_pages(tables: str, folder: str) -> None:
-    results = read_results(find_study(), Path(tables))
+def render_pages(folder: str) -> None:
+    results = read_results(find_study())
     pages, linked = with_linked_files(results.study, templates.render_pages(results))
     for place, files in ((folder, pages), ("report", linked)):
         for name, text in files.items():
@@ -48,10 +42,10 @@ def place_report(drafts: str, *files: str) -> None:
         write_atomically(path, (drafts / path).read_bytes())
 
 
-def render_web_page(tables: str, page: str) -> None:
+def render_web_page(page: str) -> None:
     from gemm_ladder.study.report.web.page import web_page
 
-    results, path = read_results(find_study(), Path(tables)), Path(page)
+    results, path = read_results(find_study()), Path(page)
     write_atomically(path, web_page(results, path.parent, contents.pages(results.study)))
 
 
@@ -66,14 +60,8 @@ def readme() -> None:
 
 
 def headline_table(study: Study) -> str:
-    # Not from build/tables, whose rule waits for this machine's card to be measured.
-    with TemporaryDirectory() as tables:
-        aggregate(study, Path(tables))
-        results = read_results(study, Path(tables))
+    results = read_results(study)
     if (card := load_settings(study, {}).readme_card) and card not in results.cards:
         raise unknown("readme_card", card, results.cards)
-    results = replace(results, named_card=card)
-    names = templates.common_names(results)
-    for analysis in (speed, headline, programs, tensor):
-        names |= analysis.findings(results)
+    names = templates.gather_findings(replace(results, named_card=card))
     return templates.render(study, "parts/readme_table.md", names)

@@ -17,7 +17,7 @@ from gemm_ladder.study.migrate.copies import FIRST_RULES, MANIFEST, drop_copies
 from gemm_ladder.study.migrate.hashes import rewrite_hashes
 from gemm_ladder.study.migrate.names import rename_clashes
 from gemm_ladder.study.report.pages.templates import render_pages
-from gemm_ladder.study.report.results import aggregate, read_results
+from gemm_ladder.study.report.results import read_results
 
 PARTS = (
     *("Snakefile", "workflow", "report/templates", "kernels", "docs", "config", "results"),
@@ -86,8 +86,7 @@ def _unfit(files: Files, edited: list[str]) -> list[str]:
         trial = Study(Path(folder))
         _write(trial.root, {name: files[name] for name in files.keys() - templates})
         try:
-            aggregate(trial, trial.root)
-            render_pages(results := read_results(trial, trial.root))
+            render_pages(results := read_results(trial))
         except StudyError:
             return []
         for name in templates:

@@ -20,11 +20,8 @@ from typing import Any, NamedTuple
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import read_text
 from gemm_ladder.core.folders import Study, shown
-from gemm_ladder.study.experiments import CARD_TABLES
-from gemm_ladder.study.results.rows import PublishedRate, Row
 
 HERE = Path(__file__).parent
-TABLES: tuple[type[Row], ...] = (*CARD_TABLES, PublishedRate)
 MAIN_PAGE = "ANALYSIS.md"
 UNNUMBERED_PLACE = 80  # after the study's own findings, and before what was measured
 

@@ -1,11 +1,14 @@
-"""Everything that the report may know: the aggregated tables, and the files that describe them."""
+"""Everything that the report may know: the stored rows, and the files that describe them."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
@@ -14,17 +17,24 @@ from gemm_ladder.core.describe.cards import PUBLISHED, Datasheet, load_datasheet
 from gemm_ladder.core.describe.documents import Document, read_document
 from gemm_ladder.core.describe.kernels import BASELINE, OUR_FOLDERS, Kernel, load_kernels
 from gemm_ladder.core.describe.precisions import FP32, PRECISIONS, Precision
-from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study
 from gemm_ladder.study.experiments import CARD_TABLES
+from gemm_ladder.study.experiments.programs import ProgramTiming
+from gemm_ladder.study.experiments.training import ProgramStep
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.report.contents import TABLES
-from gemm_ladder.study.results.frames import column_types, read_frame
+from gemm_ladder.study.results.frames import read_frame
 from gemm_ladder.study.results.own_tables import own_model, read_own_table
 from gemm_ladder.study.results.rows import Ceiling, PublishedRate, Row, Status, Timing
 from gemm_ladder.study.results.runs import Run, card_folders, merged_runs, read_runs
-from gemm_ladder.study.results.tables import table_path
+from gemm_ladder.study.results.tables import read_table
 from gemm_ladder.study.results.winners import staleness, tuned_for
+
+HEADLINE_TABLES = (ProgramStep, ProgramTiming)  # what the headline has beyond the main job's rows
+SITTING_SECONDS = 24 * 3600  # cards of one kind that were measured so close count as one study's
+
+
+class Summary(SimpleNamespace):
+    """A stored row, or what was found about one thing, under the names that its template uses."""
 
 
 class Series(Document):
@@ -68,7 +78,7 @@ class CardInfo:
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, so that an analysis can be cached
 class Results:
-    tables: dict[type[Row], pd.DataFrame]
+    stored: dict[type[Row], list[Summary]]  # of every card
     on_ladders: dict[str, Kernel]  # as described: all but the basics
     basics: dict[str, Kernel]
     tuned: dict[str, dict[str, Kernel]]  # as they run on each card that has a folder
@@ -102,12 +112,12 @@ class Results:
 
     @cached_property
     def last_measured(self) -> dict[str, float]:
-        """By card: a number that is larger for a later timing. Those that were sent in go first."""
-        timings = self.tables[Timing]
-        times = pd.to_datetime(timings["measured_at"], utc=True, format="ISO8601")
-        merged = [run for gpu in self.cards for run in merged_runs(self.folder / gpu)]
-        times = times.mask(timings["run_id"].isin(merged), pd.Timestamp(0, tz="UTC"))
-        return dict(times.groupby(timings["gpu"]).max().rank(method="dense").items())  # type: ignore[arg-type]
+        """By card, the timestamp of its last timing. Those that were sent in count as oldest."""
+        merged = {run for gpu in self.cards for run in merged_runs(self.folder / gpu)}
+        return {
+            gpu: max(0 if row.run_id in merged else row.measured_at.timestamp() for row in rows)
+            for gpu, rows in grouped(self.stored[Timing], lambda row: row.gpu).items()
+        }
 
     @cached_property
     def shown(self) -> list[CardInfo]:
@@ -117,12 +127,12 @@ class Results:
         run of a few kernels takes over nothing. Of another model it is the card with most rungs.
         """
         rungs = {name: k for name, k in self.on_ladders.items() if k.description.rung is not None}
-        rows = self.tables[Timing][self.tables[Timing]["kernel"].isin(rungs)]
-        timed = rows[rows["status"] == Status.OK].groupby("gpu")["kernel"].nunique()
-        tried, last = set(zip(rows["gpu"], rows["kernel"], strict=True)), self.last_measured
+        rows = [row for row in self.stored[Timing] if row.kernel in rungs]
+        timed = Counter(gpu for gpu, _ in {(row.gpu, row.kernel) for row in ok(rows)})
+        tried, last = {(row.gpu, row.kernel) for row in rows}, self.last_measured
 
         def by_rungs(card: CardInfo) -> tuple[float, ...]:
-            return -timed.get(card.gpu, 0), -last.get(card.gpu, 0), not card.runs
+            return -timed[card.gpu], -last.get(card.gpu, 0), not card.runs
 
         def by_right_to_lead(card: CardInfo) -> tuple[float, ...]:
             gpu, facts = card.gpu, card.facts
@@ -130,17 +140,27 @@ class Results:
             lacks = sum(k.precision == FP32 and (not facts or k.runs_on(facts.sm)) for k in untried)
             if gpu not in timed:
                 return 2, -last.get(gpu, 0)
-            return gpu != self.named_card, lacks, -last[gpu]
+            return gpu != self.named_card, lacks, self._has_a_fuller_sibling(card), -last[gpu]
 
         ranked = sorted(self.cards.values(), key=by_rungs)
         lead = sorted(ranked, key=by_right_to_lead)[:1]
         return [cards[0] for cards in grouped(lead + ranked, lambda card: card.model).values()]
 
-    def rows(self, model: type[Row]) -> pd.DataFrame:
+    def _has_a_fuller_sibling(self, card: CardInfo) -> bool:
+        """One of its architecture and label, measured with it, has more of the headline."""
+        tables = [{row.card for row in ok(self.stored[model])} for model in HEADLINE_TABLES]
+        return any(
+            (other.label, other.facts.sm) == (card.label, card.facts.sm)
+            and self.last_measured.get(other.gpu, 0)
+            > self.last_measured[card.gpu] - SITTING_SECONDS
+            and sum(other in cards for cards in tables) > sum(card in cards for cards in tables)
+            for other in self.cards.values()
+            if other.facts and card.facts
+        )
+
+    def rows(self, model: type[Row]) -> list[Summary]:
         """The table's rows of the shown cards, in their order."""
-        table = self.tables[model]
-        places = table["gpu"].map({card.gpu: place for place, card in enumerate(self.shown)})
-        return table.loc[places.dropna().sort_values(kind="stable").index]
+        return [row for card in self.shown for row in self.stored[model] if row.card is card]
 
     def is_from_elsewhere(self, kernel: str) -> bool:
         """It has rows, which came with someone's folder of results, and no source in this study."""
@@ -168,8 +188,11 @@ class Results:
 
     def table(self, name: str) -> pd.DataFrame:
         """The rows of every results/<gpu>/<name>.csv, with `gpu`, `card` and `stale`."""
-        known = {model.table: model for model in CARD_TABLES}
-        frame = self.tables[known[name]] if name in known else self._own_table(name)
+        if model := next((model for model in CARD_TABLES if model.table == name), None):
+            frame = read_frame(card_folders(self.folder), model, staleness())
+            frame = frame[["gpu", *model.model_fields, "stale"]]
+        else:
+            frame = self._own_table(name)
         return frame.assign(card=[self.cards[gpu].title for gpu in frame["gpu"]])
 
     def _own_table(self, name: str) -> pd.DataFrame:
@@ -187,20 +210,13 @@ class Results:
 
     def ceilings(self, card: CardInfo) -> dict[str, Any]:
         """The card's rows that have a value, by the ceiling's name."""
-        table = self.tables[Ceiling]
-        rows = table[(table["gpu"] == card.gpu) & (table["status"] == Status.OK)]
-        return dict(zip(rows["ceiling"], rows.itertuples(), strict=True))
-
-    @property
-    def models(self) -> list[CardInfo]:
-        """One for each datasheet."""
-        return [card for card in self.cards.values() if card.datasheet and not card.label]
+        return {row.ceiling: row for row in ok(self.stored[Ceiling]) if row.card is card}
 
     @cached_property
     def rungs(self) -> list[str]:
         return [name for name, k in self.kernels.items() if k.description.rung is not None]
 
-    @property
+    @cached_property
     def plain_rungs(self) -> list[str]:
         return [name for name in self.rungs if not self.kernels[name].description.tensor_products]
 
@@ -211,40 +227,42 @@ class Results:
         return [name for name in known if name in present] + sorted(present - known.keys())
 
 
-def aggregate(study: Study, folder: Path) -> None:
-    """Write one table of each kind, with `gpu` and `stale` beside the stored columns."""
-    cards = card_folders(study.results)
-    is_stale = staleness()
-    for model in TABLES:
-        sources = [study.results / PUBLISHED] if model is PublishedRate else cards
-        frame = read_frame(sources, model, is_stale)[["gpu", *model.model_fields, "stale"]]
-        write_atomically(table_path(folder, model), frame.to_csv(index=False))
+def ok(rows: Iterable[Summary]) -> list[Summary]:
+    return [row for row in rows if row.status == Status.OK]
 
 
-def read_results(study: Study, folder: Path) -> Results:
-    datasheets, kernels = load_datasheets(study), load_kernels(study)
-    runs = {card.name: read_runs(card) for card in card_folders(study.results)}
-    cards = [
-        CardInfo(gpu, datasheets.get(split_label(gpu)[0]), runs.get(gpu, {}))
+def read_results(study: Study) -> Results:
+    datasheets, kernels, is_stale = load_datasheets(study), load_kernels(study), staleness()
+    folders = card_folders(study.results)
+    runs = {folder.name: read_runs(folder) for folder in folders}
+    cards = {
+        gpu: CardInfo(gpu, datasheets.get(split_label(gpu)[0]), runs.get(gpu, {}))
         for gpu in sorted(datasheets | runs)
-    ]
-    titles = [card.title for card in cards]
-    for card in (card for card in cards if titles.count(card.title) > 1):
+    }
+    titles = [card.title for card in cards.values()]
+    for card in (card for card in cards.values() if titles.count(card.title) > 1):
         card.title = f"{card.model_title} ({card.gpu})"  # no two may have the same
+
+    def read(model: type[Row], places: list[Path]) -> list[Summary]:
+        rows = ((place, row) for place in places for row in read_table(place, model))
+        return [summary_of(row, cards.get(place.name), is_stale(place, row)) for place, row in rows]
+
     sources = study.results / PUBLISHED / "sources.yaml"
     return Results(
-        tables={model: _read(folder, model) for model in TABLES},
+        stored={model: read(model, folders) for model in CARD_TABLES}
+        | {PublishedRate: read(PublishedRate, [sources.parent])},
         on_ladders={name: each for name, each in kernels.items() if not each.is_basic},
         basics={name: each for name, each in kernels.items() if each.is_basic},
         tuned={gpu: tuned_for(study.results / gpu, kernels) for gpu in runs},
-        cards={card.gpu: card for card in cards},
+        cards=cards,
         published=read_document(Publications, sources).series if sources.exists() else {},
         folder=study.results,
     )
 
 
-def _read(folder: Path, model: type[Row]) -> pd.DataFrame:
-    types = column_types(model) | {"gpu": "str", "stale": "bool"}
-    gaps = {column: [""] for column, kind in types.items() if kind == "float64"}
-    path = table_path(folder, model)
-    return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=gaps)
+def summary_of(row: Row, card: CardInfo | None, stale: bool) -> Summary:
+    """Its cells, with NaN for a gap. A product has its `shape` too, and a timing its `problem`."""
+    cells = {column: math.nan if cell is None else cell for column, cell in vars(row).items()}
+    cells |= {name: getattr(row, name) for name in ("shape", "problem") if hasattr(type(row), name)}
+    origin = {"gpu": card and card.gpu, "card": card, "source": type(row), "original": row}
+    return Summary(**cells, **origin, stale=stale)

@@ -4,7 +4,7 @@ import io
 import itertools
 import re
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -41,8 +41,7 @@ OTHER_COLOURS = (
 # They say it again, for print and for colours that are near each other.
 MARKERS = ("v", "^", "<", ">", "s", "D", "o", "P", "p", "h", "d", "8", "*")
 INK = "#222222"
-DASHED: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": "--"}
-PLAIN_NUMBERS = FuncFormatter(lambda value, _: f"{value:,.10g}")
+PLAIN_NUMBERS = FuncFormatter(lambda x, _: f"{x:,.10g}" if 1e-3 <= x < 1e6 else f"{x:.0e}")
 
 WIDTH_INCHES = 10.4
 SVG_DPI = 72
@@ -66,7 +65,9 @@ def look_of(results: Results) -> Look:
 
     Ours choose first, so that a kernel which joins the study changes none of theirs.
     """
-    in_results = {name for table in results.tables.values() for name in table.get("kernel", ())}
+    in_results = {
+        getattr(row, "kernel", BASELINE) for rows in results.stored.values() for row in rows
+    }
     names = results.in_order({*results.on_ladders, *results.basics, *in_results} - {BASELINE})
     colours, markers = dict.fromkeys(names, ""), {}
     for name in sorted(names, key=lambda name: not results.is_shipped(name)):
@@ -126,13 +127,6 @@ def panels(
     return figure, grid[: len(titles)]
 
 
-def titled(title: str, height: float) -> Figure:
-    """An empty figure with one title over all its panels."""
-    figure = Figure(figsize=(WIDTH_INCHES, height), layout="constrained")
-    figure.suptitle(title, x=0.01, ha="left", fontsize=11, fontweight="bold")
-    return figure
-
-
 def marked(text: str, stale: bool) -> str:
     return f"{text} (stale)" if stale else text
 
@@ -141,7 +135,10 @@ def log_scale(axes: Axes, sides: str, **properties: Any) -> None:
     """Makes "x", "y" or "xy" logarithmic with plain numbers, and then sets the properties."""
     for side in sides:
         axes.set(**{f"{side}scale": "log"})
-        ticks = {"major_locator": LogLocator(numticks=8), "minor_locator": NullLocator()}
+        # A short range gets more ticks than the powers of ten, or it might have none.
+        low, high = getattr(axes, f"get_{side}lim")()
+        steps = LogLocator(subs=(1, 2, 3, 5) if high < 30 * low else (1,), numticks=7)
+        ticks = {"major_locator": steps, "minor_locator": NullLocator()}
         getattr(axes, f"{side}axis").set(major_formatter=PLAIN_NUMBERS, **ticks)
     axes.set(**properties)
 
@@ -153,11 +150,6 @@ def key(label: str, color: str = INK, **style: Any) -> Line2D:
 def legend(figure: Figure, keys: Sequence[Artist], across: int, title: str | None = None) -> None:
     if keys:
         figure.legend(handles=keys, loc="outside lower center", ncols=across, title=title)
-
-
-def kernel_legend(figure: Figure, drawn: Collection[str], look: Look) -> None:
-    keys = [key(name, **look.line(name)) for name in look.colours if name in drawn]
-    legend(figure, keys, across=int(figure.get_figwidth() // 1.7))
 
 
 def to_svg(figure: Figure) -> bytes:

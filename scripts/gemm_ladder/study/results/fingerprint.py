@@ -9,7 +9,7 @@ from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study
 
 FINGERPRINT = Path("build/record.sha256")
-DRAFTS = ("build/tables", "build/report")
+DRAFTS = "build/report"
 RENDERED = Path("build/rendered.sha256")  # of what the last call left
 
 
@@ -32,12 +32,11 @@ def drop_drafts_if_edited(study: Study) -> None:
     """A page that git, an editor or a full disk has changed looks new, but must be made again."""
     noted = study.root / RENDERED
     if not noted.is_file() or noted.read_bytes() != _rendered(study):
-        for folder in DRAFTS:
-            shutil.rmtree(study.root / folder, ignore_errors=True)
+        shutil.rmtree(study.root / DRAFTS, ignore_errors=True)
 
 
 def _rendered(study: Study) -> bytes:
-    return _digest(study.root / folder for folder in (*DRAFTS, "report"))
+    return _digest(study.root / folder for folder in (DRAFTS, "report"))
 
 
 def _digest(places: Iterable[Path]) -> bytes:

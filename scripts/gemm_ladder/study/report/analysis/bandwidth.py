@@ -1,20 +1,28 @@
 """The bandwidth experiment: what speed follows from DRAM's, between cards otherwise alike."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from gemm_ladder.study.experiments.limits import BandwidthTiming
-from gemm_ladder.study.report.analysis import Summary, comparisons
+from gemm_ladder.study.report.analysis import comparisons
 from gemm_ladder.study.report.analysis.comparisons import compare, rows_at, sound_rows, timed_cards
 from gemm_ladder.study.report.analysis.speed import verdict
-from gemm_ladder.study.report.results import CardInfo, Results
+from gemm_ladder.study.report.results import CardInfo, Results, Summary
 from gemm_ladder.study.results.rows import Timing
 
 LEAST_BANDWIDTH_RATIO = 1.2  # so that half of the difference still lies well outside the noise
 
 
 def findings(results: Results) -> dict[str, Any]:
-    return {"twins": find_twins(results), "cold_caches": list(_cold_caches(results))}
+    cold_caches = (  # these need no twin
+        compare(
+            *(
+                rows_at(results, card, comparisons.HALF_HEADLINE, m)
+                for m in (BandwidthTiming, Timing)
+            )
+        )
+        for card in timed_cards(results)
+    )
+    return {"twins": find_twins(results), "cold_over_warm": list(filter(None, cold_caches))}
 
 
 def find_twins(results: Results) -> list[Summary]:
@@ -33,9 +41,8 @@ def _twins(results: Results, narrow: CardInfo, wide: CardInfo) -> Summary | None
     if not is_twin or not (conditions := _conditions(results, narrow, wide)):
         return None
     pair = Summary(kind="twins", narrow=narrow, wide=wide, conditions=conditions)
-    pair.ratio, pair.is_probed, pair.l2_mib = high / low, is_probed, [narrow.l2_mib, wide.l2_mib]
+    pair.ratio, pair.is_probed = high / low, is_probed
     speeds = [speed for each in conditions.values() for speed in each.values()]
-    pair.tuned_apart = list(dict.fromkeys(speed.kernel for speed in speeds if speed.tuned_apart))
 
     # The best gain on the shape that is made to wait for DRAM, by the same code on both.
     controls = (speed for speed in speeds if not speed.row.shape.is_cube and not speed.tuned_apart)
@@ -67,26 +74,10 @@ def _conditions(results: Results, narrow: CardInfo, wide: CardInfo) -> dict[str,
         return compare(*(rows_at(results, card, shape, model) for card in (wide, narrow)))
 
     warm = [(f"{s}, warm L2", speeds) for s in comparisons.STUDY_SIZES if (speeds := at(s, Timing))]
-    shapes = sound_rows(results, wide.gpu, BandwidthTiming)
+    shapes = dict.fromkeys(row.shape for row in sound_rows(results, wide, BandwidthTiming))
     cold = [(f"{s}, cold L2", at(s, BandwidthTiming)) for s in shapes if s.is_cube]
     thin = [(f"Thin: {s}", at(s, BandwidthTiming)) for s in shapes if not s.is_cube]
     return {title: speeds for title, speeds in warm[:1] + cold + thin if speeds}
-
-
-def _cold_caches(results: Results) -> Iterator[Summary]:
-    """What needs no twin: one card with its L2 kept cold."""
-    for card in timed_cards(results):
-        size, shapes = comparisons.HALF_HEADLINE, sound_rows(results, card.gpu, BandwidthTiming)
-        cold, warm = (rows_at(results, card, size, model) for model in (BandwidthTiming, Timing))
-        over_warm = sorted(compare(cold, warm).values(), key=lambda each: each.factor)
-        controls = (row for shape, rows in shapes.items() if not shape.is_cube for row in rows)
-        control = max(controls, key=lambda row: row.gflops, default=None)
-        found = Summary(card=card, over_warm=over_warm, control=control)
-        # Counting each matrix once, which is the least that can have moved.
-        found.control_gbps = control and control.shape.float32_bytes / control.seconds / 1e9
-        found.dram_gbps = _probed_gbps(results, card) or card.facts.dram_gbps
-        if over_warm or control:
-            yield found
 
 
 def _probed_gbps(results: Results, card: CardInfo) -> float | None:

@@ -11,14 +11,14 @@ from typing import Any
 
 from gemm_ladder.core.describe.kernels import BASELINE
 from gemm_ladder.core.describe.shapes import HEADLINE
-from gemm_ladder.study.report.analysis import Summary, comparisons
+from gemm_ladder.study.report.analysis import comparisons
 from gemm_ladder.study.report.analysis.bandwidth import find_twins
 from gemm_ladder.study.report.analysis.claims_by_counters import dram_uses, sortings
 from gemm_ladder.study.report.analysis.comparisons import HALF_HEADLINE, compare, rows_at, rung
-from gemm_ladder.study.report.analysis.power import under_load
-from gemm_ladder.study.report.analysis.sm_shares import smallest_parts
+from gemm_ladder.study.report.analysis.power import long_runs
+from gemm_ladder.study.report.analysis.sm_shares import parts as sm_parts
 from gemm_ladder.study.report.analysis.speed import any_stale, verdict
-from gemm_ladder.study.report.results import CardInfo, Results
+from gemm_ladder.study.report.results import CardInfo, Results, Summary
 
 UNTILED_RUNG = 2
 TILED_RUNGS = (5, 4, 3)  # in registers, and in shared memory alone
@@ -51,12 +51,12 @@ def findings(results: Results) -> dict[str, Any]:
     smaller_narrows_the_gap = best_evidence(
         mobile=gaps(mobile, 1),
         smaller_card=gaps(others, SMALL_SHARE),
-        sm_share=(part.kernels.get(top) for part in smallest_parts(results)),
+        sm_share=(next(sm_parts(results, card), {}).get(top) for card in cards),
     )
     desktop_scales = best_evidence(desktop=(_in_bursts(results, card, top) for card in others))
     mobile_drops = best_evidence(
         mobile=(_in_bursts(results, card, top) for card in mobile),
-        throttled=(_at_its_limit(load, top) for load in under_load(results)),
+        throttled=(_at_its_limit(long_runs(results, card), top) for card in results.shown),
     )
     bandwidth_binds = best_evidence(
         mobile=dram_uses(results, mobile),
@@ -76,7 +76,6 @@ def findings(results: Results) -> dict[str, Any]:
             claim(4, tiling_helps_most),
             claim(5, best_evidence(profiles=sortings(results, cards)), is_about_mobile=False),
         ],
-        "dram_uses_of": lambda some: list(dram_uses(results, some)),
         "mobile_cards": mobile,
         "mobile_models": [c for c in results.cards.values() if c.is_mobile and not c.label],
     }
@@ -119,13 +118,15 @@ def _in_bursts(results: Results, card: CardInfo, top: str) -> Summary | None:
     )
 
 
-def _at_its_limit(load: Summary, top: str) -> Summary | None:
+def _at_its_limit(runs: list[Summary], top: str) -> Summary | None:
     """The claim's best case: only the larger size lasts long enough to be throttled."""
-    bursts = {run.kernel: run.burst_gflops for run in load.runs if run.shape == HALF_HEADLINE}
-    held = [r for r in load.runs if r.shape == HEADLINE and r.is_throttled and r.kernel in bursts]
+    bursts = {run.kernel: run.burst_gflops for run in runs if run.shape == HALF_HEADLINE}
+    held = [
+        r for r in runs if r.shape == HEADLINE and r.throttled_share > 0.5 and r.kernel in bursts
+    ]
     held = [run for run in held if run.kernel in (top, BASELINE)] or held
     factors = {run.kernel: run.gflops / bursts[run.kernel] for run in held}
-    return _scaling(load.card, factors, any_stale(held), should_drop=True) if factors else None
+    return _scaling(held[0].card, factors, any_stale(held), should_drop=True) if held else None
 
 
 def _scaling(card: CardInfo, factors: dict[str, float], stale: bool, should_drop: bool) -> Summary:

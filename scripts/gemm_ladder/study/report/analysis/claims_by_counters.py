@@ -1,31 +1,16 @@
 """The evidence that profiles give on the claims."""
 
-import math
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from gemm_ladder.core.describe.kernels import BASELINE
 from gemm_ladder.study.diagnose.pipes import FULL_PERCENT
-from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.analysis.comparisons import rows_at, study_kernels
 from gemm_ladder.study.report.analysis.diagnoses import Profile, profiles_on
 from gemm_ladder.study.report.analysis.speed import any_stale, verdict
-from gemm_ladder.study.report.results import CardInfo, Results
+from gemm_ladder.study.report.results import CardInfo, Results, Summary
 
 LEAST_SIZE = 1024  # below it a launch is too short to fill any unit
-
-
-def findings(results: Results) -> dict[str, Any]:
-    return {"limits_by_card": {card.gpu: _limits(results, card) for card in results.shown}}
-
-
-def _limits(results: Results, card: CardInfo) -> Summary | None:
-    """How many rungs fill each unit, the commonest first, and the most of DRAM that any uses."""
-    found = _largest(results, card, results.rungs)
-    rungs = dict(Counter(filter(None, (each.longest.limit for each in found))).most_common())
-    dram = (each.longest.busy.get("dram", math.nan) for each in found)
-    return Summary(shape=found[0].shape, rungs=rungs, dram_percent=max(dram)) if rungs else None
 
 
 def dram_uses(results: Results, cards: list[CardInfo]) -> Iterator[Summary]:

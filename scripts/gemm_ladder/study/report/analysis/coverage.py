@@ -1,44 +1,22 @@
 """What the page of timings lists and counts, and the rows that have a flaw or no time."""
 
-from collections import Counter, defaultdict
 from functools import partial
 from typing import Any
 
-from gemm_ladder.core.describe.precisions import FP32
 from gemm_ladder.core.describe.sizes import by_work
 from gemm_ladder.study.experiments import TIMING_TABLES
-from gemm_ladder.study.experiments.sizes import ColdTiming
-from gemm_ladder.study.report.analysis.speed import measured, rows_of
-from gemm_ladder.study.report.results import Results
-from gemm_ladder.study.results.rows import Status, Timing
+from gemm_ladder.study.grouping import grouped
+from gemm_ladder.study.report.analysis.speed import timings
+from gemm_ladder.study.report.results import CardInfo, Results, Summary, ok
+from gemm_ladder.study.results.rows import Status
 
 UNLISTED_TABLES = ("power", "random_shapes")  # they have too many rows
-LISTED_IN_EVERY_TYPE = ("timings", "cold_l2")
 
 
 def findings(results: Results) -> dict[str, Any]:
-    listed = [
-        (model.table, dtype, card)
-        for dtype, view in results.by_type.items()
-        for model in TIMING_TABLES
-        if model.table not in UNLISTED_TABLES
-        and (view is results or model.table in LISTED_IN_EVERY_TYPE)
-        for card in measured(view, model)
-    ]
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for *_, card in listed:
-        count = counts[card.card.gpu]
-        count.update(rows=len(card.rows), timed=len(card.timed), throttled=len(card.throttled))
-    tables = (results.rows(model).query("status == 'ok'") for model in (Timing, ColdTiming))
-    flaws = {(r.gpu, r.kernel, r.detail) for t in tables for r in rows_of(results, t) if r.detail}
-    return {
-        "unlisted_tables": UNLISTED_TABLES,
-        "listed_timings": listed,
-        "listed_counts": counts,
-        "failed_corner_cases": [(results.cards[gpu], *rest) for gpu, *rest in sorted(flaws)],
-        "log_of": partial(log_of, results),
-        "untimed_rows": _gaps(results),
-    }
+    cards = (card for card in results.shown if card.runs or card.gpu in results.last_measured)
+    found = [_of_card(results, card) for card in cards]
+    return {"coverage": found, "log_of": partial(log_of, results)}
 
 
 def log_of(results: Results, row: Any, table: str) -> str:
@@ -53,24 +31,32 @@ def log_of(results: Results, row: Any, table: str) -> str:
     return ""
 
 
-def _gaps(results: Results) -> list[dict[str, Any]]:
-    """Each has the kernels that failed alike, at the same shapes."""
-    gaps: dict[object, dict[str, Any]] = {}
-    for model in TIMING_TABLES:
-        failed = results.rows(model).query("status != 'ok'")
-        order = results.in_order(failed["kernel"])
-        groups: Any = failed.groupby(["gpu", "kernel", "dtype", "status", "detail"])
-        for key, rows in sorted(groups, key=lambda each: (each[0][0], order.index(each[0][1]))):
-            gpu, name, dtype, status, detail = key
-            basic, rung = results.basics.get(name), results.on_ladders.get(name)
-            needs_whole_tiles = rung and rung.precision.half and rung.description.multiple_of
-            if status == Status.UNSUPPORTED and needs_whole_tiles:
-                continue  # by design, and for most shapes: the ladder's own page says so
-            sizes = sorted({row.shape for row in rows_of(results, rows)}, key=by_work)
-            shapes = tuple(str(basic.problem(size) if basic else size) for size in sizes)
-            if dtype != (basic.precision if basic else FP32).dtype:
-                detail = f"{dtype}: {detail}"
-            alike = {"table": model.table, "shapes": shapes, "status": status, "detail": detail}
-            gap = alike | {"card": results.cards[gpu], "kernels": []}
-            gaps.setdefault((gpu, *alike.values()), gap)["kernels"].append(name)
-    return list(gaps.values())
+def _of_card(results: Results, card: CardInfo) -> Summary:
+    every = [row for model in TIMING_TABLES for row in results.rows(model) if row.card is card]
+    models = [model for model in TIMING_TABLES if model.table not in UNLISTED_TABLES]
+    typed = (r for view in results.by_type.values() for m in models for r in timings(view, m))
+    listed, folder = [row for row in typed if row.card is card], results.folder / card.gpu
+    main = [row for row in ok(every) if row.source.table in ("timings", "cold_l2")]
+    return Summary(
+        card=card,
+        tables=list(grouped(listed, lambda row: (row.source, row.dtype)).values()),
+        counts=(len(listed), len(ok(listed)), sum(row.throttled_share > 0 for row in ok(listed))),
+        stale=results.in_order(row.kernel for row in every if row.stale),
+        flaws=sorted({(row.kernel, row.detail) for row in main if row.detail}),
+        gaps=_gaps(results, [row for row in every if row.status != Status.OK]),
+        files=sorted(path.relative_to(folder).as_posix() for path in folder.glob("**/[!.]*.csv")),
+    )
+
+
+def _gaps(results: Results, failed: list[Summary]) -> list[list[Summary]]:
+    """The rows that failed alike, smallest first.
+
+    Most rungs in a half type need whole tiles by design, which the ladder's own page says.
+    """
+    ours = results.on_ladders.items()
+    tiled = [name for name, k in ours if k.precision.half and k.description.multiple_of]
+    rows = (row for row in failed if not (row.status == Status.UNSUPPORTED and row.kernel in tiled))
+    ranked = sorted(rows, key=lambda row: by_work(row.shape))
+    return list(
+        grouped(ranked, lambda r: (r.source, r.kernel, r.dtype, r.status, r.detail)).values()
+    )

@@ -10,11 +10,9 @@ from gemm_ladder.study.diagnose import metrics, pipes, warps
 from gemm_ladder.study.diagnose.findings import Kind
 from gemm_ladder.study.diagnose.rules import diagnose
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.report.analysis.speed import rows_of
 from gemm_ladder.study.report.results import CardInfo, Results
 from gemm_ladder.study.results.rows import Counter
 
-MINOR_SHARE = 0.1  # of a call's time: such a launch stays off the main page
 LONGEST_NAME = 60  # characters; templates make names of several hundred
 READY = "ready"
 # The first two count the distinct bytes of each warp's instruction, so a broadcast counts once.
@@ -60,19 +58,11 @@ class Profile:
 
     def __init__(self, rows: list[Any]) -> None:
         row = rows[0]
-        self.gpu, self.card, self.kernel = row.gpu, row.card.title, row.kernel
+        self.card, self.kernel = row.card, row.kernel
         self.dtype, self.shape, self.stale = row.dtype, row.shape, row.stale
         self.precision = PRECISIONS.get(row.dtype, FP32)
         self.launches = launches_of(sorted(rows, key=lambda row: row.launch))
         self.longest = longest(self.launches)
-        times = [launch.seconds or 0 for launch in self.launches]
-        least = min(MINOR_SHARE * sum(times), max(times))
-        self.main_launches = [each for each in self.launches if (each.seconds or 0) >= least]
-
-    def share_of(self, launch: Launch) -> float | None:
-        """Of the call's time."""
-        nanoseconds = self.total(metrics.DURATION)
-        return launch.counters[metrics.DURATION] / nanoseconds if nanoseconds else None
 
     def total(self, *names: str) -> float | None:
         """Of these metrics, over all the launches. None unless each has them all."""
@@ -97,17 +87,19 @@ def findings(results: Results) -> dict[str, Any]:
 @lru_cache(maxsize=4)
 def profiles(results: Results) -> list[Profile]:
     """By kernel, then by card, then from small to large."""
-    rows = rows_of(results, results.rows(Counter))
+    rows = results.rows(Counter)
     calls = grouped(rows, lambda row: (row.gpu, row.kernel, row.dtype, row.shape, row.stale))
-    kernels, gpus = results.in_order(row.kernel for row in rows), [c.gpu for c in results.shown]
+    kernels, cards = results.in_order(row.kernel for row in rows), results.shown
     found = map(Profile, calls.values())
-    return sorted(found, key=lambda p: (kernels.index(p.kernel), gpus.index(p.gpu), p.shape.flops))
+    return sorted(
+        found, key=lambda p: (kernels.index(p.kernel), cards.index(p.card), p.shape.flops)
+    )
 
 
 def profiles_on(results: Results, card: CardInfo) -> list[Profile]:
     """Those of the ladder that is looked at. A card has them in one of its types."""
-    wanted = card.gpu, results.precision.ladder
-    return [each for each in profiles(results) if (each.gpu, each.precision.ladder) == wanted]
+    wanted = card, results.precision.ladder
+    return [each for each in profiles(results) if (each.card, each.precision.ladder) == wanted]
 
 
 def launches_of(rows: Iterable[Any]) -> list[Launch]:

@@ -1,15 +1,14 @@
 """Findings about cards: what is published, what the driver says and what we measured."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 from gemm_ladder.core.describe.cards import Datasheet
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.report.analysis import Summary
-from gemm_ladder.study.report.results import CardInfo, Results
-from gemm_ladder.study.results.rows import Counter, Resources, Status
+from gemm_ladder.study.report.results import CardInfo, Results, Summary
+from gemm_ladder.study.results.rows import Resources
 
 # The title, the datasheet's key, the measured ceiling, and how many of its units make the title's.
 PROPERTIES = (
@@ -29,15 +28,13 @@ PROPERTIES = (
 
 
 def findings(results: Results) -> dict[str, Any]:
-    profiled = results.tables[Counter].groupby("gpu")["kernel"].unique()
     return {
         "shown_cards": results.shown,
-        "models": results.models,
+        "models": [card for card in results.cards.values() if card.datasheet and not card.label],
         "timed_models": {card.model for card in results.cards.values() if card.runs},
         "compiled": _compiled(results),
         "computed_ceilings": _computed_ceilings,
         "properties": lambda card: _properties(results, card),
-        "profiled_kernels": lambda card: results.in_order(profiled.get(card.gpu, ())),
     }
 
 
@@ -69,31 +66,16 @@ def _properties(results: Results, card: CardInfo) -> Iterator[Summary]:
 
 
 def _compiled(results: Results) -> Summary:
-    """The compiler's rows, with one column for all the cards that get the same."""
-    rows: list[Any] = list(results.tables[Resources].itertuples())
-    by_card: dict[str, dict[tuple[str, str], Any]] = defaultdict(dict)
-    cells: dict[str, set[object]] = defaultdict(set)
-    for row in rows:
-        by_card[row.gpu][row.kernel, row.entry] = row
-        figures = row.status == Status.OK and (row.registers, row.occupancy, row.spill_bytes)
-        cells[row.gpu].add((row.kernel, row.entry, row.status, row.stale, figures))
-    cards = (c for c in results.cards.values() if not c.label or c in results.shown)
-    alike = grouped((c for c in cards if c.gpu in by_card), lambda card: frozenset(cells[card.gpu]))
-    firsts = [by_card[cards[0].gpu] for cards in alike.values()]
+    """The compiler's rows by kernel and entry, with one column for all cards that get the same."""
+    rows = [r for r in results.stored[Resources] if not r.card.label or r.card in results.shown]
+    by_card = grouped(rows, lambda row: row.card)
 
-    kernels = {}  # by name, then by entry point and tile configuration, with a cell for each column
-    for kernel in results.in_order(row.kernel for row in rows):
-        order = described.configurations if (described := results.on_ladders.get(kernel)) else ()
-        places = {configuration: place for place, configuration in enumerate(order)}
-        names = {name for first in firsts for each, name in first if each == kernel and name}
-        parts = [name.rpartition(" ") for name in names or [""]]
-        parts.sort(key=lambda part: (part[2], places.get(part[0], 0), part[0]))
-        # A row with no entry is a failure, and stands for all of the kernel's entries.
-        kernels[kernel] = {
-            (entry, configuration): [
-                first.get((kernel, configuration + gap + entry)) or first.get((kernel, ""))
-                for first in firsts
-            ]
-            for configuration, gap, entry in parts
-        }
-    return Summary(columns=list(alike.values()), kernels=kernels)
+    def figures(card: CardInfo) -> frozenset[object]:
+        columns = attrgetter("kernel", "entry", "status", "registers", "occupancy", "spill_bytes")
+        return frozenset((columns(row.original), row.stale) for row in by_card[card])
+
+    alike = list(grouped(by_card, figures).values())
+    cells = [{(row.kernel, row.entry): row for row in by_card[cards[0]]} for cards in alike]
+    order = results.in_order(row.kernel for row in rows)
+    keys = sorted(set().union(*cells), key=lambda key: (order.index(key[0]), key[1]))
+    return Summary(columns=alike, lines={key: [each.get(key) for each in cells] for key in keys})

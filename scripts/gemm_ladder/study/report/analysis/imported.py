@@ -10,9 +10,8 @@ from gemm_ladder.core.folders import Study
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing.doubts import Originals
 from gemm_ladder.study.importing.store import Import, stored_imports
-from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.analysis.diagnoses import launches_of, longest
-from gemm_ladder.study.report.results import Results
+from gemm_ladder.study.report.results import Results, Summary
 
 MOST_ROWS = 30  # sizes of a table
 COLUMNS = 10  # of one table

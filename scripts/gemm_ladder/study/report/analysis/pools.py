@@ -7,15 +7,14 @@ import pandas as pd
 
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.report.analysis import Summary
-from gemm_ladder.study.report.analysis.speed import in_type, rows_of, verdict
-from gemm_ladder.study.report.results import Results
+from gemm_ladder.study.report.analysis.speed import verdict
+from gemm_ladder.study.report.results import Results, Summary, ok
 from gemm_ladder.study.results.rows import Status, Timing
 
 
 def findings(results: Results) -> dict[str, Any]:
     own = set(filter(results.is_someones_own, results.on_ladders))
-    untimed = sorted(own - set(results.tables[Timing]["kernel"]))
+    untimed = sorted(own - {row.kernel for row in results.stored[Timing]})
     return {"pools": pools(results), "ranking": _ranking(results), "untimed_own_kernels": untimed}
 
 
@@ -34,12 +33,10 @@ def pools(results: Results) -> list[Summary]:
 
 def _ranking(results: Results) -> list[Summary]:
     """By the share of cuBLAS, since that compares across cards, at the size that most have."""
-    table = results.tables[Timing]
-    own = list(filter(results.is_someones_own, set(table["kernel"])))
-    table = table[table["kernel"].isin(own) & table["dtype"].isin(results.by_type)]
-    if not (rows := rows_of(results, table[table["gbps"].isna()])):
+    gemms = (r for r in results.stored[Timing] if r.dtype in results.by_type and not r.gbps > 0)
+    if not (rows := [row for row in gemms if results.is_someones_own(row.kernel)]):
         return []
-    shape = _commonest_shape([row for row in rows if row.status == Status.OK] or rows)
+    shape = _commonest_shape(ok(rows) or rows)
     ours = {dtype: _sound_rows(view) for dtype, view in results.by_type.items()}
     last, placed, others = results.last_measured, list[Summary](), list[Summary]()
     for some in grouped(rows, lambda row: (row.gpu, row.kernel, row.dtype)).values():
@@ -64,9 +61,9 @@ def _ranking(results: Results) -> list[Summary]:
 
 def _sound_rows(results: Results) -> dict[str, list[Any]]:
     """By model: fresh times of our exact kernels, taken with the card to themselves."""
-    table = in_type(results, results.tables[Timing]).query("status == 'ok' and not stale")
+    fresh = (row for row in ok(results.stored[Timing]) if not row.stale)
     ours = [n for n in results.kernels if not (results.is_inexact(n) or results.is_someones_own(n))]
-    rows = rows_of(results, table[table["kernel"].isin(ours)])
+    rows = (row for row in fresh if row.dtype == results.precision.dtype and row.kernel in ours)
     return grouped((r for r in rows if not r.card.was_in_use(r.run_id)), lambda r: r.card.model)
 
 

@@ -1,53 +1,39 @@
-"""Findings about the GEMMs of real programs: each one's speed, beside what the card allows."""
+"""What was timed in PyTorch: whole steps in the three modes, the loss, and attention."""
 
-import math
-import statistics
+from operator import attrgetter
+from statistics import geometric_mean
 from typing import Any
 
-from gemm_ladder.core.describe.problems import Gemm
-from gemm_ladder.study.experiments.programs import PROBLEMS, ProgramTiming, SpecialTiming
+from gemm_ladder.study.experiments import training
+from gemm_ladder.study.experiments.attention import AttentionTiming
+from gemm_ladder.study.experiments.training import MODES, OURS, PYTORCH, ProgramStep, Training
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.measure.audit import FEWEST_TENSOR_PRODUCTS
-from gemm_ladder.study.report.analysis import Summary
-from gemm_ladder.study.report.analysis.speed import any_stale, rows_of
-from gemm_ladder.study.report.results import CardInfo, Results
-from gemm_ladder.study.results.rows import Status
-
-LAUNCH_SECONDS = 2e-6
+from gemm_ladder.study.report.analysis.speed import any_stale
+from gemm_ladder.study.report.results import Results, Summary, ok
+from gemm_ladder.study.results.rows import Row, Status
 
 
 def findings(results: Results) -> dict[str, Any]:
     return {
-        "program_suites": _suites(results, ProgramTiming),
-        "special_suites": _suites(results, SpecialTiming),
+        "whole_programs": suites(results, ProgramStep),
+        "trained_models": suites(results, Training),
+        "small_products": suites(results, training.HandedBack, (PYTORCH, OURS)),
+        "attention_suites": suites(results, AttentionTiming, ("forward", "both")),
+        "losses": results.rows(training.TrainingLoss),
     }
 
 
-def limit_seconds(results: Results, card: CardInfo, problem: Gemm) -> float:
-    """NaN without a datasheet: the measured `mma` ceiling is no limit where there is `wgmma`."""
-    if not (sheet := card.datasheet):
-        return math.nan
-    exact_tflops = max(sheet.fp32_tflops, sheet.tensor_fp16_tflops / FEWEST_TENSOR_PRODUCTS)
-    tflops = sheet.tensor_fp16_tflops if problem.precision.half else exact_tflops
-    dram = results.ceilings(card).get("dram")
-    gbps = float(dram.value) if dram else sheet.dram_gbps
-    return max(problem.operations / tflops / 1e12, problem.bytes / gbps / 1e9) + LAUNCH_SECONDS
-
-
-def _suites(results: Results, model: type[ProgramTiming]) -> list[Summary]:
-    """Each kernel's rows in each type on each card, with `problem`, `limit` and `of_limit`."""
-    rows, places = [], {name: place for place, name in enumerate(PROBLEMS)}
-    for row in rows_of(results, results.rows(model)):
-        problem = Gemm(row.shape, row.batch, row.layout, dtype=row.dtype)
-        limit = row.baseline_seconds / limit_seconds(results, row.card, problem)
-        more = {"problem": problem, "limit": limit, "of_limit": row.vs_baseline / limit}
-        rows.append(Summary(**row._asdict(), **more))
-    suites = grouped(rows, lambda row: (row.gpu, row.kernel, row.dtype)).values()
-    return [_suite(sorted(own, key=lambda row: places.get(row.name, math.inf))) for own in suites]
-
-
-def _suite(rows: list[Summary]) -> Summary:
-    suite = Summary(card=rows[0].card, kernel=rows[0].kernel, dtype=rows[0].dtype, rows=rows)
-    suite.timed, suite.stale = [row for row in rows if row.status == Status.OK], any_stale(rows)
-    suite.mean = lambda column: statistics.geometric_mean(vars(row)[column] for row in suite.timed)
-    return suite
+def suites(results: Results, table: type[Row], modes: tuple[str, ...] = MODES) -> list[Summary]:
+    """By card. A step is a model or the like, with its row of each mode, if all have a time."""
+    name_of, mode_of = map(attrgetter, table.key_columns)
+    found = []
+    for card, rows in grouped(results.rows(table), lambda row: row.card).items():
+        timed = {
+            name: {mode_of(r): r for r in own} for name, own in grouped(ok(rows), name_of).items()
+        }
+        steps = [Summary(name=name, **own) for name, own in timed.items() if own.keys() >= {*modes}]
+        failed = {name_of(row): row for row in rows if row.status != Status.OK}
+        suite = Summary(card=card, steps=steps, failed=failed, stale=any_stale(rows))
+        suite.mean = lambda column, steps=steps: geometric_mean(map(attrgetter(column), steps))
+        found.append(suite)
+    return found

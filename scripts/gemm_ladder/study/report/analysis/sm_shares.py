@@ -5,31 +5,21 @@ from typing import Any
 
 from gemm_ladder.study.experiments.limits import ShareTiming
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.analysis.comparisons import compare, rows_at, sound_rows, timed_cards
 from gemm_ladder.study.report.analysis.speed import Comparison, verdict
-from gemm_ladder.study.report.results import Results
+from gemm_ladder.study.report.results import Results, Summary
 
 
 def findings(results: Results) -> dict[str, Any]:
-    return {"sm_parts": list(_parts(results)), "smallest_parts": smallest_parts(results)}
+    return {"sm_parts": [part for card in timed_cards(results) for part in parts(results, card)]}
 
 
-def smallest_parts(results: Results) -> list[Summary]:
-    return [own[0] for own in grouped(_parts(results), lambda part: part.card.gpu).values()]
-
-
-def _parts(results: Results) -> Iterator[Summary]:
-    """Some SMs of one card at one shape. The largest shape and the fewest SMs come first."""
-    for card in timed_cards(results):
-        by_shape = sound_rows(results, card.gpu, ShareTiming)
-        for shape in sorted(by_shape, key=lambda shape: -shape.flops):
-            for sms in sorted({int(r.sms) for r in by_shape[shape] if r.sms < card.facts.sm_count}):
-                some = {row.kernel: row for row in by_shape[shape] if row.sms == sms}
-                pairs = compare(some, rows_at(results, card, shape))
-                if kernels := {name: _confined(pair) for name, pair in pairs.items()}:
-                    changed = [each for each in kernels.values() if each.change_per_sm != "level"]
-                    yield Summary(card=card, sms=sms, shape=shape, kernels=kernels, changed=changed)
+def parts(results: Results, card: Any) -> Iterator[dict[str, Summary]]:
+    """Each kernel on some SMs at one shape. The largest shape and the fewest SMs come first."""
+    rows = (row for row in sound_rows(results, card, ShareTiming) if row.sms < card.facts.sm_count)
+    for _, some in sorted(grouped(rows, lambda r: (-r.shape.flops, r.shape, r.sms)).items()):
+        if pairs := compare({r.kernel: r for r in some}, rows_at(results, card, some[0].shape)):
+            yield {name: _confined(pair) for name, pair in pairs.items()}
 
 
 def _confined(pair: Comparison) -> Summary:
@@ -37,8 +27,6 @@ def _confined(pair: Comparison) -> Summary:
     row, whole = pair.row, pair.over
     found = Summary(kind="confined", **vars(pair))
     found.per_sm = pair.factor / (row.sms / row.card.facts.sm_count)
-    found.change_per_sm = verdict(found.per_sm)
-    found.clock_changed = whole.sm_mhz and verdict(row.sm_mhz / whole.sm_mhz) != "level"
     found.baseline_per_sm = found.per_sm * whole.vs_baseline / row.vs_baseline
     found.baseline_slowed = verdict(found.baseline_per_sm) == "slower"
     # Of a baseline that is no slower per SM than on the whole card, which it may plan for.

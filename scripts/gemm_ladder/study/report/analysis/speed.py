@@ -1,20 +1,16 @@
 """The timings by card and shape, and how two speeds compare."""
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, Literal
 
-import pandas as pd
-
 from gemm_ladder.core.describe.kernels import BASELINE
-from gemm_ladder.core.describe.shapes import HEADLINE, Shape
+from gemm_ladder.core.describe.shapes import HEADLINE
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.study.experiments import TIMING_TABLES
 from gemm_ladder.study.experiments.neighbours import NeighbourTiming
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.report.results import CardInfo, Results, Series
+from gemm_ladder.study.report.results import CardInfo, Results, Series, Summary, ok
 from gemm_ladder.study.results.rows import PublishedRate, Status, Timing
 
 # Two runs on one kind of card differ by up to this much, far more than a run's own interval.
@@ -50,53 +46,37 @@ class Column:
     def __init__(self, results: Results, rows: list[Any], published: Series | None = None) -> None:
         self.title = published.card if published else rows[0].card.title
         self.shape, self.published = rows[0].shape, published
-        self.rungs, self.plain_rungs = results.rungs, results.plain_rungs
-        self.speeds = {row.kernel: row for row in rows if row.status == Status.OK}
+        self.speeds = {row.kernel: row for row in ok(rows)}
         self.statuses = {row.kernel: row.status for row in rows if row.status != Status.OK}
 
-        climb = [self.speeds[name] for name in self.rungs if name in self.speeds]
-        self.best = _fastest(climb)
-        self.best_plain = _fastest(row for row in climb if row.kernel in self.plain_rungs)
-        self.best_tensor = _fastest(row for row in climb if row.kernel not in self.plain_rungs)
+        climb = [self.speeds[name] for name in results.rungs if name in self.speeds]
+        self.plain = [row for row in climb if row.kernel in results.plain_rungs]
+        self.best, self.best_plain = _fastest(climb), _fastest(self.plain)
+        self.best_tensor = _fastest(row for row in climb if row.kernel not in results.plain_rungs)
 
         # Not by their shares, since the baseline runs slower beside a kernel that draws much power.
-        turns, key = _turns(results), (rows[0].gpu, self.shape)
+        neighbours = ok(timings(results, NeighbourTiming))
+        turns = {(r.gpu, r.shape, r.code_hash, r.below_code_hash): r for r in neighbours}
+        key = rows[0].gpu, self.shape
         self.gains = {
             high.kernel: Comparison(high, low, turns.get((*key, high.code_hash, low.code_hash)))
             for low, high in itertools.pairwise(climb)
         }
-        self.unhelpful = [gain for gain in self.gains.values() if gain.verdict != "faster"]
-        helpful = (gain for gain in self.gains.values() if gain.verdict == "faster")
-        self.largest_gain = max(helpful, key=lambda gain: gain.factor, default=None)
-
-        # Shares of the baseline timed alone, for rungs beside which it ran at another speed.
-        alone = self.speeds.get(BASELINE)
-        shares = ((row, row.gflops / alone.gflops) for row in climb if alone)
-        shifted = ((row.kernel, x) for row, x in shares if abs(x / row.vs_baseline - 1) > NOISE / 2)
-        self.shifted_shares = dict(shifted)
-
-        self.errors = {name: r.rel_error for name, r in self.speeds.items() if r.rel_error >= 0}
-        theirs, ours = self.errors.get(BASELINE), self.errors.keys() & self.plain_rungs
-        self.plain_errors = sorted(self.errors[name] / theirs for name in ours if theirs)
 
 
 class CardSpeeds:
-    """One card's rows of a table of timings, by kernel and then by size."""
+    """One card's rows of timings.csv."""
 
     def __init__(self, results: Results, rows: list[Any]) -> None:
-        order = results.in_order(row.kernel for row in rows)
         self.card: CardInfo = rows[0].card
-        self.rows = sorted(rows, key=lambda row: (order.index(row.kernel), _by_size(row)))
-        self.timed = [row for row in self.rows if row.status == Status.OK]
-        by_shape = grouped(sorted(self.rows, key=_by_size), lambda row: row.shape)
+        self.timed = ok(rows)
+        by_shape = grouped(sorted(rows, key=by_size), lambda row: row.shape)
         self.columns = {shape: Column(results, some) for shape, some in by_shape.items()}
         # At the headline size, or else at the largest that the most kernels were timed at.
         self.headline = max(
             self.columns.values(),
             key=lambda c: (c.shape == HEADLINE and bool(c.speeds), len(c.speeds), c.shape.flops),
         )
-        self.has_other_shapes = any(map(is_other_shape, self.timed))
-        self.throttled = [row for row in self.timed if row.throttled_share > 0]
         self.disturbed = [row for row in self.timed if self.card.was_in_use(row.run_id)]
         self.stale_kernels = results.in_order(row.kernel for row in rows if row.stale)
 
@@ -108,7 +88,6 @@ def findings(results: Results) -> dict[str, Any]:
         "verdict_on": verdict,
         "cards": cards,
         "lead_card": lead_card(results),
-        "tables": {model.table: measured(results, model) for model in TIMING_TABLES},
         "published": others,
         "columns": [*(card.headline for card in cards), *others],
     }
@@ -119,69 +98,43 @@ def lead_card(results: Results) -> CardSpeeds | None:
     return min(measured(results), key=lambda each: not each.headline.best, default=None)
 
 
+@lru_cache(maxsize=16)
+def measured(results: Results) -> list[CardSpeeds]:
+    by_card = grouped(timings(results), lambda row: row.card)
+    return [CardSpeeds(results, rows) for rows in by_card.values()]
+
+
 @lru_cache(maxsize=128)
-def measured(
-    results: Results, model: type[Timing] = Timing, inexact: bool = True
-) -> list[CardSpeeds]:
-    """The shown cards that have rows in the type that is looked at, the leading one first."""
-    left_out = [*results.basics, *(() if inexact else filter(results.is_inexact, results.kernels))]
-    table = in_type(results, results.rows(model))
-    rows = rows_of(results, table[~table["kernel"].isin(left_out)])
-    return [CardSpeeds(results, own) for own in grouped(rows, lambda row: row.gpu).values()]
-
-
-def timed_rows(results: Results, model: type[Timing] = Timing) -> list[Any]:
-    return [row for card in measured(results, model) for row in card.timed]
-
-
-def rows_of(results: Results, frame: pd.DataFrame) -> list[Any]:
-    """As named tuples, with their `shape` and `card`."""
-    shapes = [Shape(*map(int, sizes)) for sizes in frame[["m", "n", "k"]].to_numpy()]
-    frame = frame.assign(shape=pd.Series(shapes, frame.index, object))
-    return list(frame.assign(card=frame["gpu"].map(results.cards)).itertuples(index=False))
-
-
-def in_type(results: Results, table: pd.DataFrame) -> pd.DataFrame:
-    return table[table["dtype"] == results.precision.dtype]
+def timings(results: Results, model: type[Timing] = Timing) -> list[Any]:
+    """The shown cards' rows in the type that is looked at: by card, then by kernel and size."""
+    typed = (row for row in results.rows(model) if row.dtype == results.precision.dtype)
+    rows = [row for row in typed if row.kernel not in results.basics]
+    cards, kernels = results.shown, results.in_order(row.kernel for row in rows)
+    return sorted(rows, key=lambda r: (cards.index(r.card), kernels.index(r.kernel), by_size(r)))
 
 
 def any_stale(found: Iterable[Any]) -> bool:
     return any(each.stale for each in found if each)
 
 
-def is_on_curve(row: Any) -> bool:
-    """Cubes of whole tiles. A ragged one among them would put a kink in every line."""
-    return bool(row.shape.is_cube and row.m % 128 == 0)
-
-
-def is_other_shape(row: Any) -> bool:
-    return not is_on_curve(row) and row.kernel != BASELINE
+def by_size(row: Any) -> tuple[Any, ...]:
+    return not row.shape.is_cube, row.shape.flops, row.shape
 
 
 def _fastest(rows: Iterable[Any]) -> Any:
     return max(rows, key=lambda row: row.vs_baseline, default=None)
 
 
-def _by_size(row: Any) -> tuple[bool, int, Shape]:
-    return not row.shape.is_cube, row.shape.flops, row.shape
-
-
-@lru_cache(maxsize=4)
-def _turns(results: Results) -> dict[object, Any]:
-    rows = rows_of(results, in_type(results, results.rows(NeighbourTiming)).query("status == 'ok'"))
-    return {(row.gpu, row.shape, row.code_hash, row.below_code_hash): row for row in rows}
-
-
 def _published(results: Results) -> Iterator[Column]:
     """Shares are computed from the published rates, never copied."""
-    table = in_type(results, results.tables[PublishedRate])
-    table = table.assign(gpu="", status="ok", stale=False, code_hash="", rel_error=math.nan)
-    for (name, *_), frame in table.groupby(["series", "m", "n", "k"]):
-        rates = dict(zip(frame["kernel"], frame["gflops"], strict=True))
-        if name not in results.published or BASELINE not in rates:
+    rates = (row for row in results.stored[PublishedRate] if row.dtype == results.precision.dtype)
+    for (name, _), rows in sorted(grouped(rates, lambda row: (row.series, row.shape)).items()):
+        theirs = next((row.gflops for row in rows if row.kernel == BASELINE), None)
+        if name not in results.published or not theirs:
             raise StudyError(
                 f"The published series {name!r} needs an entry in sources.yaml, "
                 f"and a rate for {BASELINE} at each of its sizes."
             )
-        rows = rows_of(results, frame.assign(vs_baseline=frame["gflops"] / rates[BASELINE]))
-        yield Column(results, rows, results.published[str(name)])
+        unknown = {"status": Status.OK, "code_hash": "", "choice": ""}
+        shares = [Summary(**vars(row), **unknown, vs_baseline=row.gflops / theirs) for row in rows]
+        yield Column(results, shares, results.published[name])

@@ -1,81 +1,73 @@
-"""One kernel on one card over many cases: shapes, real operands, transposes and stacks."""
+"""One kernel on one card over a table's cases: shapes, operands, layouts, stacks or hard inputs."""
 
 import math
 import statistics
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
-from gemm_ladder.core.describe.problems import Gemm
-from gemm_ladder.study.experiments.inputs import NORMAL, OperandsTiming
-from gemm_ladder.study.experiments.programs import BatchTiming, LayoutTiming
-from gemm_ladder.study.experiments.sizes import RandomTiming, ThinTiming
-from gemm_ladder.study.report.analysis import Summary
-from gemm_ladder.study.report.analysis.speed import any_stale, measured, verdict
-from gemm_ladder.study.report.results import Results
-from gemm_ladder.study.results.rows import Timing
+from gemm_ladder.core.describe.precisions import PRECISIONS
+from gemm_ladder.study.experiments import EXPERIMENTS
+from gemm_ladder.study.experiments.inputs import NORMAL
+from gemm_ladder.study.experiments.programs import ProgramTiming
+from gemm_ladder.study.grouping import grouped
+from gemm_ladder.study.measure.audit import FEWEST_TENSOR_PRODUCTS
+from gemm_ladder.study.report.analysis.speed import any_stale, by_size, verdict
+from gemm_ladder.study.report.results import Results, Summary, ok
+
+LAUNCH_SECONDS = 2e-6
 
 
-class Case(NamedTuple):
-    name: str
-    row: Any
-    share: float = math.nan  # of the speed in the ordinary case of its shape
+class Sweep:
+    """`cases` go by size, and `timed` from the worst against the baseline to the best."""
+
+    def __init__(self, cases: list[Summary]) -> None:
+        first, self.cases, self.stale = cases[0], cases, any_stale(cases)
+        self.card, self.kernel, self.dtype = first.card, first.kernel, first.dtype
+        self.variant, self.is_half = getattr(first, "variant", ""), first.problem.precision.half
+        self.timed = sorted(ok(cases), key=lambda case: case.vs_baseline)
+        self.median = statistics.median(case.vs_baseline for case in self.timed)
+
+    def mean(self, column: str = "vs_baseline") -> float:
+        return statistics.geometric_mean(getattr(case, column) for case in self.timed)
+
+    def count(self, wanted: str) -> int:
+        return sum(verdict(case.vs_baseline) == wanted for case in self.timed)
 
 
 def findings(results: Results) -> dict[str, Any]:
-    dispatchers = [name for name, k in results.kernels.items() if k.configurations or k.offered]
-    standard = sweeps_of(results, Timing, dispatchers)
-    return {
-        "standard_sweeps": standard,
-        "swept_shapes": list(dict.fromkeys(shape for sweep in standard for shape in sweep.rows)),
-        "random_sweeps": sweeps_of(results, RandomTiming, results.kernels),  # any may join
-        "operand_cases": _cases(results, OperandsTiming, _by_operands),
-        "layout_cases": _cases(results, LayoutTiming, _by_layout),
-        "batch_cases": _cases(results, BatchTiming, _by_problem),
-        "thin_cases": _cases(results, ThinTiming, _by_problem),
-    }
+    return {"sweeps_in": lambda table: sweeps_in(results, table)}
 
 
-def sweeps_of(results: Results, model: type[Timing], kernels: Iterable[str]) -> list[Summary]:
-    """Of each of the kernels, on each card where it has a time."""
-    return [
-        _sweep([row for row in card.rows if row.kernel == name], timed)
-        for card in measured(results, model, inexact=False)
-        for name in kernels
-        if (timed := [row for row in card.timed if row.kernel == name])
-    ]
+@lru_cache(maxsize=64)
+def sweeps_in(results: Results, table: str) -> list[Sweep]:
+    """Of each exact kernel that has a time there: by card, then by type and kernel."""
+    rows = sorted(results.rows(EXPERIMENTS[table].row()), key=by_size)
+    kernels = results.in_order(row.kernel for row in rows)
+    exact = [n for n in kernels if n not in results.basics and not results.is_inexact(n)]
+    # The normal operands are only the control of their experiment.
+    cases = (_case(results, row) for row in rows if getattr(row, "operands", "") != NORMAL)
+    known = (case for case in cases if case.kernel in exact and case.dtype in PRECISIONS)
+    groups = grouped(known, lambda c: (c.card, c.dtype, c.kernel, getattr(c, "variant", "")))
+    cards, types = results.shown, list(PRECISIONS)
+    return sorted(
+        map(Sweep, filter(ok, groups.values())),
+        key=lambda s: (cards.index(s.card), types.index(s.dtype), kernels.index(s.kernel)),
+    )
 
 
-def _sweep(rows: list[Any], timed: list[Any]) -> Summary:
-    sweep = Summary(card=rows[0].card, kernel=rows[0].kernel, stale=any_stale(rows), by_size=timed)
-    sweep.rows = {row.shape: row for row in rows}
-    sweep.timed = sorted(timed, key=lambda row: row.vs_baseline)
-    sweep.geometric_mean = statistics.geometric_mean(row.vs_baseline for row in timed)
-    sweep.shapes = lambda wanted: [row.shape for row in timed if verdict(row.vs_baseline) == wanted]
-    sweep.count = lambda wanted: len(sweep.shapes(wanted))
-    return sweep
+def _case(results: Results, row: Summary) -> Summary:
+    """With its `name` if it has one, and a program's shape with the most that it could gain."""
+    name = "".join(getattr(row, column, "") for column in ("name", "operands", "family"))
+    limit = row.baseline_seconds / _least_seconds(results, row)
+    return Summary(**vars(row) | {"name": name, "limit": limit})
 
 
-def _cases(results: Results, model: type[Timing], name: Callable[..., list[Case]]) -> list[Summary]:
-    found = sweeps_of(results, model, results.in_order(results.tables[model]["kernel"]))
-    for sweep in found:
-        sweep.cases = name(sweep.by_size)
-        sweep.slowest = min(sweep.cases, key=lambda case: case.row.vs_baseline, default=None)
-        sweep.fastest = max(sweep.cases, key=lambda case: case.row.vs_baseline, default=None)
-        shared = (case for case in sweep.cases if not math.isnan(case.share))
-        sweep.least_share = min(shared, key=lambda case: case.share, default=None)
-    return [sweep for sweep in found if sweep.cases]
-
-
-def _by_operands(rows: list[Any]) -> list[Case]:
-    normal = {(row.shape, row.layout): row.seconds for row in rows if row.operands == NORMAL}
-    own = sorted((row for row in rows if row.operands != NORMAL), key=lambda r: -r.vs_baseline)
-    return [Case(r.operands, r, normal.get((r.shape, r.layout), math.nan) / r.seconds) for r in own]
-
-
-def _by_layout(rows: list[Any]) -> list[Case]:
-    nn = {row.shape: row.seconds for row in rows if row.layout == "nn"}
-    return [Case(f"{r.shape} {r.layout}", r, nn.get(r.shape, math.nan) / r.seconds) for r in rows]
-
-
-def _by_problem(rows: list[Any]) -> list[Case]:
-    return [Case(str(Gemm(row.shape, int(getattr(row, "batch", 1)))), row) for row in rows]
+def _least_seconds(results: Results, row: Summary) -> float:
+    """NaN without a datasheet: the measured `mma` ceiling is no limit where there is `wgmma`."""
+    if not (sheet := row.card.datasheet) or row.source is not ProgramTiming:
+        return math.nan
+    exact_tflops = max(sheet.fp32_tflops, sheet.tensor_fp16_tflops / FEWEST_TENSOR_PRODUCTS)
+    tflops = sheet.tensor_fp16_tflops if row.problem.precision.half else exact_tflops
+    dram = results.ceilings(row.card).get("dram")
+    moving = row.problem.bytes / (dram.value if dram else sheet.dram_gbps) / 1e9
+    return float(max(row.problem.operations / tflops / 1e12, moving)) + LAUNCH_SECONDS

@@ -1,86 +1,97 @@
-"""The figures of speed against size, shape and error, each drawn from its chart's points."""
+"""The figures that are the main view of a chart."""
 
-import math
+from typing import Any
 
-import pandas as pd
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
 
 from gemm_ladder.core.describe.kernels import AUTO
+from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.analysis import charts
-from gemm_ladder.study.report.analysis.charts import ERROR, RATE, RATIO, SHAPE, SIZE, WORK
+from gemm_ladder.study.report.analysis.halves import in_halves
+from gemm_ladder.study.report.pages.templates import tflops
 from gemm_ladder.study.report.results import Results
-from gemm_ladder.study.report.style import DASHED, Look, kernel_legend, log_scale, panels
+from gemm_ladder.study.report.style import INK, Look, key, legend, log_scale, marked, panels
+
+BEHIND: dict[str, Any] = {"linewidth": 6, "alpha": 0.6, "zorder": 1.5}
+
+
+def plot_ladder(results: Results, look: Look) -> Figure:
+    points = _main_view(charts.ladder(results))
+    figure, grid = panels([point.panel for point in points[:1]], 1.1 + 0.3 * len(points))
+    numbers = {name: kernel.description.rung for name, kernel in results.kernels.items()}
+    rows = [point.row for point in points]
+    names = [f"{n}. {r.kernel}" if (n := numbers.get(r.kernel)) else r.kernel for r in rows]
+    labels = [marked(f"{tflops(p.row.gflops)} ({p.bar_label})", p.row.stale) for p in points]
+    for axes in grid:
+        colours = [look.colours[row.kernel] for row in rows]
+        bars = axes.barh(names, [row.gflops / 1e3 for row in rows], color=colours)
+        axes.bar_label(bars, labels, padding=4)
+        note = "\n* on tensor cores, which cuBLAS in FP32 does not use" * ("*" in "".join(labels))
+        axes.set_xlabel(f"TFLOP/s in {results.precision.dtype}, and the share of cuBLAS{note}")
+        axes.set(xmargin=0.06 + 0.025 * max(map(len, labels)), ylim=(len(rows) - 0.4, -0.6))
+        axes.grid(visible=False, axis="y")
+        sns.despine(ax=axes, left=True)
+    return figure
+
+
+def plot_bf16_ladder(results: Results, look: Look) -> Figure:
+    return plot_ladder(in_halves(results)[0], look)
 
 
 def plot_speed_by_size(results: Results, look: Look) -> Figure:
-    figure, frames = _panels(charts.speed_by_size(results), look)
-    for axes, frame in frames:
-        for kernel, rows in frame.groupby("kernel", sort=False):
-            # `auto` repeats other lines, so it is a broad band behind them.
-            band = {"linewidth": 6, "alpha": 0.6, "zorder": 1.5} if kernel == AUTO else {"ms": 5}
-            axes.plot(rows[SIZE], rows[RATE], **look.line(str(kernel)) | band)
-        log_scale(axes, "xy", xlabel=SIZE, ylabel=RATE, xticks=sorted(set(frame[SIZE])))
-        _with_two_ticks(axes)
-    return figure
-
-
-def plot_other_shapes(results: Results, look: Look) -> Figure:
-    figure, frames = _panels(charts.other_shapes(results), look)
-    for axes, frame in frames:
-        # Each kernel has its own height within a shape's band, or equal speeds would hide.
-        (bands, names), (steps, kernels) = frame[SHAPE].factorize(), frame["kernel"].factorize()
-        frame["height"] = bands + 0.8 * ((steps + 0.5) / len(kernels) - 0.5)
-        for kernel, rows in frame.groupby("kernel", sort=False):
-            axes.plot(rows[RATIO], rows["height"], **look.dot(str(kernel)))
-        axes.axvline(1, **DASHED, zorder=1)
-        for band in range(0, len(names), 2):
-            axes.axhspan(band - 0.5, band + 0.5, color="#F4F4F4", zorder=0)
-        log_scale(axes, "x", xlabel=f"{RATIO} (dashed: equal)", ylabel=SHAPE)
-        axes.set(yticks=range(len(names)), yticklabels=list(names), ylim=(len(names) - 0.5, -0.5))
-        axes.grid(visible=False, axis="y")
-        figure.set_figheight(1.9 + 0.6 * len(names))
-    return figure
+    return _draw(charts.speed_by_size(results), look)
 
 
 def plot_random_shapes(results: Results, look: Look) -> Figure:
-    figure, frames = _panels(charts.random_shapes(results), look)
-    for axes, frame in frames:
-        axes.axhline(1, **DASHED)
-        # Later kernels are larger and lie behind, so that two with one speed both show.
-        for place, (kernel, rows) in enumerate(frame.groupby("kernel", sort=False)):
-            size, depth, style = 24 + 36 * place, 3 - place / 100, look.line(str(kernel))
-            axes.scatter(rows[WORK], rows[RATIO], size, zorder=depth, linewidths=0, **style)
-        log_scale(axes, "xy", xlabel=WORK, ylabel=f"{RATIO} (dashed: equal)")
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 4, 5, 7)))
-    return figure
+    return _draw(charts.random_shapes(results), look)
 
 
 def plot_speed_and_error(results: Results, look: Look) -> Figure:
-    chart = charts.speed_and_error(results)
-    points = [point for point in chart.points if point.of.kernel != AUTO]  # it repeats a mark
-    figure, frames = _panels(chart._replace(points=points), look)
-    for axes, frame in frames:
-        for kernel, error, rate in frame[["kernel", ERROR, RATE]].to_numpy():
-            axes.plot(error, rate, mec="white", mew=0.3, **look.dot(kernel))
-        limits = frame[ERROR].min() / 4, frame[ERROR].max() * 4
-        log_scale(axes, "xy", xlabel=ERROR, ylabel=RATE, xlim=limits)
-        axes.xaxis.set_major_formatter("{x:.0e}")
-        _with_two_ticks(axes)
+    return _draw(charts.speed_and_error(results), look)
+
+
+def plot_power(results: Results, look: Look) -> Figure:
+    return _draw(charts.power(results), look, count=4)
+
+
+def plot_cpu(results: Results, look: Look) -> Figure:
+    return _draw(charts.cpu(results), look, count=4)
+
+
+def _main_view(chart: charts.Chart) -> list[charts.Point]:
+    """The first card's points in it."""
+    main = [point for point in chart.points if point.is_main and not point.on_request]
+    return [point for point in main if point.panel == main[0].panel]
+
+
+def _draw(chart: charts.Chart, look: Look, count: int = 1) -> Figure:
+    """A panel for each of the first `count` quantities."""
+    if not (points := _main_view(chart)):
+        return panels([], 0)[0]
+    title = points[0].panel + " (has stale rows)" * any(point.row.stale for point in points)
+    figure, grid = panels([title, *[""] * (count - 1)], 4.6 if count == 1 else 3)
+    by_kernel = grouped(points, lambda point: point.row.kernel)
+    for axes, y in zip(grid, chart.ys, strict=False):
+        for kernel, own in by_kernel.items():
+            xs, ys = ([point.values[axis.key] for point in own] for axis in (chart.x, y))
+            style = look.dot(kernel) if chart.mark == "dots" else look.line(kernel) | {"ms": 4}
+            # `auto` repeats other kernels' marks, so it is broad and lies behind them.
+            axes.plot(xs, ys, **style | (BEHIND if kernel == AUTO else {}))
+        _scale(axes, "x", chart.x)
+        _scale(axes, "y", y)
+        if chart.x.ticks_at_points:
+            axes.set_xticks(sorted({point.values[chart.x.key] for point in points}))
+    legend(figure, [key(name, **look.line(name)) for name in by_kernel], across=4)
     return figure
 
 
-def _panels(chart: charts.Chart, look: Look) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    """The chart's main panel, if it has one, over a legend of its kernels."""
-    found = chart.main_panel()
-    titles = [title + " (has stale rows)" * any(frame["stale"]) for title, frame in found.items()]
-    figure, grid = panels(titles, height=4.4)
-    kernel_legend(figure, {name for frame in found.values() for name in frame["kernel"]}, look)
-    return figure, list(zip(grid, found.values(), strict=True))
-
-
-def _with_two_ticks(axes: Axes) -> None:
-    low, high = axes.get_ylim()
-    if high < 100 * low:  # or there might be only one labelled tick
-        axes.set_ylim(10 ** math.floor(math.log10(low)), 10 ** math.ceil(math.log10(high)))
+def _scale(axes: Axes, side: str, axis: charts.Axis) -> None:
+    axes.set(**{f"{side}label": axis.key})
+    if axis.dashed_at:
+        axes.axhline(axis.dashed_at, color=INK, linewidth=0.8, linestyle="--")
+    if axis.scale == "logarithmic":
+        log_scale(axes, side)
+    else:  # from 0, or a step of 1% would fill the panel
+        axes.set(**{f"{side}lim": (0, 1.08 * max(1, getattr(axes.dataLim, f"{side}1")))})

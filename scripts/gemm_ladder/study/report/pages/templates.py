@@ -4,18 +4,20 @@ import math
 import re
 import traceback
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gemm_ladder.core.describe.kernels import BASELINE
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study, shown
+from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.layout import name_in
 from gemm_ladder.study.report import contents
-from gemm_ladder.study.report.results import Results
+from gemm_ladder.study.report.results import Results, Summary
 
 MISSING = "\N{EN DASH}"
 
@@ -67,12 +69,28 @@ def tflops(gflops: float) -> str:
     return f"{rounded:,.{max(0, 2 - math.floor(math.log10(rounded or 1)))}f}"
 
 
-FILTERS: dict[str, Callable[..., str]] = {
+def row_link(row: Any) -> Markdown:
+    """From the study's root to its table, with the key by which the web page finds the row."""
+    key = urlencode({column: getattr(row, column) for column in row.source.key_columns})
+    return Markdown(f"results/{quote(row.gpu)}/{row.source.table}.csv?{key}")
+
+
+def pivot(rows: list[Any], down: str, *across: str) -> Summary:
+    """A table of the rows. `heads` has each column's first row, and a line has None for a gap."""
+    columns = grouped(rows, attrgetter(*across)).values()
+    cells = [{attrgetter(down)(row): row for row in column} for column in columns]
+    lines = {key: [each.get(key) for each in cells] for key in map(attrgetter(down), rows)}
+    return Summary(heads=[column[0] for column in columns], lines=lines)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
     "code": code,
     "fenced": fenced,
     "listed": listed,
     "paragraph": lambda text: Markdown(" ".join(text.split()) + "\n"),  # of a block, on one line
+    "pivot": pivot,
     "prose": prose,
+    "row_link": row_link,
     "tflops": _number(tflops),
     "link": lambda url: Markdown(quote(url, safe="/:?=&#%")),
     "figure": _number(_three_digits),
@@ -84,8 +102,9 @@ FILTERS: dict[str, Callable[..., str]] = {
 }
 
 
-def common_names(results: Results) -> dict[str, Any]:
-    return {
+def gather_findings(results: Results) -> dict[str, Any]:
+    """All the names that a template can use."""
+    names: dict[str, Any] = {
         "baseline": BASELINE,
         "kernels": results.kernels,
         "source_files": {
@@ -94,15 +113,10 @@ def common_names(results: Results) -> dict[str, Any]:
             if (path := kernel.source_path or kernel.launcher_path)
         },
         "rungs": results.rungs,
-        "inexact_kernels": [n for n, k in results.on_ladders.items() if k.description.inexact],
+        "plain_rungs": results.plain_rungs,
         "is_from_elsewhere": results.is_from_elsewhere,
         "table": lambda name: results.table(name).to_dict("records"),
     }
-
-
-def gather_findings(results: Results) -> dict[str, Any]:
-    """All the names that a template can use."""
-    names = common_names(results)
     for analysis in contents.analyses(results.study):
         if not isinstance(found := analysis(results), dict):
             raise StudyError(f"{analysis} must return a dict.")

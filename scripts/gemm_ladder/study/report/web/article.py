@@ -19,8 +19,8 @@ from pygments.token import Comment, Generic, Keyword
 from pygments.util import ClassNotFound
 
 from gemm_ladder.core.files import read_text
-from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.pages.links import LINKED
+from gemm_ladder.study.report.results import Summary
 
 # The only HTML of a page that stays HTML. A backslash marks text that a template escaped.
 BARE_TAG = re.compile(r"(?<!\\)(</?(?:details|summary|sub|sup|br|kbd)(?: open| ?/)?>)")

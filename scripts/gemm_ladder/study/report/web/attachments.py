@@ -15,9 +15,8 @@ from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import read_text
 from gemm_ladder.study.layout import name_in
-from gemm_ladder.study.report.analysis import Summary
 from gemm_ladder.study.report.analysis.coverage import log_of
-from gemm_ladder.study.report.results import Results
+from gemm_ladder.study.report.results import Results, Summary
 from gemm_ladder.study.report.web.article import highlighted, read_article
 from gemm_ladder.study.results.own_tables import read_own_table
 

@@ -165,12 +165,11 @@ function menu(chart, ariaLabel, choices, least = 2) {
 }
 
 // With the figure of its name, or after the analysis if no page shows that.
-function place(figure, { name, folds_figure: foldsFigure }) {
+function place(figure, { name }) {
   const image = all("img").find((each) => each.dataset.source === `figures/${name}.svg`);
   if (image) {
     const paragraph = image.parentElement;
     paragraph.after(figure);
-    if (!foldsFigure) return;
     figure.append(element("details", {}, element("summary", {}, "The static figure"), image));
     if (!paragraph.hasChildNodes()) paragraph.remove();
   } else {

@@ -72,13 +72,13 @@ def _charts(results: Results) -> Iterator[dict[str, Any]]:
 
 def _series(chart: Chart, dtype: str) -> Iterator[dict[str, Any]]:
     """Each kernel in each panel. The reader sees one type and one view (a size) at a time."""
-    for points in grouped(chart.points, lambda point: (point.panel, point.of.kernel)).values():
+    for points in grouped(chart.points, lambda point: (point.panel, point.row.kernel)).values():
         first = points[0]
         columns = {key: [_plain(point.values[key]) for point in points] for key in first.values}
         for view in (str(first.at), MAIN_SIZE) if first.at and first.is_main else (str(first.at),):
             yield {
-                **{"gpu": first.of.card.gpu, "panel": first.panel, "kernel": first.of.kernel},
-                **{"dtype": dtype, "view": view, "stale": [bool(p.of.stale) for p in points]},
+                **{"gpu": first.row.card.gpu, "panel": first.panel, "kernel": first.row.kernel},
+                **{"dtype": dtype, "view": view, "stale": [bool(p.row.stale) for p in points]},
                 **{"bar_label": first.bar_label, "on_request": first.on_request},
                 "columns": {key: each for key, each in columns.items() if set(each) != {None}},
             }
