@@ -32,8 +32,7 @@ CARD, TITLE, NOTE, GONE = (f"{kind} {HOSTILE}" for kind in ("Card", "Title", "No
 OWN_PAGE = """# A page
 
 [the rate](../results/mine/timings.csv?kernel=first&m=4096), [the second](../kernels/second.cu),
-[the bound](../docs/method.md#the-accuracy-contract), [gone](../kernels/gone.cu),
-[both sides](../results/mine/timings.csv?kernel=second&m=4096&kernel=first)
+[the bound](../docs/method.md#the-accuracy-contract), [gone](../kernels/gone.cu)
 
 | Kernel | {{ card }} at 4096 | T4 at 4096 | T40 |
 |---|--:|--:|--:|
@@ -379,13 +378,6 @@ def test_a_reference_to_the_manual_opens_that_heading(visit, invented_page):
     reader.follow("A page")
     reader.follow("the bound")
     assert reader.shown(":target") == ["The accuracy contract"]
-
-
-def test_a_quotient_opens_both_rows_and_the_division(visit, invented_page):
-    reader = visit(invented_page)
-    reader.follow("A page")
-    reader.follow("both sides")
-    assert "/ 1234.56 GFLOP/s = 4.86" in reader.find(":target").text
 
 
 def test_back_from_a_source_returns_to_where_its_link_was(visit, invented_page):

@@ -12,8 +12,8 @@ from gemm_ladder.study.report.results import Results, Summary, ok
 from gemm_ladder.study.results.rows import Timing
 
 RACES = {  # the CPU's column and the GPU's
-    "Speed over a plain loop, alone": ("loop_seconds", "seconds"),
-    "Speed over a plain loop, with copies": ("loop_seconds", "with_copies_seconds"),
+    "Speed over a loop, alone": ("loop_seconds", "seconds"),
+    "Speed over a loop, with copies": ("loop_seconds", "with_copies_seconds"),
     "Speed over NumPy, alone": ("numpy_seconds", "seconds"),
     "Speed over NumPy, with copies": ("numpy_seconds", "with_copies_seconds"),
 }

@@ -78,7 +78,6 @@ class CardSpeeds:
             key=lambda c: (c.shape == HEADLINE and bool(c.speeds), len(c.speeds), c.shape.flops),
         )
         self.disturbed = [row for row in self.timed if self.card.was_in_use(row.run_id)]
-        self.stale_kernels = results.in_order(row.kernel for row in rows if row.stale)
 
 
 def findings(results: Results) -> dict[str, Any]:

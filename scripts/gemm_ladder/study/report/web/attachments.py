@@ -103,7 +103,6 @@ class Attachments:
             "rows": rows[:MOST_ROWS],
             "count": len(rows),
             "wanted": wanted,
-            "sides": [r for each in wanted.get("kernel", ()) for r in rows if r["kernel"] == each],
             "runs": {key: runs[key] for row in rows if (key := row.get("run_id")) in runs},
             "logs": sorted({log_of(self._results, row, path.stem) for row in listed} - {""}),
         }

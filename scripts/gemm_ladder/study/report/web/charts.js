@@ -75,15 +75,11 @@ function scale(axis, values, roomForLabels) {
   return { ...common, min, max, afterBuildTicks };
 }
 
-function annotations(x, y) {
+function annotations(y) {
   function beforeDatasetsDraw({ ctx, chartArea: area, scales }) {
     ctx.save();
     Object.assign(ctx, { strokeStyle: INK, lineWidth: 1 }).setLineDash([4, 3]);
     ctx.beginPath();
-    if (x.dashed_at !== null) {
-      ctx.moveTo(scales.x.getPixelForValue(x.dashed_at), area.top);
-      ctx.lineTo(scales.x.getPixelForValue(x.dashed_at), area.bottom);
-    }
     if (y.dashed_at !== null) {
       ctx.moveTo(area.left, scales.y.getPixelForValue(y.dashed_at));
       ctx.lineTo(area.right, scales.y.getPixelForValue(y.dashed_at));
@@ -128,13 +124,13 @@ function drawPanel(parent, chart, y, own, everyCards) {
   const note = stale ? [element("small", {}, " pale marks are stale")] : [];
   const canvas = element("canvas", { role: "img", ariaLabel: `${chart.title}: ${title}` });
   const plot = element("div", { className: "plot" }, canvas);
-  const height = y.scale === "category" ? 26 * unique(values(y)).length + (bars ? 70 : 150) : 380;
+  const height = y.scale === "category" ? 26 * unique(values(y)).length + 70 : 380;
   plot.style.height = `${Math.max(height, 180)}px`;
   parent.append(element("div", {}, element("h4", {}, title, ...note), plot));
   return new Chart(canvas, {
     type: bars ? "bar" : "scatter",
     data: { datasets: own.map((series) => dataset(chart, series, y)) },
-    plugins: [annotations(chart.x, y)],
+    plugins: [annotations(y)],
     options: {
       layout: { padding: { right: bars ? 12 : 0 } },
       indexAxis: bars ? "y" : "x",
