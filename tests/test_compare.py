@@ -56,7 +56,7 @@ def compare(tmp_path, monkeypatch, capsys):
             {"baseline_seconds": 1},
             {"gflops": 800, "baseline_seconds": 1.25},
             1,
-            "cublas",
+            "the baseline moved",
         ),
         (
             {"seconds_low": SECONDS * 0.9, "seconds_high": SECONDS * 1.1},
@@ -169,7 +169,9 @@ def test_a_differing_power_limit_driver_or_library_is_named(compare, gflops, sta
     before, after = timing(run_id=runs[0].run_id), timing(gflops=gflops, run_id=runs[1].run_id)
     found, said = compare([before], [after], runs=runs)
     assert found == status and "14.2.0" not in said
-    assert all(fact in said for fact in ("350 W", "200 W", "13.1.0", "12.4.5", "580.1", "550.2"))
+    assert all(
+        fact in said for fact in ("W: 350", "before, 200", "13.1.0", "12.4.5", "580.1", "550.2")
+    )
 
 
 def test_a_hundred_rows_of_one_folder_alone_take_one_short_line(compare):

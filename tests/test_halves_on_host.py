@@ -13,7 +13,7 @@ from gemm_ladder.study.check.accuracy import Product
 from gemm_ladder.study.check.cases import Case, contract_cases
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
-from gemm_ladder.study.cli.commands.new import STARTER
+from gemm_ladder.study.cli.new import STARTER
 
 KERNELS = load_kernels(REPOSITORY)
 RUNGS = [name for name, k in KERNELS.items() if k.precision.half and not k.launcher_path]

@@ -3,7 +3,7 @@
 import pytest
 from studies import add_kernel
 
-from gemm_ladder.core.describe import kernels
+from gemm_ladder.core.describe import kernel
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.sources import tokens
 
@@ -71,5 +71,5 @@ def test_a_files_place_does_not_count(study):
 def test_a_new_version_of_the_launching_code_makes_every_earlier_hash_stale(study, monkeypatch):
     add_kernel(study, "mine")
     before = load_kernels(study)["mine"].code_hash
-    monkeypatch.setattr(kernels, "NVRTC", kernels.NVRTC._replace(version=2))
+    monkeypatch.setattr(kernel, "NVRTC", kernel.NVRTC._replace(version=2))
     assert load_kernels(study)["mine"].code_hash != before

@@ -102,7 +102,7 @@ def test_importing_again_renames_and_another_file_of_that_name_replaces_nothing(
 @pytest.mark.parametrize(
     ("text", "says"),
     [
-        (LOG.replace("200.0", "400.0"), "line 4.* 400 .* 200"),
+        (LOG.replace("200.0", "400.0"), "coalesced at 1024.* 400 .* 200"),
         (LOG + LINE, " 2 .*1024"),
         ("Name: Tesla P1000\n" + LOG, "Tesla P1000"),
         (HEAD + "a,4096,309.0\nb,4096,1986.5\nc,4096,2980.3\n", " 3 .*published"),
@@ -145,7 +145,7 @@ def test_a_series_is_a_copy_only_of_another_cards(study, bring):
         ("gpu," + HEAD + "t4,a,1,1\nl4,a,1,2\n", (), "line 3:.*card"),
         pytest.param(HEAD + "a,1,1\n" * 10_001, (), "10,000", id="too many"),
         (LOG, ("--name", "7=x"), "--name.*'7'"),
-        (HEAD + "a,1,1\nb,1,2\n", ("--name", "a=b"), "line 3:.*--name"),
+        (HEAD + "a,1,1\nb,1,2\n", ("--name", "a=b"), "a and b.*--name"),
         (LOG, ("--gpu", "../h100"), "../h100"),
         (LOG, ("--gpu", "t4\udce9"), "t4.*card"),
     ],

@@ -109,6 +109,7 @@ def test_a_log_with_three_times_on_a_line_keeps_its_kernels_apart(bring):
         ("triton_perf_report.csv", ("--rate", "Triton"), "for Triton.*--unit"),
         ("triton_perf_report.csv", ("--unit", "GB/s"), "no rate or time"),
         ("size,copy_ms,kernel_ms\n8,1,2", (), "--rate"),
+        ("kernel,size,time (ms)\na,8,1", (), "say --rate 'time .ms.'"),
         ("Batch,M,N,K,GPU Time (sec)\n4,8,8,8,1", (), "batch"),
         ("size,gflops\n#DIV/0!,1\n8,2", (), "line 2:.*#DIV/0!"),
         ("size,status,gflops\n8,0,1\n8,1,2", (), "no run that passed"),
@@ -143,6 +144,7 @@ def test_nvbenchs_times_give_the_rate(bring):
     ("text", "options"),
     [
         ("N (pow2),N,Skipped,GPU Time (sec),Batch GPU (sec),Batch\n2^10,1024,No,0.001,0.1,50", ()),
+        ("size_m,size_n,size_k,time (ms)\n1024,1024,1024,1", ("--rate", "time (ms)")),
         ("size,copy_ms,kernel_ms\n1024,7,1", ("--rate", "kernel_ms")),
         ("size,Triton-min,Triton,Triton-max\n1024.000000,0.5,1.0,2.0", ("--unit", "ms")),
     ],

@@ -19,11 +19,11 @@ BOTH = [("cublas", "1024", 17650.2), ("mine", "1024", 8120.5)]
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, size=None, column=None):
+    def read(text, size=None, column=""):
         (path := tmp_path / "old.txt").write_text(text)
         source = read_source(path, None, size and parse_shape(size), column)
         assert not [rate.warning for rate in source.rates if rate.warning]
-        return sorted((rate.label, str(rate.shape), rate.gflops) for rate in source.rates)
+        return sorted((rate.kernel, str(rate.shape), rate.gflops) for rate in source.rates)
 
     return read
 
@@ -229,7 +229,7 @@ def test_a_lone_maximum_may_be_the_peak_so_it_takes_the_option(tmp_path, text, o
     (path := tmp_path / "old.txt").write_text(text)
     with pytest.raises(StudyError, match=f"line 2:.*--rate '?{option}"):
         read_source(path)
-    assert [rate.gflops for rate in read_source(path, column=option).rates] == [9433.1]
+    assert [rate.gflops for rate in read_source(path, rate=option).rates] == [9433.1]
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_init_writes_nothing_if_a_file_is_in_the_way(name, tmp_path):
     ("name", "says"),
     [
         ("cublas", "kernels/rivals/cublas.yaml"),
-        ("auto", "taken by a setting"),
+        ("auto", "neither 'auto'"),
         *((bad, "cannot name a kernel") for bad in ("Mine", "2d", "a.cu", "../a", "", "a" * 300)),
     ],
     ids=lambda text: text[:12],

@@ -5,10 +5,11 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import pytest
 
-from gemm_ladder.core.patience import output_of
+from gemm_ladder.core.patience import run_tool
 
 LIMIT_SECONDS = 1.5
 WORKER = f"""
@@ -26,12 +27,10 @@ for message in isolated(work, 60, {LIMIT_SECONDS}):
     print(message, flush=True)
 """
 TOOL = f"""
-import subprocess
-from gemm_ladder.core.patience import output_of
+from gemm_ladder.core.patience import run_tool
 
-tool = subprocess.Popen("sleep 0.2; sleep 0.2; echo done", shell=True, stdout=-1, text=True)
-print("started", flush=True)
-print(output_of(tool, {LIMIT_SECONDS}))
+tool = ["sh", "-c", "sleep {LIMIT_SECONDS + 0.7}; echo done"]
+print(run_tool(tool, {LIMIT_SECONDS}, lambda: print("started", flush=True))[1])
 """
 
 
@@ -61,7 +60,11 @@ def test_a_tools_time_limit_does_not_count_a_pause():
     assert paused(TOOL, signal.SIGTSTP) == ["done"]
 
 
-def test_a_tool_that_takes_too_long_is_ended():
-    with subprocess.Popen(["sleep", "60"]) as tool, pytest.raises(subprocess.TimeoutExpired):
-        output_of(tool, 0.2)
-    assert tool.returncode == -signal.SIGKILL
+def test_a_tool_that_takes_too_long_is_ended_with_what_it_started(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ExitStack() as stack:
+        opened = []
+        tool = ["sh", "-c", f"(sleep 60; echo alive) > {pipe} & wait"]
+        with pytest.raises(subprocess.TimeoutExpired):
+            run_tool(tool, 0.2, lambda: opened.append(stack.enter_context(pipe.open())))
+        assert opened[0].read() == ""

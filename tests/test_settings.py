@@ -60,7 +60,7 @@ def test_case_and_snakemakes_own_conversions_do_not_matter(study):
         ({"sizes": "64x64"}, "M x N x K"),
         ({"sizes": "1,024"}, "no digit grouping"),
         ({"sizes": "9" * 5000}, "too large"),
-        ({"sizes": []}, "sizes is empty"),
+        ({"sizes": []}, "at least 1"),
         ({"kernels": None}, "kernels is empty"),
         ({"measure": "always"}, "'auto', 'required', 'missing' or 'never'"),
         ({"hang_seconds": 0}, "hang_seconds is 0"),

@@ -9,7 +9,7 @@ from studies import REPOSITORY, contents
 from gemm_ladder.__main__ import make_parser
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study import gpu
-from gemm_ladder.study.cli.commands import info
+from gemm_ladder.study.cli import info
 from gemm_ladder.study.importing.arrays import read_array
 from gemm_ladder.study.measure import cpu
 from gemm_ladder.study.profile import ncu

@@ -1,30 +1,14 @@
-"""The `gemm-ladder` command: finds its commands, and runs the one that is named."""
+"""The `gemm-ladder` command: runs the one of its commands that is named."""
 
 import argparse
-import ast
-import importlib
 import io
 import signal
 import sys
-from pathlib import Path
-from typing import Any
+from importlib.util import find_spec
+from pkgutil import resolve_name
 
-from gemm_ladder import __version__
+from gemm_ladder import __version__, run
 from gemm_ladder.core.errors import exit_without_traceback
-
-PACKAGE = Path(__file__).parent
-# gemm-ladder-core has only the first.
-COMMANDS = [PACKAGE / "run.py", *sorted(PACKAGE.glob("study/cli/commands/[!_]*.py"))]
-
-
-class Command(argparse.ArgumentParser):
-    """Imports its module only once it is named, so that no command waits for another's."""
-
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        module = importlib.import_module(self.get_default("module"))
-        module.add_arguments(self)
-        self.set_defaults(main=module.main)
-        return super().parse_known_args(args, namespace)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -32,18 +16,18 @@ def make_parser() -> argparse.ArgumentParser:
         prog="gemm-ladder", description="Tools around the study. Snakemake runs the study itself."
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    choices = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=Command)
-    for path in COMMANDS:
-        text = ast.get_docstring(ast.parse(path.read_bytes())) or ""
-        command = choices.add_parser(
-            path.stem.removesuffix("_"),
-            help=text.partition("\n")[0],
-            description=text,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-        )
-        command.set_defaults(
-            module=".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
-        )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, function: str, text: str) -> argparse.ArgumentParser:
+        """Its function is imported only to be run, so that no command waits for another's."""
+        added = commands.add_parser(name, help=text.partition("\n")[0], description=text)
+        added.formatter_class = argparse.RawDescriptionHelpFormatter
+        added.set_defaults(main=lambda given: resolve_name(f"gemm_ladder.{function}")(given) or 0)
+        return added
+
+    run.add_arguments(command("run", "run:main", run.__doc__ or ""))
+    if find_spec("gemm_ladder.study"):  # gemm-ladder-core has only `run`
+        resolve_name("gemm_ladder.study.cli.commands:declare")(command)
     return parser
 
 

@@ -14,7 +14,7 @@ def put_in_fakes():
     # The other jobs never reach the seam, and start faster without it.
     if any(
         word in " ".join(sys.orig_argv)
-        for word in ("snakemake", "build/params", "launch_once", "try_run", "identify_card")
+        for word in ("snakemake", "build/params", "launch_once", "cli.try_", "identify_card")
     ):
         import fake_gpu
 

@@ -12,35 +12,19 @@ PACKAGE = Path(__file__).resolve().parents[1]
 STUDY_VARIABLE = "GEMM_LADDER_STUDY"
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Study:
-    """Its properties are its own folders. `layers`, `find` and `files` look in the package too."""
+    """Its attributes are its own folders. `layers`, `find` and `files` look in the package too."""
 
     root: Path
 
-    @property
-    def kernels(self) -> Path:
-        return self.root / "kernels"
-
-    @property
-    def config_file(self) -> Path:
-        return self.root / "config" / "config.yaml"
-
-    @property
-    def cards(self) -> Path:
-        return self.root / "config" / "gpus"
-
-    @property
-    def results(self) -> Path:
-        return self.root / "results"
-
-    @property
-    def templates(self) -> Path:
-        return self.root / "report" / "templates"
-
-    @property
-    def scripts(self) -> Path:
-        return self.root / "scripts"
+    def __post_init__(self) -> None:
+        self.kernels = self.root / "kernels"
+        self.config_file = self.root / "config/config.yaml"
+        self.cards = self.root / "config/gpus"
+        self.results = self.root / "results"
+        self.templates = self.root / "report/templates"
+        self.scripts = self.root / "scripts"
 
     @property
     def is_checkout(self) -> bool:

@@ -1,7 +1,9 @@
 """Time limits that stand still while this process is stopped, as it is by Ctrl-Z."""
 
+import os
+import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 SLICE_SECONDS = 0.1
@@ -14,10 +16,30 @@ def slices(seconds: float) -> Iterator[float]:
         seconds -= SLICE_SECONDS
 
 
-def output_of(process: subprocess.Popen[str], seconds: float) -> str:
-    """All that it prints. If it has not ended in time, kills it and raises TimeoutExpired."""
-    for wait in slices(seconds):
-        with suppress(subprocess.TimeoutExpired):
-            return process.communicate(timeout=wait)[0]
-    process.kill()
-    raise subprocess.TimeoutExpired(process.args, seconds)
+def run_tool(
+    command: Sequence[str],
+    seconds: float,
+    meanwhile: Callable[[], object] = lambda: None,
+    cwd: str = ".",
+) -> tuple[int, str]:
+    """Its exit status and all that it prints. Raises TimeoutExpired `seconds` after `meanwhile`."""
+    with subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=os.environ | {"LC_ALL": "C"},  # we read its messages and numbers
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        start_new_session=True,  # so that it and the programs under it end together
+    ) as process:
+        try:
+            meanwhile()
+            for wait in slices(seconds):
+                with suppress(subprocess.TimeoutExpired):
+                    said = process.communicate(timeout=wait)[0]
+                    return process.returncode, said
+            raise subprocess.TimeoutExpired(command, seconds)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)

@@ -1,6 +1,5 @@
 """Finds nvcc, and runs it."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -10,36 +9,23 @@ from importlib import metadata
 from pathlib import Path
 
 from gemm_ladder.core.errors import MissingToolError
-from gemm_ladder.core.patience import output_of
+from gemm_ladder.core.patience import run_tool
 
 COMPILE_SECONDS = 1200
 
 
-def run_nvcc(folder: str | Path, *words: str) -> tuple[bool, str]:
+def run_nvcc(folder: str, *words: str) -> tuple[bool, str]:
     """Whether it succeeded, and all that it said."""
     if not (nvcc := shutil.which("nvcc") or next(iter(in_wheels("nvidia-cuda-nvcc", "nvcc")), "")):
-        raise MissingToolError(
-            "there is no nvcc on the PATH, and nvidia-cuda-nvcc is not installed"
-        )
+        raise MissingToolError("nvcc is not on the PATH, and nvidia-cuda-nvcc is not installed")
     runtime = Path(nvcc).parents[1] / "lib"  # in the wheels, where nvcc itself does not look
     try:
-        with subprocess.Popen(
-            [nvcc, f"-L{runtime}", *words],
-            cwd=folder,
-            env=os.environ | {"LC_ALL": "C"},  # we read the linker's messages
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-        ) as done:
-            said = output_of(done, COMPILE_SECONDS)
+        status, said = run_tool([str(nvcc), f"-L{runtime}", *words], COMPILE_SECONDS, cwd=folder)
     except subprocess.TimeoutExpired:
         raise MissingToolError(f"nvcc took over {COMPILE_SECONDS} s") from None
-    if done.returncode and not shutil.which("g++"):
+    if status and not shutil.which("g++"):
         raise MissingToolError("nvcc needs g++, which is not on the PATH")
-    if done.returncode:
-        return False, said.strip() or f"nvcc ended with code {done.returncode}"
-    return True, said
+    return (False, said.strip() or f"nvcc ended with code {status}") if status else (True, said)
 
 
 def prerequisites(rules: str) -> list[Path]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from gemm_ladder.core.cache import cached
 from gemm_ladder.core.compile.nvrtc import CompileError, architecture
-from gemm_ladder.core.describe.as_written import macros, search_path
+from gemm_ladder.core.describe.as_written import include_folders, macros, source_paths
 from gemm_ladder.core.describe.backends import NVCC
 from gemm_ladder.core.describe.kernels import Kernel, Launch
 from gemm_ladder.core.describe.shapes import HEADLINE
@@ -56,6 +56,7 @@ extern "C" __attribute__((visibility("default"))) const char* {entry}(
   return error ? cudaGetErrorString(error) : nullptr;
 }}
 """
+PARAMETER = "#undef {0}\n[[maybe_unused]] constexpr int {0} = {1};"
 # The file's own main, and whatever only that needs, is dropped.
 HOST_OPTIONS = "-Xcompiler=-fPIC,-fvisibility=hidden,-ffunction-sections,-fdata-sections"
 DROP_UNUSED = "-Xlinker=--gc-sections"
@@ -102,10 +103,10 @@ def build(kernel: Kernel, sm: int) -> Built:
     target = architecture(sm)
     code = f"-gencode=arch={target.replace('sm', 'compute')},code={target}"
     options = [*NVCC.options, code, HOST_OPTIONS, "-Xptxas=-v", "-include=macros.h"]
-    options += [f"-I{folder}" for folder in (*kernel.include_folders, *search_path())]
+    options += [f"-I{folder}" for folder in include_folders(kernel)]
     # A toolkit may come without cuBLAS, whose header many kernels include.
     options += [f"-isystem={path.parent}" for path in in_wheels("nvidia-cublas", "cublas_v2.h")]
-    others = {f"source{i}.cu": f'#include "{p}"\n' for i, p in enumerate(kernel.source_paths[1:])}
+    others = {f"source{i}.cu": f'#include "{p}"\n' for i, p in enumerate(source_paths(kernel)[1:])}
     units = {"call.cu": _wrapper(kernel), **others}
     written = units | {"macros.h": macros(kernel.description, kernel.files)}
     size = HEADLINE.rounded_up(kernel.multiples)
@@ -145,17 +146,14 @@ def nvcc_version() -> str:
 
 def _wrapper(kernel: Kernel) -> str:
     element, header = C_TYPES[kernel.precision.dtype]
-    described, names = kernel.description, ("m", "n", "k", "alpha", "a", "b", "beta", "c", "stream")
+    arguments, parameters = call_arguments(kernel), kernel.description.parameters.items()
     return WRAPPER.format(
         header=header,
         source=kernel.source_path,
-        undefine="\n".join(f"#undef {name}" for name in names),
-        arguments=call_arguments(kernel),
-        parameters="\n".join(
-            f"#undef {name}\n[[maybe_unused]] constexpr int {name} = {value};"
-            for name, value in described.parameters.items()
-        ),
-        call=described.call,
+        undefine=re.sub(r"\S+ (\w+)(, |$)", r"#undef \1\n", arguments),
+        arguments=arguments,
+        parameters="\n".join(PARAMETER.format(*pair) for pair in parameters),
+        call=kernel.description.call,
         entry=ENTRY,
         type=element,
     )

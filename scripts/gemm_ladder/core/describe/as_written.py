@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from gemm_ladder.core.describe.descriptions import Description
+from gemm_ladder.core.describe.kernel import Kernel
 from gemm_ladder.core.describe.sources import (
     CUDA_SUFFIXES,
     imported_names,
@@ -36,29 +37,34 @@ DEFINED_NAME = re.compile(r'^[ \t]*#[ \t]*define[ \t]+\w+[ \t]+(["<])([^">\n]+)'
 COMPUTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include(?![ \t]*["<])', re.MULTILINE)
 COMPUTED_IMPORT = re.compile(r"sys\.path|addsitedir|spec_from_file_location|run_path")
 IMPORT_BY_NAME = re.compile(r"""(?:import_module|__import__)\(\s*f?["'](\w+)""")
+HASHED_KEYS = {"call", "function", "column_major", "dtypes", "inexact"}
 FRAMEWORKS = {"cupy", "gemm_ladder", "numpy", "torch", "triton"}  # even if built from source
 
 Files = dict[Path, str]  # the sources come first
 
 
-def files_of(described: Description, sources: Sequence[Path], include: Sequence[Path]) -> Files:
+def files_of(kernel: Kernel) -> Files:
     """With the user's headers that any branch of an #if would reach, or the user's modules."""
+    described, sources, include = kernel.description, source_paths(kernel), include_folders(kernel)
     files = _reached(sources, include)
     more_flags = os.environ.get("NVCC_PREPEND_FLAGS") or os.environ.get("NVCC_APPEND_FLAGS")
     if described.call and (more_flags or any(map(COMPUTED_INCLUDE.search, files.values()))):
-        return _reached(
-            [*files, *_included_by(sources, include, macros(described, files))], include
-        )
+        computed = _included_by(sources, include, macros(described, files))
+        return _reached([*files, *computed], include)
     return files
 
 
-def search_path() -> list[Path]:
-    """The folders of the user's headers that the environment gives the compiler."""
-    listed = (
-        os.environ.get(name, "").split(os.pathsep) for name in ("CPATH", "CPLUS_INCLUDE_PATH")
-    )
-    folders = (normalised(Path(folder)) for each in listed for folder in each if folder)
-    return [folder for folder in folders if not _is_the_toolkits(folder)]
+def source_paths(kernel: Kernel) -> list[Path]:
+    more = (normalised(kernel.description_path.parent / f) for f in kernel.description.sources)
+    return [*filter(None, [kernel.source_path]), *more]
+
+
+def include_folders(kernel: Kernel) -> list[Path]:
+    """The description's, and those of the user's headers that the environment names."""
+    listed = os.pathsep.join(os.environ.get(name, "") for name in ("CPATH", "CPLUS_INCLUDE_PATH"))
+    others = (normalised(Path(folder)) for folder in listed.split(os.pathsep) if folder)
+    own = [normalised(kernel.description_path.parent / f) for f in kernel.description.include]
+    return own + [folder for folder in others if not _is_the_toolkits(folder)]
 
 
 def macros(described: Description, files: Files) -> str:
@@ -84,27 +90,29 @@ def is_macro(parameter: str, described: Description, files: Files) -> bool:
 
 def imports_torch(files: Files) -> bool:
     """The files beside the source decide. A package elsewhere may serve CuPy's arrays too."""
-    near, every = ({*imported_names(*texts)} for texts in (_local(files), files.values()))
+    beside = (text for path, text in files.items() if next(iter(files)).parent in path.parents)
+    near, every = imported_names(*beside), imported_names(*files.values())
     return "torch" in near or ("torch" in every and "cupy" not in every)
 
 
-def code_of(described: Description, files: Files, include: Sequence[Path]) -> list[Any]:
-    """For the hash. A library's headers count with their comments, since they may be megabytes."""
+def code_of(kernel: Kernel) -> dict[str, Any]:
+    """For the hash: the code as written, or the user's modules that a launcher imports."""
+    described, files = kernel.description, kernel.files
+    if kernel.launcher_path:
+        _, *modules = map(python_code, _reached([kernel.launcher_path], []).values())
+        return {"modules": modules} if modules else {}
 
     def code(path: Path, text: str) -> Any:
         if path.suffix == ".py":
             return python_code(text)
+        # A library's headers count with their comments, since they may be megabytes.
         of_a_library = any(folder in path.parents for folder in libraries)
         return hashlib.sha256(text.encode()).hexdigest() if of_a_library else tokens(text)
 
-    libraries = [f for f in (*include, *search_path()) if f not in next(iter(files)).parents]
+    libraries = [each for each in include_folders(kernel) if each not in next(iter(files)).parents]
     defined = [tokens(text)] if described.call and (text := macros(described, files)) else []
-    return [*(code(path, text) for path, text in files.items()), *defined]
-
-
-def imported_code(launcher: Path) -> list[Any]:
-    """For the hash: that of the user's modules which a launcher imports."""
-    return list(map(python_code, _reached([launcher], []).values()))[1:]
+    keys = described.model_dump(include=HASHED_KEYS, exclude_defaults=True)
+    return keys | {"code": [*map(code, files, files.values()), *defined]}
 
 
 def _reached(sources: Sequence[Path], include: Sequence[Path]) -> Files:
@@ -113,10 +121,10 @@ def _reached(sources: Sequence[Path], include: Sequence[Path]) -> Files:
     while unread:
         if (path := normalised(unread.pop(0))) not in found:
             found[path] = text = _read(path)
-            is_python = path.suffix == ".py"
-            unread += (
-                _modules(path, text, sources[0]) if is_python else _headers(path, text, include)
-            )
+            if path.suffix == ".py":
+                unread += _modules(path, text, sources[0])
+            else:
+                unread += _headers(path, text, include)
     return found
 
 
@@ -127,10 +135,6 @@ def _read(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig", errors="replace")  # comments may be in any
     except OSError as error:
         raise StudyError(f"{shown(path)} cannot be read: {error.strerror}.") from None
-
-
-def _local(files: Files) -> list[str]:
-    return [text for path, text in files.items() if next(iter(files)).parent in path.parents]
 
 
 def _headers(path: Path, text: str, include: Sequence[Path]) -> Iterator[Path]:

@@ -117,24 +117,38 @@ class Description(Document):
         return {"threads_x", "blocks"} <= self.parameters.keys()
 
     @model_validator(mode="after")
-    def _can_be_launched(self) -> Self:
-        grids = [entry.grid for entry in self.entries.values()]
-        wanted = 1 if self.dtypes else len(self.precisions)
-        if not (self.launcher or self.as_written) and (len(grids) != wanted or None in grids):
-            raise ValueError(
-                "a kernel needs one entry with a grid, or a launcher, a call or a function. "
-                "Each type has its own entry."
-            )
-        if self.inexact and (self.auto or self.rung is not None):
-            raise ValueError("an inexact kernel is only a reference: it is no rung, and not auto.")
-        if self.strided and not self.launcher:
-            raise ValueError("a strided kernel needs a launcher.")
-        if self.configurations and not self.launcher:
-            raise ValueError("configurations need a launcher, whose estimates choose among them.")
+    def _has_keys_that_go_together(self) -> Self:
+        stated = self.model_dump(exclude_defaults=True)
+        written, basic = self.as_written, self.is_basic
+        of_a_ladder = "is only for the kernels of a ladder, not for the basics"
+        for holds, keys, fault in (
+            (not self.launcher, "strided configurations", "needs a launcher"),
+            (self.inexact, "auto rung", "is not for an inexact kernel, which is only a reference"),
+            (basic, "rung auto tensor_products configurations tuning variants", of_a_ladder),
+            (basic and not written, "inexact multiple_of", of_a_ladder),
+            (not written, "source sources include defines column_major", "needs call or function"),
+            (written, "auto auto_for", "is not for code as written, which may fail corner cases"),
+            (written, "entries launcher operation variants", "does not go with a call or function"),
+            (self.function, "call include", "is for a CUDA file, and not for a function"),
+            (self.function, "defines", "is not for a function: its parameters are whole numbers"),
+        ):
+            if holds and (given := [key for key in keys.split() if key in stated]):
+                raise ValueError(f"{given[0]} {fault}.")
+        for name in itertools.chain(self.tuning, *self.configurations.values()):
+            if name not in self.parameters:
+                raise unknown("parameter", name, self.parameters)
+        if "launch_shapes" in self.experiments and not self.takes_launch_shape:
+            raise ValueError("launch_shapes needs the parameters threads_x and blocks.")
         return self
 
     @model_validator(mode="after")
-    def _suits_its_types(self) -> Self:
+    def _can_be_launched_in_its_types(self) -> Self:
+        grids = [entry.grid for entry in self.entries.values()]
+        wanted = 1 if self.dtypes else len(self.precisions)
+        if not (self.launcher or self.as_written) and (len(grids) != wanted or None in grids):
+            raise ValueError("a type needs one entry with a grid, or a launcher, call or function.")
+        if self.as_written and len(self.dtypes) > 1:
+            raise ValueError("a call or a function has one type: describe it once for each.")
         if self.operation != "matmul" and any(each.bound for each in self.precisions):
             raise ValueError(f"the entries of an {self.operation!r} kernel need `dtype: int32`.")
         real = [each for each in self.precisions if not each.is_complex]
@@ -145,36 +159,4 @@ class Description(Document):
         multiplies = {each.dtype for each in self.precisions if self.operation == "matmul"}
         if self.entries and not multiplies.issuperset(self.auto_for):
             raise ValueError("auto_for names a type that the kernel has no matmul entry for.")
-        if "launch_shapes" in self.experiments and not self.takes_launch_shape:
-            raise ValueError("launch_shapes needs the parameters threads_x and blocks.")
-        keys = "rung auto inexact tensor_products multiple_of configurations tuning variants"
-        keys = keys.replace("inexact", "").replace("multiple_of", "") if self.as_written else keys
-        if self.is_basic and (given := [key for key in keys.split() if getattr(self, key)]):
-            raise ValueError(f"{given[0]} is only for the kernels of a ladder, not for the basics.")
-        return self
-
-    @model_validator(mode="after")
-    def _suits_code_as_written(self) -> Self:
-        def first_given(keys: str) -> str:
-            return next((key for key in keys.split() if key in stated), "")
-
-        stated = self.model_dump(exclude_defaults=True)
-        if not self.as_written:
-            if key := first_given("source sources include defines column_major"):
-                raise ValueError(f"{key} goes with a call or a function.")
-        elif key := first_given("auto auto_for"):
-            raise ValueError(f"{key} is not for code as written, which may fail corner cases.")
-        elif key := first_given("entries launcher operation variants"):
-            raise ValueError(f"{key} does not go with a call or a function.")
-        elif self.function and (key := first_given("call include defines")):
-            raise ValueError(f"{key} does not go with a function.")
-        elif len(self.dtypes) > 1:
-            raise ValueError("a call or a function has one type: describe it once for each.")
-        return self
-
-    @model_validator(mode="after")
-    def _varies_only_its_parameters(self) -> Self:
-        for name in itertools.chain(self.tuning, *self.configurations.values()):
-            if name not in self.parameters:
-                raise unknown("parameter", name, self.parameters)
         return self

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -53,7 +53,7 @@ def read_merged_text(path: Path) -> str:
     return text
 
 
-def _refuse_endless_yaml(text: str, path: Path) -> None:
+def _refuse_endless_yaml(text: str) -> None:
     """Counts from the parser's events, so that nothing is built of a file that is too large."""
     size, anchored = 0.0, {}
     opened: list[tuple[str | None, float]] = []  # each list's anchor, and the size before it
@@ -70,17 +70,15 @@ def _refuse_endless_yaml(text: str, path: Path) -> None:
             anchor, before = opened.pop()
             anchored[anchor] = size - before
         if size > MOST_CHARACTERS or len(opened) > DEEPEST_NESTING:
-            line = event.start_mark.line + 1 if event.start_mark else 1
-            raise StudyError(
-                f"{shown(path)}, line {line}: with its aliases (*name) written out, it is over "
-                f"the limit of {MOST_CHARACTERS:,} characters or {DEEPEST_NESTING} levels."
-            )
+            limit = f"{MOST_CHARACTERS:,} characters or {DEEPEST_NESTING} levels"
+            problem = f"with its aliases (*name) written out, it is over the limit of {limit}"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=cast(Any, event.start_mark))
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     text = read_merged_text(path)
     try:
-        _refuse_endless_yaml(text, path)
+        _refuse_endless_yaml(text)
         content = yaml.load(text, Loader=_TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""

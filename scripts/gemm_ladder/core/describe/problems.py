@@ -4,12 +4,11 @@ An operation's problem has its arrays, its size and its cells in a row. study/ch
 """
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gemm_ladder.core.describe.precisions import COMPLEX64, FP32, PRECISIONS, Precision
+from gemm_ladder.core.describe.precisions import FP32, PRECISIONS, Precision
 from gemm_ladder.core.describe.shapes import Layout as Layout
 from gemm_ladder.core.describe.shapes import Operation as Operation
 from gemm_ladder.core.describe.shapes import Shape
@@ -17,10 +16,20 @@ from gemm_ladder.core.describe.shapes import Size as Size
 from gemm_ladder.core.describe.strided import StridedGemm
 
 
-@dataclass(frozen=True, kw_only=True)
-class Problem(ABC):
+@dataclass(unsafe_hash=True, kw_only=True)
+class Problem:
     operation: Operation = "matmul"
     dtype: str = FP32.dtype
+
+    def __post_init__(self) -> None:
+        """What follows from the fields. Each operation adds those without a value here."""
+        self.size: Size
+        self.array_shapes: tuple[tuple[int, ...], ...]  # the inputs', and then the result's
+        self.operations: int
+        self.rated_by: tuple[int, str]  # how much it has of what its speed is told in, and the unit
+        self.columns: dict[str, Any]  # its cells in a row's key, which `problem_of` reads back
+        # Whether a kernel must give the exact result on small ones.
+        self.is_exact_on_integers = not self.precision.bound
 
     @property
     def precision(self) -> Precision:
@@ -31,16 +40,6 @@ class Problem(ABC):
         """With each input read once, and the result written once."""
         return self.precision.element_bytes * sum(map(math.prod, self.array_shapes))
 
-    @property
-    def is_exact_on_integers(self) -> bool:
-        """Whether a kernel must give the exact result on small ones."""
-        return not self.precision.bound
-
-    @property
-    def rated_by(self) -> tuple[int, str]:
-        """What its speed is told in: how many of those it has, and their unit a second."""
-        return self.operations, "GFLOP/s" if self.precision.bound else "GOP/s"
-
     def rate_columns(self, seconds: float) -> dict[str, float]:
         return {"gflops": self.operations / seconds / 1e9}
 
@@ -49,31 +48,23 @@ class Problem(ABC):
         rate = amount / seconds / 1e9
         return f"{rate:{',.0f' if rate >= 100 else '.3g'}} {unit}"
 
-    @property
-    @abstractmethod
-    def size(self) -> Size: ...
 
-    @property
-    @abstractmethod
-    def array_shapes(self) -> tuple[tuple[int, ...], ...]:
-        """Those of the inputs, and then the result's."""
-
-    @property
-    @abstractmethod
-    def operations(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def columns(self) -> dict[str, Any]:
-        """Its cells in a row's key. `problem_of` reads them back."""
-
-
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Gemm(Problem):
     shape: Shape
     batch: int = 1
     layout: Layout = "nn"
     symmetric: bool = False  # B is A's own memory, transposed
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        (m, n, k), stack, bound = self.shape, (self.batch,) * (self.batch > 1), self.precision.bound
+        self.size, self.array_shapes = self.shape, ((*stack, m, k), (*stack, k, n), (*stack, m, n))
+        self.operations = self.batch * self.shape.flops * (4 if self.precision.is_complex else 1)
+        self.rated_by = self.operations, "GFLOP/s" if bound else "GOP/s"
+        sides = self.shape._asdict()
+        self.columns = {"dtype": self.dtype, **sides, "batch": self.batch, "layout": self.layout}
+        self.is_exact_on_integers = not bound or k <= bound.longest_exact_k
 
     @property
     def strided(self) -> StridedGemm:
@@ -81,61 +72,25 @@ class Gemm(Problem):
         gemm = StridedGemm.without_gaps(self.shape, self.batch, self.layout)
         return gemm._replace(symmetric=self.symmetric)
 
-    @property
-    def size(self) -> Shape:
-        return self.shape
-
-    @property
-    def is_exact_on_integers(self) -> bool:
-        return not (bound := self.precision.bound) or self.shape.k <= bound.longest_exact_k
-
-    @property
-    def array_shapes(self) -> tuple[tuple[int, ...], ...]:
-        (m, n, k), stack = self.shape, (self.batch,) * (self.batch > 1)
-        return (*stack, m, k), (*stack, k, n), (*stack, m, n)
-
-    @property
-    def operations(self) -> int:
-        return self.batch * self.shape.flops * (4 if self.dtype == COMPLEX64.dtype else 1)
-
-    @property
-    def columns(self) -> dict[str, Any]:
-        sides = self.shape._asdict()
-        return {"dtype": self.dtype, **sides, "batch": self.batch, "layout": self.layout}
-
     def __str__(self) -> str:
         stack = f"{self.batch} of " * (self.batch > 1)
         return f"{stack}{self.shape}" + f" {self.layout}" * (self.layout != "nn")
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class VectorOp(Problem):
     length: int
 
-    @property
-    def size(self) -> int:
-        return self.length
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.size = self.operations = self.length
+        vector = (self.length,)
+        self.array_shapes = (vector, ()) if self.operation == "minimum" else (vector,) * 3
+        self.rated_by = self.bytes, "GB/s"
+        self.columns = {"dtype": self.dtype, "m": self.length, "n": 1, "k": 1}  # a row has 3 sides
 
     def rate_columns(self, seconds: float) -> dict[str, float]:
         return super().rate_columns(seconds) | {"gbps": self.bytes / seconds / 1e9}
-
-    @property
-    def array_shapes(self) -> tuple[tuple[int, ...], ...]:
-        vector = (self.length,)
-        return (vector, ()) if self.operation == "minimum" else (vector,) * 3
-
-    @property
-    def operations(self) -> int:
-        return self.length
-
-    @property
-    def rated_by(self) -> tuple[int, str]:
-        return self.bytes, "GB/s"
-
-    @property
-    def columns(self) -> dict[str, Any]:
-        """The stored tables give every row three sides."""
-        return {"dtype": self.dtype, "m": self.length, "n": 1, "k": 1}
 
     def __str__(self) -> str:
         is_long_power = self.length > 1000 and self.length.bit_count() == 1

@@ -1,8 +1,9 @@
 """The experiment's settings: config/config.yaml, overridden by `--config`."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, NonNegativeInt
 
@@ -13,8 +14,8 @@ from gemm_ladder.core.describe.sizes import parse_length, parse_shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study
 
-BASICS_SIZES = "256, 1000, 2048, 4096x2048x1024, 4096"
-USUAL_LENGTHS = "2^12, 2^16, 2^20, 2^24, 100000007, 2^28"
+Item = TypeVar("Item")
+NOT_EMPTY = Field(min_length=1)
 # No matrix has a side of six digits that is typed as 128,256, but a vector may be that long.
 MAY_BE_GROUPED = {
     **dict.fromkeys(("sizes", "basics_sizes", "quick_sizes"), r"(?<!\d)\d{1,2}[, ]\d{3}(?!\d)"),
@@ -29,23 +30,12 @@ def _items(value: object) -> list[str]:
     return [item.lower() for item in re.split(r"[\s,;]+", text) if item and value is not None]
 
 
-def _shapes(value: object) -> tuple[Shape, ...]:
-    shapes = tuple(dict.fromkeys(map(parse_shape, _items(value))))
-    if not shapes:
-        raise StudyError("sizes is empty: name at least one, as in sizes=1024,4096.")
-    return shapes
-
-
-def _lengths(value: object) -> tuple[int, ...]:
-    lengths = tuple(dict.fromkeys(map(parse_length, _items(value))))
-    if not lengths:
-        raise StudyError("lengths is empty: name at least one, as in lengths=1000000,2^28.")
-    return lengths
+def _each(parse: Callable[[str], Item], value: object) -> tuple[Item, ...]:
+    return tuple(dict.fromkeys(map(parse, _items(value))))
 
 
 def _kernel_names(value: object) -> tuple[str, ...] | None:
-    names = tuple(dict.fromkeys(name.replace("-", "_") for name in _items(value)))
-    if not names:
+    if not (names := _each(lambda name: name.replace("-", "_"), value)):
         raise StudyError("kernels is empty: name at least one, or say kernels=all.")
     return None if names == ("all",) else names
 
@@ -82,9 +72,10 @@ Measure = Literal["auto", "required", "missing", "never"]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Size = Annotated[Shape, BeforeValidator(lambda size: parse_shape(str(size)))]
-Partition = Annotated[
-    str, Field(pattern=r"^\w[\w.,-]*(:\w[\w.-]*)?$")
-]  # with a type of GPU, or not
+Sizes = Annotated[tuple[Shape, ...], BeforeValidator(partial(_each, parse_shape)), NOT_EMPTY]
+Lengths = Annotated[tuple[int, ...], BeforeValidator(partial(_each, parse_length)), NOT_EMPTY]
+Partition = Annotated[str, Field(pattern=r"^\w[\w.,-]*(:\w[\w.-]*)?$")]  # then a GPU's type, or not
+Partitions = Annotated[dict[str, Partition], BeforeValidator(_partitions)]
 
 
 class Method(Document):
@@ -104,22 +95,20 @@ class Settings(Method):
     readme_card: Annotated[str, BeforeValidator(_word)] = ""
     cluster: bool = False
     gres: bool = False
-    partitions: Annotated[dict[str, Partition], BeforeValidator(_partitions)] = Field(
-        default_factory=dict
-    )
+    partitions: Partitions = Field(default_factory=dict)
     measure: Annotated[Measure, BeforeValidator(_word)] = "auto"
     kernels: Annotated[tuple[str, ...] | None, BeforeValidator(_kernel_names)] = None
     experiments: Annotated[tuple[str, ...], BeforeValidator(_items)] = ()
-    sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)]
-    basics_sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)] = _shapes(BASICS_SIZES)
-    quick_sizes: Annotated[tuple[Shape, ...], BeforeValidator(_shapes)] = (HEADLINE,)
-    lengths: Annotated[tuple[int, ...], BeforeValidator(_lengths)] = _lengths(USUAL_LENGTHS)
+    sizes: Sizes
+    basics_sizes: Sizes = _each(parse_shape, "256, 1000, 2048, 4096x2048x1024, 4096")
+    quick_sizes: Sizes = (HEADLINE,)
+    lengths: Lengths = _each(parse_length, "2^12, 2^16, 2^20, 2^24, 100000007, 2^28")
     cold_l2: bool = False
     profile: bool = True
     profile_size: Size = Shape(2048, 2048, 2048)
     profile_small_size: Size = Shape(512, 512, 512)
     keep_profiles: bool = False
-    sm_shares: Annotated[tuple[Share, ...], BeforeValidator(_items), Field(min_length=1)] = (0.25,)
+    sm_shares: Annotated[tuple[Share, ...], BeforeValidator(_items), NOT_EMPTY] = (0.25,)
     tune_size: Size = HEADLINE
     tune_seconds: Seconds = 600.0
     random_count: Annotated[int, Field(ge=1, le=10_000)] = 100
@@ -151,5 +140,5 @@ def load_settings(study: Study, overrides: Mapping[str, Any]) -> Settings:
         return settings
     # In a call, `sizes` narrows every kernel.
     alike: dict[str, Any] = dict.fromkeys(("basics_sizes", "quick_sizes"), settings.sizes)
-    alike["lengths"] = _lengths([shape.m for shape in settings.sizes])
+    alike["lengths"] = tuple(dict.fromkeys(shape.m for shape in settings.sizes))
     return settings.model_copy(update={k: value for k, value in alike.items() if k not in given})

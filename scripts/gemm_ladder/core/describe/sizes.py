@@ -7,6 +7,7 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 
 LARGEST_DIMENSION = 2**40
+BY = r" ?[xX*\N{MULTIPLICATION SIGN}] ?"  # between the dimensions of a size
 
 
 def by_work(shape: Shape) -> tuple[int, Shape]:
@@ -33,7 +34,7 @@ def parse_length(text: str) -> int:
 
 
 def parse_shape(text: str) -> Shape:
-    parts = re.split(r"\s*[xX*\N{MULTIPLICATION SIGN}]\s*", text.strip())
+    parts = re.split(BY, " ".join(text.split()))
     # No leading zeros: they are what is left of 1,024 once a list is split at its commas.
     if len(parts) not in (1, 3) or not all(re.fullmatch(r"[1-9][0-9]*", part) for part in parts):
         raise StudyError(

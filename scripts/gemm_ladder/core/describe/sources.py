@@ -1,15 +1,23 @@
 """A kernel's files: finding them, and reducing them to what decides the code that runs."""
 
 import ast
+import hashlib
+import json
 import re
-from collections.abc import Iterator, Mapping
+import sys
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gemm_ladder.core.files import read_text
 from gemm_ladder.core.folders import Study
 
+if TYPE_CHECKING:
+    from gemm_ladder.core.describe.kernel import Kernel
+
+LAUNCH_KEYS = "operation parameters configurations entries min_compute_capability multiple_of"
+# A launcher that imports no others cannot load a module of the user's.
+PLAIN_IMPORTS = {*sys.stdlib_module_names, "gemm_ladder"} - {"importlib", "runpy", "site", "sys"}
 CUDA_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".hh", ".cpp", ".cc", ".cxx", ".c", ".inl")
 PARAMETERS = "parameters.cuh"  # written for each build, from the description
 INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
@@ -23,15 +31,14 @@ TOKEN = re.compile(
 )
 
 
-def with_headers(source: Path, kernels: Path) -> dict[str, str]:
-    """The file, then each header of the study that it reaches, by the name that it uses."""
+def sources_of(kernel: "Kernel") -> dict[str, str]:
+    """For NVRTC: the .cu file, then each header that it reaches, by the name that it uses."""
+    described, source, kernels = kernel.description, kernel.source_path, kernel.root
+    if not (source and described.entries):
+        return {}
     above = (folder for folder in source.parents if kernels in folder.parents)
     roots = (layer.kernels for layer in Study(kernels.parent).layers)
-    folders = [
-        source.parent,
-        *above,
-        *(each for root in roots for each in (root / "include", root)),
-    ]
+    folders = [source.parent, *above, *(f for root in roots for f in (root / "include", root))]
     found = {source.name: read_text(source), PARAMETERS: ""}
     unread = [found[source.name]]
     while unread:
@@ -40,28 +47,47 @@ def with_headers(source: Path, kernels: Path) -> dict[str, str]:
             if path and name not in found:
                 found[name] = read_text(path)
                 unread.append(found[name])
+    # Without those that only a launcher reads, so that tuning one compiles nothing again.
+    words = set(re.findall(r"\w+", " ".join(found.values())))
+    found[PARAMETERS] = "#pragma once\n" + "".join(
+        f"constexpr int {name} = {value};\n"
+        for name, value in described.parameters.items()
+        if name in words or not (described.launcher and described.tuning)
+    )
+    if half := kernel.precision.half:
+        found[PARAMETERS] += f"using Half = struct {half};\n"
     return found
 
 
-def cuda_code(sources: Mapping[str, str]) -> list[str]:
-    """Each file's tokens. A header is known by its place in the list, and not by its name."""
-    places = {f'"{name}"': f"<{place}>" for place, name in enumerate(sources)}
-    texts = (text for name, text in sources.items() if name != PARAMETERS)
-    return [" ".join(places.get(token, token) for token in tokens(text)) for text in texts]
+def hash_of(kernel: "Kernel") -> str:
+    """Follows what decides the code that runs, and not comments, layout or place."""
+    launch = kernel.description.model_dump(include={*LAUNCH_KEYS.split()}, exclude_defaults=True)
+    launch |= {f"at {shape}": winner.code_hash for shape, winner in kernel.winners.items()}
+    launch |= {f"or {each.name}": each.code_hash for each in kernel.offered}
+    text = read_text(kernel.launcher_path) if kernel.launcher_path else None
+    if kernel.files or (text and not imported_names(text) <= PLAIN_IMPORTS):
+        from gemm_ladder.core.describe.as_written import code_of
+
+        launch |= code_of(kernel)
+    # A header is known by its place in the list, and not by its name.
+    places = {f'"{name}"': f"<{place}>" for place, name in enumerate(kernel.sources)}
+    files = (tokens(source) for name, source in kernel.sources.items() if name != PARAMETERS)
+    cuda = [" ".join(places.get(token, token) for token in file) for file in files]
+    backend = kernel.backend.name, kernel.backend.version, kernel.backend.options
+    expressions = json.dumps(launch, sort_keys=True).replace(" ", "")
+    parts = json.dumps([cuda, expressions, None if text is None else python_code(text), backend])
+    return hashlib.sha256(parts.encode()).hexdigest()[:16]
 
 
 @cache
 def tokens(text: str) -> tuple[str, ...]:
     """Without comments, and with no line ends but those that end a directive."""
-
-    def read() -> Iterator[str]:
-        in_directive = False
-        for match in TOKEN.finditer(text.replace("\\\n", "") + "\n"):
-            if not match["comment"] and (in_directive or match[0] != "\n"):
-                in_directive = match[0] != "\n" and (in_directive or match[0][0] == "#")
-                yield match[0]
-
-    return tuple(read())
+    found, in_directive = [], False
+    for match in TOKEN.finditer(text.replace("\\\n", "") + "\n"):
+        if not match["comment"] and (in_directive or match[0] != "\n"):
+            in_directive = match[0] != "\n" and (in_directive or match[0][0] == "#")
+            found.append(match[0])
+    return tuple(found)
 
 
 @cache

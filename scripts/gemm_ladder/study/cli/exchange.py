@@ -7,6 +7,7 @@ its rows are parsed and written anew, so nothing of a stranger's is stored unche
 import gzip
 import re
 import zlib
+from argparse import Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
@@ -18,7 +19,8 @@ from gemm_ladder.core.describe.documents import Document
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.files import read_text, write_atomically
-from gemm_ladder.core.folders import Study, enclosing_study, find_study, shown
+from gemm_ladder.core.folders import Study, find_study, shown
+from gemm_ladder.study.cli import own_study
 from gemm_ladder.study.experiments import CARD_TABLES
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.jobs.publish_results import refresh
@@ -58,10 +60,10 @@ class Export(Document):
     files: Annotated[dict[str, str], Field(max_length=MOST_FILES)]  # by their path in its folder
 
 
-def export(typed: str, file: Path) -> str:
-    study = find_study()
+def export(arguments: Namespace) -> None:
+    study, file = find_study(), arguments.file
     cards = [folder.name for folder in card_folders(study.results) if read_runs(folder)]
-    model, label = split_label(Path(typed).name.lower())
+    model, label = split_label(Path(arguments.card).name.lower())
     model = resolve_card(model, load_datasheets(study), [split_label(gpu)[0] for gpu in cards])
     if (card := with_label(model, label)) not in cards:
         raise unknown("measured card", card, cards)
@@ -74,20 +76,19 @@ def export(typed: str, file: Path) -> str:
     tables = _checked(_unpacked(data, shown(folder)), study)  # as its receiver will
     write_atomically(file, gzip.compress(data, mtime=0))
     *_, run = read_runs(folder).values()
-    others = [name for name in paths if name not in files and name.endswith(".csv")]
-    return "\n".join(
-        [
-            f"{file} ({file.stat().st_size / 1e3:,.0f} kB) holds results/{card}: {run.card.name}",
-            *(f"  {model.table}.csv: {len(rows):,} rows" for model, rows in tables.items()),
-            f"  runs/: {len(files) - len(tables)} files, with dates, versions and the jobs' logs",
-            *(f"{name} is left out: name it in lower case, digits and _." for name in others),
-        ]
-    )
+    print(f"{file} ({file.stat().st_size / 1e3:,.0f} kB) holds results/{card}: {run.card.name}")
+    print(*(f"  {model.table}.csv: {len(rows):,} rows" for model, rows in tables.items()), sep="\n")
+    print(f"  runs/: {len(files) - len(tables)} files, with dates, versions and the jobs' logs")
+    for name in (name for name in paths if name not in files and name.endswith(".csv")):
+        print(f"{name} is left out: name it in lower case, digits and _.")
+
+
+def merge_file(arguments: Namespace) -> None:
+    print((settle_conflict if arguments.file.suffix == ".csv" else merge_export)(arguments.file))
 
 
 def merge_export(file: Path) -> str:
-    if not (study := enclosing_study()):
-        raise StudyError("Run merge inside a study.")
+    study = own_study()
     try:
         with gzip.open(file) as packed:
             sent = _unpacked(packed.read(MOST_BYTES + 1), file)
@@ -176,9 +177,7 @@ def _checked(sent: Export, study: Study) -> Tables:
 
 def _as_text(row: Row) -> Row:
     """A formula in a column of the sender's must not run in our spreadsheet."""
-    added = {
-        guarded(unguarded(k)): guarded(unguarded(v)) for k, v in (row.model_extra or {}).items()
-    }
+    added = {guarded(unguarded(k)): guarded(unguarded(v)) for k, v in row.added_cells().items()}
     return row.model_validate(vars(row) | added)
 
 

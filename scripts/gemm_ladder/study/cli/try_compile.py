@@ -10,7 +10,7 @@ from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.describe.cards import Datasheet, Multiprocessor, load_datasheets, split_label
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.errors import StudyError, unknown
-from gemm_ladder.core.folders import Study, shown
+from gemm_ladder.core.folders import find_study, shown
 from gemm_ladder.core.gpu.function import load_function
 from gemm_ladder.study.gpu.resources import compile_resources
 from gemm_ladder.study.measure.isolate import NoTimeError, answer_of
@@ -18,14 +18,13 @@ from gemm_ladder.study.parsing.cards import resolve_card
 from gemm_ladder.study.results.rows import Resources, Status
 
 USUAL_CARD = "h100"
-HALF_SCALARS = (
-    "For a function that takes pointers to them in the elements' type, as cuBLAS does: "
-    "--call '{type} x = alpha, y = beta; launcher(m, n, k, &x, a, b, &y, c)'"
-)
+COLUMNS = ("registers", "spill_bytes", "shared_bytes", "threads", "blocks_per_sm")
+HALF_SCALARS = """alpha and beta are floats. For a function that takes pointers to them in the
+elements' type: --call '{type} x = alpha, y = beta; launcher(m, n, k, &x, a, b, &y, c)'"""
 
 
-def card_named(typed: str | None, study: Study) -> tuple[str, Datasheet]:
-    datasheets = load_datasheets(study)
+def card_named(typed: str | None) -> tuple[str, Datasheet]:
+    datasheets = load_datasheets(find_study())
     usual = USUAL_CARD if USUAL_CARD in datasheets else next(iter(datasheets), USUAL_CARD)
     gpu = resolve_card(split_label(typed or usual)[0], datasheets, ())
     return gpu, datasheets[gpu]
@@ -61,8 +60,7 @@ def compiled(kernel: Kernel, sm: Multiprocessor) -> list[Resources]:
             said += ["", f"The call is {kernel.description.call}"]
             said += [f"It may use {call_arguments(kernel)}."]
             if kernel.precision.half:
-                scalars = HALF_SCALARS.format(type=C_TYPES[kernel.precision.dtype][0])
-                said += [f"alpha and beta are floats. {scalars}"]
+                said += [HALF_SCALARS.format(type=C_TYPES[kernel.precision.dtype][0])]
         raise CompileError("\n".join(["It does not compile.", "", *said]))
     if rows[0].status == Status.MISSING_TOOL:
         raise StudyError(f"It cannot be compiled: {rows[0].detail}.")
@@ -72,20 +70,15 @@ def compiled(kernel: Kernel, sm: Multiprocessor) -> list[Resources]:
 def as_text(kernel: Kernel, sheet: Datasheet) -> str:
     if kernel.description.function:
         check_function(kernel)
-    rows = compiled(kernel, sheet)
-    if not rows:
+    if not (rows := compiled(kernel, sheet)):
         return "It has nothing to compile before it runs on a card."
     if rows[0].status != Status.OK:
         raise StudyError(f"It cannot run on the {sheet.title}: {rows[0].detail}.")
     lines = [
-        [
-            row.entry or "(no kernel of its own)",
-            *(row.registers, row.spill_bytes, row.shared_bytes, row.threads, row.blocks_per_sm),
-            row.occupancy and f"{row.occupancy:.1%}, limited by {row.limited_by}",
-        ]
+        {"kernel": row.entry or "(no kernel of its own)"}
+        | {column.replace("_", " "): getattr(row, column) for column in COLUMNS}
+        | {"occupancy": row.occupancy and f"{row.occupancy:.1%}, limited by {row.limited_by}"}
         for row in rows
     ]
-    heads = ["registers", "spilled bytes", "shared bytes", "threads", "blocks per SM", "occupancy"]
-    notes = {row.detail for row in rows if row.detail}
-    table = tabulate(lines, ["kernel", *heads], missingval="?")
+    table, notes = tabulate(lines, "keys", missingval="?"), {row.detail for row in rows} - {""}
     return "\n\n".join([f"Compiled for the {sheet.title} (sm_{sheet.sm}).", table, *notes])

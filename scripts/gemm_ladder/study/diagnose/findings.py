@@ -1,5 +1,6 @@
 """What a rule can answer."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -21,36 +22,23 @@ class Kind(StrEnum):
         """The others describe a kernel, and the best one has them too."""
         return self not in (Kind.BOUND, Kind.NO_UNIT_FULL, Kind.STALL)
 
-    @property
-    def words(self) -> str:
-        return self.replace("_", " ")
-
 
 class Finding(NamedTuple):
     kind: Kind
     summary: str
-    evidence: Counters
     advice: str
     subject: str = ""  # the unit, the stall reason or the limiter
+    evidence: Counters | None = None  # all that the rule has read, which `diagnose` adds
 
 
 class Passed(NamedTuple):
     summary: str
-    evidence: Counters
+    evidence: Counters | None = None
 
 
 class NotJudged(NamedTuple):
-    summary: str
-    needs: tuple[str, ...]  # the metrics to add to the profile
+    needs: Sequence[str]  # the metrics to add to the profile
+    summary: str = "The profile lacks the counters."
 
 
 Outcome = Finding | Passed | NotJudged
-
-
-def cite(counters: Counters, *names: str) -> dict[str, float]:
-    return {name: counters[name] for name in names if name in counters}
-
-
-def lacking(counters: Counters, *names: str, why: str = "") -> NotJudged:
-    needs = tuple(name for name in names if name not in counters)
-    return NotJudged(why or "The profile lacks the counters.", needs)

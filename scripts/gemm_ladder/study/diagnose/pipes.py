@@ -1,9 +1,10 @@
 """Which unit of the GPU is full."""
 
+from math import inf
 from typing import NamedTuple
 
 from gemm_ladder.study.diagnose import metrics
-from gemm_ladder.study.diagnose.findings import Finding, Kind, Outcome, cite, lacking
+from gemm_ladder.study.diagnose.findings import Finding, Kind, NotJudged, Outcome
 from gemm_ladder.study.diagnose.metrics import Counters
 
 FULL_PERCENT = 70
@@ -52,8 +53,8 @@ def percentages(counters: Counters) -> dict[str, float]:
     """How busy each unit is that the profile has a figure for."""
     found = {}
     for name, unit in UNITS.items():
-        if metric := next(iter(cite(counters, *unit.metrics)), None):
-            found[name] = min(cite(counters, metric, CAPS.get(metric, metric)).values())
+        if metric := next((each for each in unit.metrics if each in counters), None):
+            found[name] = min(counters[metric], counters.get(CAPS.get(metric, ""), inf))
     return found
 
 
@@ -63,28 +64,26 @@ def is_short(counters: Counters) -> bool:
 
 def has_a_full_unit(counters: Counters) -> bool | None:
     """None if the profile covers too few units to tell."""
-    busy, headlines = percentages(counters), cite(counters, *HEADLINES.values())
-    if any(percent >= FULL_PERCENT for percent in (*busy.values(), *headlines.values())):
+    busy = percentages(counters)
+    busy |= {title: counters[metric] for title, metric in HEADLINES.items() if metric in counters}
+    if max(busy.values(), default=0) >= FULL_PERCENT:
         return True
-    sees_sm = metrics.SM_HEADLINE in headlines or {"fma", "lsu"} <= busy.keys()
-    sees_memory = metrics.MEMORY_HEADLINE in headlines or {"l1", "l2", "dram"} <= busy.keys()
+    sees_sm = "SM" in busy or {"fma", "lsu"} <= busy.keys()
+    sees_memory = "memory" in busy or {"l1", "l2", "dram"} <= busy.keys()
     return False if sees_sm and sees_memory else None
 
 
 def pipe_use(counters: Counters) -> Outcome:
     busy, is_full = percentages(counters), has_a_full_unit(counters)
-    needs = [UNITS[name].metrics[0] for name in MAIN_UNITS if name not in busy]
     top = max(busy.values(), default=0)
     for title, metric in HEADLINES.items():
-        headline = counters.get(metric, 0)
-        if headline >= FULL_PERCENT and (top < FULL_PERCENT or top < headline - UNEXPLAINED_POINTS):
-            summary = (
-                f"The {title} throughput is {headline:.1f}%, but from which unit is not given."
-            )
+        percent = counters.get(metric, 0)
+        if percent >= FULL_PERCENT and (top < FULL_PERCENT or top < percent - UNEXPLAINED_POINTS):
+            summary = f"The {title} throughput is {percent:.1f}%, but from which unit is not given."
             advice = "Profile again with the units' own counters, to learn which one is full."
-            return Finding(Kind.BOUND, summary, cite(counters, metric), advice, "unknown")
+            return Finding(Kind.BOUND, summary, advice, "unknown")
     if is_full is None or not busy:
-        return lacking(counters, *needs)
+        return NotJudged([UNITS[name].metrics[0] for name in MAIN_UNITS if name not in busy])
 
     name = next(name for name, percent in busy.items() if percent >= top - TIE_POINTS)
     figure = f"{UNITS[name].title}, at {busy[name]:.1f}% of its peak"
@@ -92,14 +91,10 @@ def pipe_use(counters: Counters) -> Outcome:
         name = "fma"
         figure = f"arithmetic: issue is at {top:.1f}% and the FMA pipe at {busy[name]:.1f}%"
     dram = f" DRAM is at {busy['dram']:.3g}%." if "dram" in busy and name != "dram" else ""
-    evidence = cite(counters, *(m for unit in UNITS.values() for m in unit.metrics))
-    evidence |= cite(counters, *HEADLINES.values())
     if is_full:
-        return Finding(Kind.BOUND, f"Bound by {figure}.{dram}", evidence, ADVICE[name], name)
-    advice = (
-        "The launch is too short to fill any: give it more work, or merge it with another."
-        if is_short(counters)
-        else "Hide latency: fetch the next data while computing, or keep more warps in flight."
-    )
+        return Finding(Kind.BOUND, f"Bound by {figure}.{dram}", ADVICE[name], name)
+    advice = "Hide latency: fetch the next data while computing, or keep more warps in flight."
+    if is_short(counters):
+        advice = "The launch is too short to fill any: give it more work, or merge it with another."
     summary = f"No unit is full. The busiest is {figure}.{dram}"
-    return Finding(Kind.NO_UNIT_FULL, summary, evidence, advice, name)
+    return Finding(Kind.NO_UNIT_FULL, summary, advice, name)

@@ -1,5 +1,6 @@
 """Puts one launch through every rule. docs/method.md explains them."""
 
+from collections import UserDict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -42,10 +43,24 @@ class Diagnosis(NamedTuple):
         return next((finding.advice for finding in self.findings.values()), "")
 
 
+class _Watched(UserDict[str, float]):
+    """Counters that note which of them are read."""
+
+    def __init__(self, counters: Counters) -> None:
+        self.data, self.read = dict(counters), dict[str, float]()
+
+    def __getitem__(self, metric: str) -> float:
+        return self.read.setdefault(metric, self.data[metric])
+
+
 def diagnose(counters: Counters) -> Diagnosis:
-    outcomes = [(name, rule(counters)) for name, rule in RULES.items()]
-    return Diagnosis(
-        findings={name: found for name, found in outcomes if isinstance(found, Finding)},
-        passed={name: found for name, found in outcomes if isinstance(found, Passed)},
-        not_judged={name: found for name, found in outcomes if isinstance(found, NotJudged)},
-    )
+    found = Diagnosis({}, {}, {})
+    for name, rule in RULES.items():
+        match rule(watched := _Watched(counters)):
+            case Finding() as finding:
+                found.findings[name] = finding._replace(evidence=watched.read)
+            case Passed(summary):
+                found.passed[name] = Passed(summary, watched.read)
+            case NotJudged(needs, summary):
+                found.not_judged[name] = NotJudged([m for m in needs if m not in counters], summary)
+    return found

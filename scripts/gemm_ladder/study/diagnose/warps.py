@@ -3,7 +3,7 @@
 import math
 
 from gemm_ladder.study.diagnose import metrics
-from gemm_ladder.study.diagnose.findings import Finding, Kind, Outcome, Passed, cite, lacking
+from gemm_ladder.study.diagnose.findings import Finding, Kind, NotJudged, Outcome, Passed
 from gemm_ladder.study.diagnose.metrics import Counters
 from gemm_ladder.study.diagnose.pipes import HEADLINES, has_a_full_unit, is_short, percentages
 
@@ -44,6 +44,7 @@ MORE_BLOCKS = {
     "shared memory": "Use less shared memory a block: smaller tiles, or fewer stages.",
     "threads": "More warps would fit, so some end early: even out their work.",
     "the cap on blocks": "Put more threads in a block.",
+    "": "Fit more blocks on an SM, with fewer registers or less shared memory.",
 }
 
 
@@ -54,87 +55,71 @@ def stall_cycles(counters: Counters) -> dict[str, float]:
 
 
 def stalls(counters: Counters) -> Outcome:
-    cycles = stall_cycles(counters)
+    cycles, every = stall_cycles(counters), [metrics.STALLS[r] for r in WAITS if r != "gmma"]
     if not any(cycles.values()):
-        return lacking(counters, *(metrics.STALLS[r] for r in (*READY, *WAITS) if r != "gmma"))
+        return NotJudged([*map(metrics.STALLS.__getitem__, READY), *every])
     is_complete = "selected" in cycles and len(cycles) >= len(WAITS)
     if not is_complete and metrics.CYCLES_PER_INSTRUCTION not in counters:
         why = "The profile has only some of the stall reasons, and not their total."
-        return lacking(counters, metrics.CYCLES_PER_INSTRUCTION, why=why)
+        return NotJudged([metrics.CYCLES_PER_INSTRUCTION], why)
     total = max(sum(cycles.values()), counters.get(metrics.CYCLES_PER_INSTRUCTION, 0))
-    ready = sum(cycles.get(reason, 0) for reason in READY)
     reason = next((reason for reason in cycles if reason not in READY), "")
-    waiting = cycles.get(reason, 0)
+    ready, waiting = sum(cycles.get(each, 0) for each in READY), cycles.get(reason, 0)
     if not is_complete and total - sum(cycles.values()) > max(ready, waiting):
-        why = "Most of the waiting has reasons that the profile leaves out."
-        return lacking(counters, *(metrics.STALLS[r] for r in WAITS if r != "gmma"), why=why)
-    evidence = cite(counters, *map(metrics.STALLS.__getitem__, cycles))
-    evidence |= cite(counters, metrics.CYCLES_PER_INSTRUCTION)
+        return NotJudged(every, "Most of the waiting has reasons that the profile leaves out.")
     if ready >= waiting:
         summary = f"Warps are ready to run {ready / total:.0%} of the time, above any one stall."
-        return Passed(summary, evidence)
+        return Passed(summary)
     waits = WAITS.get(reason, "for another reason")
     advice = LESS_WAITING.get(reason, "Find the instruction on the Source page of ncu.")
     summary = f"Warps spend {waiting / total:.0%} of their time waiting {waits} ({reason})."
-    return Finding(Kind.STALL, summary, evidence, advice, reason)
+    return Finding(Kind.STALL, summary, advice, reason)
 
 
 def occupancy(counters: Counters) -> Outcome:
-    if metrics.OCCUPANCY not in counters:
-        return lacking(counters, metrics.OCCUPANCY, *metrics.BLOCK_LIMITS.values())
-    percent, limiters = counters[metrics.OCCUPANCY], _limiters(counters)
-    evidence = cite(counters, metrics.OCCUPANCY, metrics.REGISTERS, *metrics.BLOCK_LIMITS.values())
-    limit = f", limited by {' and '.join(limiters)}" if limiters else ""
-    figure = f"Occupancy is {percent:.1f}%{limit}"
-    is_full = has_a_full_unit(counters)
+    if (percent := counters.get(metrics.OCCUPANCY)) is None:
+        return NotJudged([metrics.OCCUPANCY, *metrics.BLOCK_LIMITS.values()])
+    limit = " and ".join(limiters := _limiters(counters))
+    figure = f"Occupancy is {percent:.1f}%" + (f", limited by {limit}" if limit else "")
     if percent >= LOW_OCCUPANCY_PERCENT:
-        return Passed(f"{figure}.", evidence)
-    if is_full:
-        return Passed(f"{figure}: enough, since a unit is full.", evidence)
+        return Passed(f"{figure}.")
+    if is_full := has_a_full_unit(counters):
+        return Passed(f"{figure}: enough, since a unit is full.")
     if is_short(counters) or counters.get(metrics.WAVES, 1) < WELL_FILLED:
-        return Passed(f"{figure}, but the launch is too small for that to be the limit.", evidence)
+        return Passed(f"{figure}, but the launch is too small for that to be the limit.")
     if is_full is None:
         why = f"{figure}, which is a fault only if no unit is full."
-        return lacking(counters, *HEADLINES.values(), why=why)
-    advice = " ".join(MORE_BLOCKS[limiter] for limiter in limiters)
+        return NotJudged([*HEADLINES.values()], why)
+    advice = " ".join(MORE_BLOCKS[limiter] for limiter in limiters or [""])
     if percentages(counters).get("tensor", 0) >= ON_TENSOR_CORES_PERCENT:
         advice = "Tensor cores need those large tiles: hide the latency with copies that run ahead."
-    return Finding(
-        Kind.LOW_OCCUPANCY,
-        f"{figure}, and so few warps keep no unit full.",
-        evidence,
-        advice or "Fit more blocks on an SM, with fewer registers or less shared memory.",
-        " and ".join(limiters),
-    )
+    summary = f"{figure}, and so few warps keep no unit full."
+    return Finding(Kind.LOW_OCCUPANCY, summary, advice, limit)
 
 
-def _limiters(counters: Counters) -> list[str]:
-    if not all(metric in counters for metric in metrics.BLOCK_LIMITS.values()):
-        return []
+def _limiters(counters: Counters) -> dict[str, float]:
+    """What allows an SM the fewest blocks, with their number."""
+    if not counters.keys() >= set(metrics.BLOCK_LIMITS.values()):
+        return {}
     blocks = {limiter: counters[metric] for limiter, metric in metrics.BLOCK_LIMITS.items()}
-    fewest = [limiter for limiter, count in blocks.items() if count == min(blocks.values())]
-    return ["threads"] if "threads" in fewest else fewest  # a full SM has nothing to mend
+    fewest = {limiter: count for limiter, count in blocks.items() if count == min(blocks.values())}
+    # A full SM has nothing to mend.
+    return {"threads": fewest["threads"]} if "threads" in fewest else fewest
 
 
 def waves(counters: Counters) -> Outcome:
-    if metrics.WAVES not in counters:
-        return lacking(counters, metrics.WAVES)
-    count = counters[metrics.WAVES]
+    if (count := counters.get(metrics.WAVES)) is None:
+        return NotJudged([metrics.WAVES])
     filled = count / max(math.ceil(count), 1)
-    evidence = cite(counters, metrics.WAVES, metrics.GRID_SIZE)
-    figure = (
-        f"The grid makes {count:,.2f} waves, which leaves {1 - filled:.0%} of the block slots empty"
-    )
-    if count < 1 and _limiters(counters):  # or a reader would take the empty slots for idle SMs
-        room = min(counters[metric] for metric in metrics.BLOCK_LIMITS.values())
+    empty = f"{1 - filled:.0%} of the block slots empty"
+    figure = f"The grid makes {count:,.2f} waves, which leaves {empty}"
+    # Or a reader would take the empty slots for idle SMs.
+    if count < 1 and (room := min(_limiters(counters).values(), default=0)):
         figure += f" (an SM has room for {room:.0f}, and gets {count * room:.1f})"
     if filled >= WELL_FILLED:
-        return Passed(f"{figure}.", evidence)
+        return Passed(f"{figure}.")
     if has_a_full_unit(counters):
-        return Passed(f"{figure}: enough, since a unit is full.", evidence)
-    advice = (
-        "Make more blocks: smaller tiles, or split-K."
-        if count < 1
-        else "Choose tiles that make nearly whole waves, or let each block loop over tiles."
-    )
-    return Finding(Kind.PARTIAL_WAVE, f"{figure}.", evidence, advice)
+        return Passed(f"{figure}: enough, since a unit is full.")
+    whole = "Choose tiles that make nearly whole waves, or let each block loop over tiles."
+    advice = whole if count >= 1 else "Make more blocks: smaller tiles, or split-K."
+    return Finding(Kind.PARTIAL_WAVE, f"{figure}.", advice)

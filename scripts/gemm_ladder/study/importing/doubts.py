@@ -18,18 +18,15 @@ ENOUGH_EQUAL = 3  # one or two rates can agree by chance
 Rows = Iterable[Timing | PublishedRate | ImportedRate]
 
 
-def above_peak(sheet: Datasheet | None, dtype: str, gflops: float) -> str:
-    if sheet is None or dtype not in ("float32", "float16", "bfloat16"):
-        return ""
+def above_peak(sheet: Datasheet, row: ImportedRate) -> str:
     tensor = sheet.tensor_fp16_tflops
-    unit, tflops = ("FP32", sheet.fp32_tflops) if dtype == "float32" else ("tensor-core", tensor)
-    cause = (
-        "it takes tensor cores or a higher clock" if gflops <= 1000 * tensor else "check its unit"
-    )
-    return (gflops > 1000 * tflops) * (
-        f"{gflops:,.1f} GFLOP/s is above the {sheet.title}'s {unit} peak of "
-        f"{1000 * tflops:,.0f} GFLOP/s ({tflops:g} TFLOP/s): {cause}"
-    )
+    unit, peak = ("FP32", sheet.fp32_tflops) if row.dtype == "float32" else ("tensor-core", tensor)
+    if row.dtype not in ("float32", "float16", "bfloat16") or row.gflops <= 1000 * peak:
+        return ""
+    is_possible = row.gflops <= 1000 * tensor
+    why = "it takes tensor cores or a higher clock" if is_possible else "check its unit"
+    limit = f"the {sheet.title}'s {unit} peak of {1000 * peak:,.0f} GFLOP/s"
+    return f"{row.gflops:,.1f} GFLOP/s is above {limit}: {why}"
 
 
 class Originals:

@@ -4,9 +4,9 @@ import re
 
 from gemm_ladder.study.importing import captions
 from gemm_ladder.study.importing.captions import REFERENCES, Caption, Statistic, read_caption
-from gemm_ladder.study.importing.rates import Source, WrittenRate
+from gemm_ladder.study.importing.rates import WrittenRate
 from gemm_ladder.study.importing.sizes import GAP, OPEN
-from gemm_ladder.study.parsing import units
+from gemm_ladder.study.parsing import LineError, units
 from gemm_ladder.study.parsing.numbers import Token
 
 DIGITS = r"(?>\d(?:[\d.,']{0,40}\d)?(?:e[-+]?\d+)?)"
@@ -41,7 +41,7 @@ OTHER_FIGURES = re.compile(
 PUNCTUATION = re.compile(rf"[,;|:=()\[\]{GAP}]")
 
 
-def read_rates(line: str, number: int, source: Source) -> list[WrittenRate]:
+def read_rates(line: str, number: int) -> list[WrittenRate]:
     """`line` has lost its sizes. Peaks and spreads are passed over."""
 
     def token(found: re.Match[str], what: str) -> Token:
@@ -58,7 +58,7 @@ def read_rates(line: str, number: int, source: Source) -> list[WrittenRate]:
         before = line[start : found.start()]
         after = line[found.end() : following.start() if following else None]
         if doubt := _second_number(found, before, after):
-            raise source.error(number, doubt)
+            raise LineError(number, doubt)
         tag = TAG.match(after + (GAP if following else ""))
         start = found.end() + (tag.end() if tag else 0)
         caption = _caption(before, (tag[1] or tag[2]) if tag else "", len(matches) == 1)
@@ -79,10 +79,8 @@ def _second_number(found: re.Match[str], before: str, after: str) -> str:
         rival = re.match(r" \d", after) and RIVAL_AFTER.match(after)
         rival = rival or RIVAL_BEFORE.search(before)
     if rival:
-        return (
-            f"the rate may be {first or found['after']} or {re.findall(DIGITS, rival[0])[0]}. "
-            "Give each rate a name and a unit of its own, as in mine: 8120.5 GFLOPS."
-        )
+        either = f"{first or found['after']} or {re.findall(DIGITS, rival[0])[0]}"
+        return f"the rate may be {either}. Give each a name and a unit, as in mine: 8120.5 GFLOPS."
     if " " in (first or "") and not STARTS_A_RATE.search(before):
         return f"{first} may be one number or two. Take the space out, or put a comma after it."
     return ""

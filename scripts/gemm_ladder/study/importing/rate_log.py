@@ -8,15 +8,16 @@ Each number on a line is read once: as a kernel's, a setting, a size, a time or 
 import io
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
+from gemm_ladder.core.describe.sizes import BY
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing import captions
 from gemm_ladder.study.importing.captions import Statistic, most_typical
 from gemm_ladder.study.importing.log_rates import DIGITS, RATE, read_rates
-from gemm_ladder.study.importing.rates import Source, WrittenRate
-from gemm_ladder.study.importing.sizes import BY, GAP, HAS_NO_UNIT, OPEN, Sizes, take_sizes
-from gemm_ladder.study.parsing import units
+from gemm_ladder.study.importing.rates import Source, WrittenRate, within_limit
+from gemm_ladder.study.importing.sizes import GAP, HAS_NO_UNIT, OPEN, Sizes, take_sizes
+from gemm_ladder.study.parsing import LineError, units
 
 LONGEST_LINE = 500  # characters of a line that are looked at
 CONTEXT_LINES = 6
@@ -67,13 +68,12 @@ def read_log(text: str, source: Source) -> list[WrittenRate]:
     numbers = [int(number) for number in SIBOEHM_ANNOUNCEMENT.findall(text)]
     source.usual_names = SIBOEHM_KERNELS if 0 <= max(numbers, default=-1) <= SIBOEHM_LAST else {}
     source.devices = {name.strip(' \t",;') for name in DEVICE.findall(text)}
-    found = source.within_limit(_rates(text, source))
-    rates = [rate for rate, is_bare in found if not is_bare] or [rate for rate, _ in found]
+    found = within_limit(_rates(text, source))
+    rates = [rate for rate in found if not rate.is_bare] or found
     written = []
     for runs in grouped(_named(rates, source), lambda r: (r.label, r.dtype, _size(r))).values():
         written += (typical := most_typical(runs))
-        for repeat in typical[1:]:
-            _refuse_another_kernel(typical[0], repeat, source)
+        _refuse_other_kernels(*typical)
     return sorted(written, key=lambda row: row.rate.line)
 
 
@@ -96,8 +96,8 @@ def _named(rates: Sequence[WrittenRate], source: Source) -> Iterator[WrittenRate
         yield rate._replace(label=label, caption=rate.caption._replace(name=""))
 
 
-def _rates(text: str, source: Source) -> Iterator[tuple[WrittenRate, bool]]:
-    """Under the kernel last announced, and whether its line has nothing else, as a summary's."""
+def _rates(text: str, source: Source) -> Iterator[WrittenRate]:
+    """Under the kernel last announced."""
     sizes, announced, dtype = Sizes(), source.unnamed, captions.USUAL_TYPE
     context: deque[str] = deque(maxlen=CONTEXT_LINES)
     failures, has_rates = [], False
@@ -115,10 +115,10 @@ def _rates(text: str, source: Source) -> Iterator[tuple[WrittenRate, bool]]:
         if found := DTYPE.search(line):
             dtype = captions.type_named(found[1].rstrip("."))
         stated, rest = take_sizes(line := SETTINGS.sub(GAP, DTYPE.sub(GAP, line)), number)
-        if not (rates := most_typical(read_rates(rest, number, source)) if "flop" in rest else []):
+        if not (rates := most_typical(read_rates(rest, number)) if "flop" in rest else []):
             is_unread = stated and not RATE.search(rest) and UNREAD_RATE.search(rest)
             if is_unread or TIMING_WORDS.search(rest):
-                raise source.error(number, "has a time or a size, but no readable GFLOP/s.")
+                raise LineError(number, "has a time or a size, but no readable GFLOP/s.")
             sizes.announce(stated, line, rest)
             continue
         is_bare = not (stated or "perf" in rest or any(rate.time for rate in rates))
@@ -126,17 +126,16 @@ def _rates(text: str, source: Source) -> Iterator[tuple[WrittenRate, bool]]:
         if (is_bare or (is_extreme and not stated)) and not (sizes.above or source.size):
             continue
         if not is_bare and (fault := _fault(raw, rates)):
-            raise source.error(number, fault)
-        dimensions, has_rates = sizes.of_rate(stated).settled(source, number), True
+            raise LineError(number, fault)
+        dimensions, has_rates = sizes.of_rate(stated).settled(source.size, number), True
         source.left_out += [f"line {number} says {failed[0]}"] if failed else []
         for rate in () if failed else rates:
             own_dtype = captions.type_among(rate.caption.name) or dtype
             rate = rate._replace(label=announced, dimensions=dimensions, dtype=own_dtype)
-            yield rate._replace(context=list(context)), is_bare
+            yield rate._replace(context=list(context), is_bare=is_bare)
         context.clear()
     for number, word in failures if has_rates else ():
-        remedy = "Remove it, with the rates that it is about"
-        raise source.error(number, f"says {word}, but not of which rate. {remedy}.")
+        raise LineError(number, f"says {word}, but not of which rate. Remove it, and those rates.")
 
 
 def _tidy(raw: str) -> str:
@@ -160,18 +159,16 @@ def _fault(line: str, rates: Sequence[WrittenRate]) -> str:
     return ""
 
 
-def _refuse_another_kernel(first: WrittenRate, repeat: WrittenRate, source: Source) -> None:
+def _refuse_other_kernels(first: WrittenRate, *repeats: WrittenRate) -> None:
     """Two rates at one size are no repeats if each has a heading that the other lacks."""
-    one, other = (dict(_headings(entry.context)) for entry in (first, repeat))
-    if (ours := one.keys() - other.keys()) and (theirs := other.keys() - one.keys()):
-        raise source.error(
-            repeat.rate.line,
-            f"{other[min(theirs)]!r} may mean another kernel than {one[min(ours)]!r} at the same "
-            "size. Write kernel: NAME above each, or remove the difference if they are repeats.",
-        )
+    for repeat in repeats:
+        one, other = _headings(first), _headings(repeat)
+        if (ours := one.keys() - other.keys()) and (theirs := other.keys() - one.keys()):
+            doubt = f"{other[min(theirs)]!r} may mean another kernel than {one[min(ours)]!r}"
+            remedy = "Write kernel: NAME above each, or remove the difference if they are repeats"
+            raise LineError(repeat.rate.line, f"{doubt} at the same size. {remedy}.")
 
 
-def _headings(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
-    for line in lines:
-        if captions.read_caption(steady := VARIES.sub("", line)).name:
-            yield steady, line[:60]
+def _headings(rate: WrittenRate) -> dict[str, str]:
+    steady = {VARIES.sub("", line): line[:60] for line in rate.context}
+    return {words: line for words, line in steady.items() if captions.read_caption(words).name}

@@ -5,22 +5,27 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from gemm_ladder.core.describe.sizes import BY
 from gemm_ladder.core.errors import unknown
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing import captions
 from gemm_ladder.study.importing.captions import REFERENCES, Caption, read_caption
 from gemm_ladder.study.importing.rates import Source, WrittenRate
-from gemm_ladder.study.importing.sizes import BY, ORDER, Stated
-from gemm_ladder.study.parsing import units
+from gemm_ladder.study.importing.sizes import ORDER, Stated
+from gemm_ladder.study.parsing import LineError, units
 from gemm_ladder.study.parsing.delimited import Line, Table, find_table, plain
 from gemm_ladder.study.parsing.numbers import Token
 
-RATE_CLUE = re.compile("flop", re.IGNORECASE)
-SIZE_CLUE = re.compile(r"(?:^|[,;\t|])\W*(?:[mnk]|size|shape)\W*(?:$|[,;\t|])", re.IGNORECASE)
+RATE_CLUE = "flop"
+SIZE_CLUE = r"(?:^|[,;\t|])\W*(?:size.)?(?:[mnk]|(?:matrix.)?size|shape)\W*(?:$|[,;\t|])"
 TOTALS = ("total", "totals", "grand total", "average")
 LONGEST_HEADER = 200  # columns
-EMPTY = "the {} is empty. Fill it in, or remove the row."
 NVBENCH_TIME = "GPU Time (sec)"
+
+EMPTY = "the {} is empty. Fill it in, or remove the row."
+NO_UNIT = "there is no unit for {}. Say --unit TFLOP/s or --unit ms, or name a column with --rate."
+NO_RATE = "{} seems to be a peak, a spread or a baseline's. If it is the rate, name it with --rate."
+BATCH = "{} may be M: then call it m. If it counts products, the table needs m, n, k and a rate."
 
 WORDS = r"(?:[^\W\d]\w*\b|[ ()\[\]/%,.])*"
 SIZE = r"(?:matrix|mat|problem|input) ?(?:size|shape|dims?)|size|shape|dim(?:s|ensions?)?"
@@ -75,7 +80,7 @@ class Column(NamedTuple):
 Columns = dict[str, list[Column]]  # by role
 
 
-def find_rate_table(text: str, where: str, needs_rates: bool) -> Table | None:
+def find_rate_table(text: str, needs_rates: bool) -> Table | None:
     """Spaces are tried last and strictly, since they also separate the words of a title."""
 
     def is_header(cells: list[str], strictly: bool = False) -> bool:
@@ -87,8 +92,8 @@ def find_rate_table(text: str, where: str, needs_rates: bool) -> Table | None:
             return len(roles) > 1 and not roles.isdisjoint({"size", *"mnk"})
         return "rate" in known and len(known) > 1 and not (strictly and roles - known)
 
-    table = find_table(text, where, RATE_CLUE if needs_rates else SIZE_CLUE, is_header)
-    return table or find_table(text, where, RATE_CLUE, lambda cells: is_header(cells, True), " ")
+    table = find_table(text, RATE_CLUE if needs_rates else SIZE_CLUE, is_header)
+    return table or find_table(text, RATE_CLUE, lambda cells: is_header(cells, True), " ")
 
 
 def read_rate_table(table: Table, source: Source) -> Iterator[WrittenRate]:
@@ -108,18 +113,18 @@ def read_rate_table(table: Table, source: Source) -> Iterator[WrittenRate]:
             continue
         number, count = line.number, len(line.cells)
         if any(line.cells[width:]):
-            raise source.error(number, f"has {count} cells, but the header has {width}.")
+            raise LineError(number, f"has {count} cells, but the header has {width}.")
         if failure := next(_failures(line, columns), None):
             source.left_out.append(f"line {number} has {failure.title} {failure.cell(line)[:40]}")
             continue
         cards |= {plain(column.cell(line)) for column in columns["card"][:1]} - {""}
         source.devices |= {c.cell(line) for c in columns["card"] if "name" in plain(c.title)} - {""}
         if len(cards) > 1:
-            raise source.error(number, "a second card begins. Give each a file of its own.")
+            raise LineError(number, "a second card begins. Give each a file of its own.")
         kernel = _kernel(line, names) if names else source.unnamed
         filled = [(rate, time) for rate, time in zip(rates, times, strict=True) if rate.cell(line)]
         if not (kernel and filled):
-            raise source.error(number, EMPTY.format("rate" if kernel else "kernel"))
+            raise LineError(number, EMPTY.format("rate" if kernel else "kernel"))
         settings = {column.title.lower(): column.cell(line) for column in others}
         dimensions = _dimensions(line, columns, settings, units.nanoseconds(rates[0].unit), source)
         for rate, time in filled:
@@ -158,13 +163,10 @@ def _rate_columns(columns: Columns, has_kernels: bool, source: Source, line: int
             raise unknown(f"column for --rate in {source.path}:", chosen, titles)
         rates, bare = [column for column in named[:1] if column.unit], named[:1]
     rates = rates or [column._replace(unit=source.unit) for column in bare if source.unit]
+    if not (rates or bare) and (times := columns["time"]):
+        raise LineError(line, f"there is no rate. For a time, say --rate {times[0].title!r}.")
     if not rates:
-        listed = " and ".join(column.title for column in bare) or "the table"
-        raise source.error(
-            line,
-            f"there is no unit such as GFLOP/s for {listed}. Give it, as in --unit TFLOP/s or "
-            "--unit ms. To read one column of rates or of times, name it with --rate.",
-        )
+        raise LineError(line, NO_UNIT.format(" and ".join(c.title for c in bare) or "the table"))
     if chosen:
         return rates
     # A GFLOP is an amount of work, where a GFLOP/s stands beside it.
@@ -174,17 +176,13 @@ def _rate_columns(columns: Columns, has_kernels: bool, source: Source, line: int
         kept = [column for column in kept if not REFERENCES.match(column.caption.name)]
         kept = [column for column in kept if not column.caption.name] or kept
     if not kept:
-        raise source.error(
-            line,
-            f"{' and '.join(column.title for column in rates)} seems to be a peak, a spread or a "
-            "baseline's, and not the kernel's rate. If it is the rate, name it with --rate.",
-        )
+        raise LineError(line, NO_RATE.format(" and ".join(column.title for column in rates)))
     by_kernel = grouped(kept, lambda column: "" if has_kernels else column.caption.name).values()
     for first, *others in by_kernel:
         for other in others:  # the same rate may stand again in another unit
             if other.caption != first.caption or other.unit[0] == first.unit[0]:
                 either = f"{first.title} or {other.title}"
-                raise source.error(line, f"the rate may be {either}. Choose one with --rate.")
+                raise LineError(line, f"the rate may be {either}. Choose one with --rate.")
     return [first for first, *_ in by_kernel]
 
 
@@ -229,18 +227,14 @@ def _dimensions(
         if len(stated.axes) == 3 and len(column.order) != 1:
             break
         if not (cell := column.cell(line).strip("()[]")):
-            raise source.error(line.number, EMPTY.format(column.title))
+            raise LineError(line.number, EMPTY.format(column.title))
         stated.add(re.split(f"{BY}|, ", cell), line.number, column.order)
     # A rate allows for a batch, but not a time. And beside N and K, a batch may be M.
     batches = [t for t, cell in settings.items() if "batch" in t and not ONE.fullmatch(cell)]
     is_partial = len(stated.axes) < 3 and len(stated.axes) + len(stated.loose) > 1
     if batches and (is_a_time or is_partial):
-        raise source.error(
-            line.number,
-            f"{batches[0]} may be a part of the size. If it is M, call the column m. If it counts "
-            "products, the table needs m, n, k and a rate.",
-        )
-    return stated.settled(source, line.number)
+        raise LineError(line.number, BATCH.format(batches[0]))
+    return stated.settled(source.size, line.number)
 
 
 def _is_decoration(line: Line, header: Line) -> bool:

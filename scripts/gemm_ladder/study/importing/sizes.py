@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from gemm_ladder.study.importing.rates import Source
-from gemm_ladder.study.parsing import units
+from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.sizes import BY
+from gemm_ladder.study.parsing import LineError, units
 from gemm_ladder.study.parsing.numbers import Token
 
-BY = r" ?[xX*\N{MULTIPLICATION SIGN}] ?"  # between the dimensions of a size
 ORDER = "|".join(map(rf"(?:{BY}|, ?|[ /_]?)".join, itertools.permutations("mnk")))  # as in MxKxN
 
 # Lines are in lower case, with single spaces, by the time that these meet them.
@@ -72,21 +72,18 @@ class Stated:
         texts = (token.text for token in (*self.axes.values(), *self.loose))
         return list(dict.fromkeys(re.sub(r"[.,]0{1,2}$|[.,]0{4,}$|[ ,.']", "", t) for t in texts))
 
-    def settled(self, source: Source, line: int) -> list[Token]:
+    def settled(self, given: Shape | None, line: int) -> list[Token]:
         """For numbers that make no whole size, --size stands in, if they are among its own."""
         if len(self.axes) == 3:
             return [self.axes[axis] for axis in "mnk"]
         if len(self.numbers) == 1 and (self.loose or self.axes.keys() == {"n"}):
             return self.loose[:1] or [self.axes["n"]]
-        if source.size and set(self.numbers) <= set(map(str, source.size)):
-            return [Token(str(length), line, "--size") for length in source.size]
+        if given and set(self.numbers) <= set(map(str, given)):
+            return [Token(str(length), line, "--size") for length in given]
         if not self:
-            raise source.error(line, "the rate has no size. Give it with --size.")
-        raise source.error(
-            line,
-            f"the size {', '.join(self.numbers)} does not settle M, N and K. "
-            "Give all three with --size MxNxK, or write M=, N= and K= in the file.",
-        )
+            raise LineError(line, "the rate has no size. Give it with --size.")
+        fault = f"the size {', '.join(self.numbers)} does not settle M, N and K"
+        raise LineError(line, f"{fault}. Say --size MxNxK, or write M=, N= and K= in the file.")
 
 
 def take_sizes(line: str, number: int) -> tuple[Stated, str]:

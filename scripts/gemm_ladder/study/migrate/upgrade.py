@@ -5,19 +5,23 @@ An interrupted call is repeated from its backup.
 
 import re
 import tempfile
+from argparse import Namespace
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import read_text, write_atomically
-from gemm_ladder.core.folders import Study
+from gemm_ladder.core.folders import Study, enclosing_study, shown
 from gemm_ladder.study.layout import Files, read_files
 from gemm_ladder.study.migrate.copies import FIRST_RULES, MANIFEST, drop_copies
 from gemm_ladder.study.migrate.hashes import rewrite_hashes
 from gemm_ladder.study.migrate.names import rename_clashes
 from gemm_ladder.study.report.pages.templates import render_pages
 from gemm_ladder.study.report.results import read_results
+from gemm_ladder.study.results.library_table import write_library_table
+from gemm_ladder.study.results.runs import card_folders
 
 PARTS = (
     *("Snakefile", "workflow", "report/templates", "kernels", "docs", "config", "results"),
@@ -27,7 +31,20 @@ UNFINISHED = ".gemm-ladder.upgrading"  # names the backup while an upgrade is un
 PRIVATE_IMPORT = re.compile(rb"^\s*(?:from|import) gemm_ladder\.(?!launcher|torch)", re.MULTILINE)
 
 
-def upgrade(study: Study) -> tuple[Path | None, list[str]]:
+def main(arguments: Namespace) -> None:
+    study = Study(arguments.folder.resolve()) if arguments.folder else enclosing_study()
+    if not (study and study.exists()):
+        where = arguments.folder or "This folder"
+        raise StudyError(f"{where} is no study: name one, as in gemm-ladder upgrade DIR")
+    backup, notes = _upgrade(study)
+    done = f"Upgraded. The backup is in {shown(backup)}." if backup else "The study is up to date."
+    print(*sorted(notes), done, sep="\n")
+    kernels = load_kernels(study)
+    for folder in card_folders(study.results):
+        write_library_table(folder, kernels)
+
+
+def _upgrade(study: Study) -> tuple[Path | None, list[str]]:
     """Returns the backup, unless nothing had to change, and what the owner should know."""
     root, unfinished = study.root, study.root / UNFINISHED
     backup = root / read_text(unfinished).strip() if unfinished.exists() else None

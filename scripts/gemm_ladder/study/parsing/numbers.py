@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.parsing import LineError
 
 Mark = Literal["point", "comma"]
 
@@ -45,7 +45,7 @@ def readings(text: str) -> dict[Mark, Decimal]:
     return found
 
 
-def decide_mark(tokens: Iterable[Token], where: str, likely: Mark | None = None) -> Mark:
+def decide_mark(tokens: Iterable[Token], likely: Mark | None = None) -> Mark:
     """`likely` settles a file whose numbers can all be read both ways."""
     witnesses: dict[Mark, Token] = {}
     doubtful = None
@@ -59,27 +59,16 @@ def decide_mark(tokens: Iterable[Token], where: str, likely: Mark | None = None)
             doubtful = doubtful or token
     if len(witnesses) == 2:
         (first_mark, first), (mark, second) = witnesses.items()
-        raise StudyError(
-            f"{where}, line {second.line}: {second.text} goes with a decimal {mark}, but "
-            f"{first.text} on line {first.line} with a decimal {first_mark}. Write both alike."
-        )
-    if witnesses:
-        return next(iter(witnesses))
-    if doubtful and not likely:
-        one, other = readings(doubtful.text).values()
-        raise StudyError(
-            f"{where}, line {doubtful.line}: {doubtful.text} may mean {one} or {other}, and no "
-            "other number tells which. Say --decimal point or --decimal comma."
-        )
-    return likely or "point"
+        other = f"{first.text} on line {first.line} with a decimal {first_mark}"
+        raise LineError(second.line, f"{second.text} goes with a decimal {mark}, but {other}.")
+    if doubtful and not (witnesses or likely):
+        doubt = "{} may mean {} or {}".format(doubtful.text, *readings(doubtful.text).values())
+        raise LineError(doubtful.line, f"{doubt}. Say --decimal point or --decimal comma.")
+    return next(iter(witnesses), likely or "point")
 
 
-def value(token: Token, mark: Mark, where: str) -> Decimal:
-    found = readings(token.text)
-    if mark not in found:
+def value(token: Token, mark: Mark) -> Decimal:
+    if mark not in (found := readings(token.text)):
         wanted = f"a number with a decimal {mark}" if found else "a number"
-        raise StudyError(
-            f"{where}, line {token.line}: {token.what} is {token.text[:LONGEST_NUMBER]!r}, "
-            f"which is not {wanted}."
-        )
+        raise LineError(token.line, f"{token.what} is {token.text[:60]!r}, and not {wanted}.")
     return found[mark]

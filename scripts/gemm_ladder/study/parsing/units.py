@@ -23,10 +23,6 @@ def duration_text(seconds: float, digits: int = 4) -> str:
     return f"{seconds * scale:.{digits}g} {unit}"
 
 
-def gflops(unit: str) -> Decimal:
-    return Decimal(PREFIXES[unit[0].lower()]) / PREFIXES["g"]
-
-
 @cache
 def in_base_unit(unit: str) -> tuple[Decimal, str]:
     """The factor that turns one of ncu's units into its base unit, and that unit's name."""

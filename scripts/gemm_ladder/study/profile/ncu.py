@@ -1,17 +1,14 @@
 """Runs Nsight Compute on a program, and reads the counters of its calls."""
 
-import os
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.patience import output_of
+from gemm_ladder.core.patience import run_tool
 from gemm_ladder.study.diagnose import metrics
 from gemm_ladder.study.gpu.interface import END_OF_CALL
 from gemm_ladder.study.profile.ncu_export import Launch, read_launches
@@ -41,6 +38,7 @@ RENAMED = {
 }
 WITHOUT_DRAM_COUNTERS = (87, 101, 110, 121)  # Orin, Thor and GB10 share the CPU's memory
 
+MISSING = "A profile is missing, because"
 NO_NCU = (
     "No profiles: ncu is not on the PATH. Install Nsight Compute (environment.yml has it, as "
     "conda-forge's nsight-compute), or say profile=false."
@@ -79,8 +77,7 @@ def profile(
     With `kept`, ncu also writes its own report there, for its user interface. `meanwhile` is called
     once ncu has been started, and the timeout counts from its end.
     """
-    ncu = find_ncu()
-    if ncu is None:
+    if not (ncu := find_ncu()):
         raise NoProfileError(NO_NCU)
     names = metrics_on(sm)
     options = (
@@ -91,15 +88,19 @@ def profile(
     with tempfile.TemporaryDirectory() as folder:
         (export := Path(folder, "export.csv")).touch()
         logged = [ncu, *options, "--log-file", str(export), *command]
-        said, text = _run(logged, timeout_seconds, meanwhile), export.read_text(errors="replace")
+        try:
+            _, said = run_tool(logged, timeout_seconds, meanwhile)
+        except subprocess.TimeoutExpired:
+            raise NoProfileError(f"{MISSING} ncu took over {timeout_seconds:g} s.") from None
+        text = export.read_text(errors="replace")
     if "ERR_NVGPUCTRPERM" in text + said:
         raise NoProfileError(NO_PERMISSION)
     try:
-        launches = read_launches(text, "ncu's export", names, "point") or []
+        launches = read_launches(text, names, "point") or []
     except StudyError as error:
-        raise NoProfileError(f"A profile is missing: {error}") from None
+        raise NoProfileError(f"{MISSING} of ncu's export, {error}") from None
     if not any(launch.readings for launch in launches):
-        raise NoProfileError(f"A profile is missing, because ncu failed: {_cause(text + said)}")
+        raise NoProfileError(f"{MISSING} ncu failed: {_cause(text + said)}")
     calls: list[list[Launch]] = [[]]
     for launch in launches:
         launch.readings = {names.get(m, m): reading for m, reading in launch.readings.items()}
@@ -115,25 +116,3 @@ def _cause(output: str) -> str:
     errors: list[str] = re.findall(r"==ERROR== *(.+)", output)
     warnings = [w for w in re.findall(r"==WARNING== *(.+)", output) if "clock" not in w.lower()]
     return next(iter(errors + warnings), "it gave no counters")
-
-
-def _run(command: Sequence[str], timeout_seconds: float, meanwhile: Callable[[], None]) -> str:
-    with subprocess.Popen(
-        command,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        env=os.environ | {"LC_ALL": "C"},  # no decimal commas
-        start_new_session=True,  # so that ncu and the program under it end together
-    ) as process:
-        try:
-            meanwhile()
-            return output_of(process, timeout_seconds)
-        except subprocess.TimeoutExpired:
-            raise NoProfileError(
-                f"A profile is missing, because ncu took over {timeout_seconds:g} s."
-            ) from None
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)

@@ -8,11 +8,10 @@ the GUI's               a row or a column per launch, with [units] in the titles
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.diagnose.metrics import CYCLES_AND_CLOCKS, DURATION
+from gemm_ladder.study.parsing import LineError
 from gemm_ladder.study.parsing.delimited import Line, find_table, plain
 from gemm_ladder.study.parsing.numbers import Mark, Token, decide_mark, readings, value
 from gemm_ladder.study.parsing.units import in_base_unit
@@ -25,7 +24,9 @@ VALUES = ("metric value", "average")
 IDENTITY = ("process id", "device", "block size", "grid size")
 DIMENSIONS = ("block size", "grid size")  # as columns they hold x, y and z
 
-CLUE = re.compile(r"(kernel|function|demangled)[ _-]*name|^\W*id\W+\d", re.IGNORECASE)
+CLUE = r"(kernel|function|demangled)[ _-]*name|^\W*id\W+\d"
+ID = re.compile(r"[0-9]{1,9}([.,]0+)?")
+INSTANCES = re.compile(r" *[{(%].*", re.DOTALL)  # after the figure: 4,096 {2066}, or 12 (5; 7)
 NO_VALUE = frozenset({"", "n/a", "na", "#n/a", "nan", "inf", "no data", "-"})
 WHOLE_UNITS = frozenset({"ns", "nsecond", "byte", "sector"})
 HERTZ = ("hz", "cycle/s")
@@ -37,12 +38,10 @@ class Reading(NamedTuple):
     unit: str  # a base unit: ns, byte, byte/s
 
 
-@dataclass
 class Launch:
-    id: int
-    name: str
-    device: str = ""
-    readings: dict[str, Reading] = field(default_factory=dict)
+    def __init__(self, written_id: str, name: str) -> None:
+        self.id, self.name = int(re.split(r"\D", written_id)[0] or -1), " ".join(name.split())
+        self.device, self.readings = "", dict[str, Reading]()
 
     @property
     def counters(self) -> dict[str, float]:
@@ -56,57 +55,42 @@ class Launch:
 Cells = Iterator[tuple[Launch, Token]]  # each with its title and unit
 
 
-class _Launches:
-    """Each keeps ncu's id, unless it has none or an earlier export in the file has used it."""
-
-    def __init__(self) -> None:
-        self.by_id: dict[int, Launch] = {}
-        self.free = 0
-
-    def add(self, written_id: str, name: str) -> Launch:
-        number = int(re.split(r"\D", written_id)[0] or self.free)
-        number = self.free if number in self.by_id else number
-        self.free = max(self.free, number + 1)
-        return self.by_id.setdefault(number, Launch(number, " ".join(name.split())))
-
-
-def read_launches(
-    text: str, where: str, wanted: Collection[str], mark: Mark | None = None
-) -> list[Launch] | None:
+def read_launches(text: str, wanted: Collection[str], mark: Mark | None) -> list[Launch] | None:
     """The launches with their `wanted` metrics, or None if the text is not an export."""
-    table = find_table(text, where, CLUE, lambda c: _is_header(c) or _is_row_of_ids(c))
-    if table is None:
+    if not (table := find_table(text, CLUE, lambda c: _is_header(c) or _is_row_of_ids(c))):
         return None
-    launches = _Launches()
+    launches: list[Launch] = []
     kept: list[tuple[Launch, str, Token]] = []
     bystander: Mark | None = None  # what the other metrics say of the decimal mark
-    for launch, cell in _cells(table.lines, where, launches):
-        name = metric_name(cell.what, cell.unit)
+    for launch, cell in _cells(table.lines, launches):
         if not launch.device and DEVICE.fullmatch(cell.what):
             launch.device = cell.text
-        if not name or (number := _number(cell.text)).lower() in NO_VALUE:
+        name = metric_name(cell.what, cell.unit)
+        if not name or (number := INSTANCES.sub("", cell.text)).lower() in NO_VALUE:
             continue
         if name in wanted or name in CLOCKS:
             is_whole = cell.unit.lower() in WHOLE_UNITS or name.endswith("_size")
             kept.append((launch, name, cell._replace(text=number, is_whole=is_whole)))
         if name not in wanted and not bystander and len(found := readings(number)) == 1:
             (bystander,) = found
-    timed = {launch.id for launch, name, _ in kept if name == DURATION}
-    kept = [(x, name, cell) for x, name, cell in kept if name in wanted or x.id not in timed]
-    mark = mark or decide_mark((cell for *_, cell in kept), where, bystander)
+    timed = {launch for launch, name, _ in kept if name == DURATION}
+    kept = [(x, name, cell) for x, name, cell in kept if name in wanted or x not in timed]
+    mark = mark or decide_mark((cell for *_, cell in kept), bystander)
     for launch, name, cell in kept:
         factor, unit = in_base_unit(cell.unit)
-        figure = float(value(cell, mark, where) * factor)
+        figure = float(value(cell, mark) * factor)
         if (name == DURATION and unit != "ns") or not 0 <= figure < math.inf:
-            raise StudyError(
-                f"{where}, line {cell.line}: {cell.what} cannot be {cell.text!r} in the unit "
-                f"{cell.unit!r}. Keep ncu's own figures and units in the file."
-            )
+            fault = f"{cell.what} cannot be {cell.text!r} in the unit {cell.unit!r}"
+            raise LineError(cell.line, f"{fault}. Keep ncu's own figures and units in the file.")
         # A metric that stands twice is the same both times, or more exact the first.
         launch.readings.setdefault(name, Reading(figure, unit))
-    for launch in launches.by_id.values():
+    # Each keeps ncu's id, unless it has none or an earlier export in the file has used it.
+    by_id, free = dict[int, Launch](), 0
+    for launch in launches:
         _time_by_cycles(launch.readings)
-    return [launches.by_id[number] for number in sorted(launches.by_id)]
+        launch.id = free if launch.id < 0 or launch.id in by_id else launch.id
+        by_id[launch.id], free = launch, max(free, launch.id + 1)
+    return [by_id[number] for number in sorted(by_id)]
 
 
 def _time_by_cycles(found: dict[str, Reading]) -> None:
@@ -116,26 +100,16 @@ def _time_by_cycles(found: dict[str, Reading]) -> None:
             found.setdefault(DURATION, Reading(found[cycles].value / rate.value * 1e9, "ns"))
 
 
-def _number(text: str) -> str:
-    """Without the count or the list of its instances: `4,096 {2066}`, `12 (5; 7)`."""
-    return re.split(r"[{(%]", text, maxsplit=1)[0].strip()
-
-
 def _is_header(cells: list[str]) -> bool:
-    if not any(map(CLUE.match, cells)) or any(map(_is_id, cells)):
+    titles = {plain(cell) for cell in cells if "name" in cell.lower()}
+    if titles.isdisjoint(NAMES) or any(map(ID.fullmatch, cells)):
         return False
-    titles = set(map(plain, cells))
-    has_metrics = "metric name" in titles or any(metric_name(*_split_unit(c)) for c in cells)
-    return has_metrics and not titles.isdisjoint(NAMES)
+    return "metric name" in titles or any(metric_name(*_split_unit(cell)) for cell in cells)
 
 
 def _is_row_of_ids(cells: list[str]) -> bool:
     title, *ids = [cell for cell in cells if cell] or [""]
-    return plain(title) == "id" and bool(ids) and all(map(_is_id, ids))
-
-
-def _is_id(text: str) -> bool:
-    return bool(re.fullmatch(r"[0-9]{1,9}([.,]0+)?", text))
+    return plain(title) == "id" and bool(ids) and all(map(ID.fullmatch, ids))
 
 
 def _split_unit(title: str) -> tuple[str, str]:
@@ -143,8 +117,8 @@ def _split_unit(title: str) -> tuple[str, str]:
     return (name.strip(), unit) if bracket and title.endswith("]") else (title, "")
 
 
-def _cells(lines: Iterable[Line], where: str, launches: _Launches) -> Cells:
-    """Exports that were joined into one file each start with a header of their own."""
+def _cells(lines: Iterable[Line], launches: list[Launch]) -> Cells:
+    """Adds to `launches`. Exports that were joined into one file each have their own header."""
     exports: list[tuple[Callable[..., Cells], list[Line]]] = []
     ids: list[int] = []  # the filled places in the GUI's row of ids, while that is the header
     for line in lines:
@@ -157,13 +131,13 @@ def _cells(lines: Iterable[Line], where: str, launches: _Launches) -> Cells:
             ids = []
             exports.append((_by_rows, []))
         elif not exports:  # it was a header until its last cell ran on into the next line
-            raise StudyError(f"{where}, line {line.number}: a quote in the header is never closed.")
+            raise LineError(line.number, "a quote in the header is never closed.")
         exports[-1][1].append(line)
     for layout, (header, *rows) in exports:
-        yield from layout(header, rows, where, launches)
+        yield from layout(header, rows, launches)
 
 
-def _by_rows(header: Line, lines: list[Line], where: str, launches: _Launches) -> Cells:
+def _by_rows(header: Line, lines: list[Line], launches: list[Launch]) -> Cells:
     """The layouts with a header on top."""
     titles, units = map(list, zip(*map(_split_unit, header.cells), strict=True))
     columns = {plain(title): n for n, title in reversed(list(enumerate(titles))) if title}
@@ -174,44 +148,46 @@ def _by_rows(header: Line, lines: list[Line], where: str, launches: _Launches) -
     width, is_by_metric = max(columns.values()) + 1, "metric name" in columns
     needed = next((columns[each] + 1 for each in VALUES if each in columns), width)
     if is_by_metric and columns.keys().isdisjoint(VALUES):
-        raise StudyError(f"{where}, line {header.number}: the column Metric Value is missing.")
+        raise LineError(header.number, "the column Metric Value is missing.")
     seen: dict[tuple[str, ...], Launch] = {}
     for line in lines:
-        written_id, name, at = cell(line, "id"), cell(line, *NAMES), f"{where}, line {line.number}"
+        written_id, name, at = cell(line, "id"), cell(line, *NAMES), line.number
         if not (name or written_id or is_by_metric or seen):
             units = [line.cell(n) or unit for n, unit in enumerate(units)]
         ids = [cell(line, title) for title in ("id", "process id") if title in columns]
-        starts_like_data = ids and all(map(_is_id, ids)) and sum(map(bool, line.cells)) > 1
+        starts_like_data = ids and all(map(ID.fullmatch, ids)) and sum(map(bool, line.cells)) > 1
         if not (starts_like_data or (name and any(line.cells[needed - 1 :]))):
             continue  # units, or what the program or ncu printed between or under the rows
-        if "id" in columns and not _is_id(written_id):
-            raise StudyError(f"{at}: the ID is {written_id[:40]!r}, not a number.")
+        if "id" in columns and not ID.fullmatch(written_id):
+            raise LineError(at, f"the ID is {written_id[:40]!r}, not a number.")
         if len(line.cells) < needed or any(line.cells[width:]):
-            raise StudyError(f"{at}: has {len(line.cells)} cells, but the header has {width}.")
+            raise LineError(at, f"has {len(line.cells)} cells, but the header has {width}.")
         if not name:
-            raise StudyError(f"{at}: the kernel's name is missing.")
+            raise LineError(at, "the kernel's name is missing.")
         key = (name, written_id) if written_id else (name, *(cell(line, t) for t in IDENTITY))
         if key not in seen or not is_by_metric:
-            seen[key] = launches.add(written_id, name)
+            seen[key] = Launch(written_id, name)
+            launches.append(seen[key])
         if is_by_metric:
             title, unit = cell(line, "metric name"), cell(line, "metric unit")
-            yield seen[key], Token(cell(line, *VALUES), line.number, title, unit)
+            yield seen[key], Token(cell(line, *VALUES), at, title, unit)
             for metric, figure in figures_in_remark(cell(line, "rule description")):
                 seen[key].readings.setdefault(metric, Reading(figure, ""))
             continue
         for title, unit, text in zip(titles, units, line.cells, strict=False):
             if title.lower() not in DIMENSIONS:
-                yield seen[key], Token(text, line.number, title, unit)
+                yield seen[key], Token(text, at, title, unit)
 
 
-def _by_columns(ids: Line, lines: list[Line], where: str, launches: _Launches) -> Cells:
+def _by_columns(ids: Line, lines: list[Line], launches: list[Launch]) -> Cells:
     """The GUI's layout with a title at the start of each line."""
     first, *columns = (n for n, cell in enumerate(ids.cells) if cell)
-    own = {n: launches.add(ids.cells[n], "") for n in columns}
+    own = {n: Launch(ids.cells[n], "") for n in columns}
+    launches += own.values()
     for line in lines:
         title, unit = _split_unit(line.cell(first))
         if metric_name(title, unit) and any(line.cells[columns[-1] + 1 :]):
-            raise StudyError(f"{where}, line {line.number}: has more values than launches.")
+            raise LineError(line.number, "has more values than launches.")
         for column, launch in own.items():
             if plain(title) in NAMES:
                 launch.name = launch.name or line.cell(column)

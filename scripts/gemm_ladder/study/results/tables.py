@@ -12,6 +12,7 @@ from gemm_ladder.core.describe.documents import read_merged_text, validated
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import shown
+from gemm_ladder.study.parsing import in_file
 from gemm_ladder.study.parsing.delimited import find_table, plain
 from gemm_ladder.study.results.rows import Row
 
@@ -87,11 +88,12 @@ def _parse_sheet(text: str, name: str, model: type[Row]) -> Sheet:
     tests = [lambda cells: len(fields.keys() & map(plain, cells)) > 2]
     if not fields:
         tests = [lambda cells: "run_id" in cells, lambda cells: sum(map(bool, cells)) > 1, any]
-    found = (find_table(text, name, re.compile(r"\w"), test) for test in tests)
+    found = (find_table(text, r"\w", test) for test in tests)
     if not (table := next(filter(None, found), None)):
         raise StudyError(f"{name} has no header with {', '.join(model.key_columns) or 'names'}.")
 
-    start, titles = next(table.lines)
+    with in_file(name):
+        (start, titles), *body = table.lines
     if len(titles) > MOST_COLUMNS:
         raise StudyError(f"{name} has more than {MOST_COLUMNS} columns.")
     header = [fields.get(plain(t), t) or f"column {place}" for place, t in enumerate(titles, 1)]
@@ -102,7 +104,7 @@ def _parse_sheet(text: str, name: str, model: type[Row]) -> Sheet:
         raise StudyError(f"{name} lacks the column {missing[0]}.")
 
     lines = {}
-    for line, cells in table.lines:
+    for line, cells in body:
         if any(cells[len(header) :]) or len(cells) < len(headed) - 1:
             raise StudyError(
                 f"{name}, line {line}: has {len(cells)} cells, but the header has {len(header)}."
