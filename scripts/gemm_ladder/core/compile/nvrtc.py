@@ -41,9 +41,7 @@ def architecture(sm: int) -> str:
 
 
 def compile_kernel(kernel: Kernel, sm: int) -> Compiled:
-    level = kernel.description.parameters.get("ptxas_level")  # the one that the compiler heeds
-    options = () if level is None else (f"--ptxas-options=-O{level}",)
-    compiled = compile_sources(kernel.sources, sm, options)
+    compiled = compile_sources(kernel.sources, sm, kernel.compile_options)
     if not kernel.launcher_path:  # which passes what it likes
         from gemm_ladder.core.compile.arguments import argument_mismatch
 

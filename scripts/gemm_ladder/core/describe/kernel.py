@@ -73,6 +73,8 @@ class Kernel:
         self.backend = NVRTC if described.entries else LIBRARY
         if described.as_written:
             self.backend = NVCC if described.call else PYTHON
+        level = described.parameters.get("ptxas_level")  # the one that the compiler itself heeds
+        self.compile_options = () if level is None else (f"--ptxas-options=-O{level}",)
         # How many products on tensor cores it makes for one of its own type.
         self.tensor_products = described.tensor_products or (1 if self.precision.half else None)
         needs = described.min_compute_capability, self.precision.min_compute_capability
