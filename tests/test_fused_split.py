@@ -6,6 +6,7 @@ from fused_model import BF16, FP16, fused_product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from judging import U, judge
+from on_gpu.fit_costs import launcher_of, schedules
 from test_pipelined import KERNELS, card_like
 
 from gemm_ladder.core.compile.nvrtc import compile_kernel
@@ -116,13 +117,22 @@ gemms = st.builds(
 @given(gemms, st.booleans(), st.sampled_from([16, 132]))
 def test_every_schedule_covers_c_and_k_within_twice_a_and_b(gemm, is_complex, sm_count):
     a_and_b = 4 * (1 + is_complex) * gemm.batch * (gemm.m + gemm.n) * gemm.k
-    for each in LAUNCHER["schedules"](gemm, is_complex, sm_count):
+    card = H100.facts.model_copy(update={"sm_count": sm_count})
+    for _, each in schedules(launcher_of(FUSED), gemm, card, is_complex):
         p = each.product
-        assert sum(each.workspace_parts) <= 2 * a_and_b + 2**26
+        assert sum(LAUNCHER["workspace_parts"](each)) <= 2 * a_and_b + 2**26
         assert 128 * each.down >= p.a.lines and each.tiling.tile_n * each.across >= p.b.lines
         assert (
             (each.splits - 1) * each.split_chunks * 64 < p.k <= each.splits * each.split_chunks * 64
         )
+
+
+@given(gemms)
+def test_the_search_skips_no_schedule_that_is_expected_to_be_much_faster(gemm):
+    options = schedules(launcher_of(FUSED), gemm, H100.facts)
+    least = min((cycles for cycles, _ in options), default=np.inf)
+    seconds, _ = LAUNCHER["fastest"](gemm, False, H100.facts)
+    assert seconds * H100.facts.boost_mhz * 1e6 == pytest.approx(least, rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -140,12 +150,12 @@ def test_no_large_product_loses_the_tensor_cores_for_want_of_workspace(shape, ba
 
 def test_a_symmetric_product_has_the_tiles_of_one_triangle():
     gemm = StridedGemm.without_gaps(Shape(4096, 4096, 4096), 1, "nt")._replace(symmetric=True)
-    assert LAUNCHER["best_schedule"](gemm, False, H100.facts).tiles == 32 * 33 // 2
+    assert LAUNCHER["fastest"](gemm, False, H100.facts)[1].tiles == 32 * 33 // 2
     assert choose(KERNELS["auto"], H100, gemm).name == "fused_split"
 
 
 @pytest.mark.parametrize("tiling", LAUNCHER["TILINGS"], ids=str)
 def test_every_tile_compiles_with_its_mmas_asynchronous(tiling):
-    product = LAUNCHER["Product"].of(StridedGemm.without_gaps(Shape(512, 512, 512)), False, False)
+    product = LAUNCHER["Product"].of(StridedGemm.without_gaps(Shape(512, 512, 512)), 4)
     log = compile_kernel(FUSED.with_parameters(LAUNCHER["parameters_of"](product, tiling)), 90).log
     assert "Used" in log and "C75" not in log  # ptxas's numbers for serialising wgmma

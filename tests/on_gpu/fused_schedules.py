@@ -1,6 +1,7 @@
 """Runs fused_split by a schedule of the test's choosing."""
 
 from functools import cache
+from unittest.mock import patch
 
 import cupy
 import numpy as np
@@ -18,10 +19,6 @@ LAUNCHER = run_launcher(FUSED.launcher_path)
 TILINGS = {f"{t.tile_n}{'_packed' * t.b_is_packed}": t for t in LAUNCHER["TILINGS"]}
 
 
-class InBf16(LAUNCHER["Product"]):
-    has_bf16_tier = True  # however small it is
-
-
 @cache
 def program():
     return Program(FUSED, gpu.find_card())
@@ -31,10 +28,10 @@ def prepared(product, tiling, layout="nn", swapped=False, splits=1, bf16=False, 
     """Returns a function that multiplies, and returns C on the card."""
     a, b = laid_out(cupy, product, layout)
     gemm = StridedGemm.without_gaps(product.shape, 1, layout)._replace(symmetric=symmetric)
-    seen = (InBf16 if bf16 else LAUNCHER["Product"]).of(gemm, a.dtype.kind == "c", swapped)
-    plan = LAUNCHER["plan_by"](
-        program(), gemm, LAUNCHER["Schedule"].of(seen, TILINGS[tiling], splits)
-    )
+    seen = LAUNCHER["Product"].of(gemm, 4, a.dtype.kind == "c")
+    schedule = LAUNCHER["Schedule"].of(seen.swapped() if swapped else seen, TILINGS[tiling])
+    with patch.dict(LAUNCHER["plan_by"].__globals__, {"BF16_TIER_FROM": 0} if bf16 else {}):
+        plan = LAUNCHER["plan_by"](program(), gemm, schedule.split(splits))
     old = np.full(product.shape[:2], np.nan, a.dtype) if product.c0 is None else product.c0
     old, workspace = cupy.asarray(old), cupy.empty(plan.workspace_bytes, np.uint8)
 

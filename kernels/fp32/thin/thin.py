@@ -21,7 +21,7 @@ IN_FLIGHT = {1: 4, 2: 2, 4: 1, 8: 1}  # by the vectors of a block; more would sp
 BLOCKS_PER_SM = 2
 LAUNCH_CYCLES = 2000
 SETUP_INSTRUCTIONS, ROW_INSTRUCTIONS = 500, 10  # of a warp of shallow.cuh, beside its FMAs
-CYCLES_PER_INSTRUCTION = 1.55  # as measured on an H100, on the shapes of fit_fused_split.py
+CYCLES_PER_INSTRUCTION = 1.55  # as measured on an H100, on the shapes of fit_costs.py
 
 
 class Shallow(NamedTuple):

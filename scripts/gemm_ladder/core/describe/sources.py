@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gemm_ladder.core.files import read_text
-from gemm_ladder.core.folders import Study
+from gemm_ladder.core.folders import Study, bundled_study
 
 if TYPE_CHECKING:
     from gemm_ladder.core.describe.kernel import Kernel
 
 LAUNCH_KEYS = "operation parameters configurations entries min_compute_capability multiple_of"
+SCHEDULING = bundled_study().kernels / "include/gemm_scheduling.py"  # which launchers may import
 # A launcher that imports no others cannot load a module of the user's.
 PLAIN_IMPORTS = {*sys.stdlib_module_names, "gemm_ladder"} - {"importlib", "runpy", "site", "sys"}
 CUDA_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".hh", ".cpp", ".cc", ".cxx", ".c", ".inl")
@@ -65,7 +66,9 @@ def hash_of(kernel: "Kernel") -> str:
     launch |= {f"at {shape}": winner.code_hash for shape, winner in kernel.winners.items()}
     launch |= {f"or {each.name}": each.code_hash for each in kernel.offered}
     text = read_text(kernel.launcher_path) if kernel.launcher_path else None
-    if kernel.files or (text and not imported_names(text) <= PLAIN_IMPORTS):
+    if SCHEDULING.stem in (imports := imported_names(text or "")):
+        launch["scheduling"] = python_code(read_text(SCHEDULING))
+    if kernel.files or imports - PLAIN_IMPORTS - {SCHEDULING.stem}:
         from gemm_ladder.core.describe.as_written import code_of
 
         launch |= code_of(kernel)

@@ -2,6 +2,7 @@
 
 import math
 import runpy
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import Any
 
 from gemm_ladder.core.describe.cards import Card as Card
 from gemm_ladder.core.describe.kernels import Kernel
+from gemm_ladder.core.describe.sources import SCHEDULING
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
 
+sys.path.append(str(SCHEDULING.parent))  # for the launchers
 Estimate = Callable[[Kernel, StridedGemm], float | None]
 
 
