@@ -1,5 +1,6 @@
 """`attention` and its takeover, with the CPU for the card and PyTorch's arithmetic for Triton's."""
 
+import sys
 import warnings
 from functools import partial
 from types import SimpleNamespace
@@ -59,8 +60,6 @@ def launches(monkeypatch):
     monkeypatch.setattr(sdpa, "kernels", lambda: kernels)
     monkeypatch.setattr(sdpa_takeover, "_wins", lambda *_: True)
     monkeypatch.setattr(sdpa_takeover, "LEAST_WORK", 0)
-    monkeypatch.setattr(sdpa_takeover, "LEAST_WORK", 0)
-    monkeypatch.setattr(sdpa_takeover, "_failures", [])
     torch.manual_seed(0)
     yield seen
     ours.disable()
@@ -223,7 +222,7 @@ def test_the_rule_takes_the_experiments_cases_and_leaves_decoding_and_small_call
     def wins(batch, heads, kv_heads, queries, keys, size, is_causal=False):
         q = torch.empty(batch, heads, queries, size, device="meta")
         k = torch.empty(batch, kv_heads, keys, size, device="meta")
-        return rule(q, k, k, is_causal)
+        return rule(q, k, k, is_causal, heads == kv_heads)
 
     cases = [each for each in CASES.values() if each.mask != "causal" or each.length > 256]
     assert all(wins(*case[:4], *case[3:5], case.mask == "causal") for case in cases)
@@ -234,18 +233,64 @@ def test_the_rule_takes_the_experiments_cases_and_leaves_decoding_and_small_call
 
 def test_a_call_with_a_backward_pass_must_be_long_enough_to_hide_more_launches():
     short, long = (
-        torch.empty(batch, 12, 197, 64, device="meta", requires_grad=True) for batch in (64, 256)
+        torch.empty(batch, 12, 197, 64, device="meta", requires_grad=True) for batch in (40, 64)
     )
-    assert (rule(short, short, short, False), rule(long, long, long, False)) == (False, True)
+    assert [rule(x, x, x, False, True) for x in (short, long)] == [False, True]
     with torch.no_grad():
-        assert rule(short, short, short, False)
+        assert rule(short, short, short, False, True)
 
 
-def test_a_step_of_decoding_is_handed_back_before_anything_is_checked(launches, monkeypatch):
+def test_a_call_that_pytorch_has_no_fused_kernel_for_is_taken_sooner():
+    q, k = (torch.empty(4, heads, 512, 64, device="meta", requires_grad=True) for heads in (32, 8))
+    assert [rule(q, k, k, True, is_fused) for is_fused in (True, False)] == [False, True]
+
+
+@pytest.fixture
+def entered(monkeypatch):
+    """The length of the keys, for each call that Python has looked at."""
+    lengths, usual = [], sdpa_takeover._try
+    monkeypatch.setattr(
+        sdpa_takeover, "_try", lambda *x, **y: lengths.append(x[1].shape[2]) or usual(*x, **y)
+    )
+    return lengths
+
+
+def test_decoding_seldom_enters_python_and_each_length_is_counted(launches, entered, monkeypatch):
     monkeypatch.setattr(sdpa_takeover, "LEAST_WORK", least_work)
-    monkeypatch.delattr(sdpa, "unsupported")
-    q, k = torch.randn(1, 8, 1, 64), torch.randn(1, 8, 300, 64)
-    expected = scaled_dot_product_attention(q, k, k)
+    q, k, lengths = torch.randn(1, 2, 1, 8), torch.randn(1, 2, 600, 8), range(200, 600)
+
+    def decode():
+        return [scaled_dot_product_attention(q, k[:, :, :n], k[:, :, :n]) for n in lengths]
+
+    expected = decode()
     with ours.enabled():
-        assert torch.equal(scaled_dot_product_attention(q, k, k), expected)
-    assert (launches, reasons()) == ([], [Reason.TOO_SMALL])
+        assert all(map(torch.equal, decode() + decode(), expected * 2))
+    assert (launches, set(reasons())) == ([], {Reason.TOO_SMALL})
+    assert len(entered) < 20
+    rows = ours.summary()[["batch", "m", "n", "k", "calls"]].values.tolist()
+    assert rows == [[2, 1, length, 8, 2] for length in reversed(lengths)]
+
+
+def test_a_refusal_is_remembered_only_for_calls_that_it_holds_for(launches, entered):
+    x = torch.randn(1, 2, 5, 8)
+    with ours.enabled():
+        for _ in range(2):
+            scaled_dot_product_attention(x, x, x, dropout_p=0.5)
+            with sdpa_kernel(SDPBackend.MATH):
+                scaled_dot_product_attention(x, x, x)
+        assert (len(entered), launches) == (2, [])
+        with torch.autograd.forward_ad.dual_level():
+            scaled_dot_product_attention(x, x, x)
+        scaled_dot_product_attention(x, x, x)
+    assert len(launches) == 1
+
+
+@pytest.mark.parametrize("switch", [ours.disable, partial(ours.enable, attention=False)])
+def test_switched_off_it_never_enters_python(switch):
+    x, frames = torch.randn(1, 2, 5, 8), []
+    ours.enable()
+    switch()
+    sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame))
+    scaled_dot_product_attention(x, x, x)
+    sys.setprofile(None)
+    assert not frames

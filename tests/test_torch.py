@@ -7,9 +7,10 @@ import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from unittest.mock import ANY
+from unittest.mock import ANY, patch
 
 import fake_torch
 import pytest
@@ -80,6 +81,11 @@ def integers(*shape, device="cpu"):
     return torch.randint(-8, 9, shape, device=device).float()
 
 
+def in_python():
+    """As before the C++ part is built, Python launches what it has planned."""
+    return patch.object(shortcut, "remember", return_value=False)
+
+
 def reasons():
     return set(ours.summary()["reason"])
 
@@ -110,8 +116,8 @@ def test_every_overload_in_any_layout_gives_pytorchs_answer(device, data, stack,
     expected, frame = function(), torch.full((*stack, m + 2, n + 4), 0.5, device=device)
     forget_products()
     found = []
-    with ours.enabled():
-        for _ in ("in Python", "replayed"):
+    for way in (in_python(), nullcontext()):
+        with ours.enabled(), way:
             found += [function(), function(out=frame.fill_(0.5)[..., 1:-1, 4:]).clone()]
             if beta is not None:
                 start = operands[0].expand(shape).clone(memory_format=torch.contiguous_format)
@@ -178,7 +184,7 @@ def test_dynamo_does_not_trace_our_code_behind_a_function_that_it_skips(device):
         graphs.append(graph)
         return graph
 
-    with ours.enabled():
+    with ours.enabled(), in_python():  # or C++ would call the fake driver, which is Python too
         torch.compile(lambda a: skipped(a + 1), backend=note)(a)
     assert (len(graphs), reasons()) == (1, {Reason.FASTER})
 
@@ -365,9 +371,10 @@ def test_a_replay_gives_the_driver_what_python_gave_it(card, monkeypatch):
     card.driver.on_launch = lambda _: contexts.append(card.driver.context)
     a, b, added, out = (integers(8, 8) for _ in range(4))
     with ours.enabled():
-        for _ in range(2):
+        with in_python():
             torch.addmm(added, a, b, alpha=2, beta=3, out=out)
-            monkeypatch.delattr(takeover, "_try", raising=False)
+        monkeypatch.delattr(Launches, "__call__")
+        torch.addmm(added, a, b, alpha=2, beta=3, out=out)
     assert card.driver.launched[:2] == card.driver.launched[2:]
     assert (contexts, card.driver.context) == ([context_of(0)] * 4, context_of(1))
 
@@ -401,8 +408,8 @@ def test_complex_products_are_taken_with_conjugated_views_and_complex_scalars(de
     calls = [lambda: a @ b, lambda: a @ b.mH, lambda: a.conj() @ b, lambda: a @ a.mH]
     calls += [partial(torch.addmm, x, a, b, alpha=1 - 2j, beta=3j) for x in (c, c.conj(), c[0])]
     expected = [call() for call in calls]
-    with ours.enabled():
-        for _ in ("in Python", "replayed"):
+    for way in (in_python(), nullcontext()):
+        with ours.enabled(), way:
             assert all(map(torch.equal, (call() for call in calls), expected))
     assert reasons() == {Reason.FASTER}
 
@@ -439,8 +446,7 @@ def test_without_memory_for_the_workspace_pytorch_runs(card):
             raise torch.OutOfMemoryError
         return new_empty(self, size)
 
-    with ours.enabled(), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(torch.Tensor, "new_empty", too_little)
+    with ours.enabled(), in_python(), patch.object(torch.Tensor, "new_empty", too_little):
         assert torch.equal(torch.addmm(bias, a, a), expected)
     assert (reasons(), card.calls) == ({Reason.NO_MEMORY}, [])
 
@@ -471,7 +477,7 @@ def test_a_growing_context_seldom_enters_python_and_each_length_is_counted(
 ):
     seen, first_sight, lengths = [], takeover._first_sight, range(1, 600)
     monkeypatch.setattr(
-        takeover, "_first_sight", lambda *x: (seen.append(x[2].shape[2]), first_sight(*x))[1]
+        takeover, "_first_sight", lambda *x: (seen.append(x[1][2]), first_sight(*x))[1]
     )
     query, keys = torch.ones(3, 1, 8, dtype=dtype), torch.ones(3, 8, 600, dtype=dtype)
     with ours.enabled():
@@ -552,7 +558,7 @@ def test_a_layers_gradients_are_compiled_while_its_product_is(monkeypatch):
     monkeypatch.setattr(dispatch, "_dispatchers", dispatch._dispatchers.__wrapped__)
     monkeypatch.setattr(dispatch, "proven_on", lambda *_: [ANY])
     monkeypatch.setattr(
-        ahead._compilers, "submit", lambda _, k, sm: begun.add(str(k.description.parameters))
+        ahead._compilers, "submit", lambda _, k, sm: [begun.add(str(k.description.parameters))]
     )
 
     def load_entry(program, name):
@@ -737,12 +743,12 @@ def test_a_kernel_that_was_registered_from_python_before_ours_is_handed_back_to(
 
 
 def test_the_summary_puts_the_most_work_first_and_forgets_the_oldest_shapes(card, monkeypatch):
-    assert list(ours.summary()) == tally.COLUMNS
-    monkeypatch.setattr(tally, "MOST_PRODUCTS", 4)
+    assert list(ours.summary()) == list(tally.Row._fields)
+    monkeypatch.setattr(tally, "MOST_ROWS", 4)
     with ours.enabled():
-        for m in (1, 2, 3, 3, 3, 4, 5):
+        for m in (1, 2, 3, 4, 5, 4, 4):
             torch.ones(m, 6) @ torch.ones(6, 7)
-    expected = [[3, 7, 6, 3], [5, 7, 6, 1], [4, 7, 6, 1]]
+    expected = [[4, 7, 6, 3], [5, 7, 6, 1]]
     assert ours.summary()[["m", "n", "k", "calls"]].values.tolist() == expected
 
 

@@ -4,8 +4,9 @@ Read halves.py, operands.py, forward.py and backward.py in that order. This file
 Every tensor here has four dimensions and at least one element, and the caller makes the results.
 """
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -47,17 +48,39 @@ ON_HOPPER = {
 ELSEWHERE = Choice(Tiles(32, 32, 2, 1), Tiles(32, 32, 2, 1), Tiles(32, 32, 2, 1))  # within 99 KB
 MASK_TILE = 64
 FULL_CARD = 1024  # blocks, in a few waves
+MOST_KINDS, MOST_AHEAD = 4096, 64  # calls whose kernels are kept at hand; steps compiled on a guess
+
+Start = Callable[..., object]  # a kernel on its grid
+
+
+class Step(NamedTuple):
+    kernel: Any
+    grid: tuple[int, int, int]
+    arguments: tuple[Any, ...]
+    options: dict[str, int | None]
+
+
+_compilers = ThreadPoolExecutor()
+_ahead: list[Future[Start]] = []  # backward passes that have been compiled on a guess
+_starts: dict[Hashable, list[Start]] = {}  # of a call's steps, by all that Triton specialises on
 
 
 def attend(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, is_causal: bool, scale: float, out: Tensor
 ) -> None:
     width = _width(q, v)
+    choice = _choose(q.device, width, mask is not None)
     hard = q.new_zeros(k.shape[:2], dtype=torch.int32)
-    keys, values = _packed(k, v, hard, width)
-    given = (_operand(q, scale), keys, values, _mask(mask, q, k, is_causal), hard)
-    tiles = _choose(q.device, width, mask is not None).to_output
-    to_output[(_blocks(q, tiles.tile_m),)](*given, _operand(out), width, **tiles._asdict())
+    keys, values, packing = _packed(k, v, hard, width)
+    given = (_operand(q, scale), keys, values, _mask(mask, q, k, is_causal), hard, _operand(out))
+    tiles = choice.to_output
+    steps = [packing, _tiled(to_output, _blocks(q, tiles.tile_m), (*given, width), tiles)]
+    kind = choice, is_causal, *map(_kind, (q, k, v, mask, out))
+    if kind not in _starts and len(_ahead) < MOST_AHEAD and q.requires_grad:
+        like = [each if each is None else _stand_in(each) for each in (q, k, v, mask, out, out)]
+        guess = _backward_steps(choice, is_causal, scale, *like, *map(torch.empty_like, like[:3]))
+        _ahead.extend(_compilers.submit(_compiled, q, step) for step in guess)
+    _launch(kind, q, steps)
 
 
 def differentiate(
@@ -72,27 +95,80 @@ def differentiate(
     gradients: Sequence[Tensor],
 ) -> None:
     """Fills in the `gradients` of q, k and v, and of the mask if there is a fourth."""
+    choice = _choose(q.device, _width(q, v), mask is not None)
+    sums = [_sums(choice, q, k, of_mask) for of_mask in gradients[3:]]
+    tensors = q, k, v, mask, out, grad, *gradients[:3], *sums
+    if (kind := (choice, is_causal, *map(_kind, tensors))) not in _starts:
+        wait(_ahead)  # or the same code would be compiled twice
+    _launch(kind, q, _backward_steps(choice, is_causal, scale, *tensors))
+    for of_mask, in_parts in zip(gradients[3:], sums, strict=True):
+        of_mask.copy_(in_parts.sum_to_size(of_mask.shape))
+
+
+def _backward_steps(choice: Choice, is_causal: bool, scale: float, *tensors: Any) -> list[Step]:
+    q, k, v, mask, out, grad = tensors[:6]
+    dq, dk, dv = map(_operand, tensors[6:9])
     width = _width(q, v)
     hard = q.new_zeros(k.shape[:2], dtype=torch.int32)
-    keys, values = _packed(k, v, hard, width)
-    queries, grads = _packed(q, grad, hard, width, scale, b_by_row=True)
+    keys, values, first = _packed(k, v, hard, width)
+    queries, grads, second = _packed(q, grad, hard, width, scale, b_by_row=True)
     notes = q.new_empty(3, *queries.peaks.shape)
     given = (queries, keys, values, grads, _mask(mask, q, k, is_causal), hard, notes)
-    dq, dk, dv = map(_operand, gradients[:3])
+    _, of_q, of_k = choice
+    steps = [
+        first,
+        second,
+        _tiled(to_queries, _blocks(q, of_q.tile_m), (*given, _operand(out), dq, width), of_q),
+        _tiled(to_keys, _blocks(k, of_k.tile_n), (*given, dk, dv, width), of_k),
+    ]
+    for sums in tensors[9:]:
+        tile = min(MASK_TILE, of_k.tile_m)
+        grid = _blocks(sums[0], tile) * -(-k.shape[2] // tile), len(sums), 1
+        arguments = (*given, sums, *sums.shape[2:4], width, tile)
+        steps.append(Step(to_mask, grid, arguments, {"num_stages": 1}))
+    return steps
 
-    choice = _choose(q.device, width, mask is not None)
-    tiles = choice.to_queries
-    to_queries[(_blocks(q, tiles.tile_m),)](*given, _operand(out), dq, width, **tiles._asdict())
-    tiles = choice.to_keys
-    to_keys[(_blocks(k, tiles.tile_n),)](*given, dk, dv, width, **tiles._asdict())
-    for of_mask in gradients[3:]:
-        tile = min(MASK_TILE, tiles.tile_m)
-        across = -(-k.shape[2] // tile)
-        blocks = _blocks(of_mask, tile) * across
-        parts = min(-(-FULL_CARD // blocks), _blocks(q, tile) * across // blocks)
-        sums = q.new_empty(parts, *of_mask.shape[:3], k.shape[2])
-        to_mask[blocks, parts](*given, sums, *of_mask.shape[1:3], width, tile, num_stages=1)
-        of_mask.copy_(sums.sum_to_size(of_mask.shape))
+
+def _sums(choice: Choice, q: Tensor, k: Tensor, of_mask: Tensor) -> Tensor:
+    """For the mask's gradient, in as many parts as fill the card."""
+    tile = min(MASK_TILE, choice.to_keys.tile_m)
+    across = -(-k.shape[2] // tile)
+    blocks = _blocks(of_mask, tile) * across
+    parts = min(-(-FULL_CARD // blocks), _blocks(q, tile) * across // blocks)
+    return q.new_empty(parts, *of_mask.shape[:3], k.shape[2])
+
+
+def _launch(kind: Hashable, like: Tensor, steps: list[Step]) -> None:
+    """Triton would take longer to find a kernel again than to launch it."""
+    if not (starts := _starts.get(kind)):
+        if len(_starts) >= MOST_KINDS:
+            _starts.clear()
+        starts = _starts[kind] = list(_compilers.map(partial(_compiled, like), steps))
+    for start, step in zip(starts, steps, strict=True):
+        start(*step.arguments)
+
+
+def _compiled(like: Tensor, step: Step) -> Start:
+    """Under Triton's interpreter, nothing is."""
+    kernel, grid, arguments, options = step
+    with torch.cuda.device_of(like):
+        compiled = kernel.warmup(*arguments, grid=grid, **options)
+        start: Start = compiled[grid] if compiled else partial(kernel[grid], **options)
+    return start
+
+
+def _kind(x: Tensor | None) -> Hashable:
+    return x is None or (x.shape, x.stride(), x.data_ptr() % 16, x.dtype, x.device)
+
+
+def _stand_in(x: Tensor) -> Tensor:
+    """For the compiler. The host's memory costs nothing until it is touched."""
+    return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="cpu")
+
+
+def _tiled(kernel: Any, blocks: int, arguments: tuple[Any, ...], tiles: Tiles) -> Step:
+    options = dict(zip(Tiles._fields[2:], tiles[2:], strict=True))
+    return Step(kernel, (blocks, 1, 1), (*arguments, *tiles[:2]), options)
 
 
 @cache
@@ -117,16 +193,16 @@ def _operand(x: Tensor, factor: float = 1.0, halves: Any = None, peaks: Any = No
 
 def _packed(
     a: Tensor, b: Tensor, hard: Tensor, width: int, a_factor: float = 1.0, b_by_row: bool = False
-) -> tuple[Operand, Operand]:
+) -> tuple[Operand, Operand, Step]:
+    """With room for their halves, and the step that fills it."""
     spans = _blocks(a, SPAN.value)
     tokens = spans * SPAN.value
     first, second = (
         _operand(x, factor, x.new_empty(tokens, 2 * width, dtype=torch.half), x.new_empty(tokens))
         for x, factor in ((a, a_factor), (b, 1.0))
     )
-    group = a.shape[1] // hard.shape[1]
-    pack[spans, 2](first, second, hard, group, width, b_by_row, num_warps=max(4, width // 16))
-    return first, second
+    arguments = first, second, hard, a.shape[1] // hard.shape[1], width, b_by_row
+    return first, second, Step(pack, (spans, 2, 1), arguments, {"num_warps": max(4, width // 16)})
 
 
 def _mask(mask: Tensor | None, q: Tensor, k: Tensor, is_causal: bool) -> Mask:

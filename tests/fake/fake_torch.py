@@ -99,6 +99,9 @@ class FakeCard(NumpyKernel):
 def forget_products():
     from gemm_ladder.torch import shortcut, takeover, tally
 
-    shortcut.forget()
-    tally.products.clear()
+    if shortcut._state.library:
+        shortcut._state.library.forget()
+    tally.reset_counts()
+    takeover.failures.clear()
+    takeover._is_too_small.cache_clear()
     takeover.say_once.cache_clear()

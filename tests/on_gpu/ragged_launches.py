@@ -14,6 +14,7 @@ from gemm_ladder.core.describe.launch_shapes import LaunchShape
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.folders import find_study
+from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.accuracy import HOST, compare_floats
 from gemm_ladder.study.check.cases import whole_range
@@ -77,7 +78,7 @@ configurations = [
 kernels = [k.in_type(each.dtype) for k in configurations for each in k.description.precisions]
 kernels += [LaunchShape(100, one_each=True).given_to(k) for k in kernels if k.on_vectors]
 for kernel in kernels:
-    prepared = api.prepare(kernel, card_in(study, gpu.find_card()))
+    prepared = Dispatcher(kernel, card_in(study, gpu.find_card()))
     (on_vectors if kernel.on_vectors else multiply)(kernel, prepared)
     if kernel.takes_any_strides and kernel.precision.dtype == "float32":
         in_every_layout(kernel, prepared)

@@ -11,11 +11,12 @@ from layouts import LAYOUTS
 from studies import REPOSITORY, copy_study
 
 import gemm_ladder
-from gemm_ladder.core import api, vectors
+from gemm_ladder.core import vectors
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.launch_shapes import LaunchShape
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.cases import whole_range
 
@@ -80,7 +81,7 @@ def test_arrays_of_any_layout_are_vectors_too(size):
 @pytest.mark.parametrize("threads", [1, 3, 31, 33, 100, 257, 1000, 1023, 1024])
 def test_the_minimum_is_found_by_every_thread_of_a_block_of_any_size(threads, one_each):
     kernel = LaunchShape(threads, one_each=one_each).given_to(KERNELS["minimum"])
-    prepared = api.prepare(kernel, card_in(REPOSITORY, gpu.find_card()))
+    prepared = Dispatcher(kernel, card_in(REPOSITORY, gpu.find_card()))
     x, step = cupy.zeros(4 * threads + 3, "i4"), 1 if one_each else 4
     found = cupy.zeros(threads + 1, "i4")
     for thread in range(threads + 1):

@@ -12,6 +12,7 @@ from gemm_ladder.core import api
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.folders import find_study
+from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.study import gpu
 
 pytestmark = pytest.mark.gpu
@@ -45,7 +46,7 @@ def check(kernel, shape, layout="nn", gap=0, stacks=((), ())):
     a, b = integers(dtype, *stacks[0], m, k), integers(dtype, *stacks[1], k, n)
     c = integers(dtype, *max(stacks), m, n)
     left, right = (on_card(x, side == "t", gap)[0] for x, side in zip((a, b), layout, strict=True))
-    prepared = api.prepare(kernel, card_in(find_study(), card))
+    prepared = Dispatcher(kernel, card_in(find_study(), card))
     for alpha, beta in ((1.0, 0.0), (-2.0, 1.0)):
         out, whole = on_card(c, gap=gap)
         api.matmul(left, right, prepared, out, alpha, beta)

@@ -13,6 +13,7 @@ from gemm_ladder.core import api
 from gemm_ladder.core.describe.cards import load_datasheets
 from gemm_ladder.core.describe.kernels import load_kernels, load_probes
 from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.checkers import checker_for
@@ -63,7 +64,7 @@ def test_every_layout_is_right(kernel, device, loaded):
     products = [WAYS["fp16"](shape) for shape in (Shape(3, 1030, 4099), Shape(260, 136, 1032))]
     if kernel.tensor_products:  # whose way depends on the values
         products += [make(Shape(261, 131, 267)) for make in WAYS.values()]
-    prepared = api.prepare(kernel, device._card)
+    prepared = Dispatcher(kernel, device._card)
     for product, layout in itertools.product(products, ("nn", "nt", "tn", "tt")):
         judge(product, api.matmul(*laid_out(cupy, product, layout), prepared, None, 1, 0).get())
     assert loaded

@@ -11,6 +11,7 @@ from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import estimate_seconds
+from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.study import gpu
 
 pytestmark = pytest.mark.gpu
@@ -28,7 +29,7 @@ def test_each_configuration_is_exact_with_each_split_of_k(name):
     for m, n, k in [(70, 132, 9001), (2200, 2307, 1031)]:
         a, b = cupy.asarray(integers(m, k)), cupy.asarray(integers(k, n))
         for rank in range(4):
-            prepared = api.prepare(CONFIGURATIONS[name].with_parameters({"plan_rank": rank}), card)
+            prepared = Dispatcher(CONFIGURATIONS[name].with_parameters({"plan_rank": rank}), card)
             assert (api.matmul(a, b, prepared, None, 1, 0) == a.astype("f8") @ b).all()
 
 

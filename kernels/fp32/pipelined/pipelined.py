@@ -7,6 +7,7 @@ import heapq
 import math
 import struct
 from collections.abc import Iterator
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from gemm_ladder.launcher import (
@@ -59,6 +60,14 @@ def has_float4s(gemm: StridedGemm) -> bool:
     return gemm.aligned and not any(count % 4 for count in counts)
 
 
+@cache
+def _block(kernel: Kernel, card: DriverFacts) -> tuple[int, int]:
+    """Its warps, and how many such blocks are resident on an SM."""
+    (threads,), shared_bytes = kernel.launch("multiply_float4s")
+    fitting, _ = resident_blocks(card, threads, 1, shared_bytes)
+    return threads // 32, min(kernel.description.parameters["blocks_per_sm"], fitting)
+
+
 class Model:
     """One tile configuration, on one card, for one product."""
 
@@ -68,12 +77,12 @@ class Model:
         self.tile_k, self.tile_floats = p["tile_k"], p["tile_m"] * p["tile_n"]
         self.k_in_flight = (p["stages"] - 1) * self.tile_k
         self.tiles = gemm.batch * cdiv(gemm.m, p["tile_m"]) * cdiv(gemm.n, p["tile_n"])
-        (threads,), shared_bytes = kernel.launch("multiply_float4s")
-        self.resident = min(p["blocks_per_sm"], resident_blocks(card, threads, 1, shared_bytes)[0])
+        self.warps, self.resident = _block(kernel, card)
 
         floats, self.straddling = (4, 1.0) if has_float4s(gemm) else (1, UNALIGNED)
-        self.warps = threads // 32
-        self.copied_bytes = 4 * self.tiles * (p["tile_m"] + p["tile_n"]) * gemm.k
+        copied_bytes = 4 * self.tiles * (p["tile_m"] + p["tile_n"]) * gemm.k
+        self.l2_cycles = self.straddling * copied_bytes / (card.sm_count * COPY_BYTES_PER_CYCLE)
+        self.hertz, self.dram_cycles, self.misses_l2 = _memory(card, gemm)
         loads = self.tile_floats * (1 / p["thread_m"] + 1 / p["thread_n"]) / 4
         copies = p["tile_m"] / (floats if gemm.a.is_transposed else 1)
         copies += p["tile_n"] / (1 if gemm.b.is_transposed else floats)
@@ -84,6 +93,23 @@ class Model:
 
     def ranked_splits(self) -> list[Split]:
         return sorted(dict.fromkeys(self._splits()), key=self.seconds)
+
+    @cached_property
+    def best(self) -> tuple[float, Split]:
+        """The first of those, after its seconds."""
+        whole = Split(self.gemm.k, self.tiles)
+        if (seconds := self.seconds(whole)) <= self.least_seconds(is_cut=True):
+            return seconds, whole
+        return self.seconds(first := self.ranked_splits()[0]), first
+
+    def least_seconds(self, is_cut: bool) -> float:
+        """As if every SM were full of warps, and a cut gave each the very same share."""
+        sms = self.card.sm_count
+        tiles = self.tiles / sms if is_cut else cdiv(self.tiles, sms)
+        stalls = 1 + STALLED_WARPS / (self.warps * self.resident)
+        cycles = tiles * self._block_cycles(self.gemm.k) * stalls + WAVE_CYCLES
+        cycles = LAUNCH_CYCLES + math.hypot(cycles, self.dram_cycles, self.l2_cycles)
+        return (cycles + is_cut * (REDUCE_CYCLES + 2 * PIECE_CYCLES)) / self.hertz
 
     def seconds(self, split: Split) -> float:
         k, sms = self.gemm.k, self.card.sm_count
@@ -98,19 +124,15 @@ class Model:
             busiest += CROWDING * extra_blocks * self._block_cycles(split.piece_k)
         warps = self.warps * min(cdiv(split.blocks, sms), self.resident)
         busiest *= 1 + STALLED_WARPS * self.straddling**2 / warps
-        dram_bytes = self.gemm.batch * self.gemm.shape.float32_bytes
-        if dram_bytes > self.card.l2_bytes / 2:
+        if self.misses_l2:
             busiest = max(busiest, DRAM_CYCLES * split.piece_k / self.k_in_flight)
         cycles = busiest + WAVE_CYCLES * cdiv(split.blocks, sms * self.resident)
         # A thin product waits for memory, whatever the tile. This joins the limits smoothly.
-        hertz = self.card.boost_mhz * 1e6
-        dram_cycles = dram_bytes / (self.card.dram_gbps * 1e9) * hertz
-        l2_cycles = self.straddling * self.copied_bytes / (sms * COPY_BYTES_PER_CYCLE)
-        cycles = LAUNCH_CYCLES + math.hypot(cycles, dram_cycles, l2_cycles)
+        cycles = LAUNCH_CYCLES + math.hypot(cycles, self.dram_cycles, self.l2_cycles)
         if split.pieces > 1:
             cycles += REDUCE_CYCLES + PIECE_CYCLES * split.pieces
             cycles += self.workspace_bytes(split) / (sms * REDUCE_BYTES_PER_CYCLE)
-        return float(cycles / hertz)
+        return cycles / self.hertz
 
     def workspace_bytes(self, split: Split) -> int:
         return 4 * self.tile_floats * split.blocks * (split.pieces > 1)
@@ -140,6 +162,15 @@ class Model:
                     yield Split(piece_k, self.tiles, cdiv(k, piece_k))
 
 
+_model = lru_cache(maxsize=32)(Model)  # for its bound, then its estimate, and then its plan
+
+
+def _memory(card: DriverFacts, gemm: StridedGemm) -> tuple[float, float, bool]:
+    """The clock, the cycles that DRAM takes, and whether the matrices are too large for L2."""
+    hertz, size = card.boost_mhz * 1e6, gemm.batch * gemm.shape.float32_bytes
+    return hertz, size / (card.dram_gbps * 1e9) * hertz, size > card.l2_bytes / 2
+
+
 def _busiest(sms: int, *batches: tuple[int, float]) -> float:
     """The most that an SM gets, when each block of (count, cycles) goes to the least busy one."""
     groups = [(0.0, sms)]  # (cycles so far, how many SMs have that)
@@ -157,14 +188,25 @@ def _busiest(sms: int, *batches: tuple[int, float]) -> float:
     return max(groups)[0]
 
 
+def least_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
+    if kernel.configurations:  # for them all: the FP32 peak
+        hertz, dram_cycles, _ = _memory(card.facts, gemm)
+        cycles = gemm.batch * gemm.shape.flops / (card.facts.fp32_tflops * 1e12) * hertz
+        return (LAUNCH_CYCLES + math.hypot(cycles + WAVE_CYCLES, dram_cycles)) / hertz
+    model = _model(kernel, card.facts, gemm)
+    return (
+        min(model.least_seconds(False), model.least_seconds(True)) if model.resident else math.inf
+    )
+
+
 def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
-    model = Model(kernel, card.facts, gemm)
-    return model.seconds(model.ranked_splits()[0]) if model.resident else math.inf
+    model = _model(kernel, card.facts, gemm)
+    return model.best[0] if model.resident else math.inf
 
 
 def plan(program: Program, gemm: StridedGemm) -> Plan:
-    p, model = program.parameters, Model(program.kernel, program.card, gemm)
-    split = model.ranked_splits()[: p["plan_rank"] + 1][-1]
+    p, model = program.parameters, _model(program.kernel, program.card, gemm)
+    split = model.ranked_splits()[: p["plan_rank"] + 1][-1] if p["plan_rank"] else model.best[1]
     launches = [("multiply_float4s" if has_float4s(gemm) else "multiply_floats", split.blocks)]
     if split.pieces > 1:
         launches.append(("reduce", split.tiles * model.tile_floats // 4 // p["reduce_threads"]))

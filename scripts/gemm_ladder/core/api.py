@@ -19,10 +19,7 @@ from gemm_ladder.core.gpu.interface import Array, NoCardError
 from gemm_ladder.core.gpu.routes import Library, multiply
 from gemm_ladder.core.gpu.strides import product_shape
 
-prepare = Dispatcher
-
 ARRAYS = Library(
-    strides_in_bytes=True,
     layout=attrgetter("shape", "strides"),
     address=attrgetter("data.ptr"),
     empty=lambda like, shape: cupy.ndarray(shape, like.dtype),

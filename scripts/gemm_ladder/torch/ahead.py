@@ -3,7 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from itertools import compress
 from typing import Any
 
@@ -12,8 +12,7 @@ from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.choice import choose
-from gemm_ladder.core.gpu.launches import Launch
-from gemm_ladder.core.gpu.program import Program
+from gemm_ladder.core.gpu.program import Rehearsal
 from gemm_ladder.core.gpu.routes import Route
 
 FIRST_ROUTES = 32  # later ones mostly find their code compiled, and would only be planned twice
@@ -21,16 +20,10 @@ FIRST_ROUTES = 32  # later ones mostly find their code compiled, and would only 
 _compilers = ThreadPoolExecutor(os.cpu_count())
 
 
-class Rehearsal(Program):
-    """Its plans cannot run. Making one starts the compiler, and does not wait for it."""
-
-    _is_begun = False
-
-    def _load_entry(self, name: str) -> Launch:
-        if not self._is_begun:
-            _compilers.submit(compile_kernel, self.kernel, self.card.sm)
-        self._is_begun = True
-        return Launch(name, 0, (), (), 0, False, None)
+class _WithoutWaiting(Rehearsal):
+    @cached_property
+    def _compiled(self) -> Any:
+        return _compilers.submit(compile_kernel, self.kernel, self.card.sm)
 
 
 def compile_ahead(route: Route, of_a: bool, of_b: bool) -> None:
@@ -50,4 +43,4 @@ def compile_ahead(route: Route, of_a: bool, of_b: bool) -> None:
 
 @cache
 def _planner(kernel: Kernel, card: DriverFacts) -> Any:
-    return Rehearsal(kernel, card).prepare()
+    return _WithoutWaiting(kernel, card).prepare()

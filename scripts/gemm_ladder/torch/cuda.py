@@ -49,8 +49,7 @@ def _workspace(like: Tensor, size: int) -> tuple[Tensor, int]:
 
 
 TENSORS = Library(
-    strides_in_bytes=False,
-    layout=lambda tensor: (tensor.shape, tensor.stride()),
+    layout=lambda x: (x.shape, tuple(map(x.element_size().__mul__, x.stride()))),
     address=Tensor.data_ptr,
     empty=Tensor.new_empty,
     workspace=_workspace,

@@ -42,11 +42,9 @@ def _check(a: Tensor, b: Tensor) -> None:
 
 def on_a_card(a: Tensor, b: Tensor) -> Tensor:
     _check(a, b)
-    if not driver.is_current(device := a.get_device()):
-        with driver.on_card(device):
-            return on_a_card(a, b)
-    dispatcher, stream = cuda.dispatcher(a.dtype, device), cuda.current_stream(device)
-    return multiply(cuda.TENSORS, dispatcher, stream, a, b, None, 1, 0)
+    with driver.on_card(device := a.get_device()):
+        dispatcher, stream = cuda.dispatcher(a.dtype, device), cuda.current_stream(device)
+        return multiply(cuda.TENSORS, dispatcher, stream, a, b, None, 1, 0)
 
 
 def _elsewhere(a: Tensor, b: Tensor) -> Tensor:

@@ -12,8 +12,6 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import find_study
 from gemm_ladder.torch import cuda, tally
@@ -82,13 +80,10 @@ def is_on_a_card(x: Tensor) -> bool:
     return bool(x.device.type == cuda.DISPATCH_KEY.lower())
 
 
-def tally_of(q: Tensor, k: Tensor) -> tally.Product:
-    """It is listed with the sizes of Q K^T."""
-    if found := tally.products.get(key := ("attention", q.shape, k.shape, q.device)):
-        return found
-    shape = Shape(q.shape[-2], k.shape[-2], q.shape[-1])
-    gemm = StridedGemm.without_gaps(shape, q.shape[:-2].numel())
-    return tally.remember(key, tally.Product(("attention", "float32", str(q.device)), gemm))
+def sizes_of(q: Tensor, k: Tensor) -> tuple[int, ...]:
+    """The batch, M, N and K of Q K^T, by which a call is listed."""
+    *batch, queries, head_size = q.shape
+    return math.prod(batch), queries, k.shape[-2], head_size
 
 
 def transformed() -> bool:
@@ -148,7 +143,8 @@ def _launching(result: Tensor) -> Iterator[None]:
 def _forward(*given: Any) -> Tensor:
     with _launching(out := _empty_out(*given)):
         kernels().attend(*given, out)
-    tally_of(*given[:2]).taken["attention"] += 1
+    label = "attention", out.dtype, out.device, "attention", tally.Reason.FASTER
+    tally.count(label, sizes_of(*given[:2]))
     return out
 
 

@@ -4,7 +4,10 @@
 #include <ATen/Context.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/scaled_dot_product_attention_compositeimplicitautograd_dispatch.h>
+#include <c10/core/GradMode.h>
 #include <c10/util/ScopeExit.h>
+#include <c10/util/accumulate.h>
 
 #include <array>
 #include <atomic>
@@ -47,14 +50,14 @@ struct Driver {  // in the order of cuda.py's NATIVE
 
 // ---- A plan, in the words of 64 bits that shortcut.py writes ----
 
-enum Source { A, B, C, C0, WORKSPACE, SCALARS, FIXED = 9 };  // as `Given` has them
+enum Source { A, B, C, C0, WORKSPACE, SCALARS };  // as `Given` has them
 
 struct Header {
   void* context;
   int64_t workspace_bytes, dims, shape[3];
   int64_t tensors[4];     // which of the call's are A, B, C and C0; `made` for a new result
   int64_t clashes[3][2];  // for its first three, the distances from C at which they overlap it
-  int64_t launches, fields, argument_words;
+  int64_t launches, fields, slots, maps, argument_bytes;  // which follow, in this order
 };
 
 struct Launch {
@@ -62,11 +65,12 @@ struct Launch {
   int64_t grid[3], block[3], shared_bytes, early;
 };
 
-struct Field {
-  int64_t at, source, offset, is_map;
+struct Slot {
+  int64_t at, source, offset;
 };
 
-struct Map {  // follows its field
+struct Map {
+  Slot slot;
   int64_t type, sizes[3], strides[2], box[3], interleave, swizzle, promotion, fill;
 };
 
@@ -76,7 +80,7 @@ constexpr size_t most_answers = 20'000, most_argument_bytes = 4096;
 // ---- What Python has answered ----
 
 struct Answer {
-  int64_t* calls;             // null once forgotten
+  int64_t label;              // under which its calls are counted
   std::vector<int64_t> plan;  // empty if the call is PyTorch's
 };
 
@@ -100,15 +104,22 @@ struct Hash : std::hash<std::string_view> {
 constexpr auto just_above = c10::DispatchKey::BackendSelect, none = c10::DispatchKey::Undefined;
 
 Driver driver;
-std::atomic<c10::DispatchKey> looked_at = none;
+std::atomic<c10::DispatchKey> looked_at = none, attention_looked_at = none;
 std::mutex lock;
 // Never destroyed, since another thread may still multiply while the process ends.
 auto& answers = *new std::unordered_map<std::string, std::shared_ptr<Answer>, Hash, std::equal_to<>>;
-// Calls that were refused for their rough sizes: by their answer's counter, and their true sizes.
-auto& unasked = *new std::map<std::pair<int64_t*, std::array<int64_t, 4>>, int64_t>;
+// Calls that Python has yet to hear of, by their label and their sizes.
+auto& counts = *new std::map<std::pair<int64_t, std::array<int64_t, 4>>, int64_t>;
 thread_local const Call* in_python = nullptr;
 
 int64_t address(const at::Tensor& tensor) { return int64_t(tensor.const_data_ptr()); }
+
+// It has sizes and an address, and so is not nested, traced, or a subclass that sees its operators.
+bool is_ordinary(const at::Tensor& tensor) {
+  using enum c10::DispatchKey;
+  constexpr c10::DispatchKeySet wrapped({Python, Functionalize, FuncTorchGradWrapper});
+  return tensor.defined() && !tensor.is_nested() && !tensor.key_set().has_any(wrapped);
+}
 
 // Sides with the same number here have the same `rough_side` in costs.py.
 int64_t rough_side(int64_t side) {
@@ -116,28 +127,22 @@ int64_t rough_side(int64_t side) {
   return (((side - 1) >> shift) + 1) << (shift + 1) | (side % 16 == 0);
 }
 
-// These two are false for a call so unusual that only Python may look at it.
-bool describe_roughly(Call& call, const void* op, const at::Tensor& a, const at::Tensor& b) {
-  if (!a.defined() || !b.defined() || a.dim() != b.dim() || a.dim() < 2 || a.dim() > 3) return false;
-  int capturing = 0;  // which the default stream cannot be
-  if (!driver.launch || driver.current_stream(a.device().index(), &call.stream)) return false;
-  if (call.stream && driver.is_capturing(call.stream, &capturing)) return false;
+void describe_roughly(Call& call, const void* op, const at::Tensor& a) {
   const auto precision =
       at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL);
-  call.sizes = {a.dim() == 3 ? a.size(0) : 1, a.size(-2), b.size(-1), a.size(-1)};
-  call.roughly.append({int64_t(op), int64_t(a.scalar_type()), a.device().index(), a.dim(), capturing,
+  call.roughly.append({int64_t(op), int64_t(a.scalar_type()), a.device().index(), a.dim(),
                        int64_t(precision)});
   for (const auto side : call.sizes) call.roughly.push_back(rough_side(side));
-  return true;
 }
 
+// False for a call so unusual that only Python may look at it.
 bool describe_exactly(Call& call, c10::ArrayRef<c10::IValue> arguments) {
   auto& words = call.exactly = call.roughly;
   float* next_scalar = call.scalars + 2;  // beta comes first
   for (const auto& argument : arguments) {
     if (argument.isTensor()) {
       const at::Tensor& tensor = argument.toTensor();
-      if (!tensor.defined() || !tensor.has_storage()) return false;
+      if (!is_ordinary(tensor) || !tensor.has_storage()) return false;
       call.tensors.push_back(&tensor);
       words.append({int64_t(tensor.key_set().raw_repr()), int64_t(tensor.scalar_type()),
                     tensor.device().index(), address(tensor) % 16, tensor.dim()});
@@ -146,13 +151,16 @@ bool describe_exactly(Call& call, c10::ArrayRef<c10::IValue> arguments) {
       for (const auto* earlier : call.tensors) {
         words.back() = 2 * words.back() + (address(*earlier) == address(tensor));
       }
-    } else if (argument.isScalar() && next_scalar) {
+    } else if (argument.isScalar()) {
       const auto scalar = argument.toScalar();
       const auto value = scalar.toComplexDouble();
       if (!(std::abs(value.real()) < 3e38 && std::abs(value.imag()) < 3e38)) return false;
+      words.push_back(2 * int64_t(scalar.type()) + (value == 0.0));
+      if (!next_scalar) continue;
       next_scalar[0] = value.real(), next_scalar[1] = value.imag();
       next_scalar = next_scalar == call.scalars ? nullptr : call.scalars;
-      words.push_back(2 * int64_t(scalar.type()) + (value == 0.0));
+    } else {
+      words.push_back(-1);
     }
   }
   return true;
@@ -163,13 +171,13 @@ void check(int status, const char* function) {
 }
 
 template <class Record>
-const Record* read(const int64_t*& word, int64_t count = 1) {
-  return (const Record*)std::exchange(word, word + count * sizeof(Record) / 8);
+c10::ArrayRef<Record> read(const int64_t*& word, size_t count) {
+  return {(const Record*)std::exchange(word, word + count * sizeof(Record) / 8), count};
 }
 
 // The result. None, with nothing written, if it overlaps an input or memory runs out.
 at::Tensor replay(const int64_t* word, const Call& call) {
-  const Header& plan = *read<Header>(word);
+  const Header& plan = read<Header>(word, 1)[0];
   const bool is_new = plan.tensors[C] == made;
   const auto options = call.tensors[1]->options();
   at::Tensor c, workspace;
@@ -197,31 +205,32 @@ at::Tensor replay(const int64_t* word, const Call& call) {
     if (before != plan.context) driver.set_context(before);
   });
 
-  const Launch* launches = read<Launch>(word, plan.launches);
+  const auto launches = read<Launch>(word, plan.launches);
+  const auto offsets = read<int64_t>(word, plan.fields);
+  const auto slots = read<Slot>(word, plan.slots);
+  const auto maps = read<Map>(word, plan.maps);
   alignas(64) char argument[most_argument_bytes + 64];  // with a struct's padding
-  std::memcpy(argument, read<int64_t>(word, plan.argument_words), 8 * plan.argument_words);
+  std::memcpy(argument, word, plan.argument_bytes);
   c10::SmallVector<void*, 48> fields;
-  for (int64_t i = 0; i < plan.fields; ++i) {
-    const Field& field = *read<Field>(word);
-    fields.push_back(argument + field.at);
-    if (field.source == FIXED) continue;
-    if (field.source >= SCALARS) {
-      std::memcpy(fields.back(), &call.scalars[field.source - SCALARS], sizeof(float));
-      continue;
-    }
-    const int64_t at = addresses[field.source] + field.offset;
-    if (field.is_map) {
-      const Map& map = *read<Map>(word);
-      unsigned box[3], steps[3] = {1, 1, 1};
-      std::copy_n(map.box, 3, box);
-      check(driver.encode_map(fields.back(), map.type, 3, at, map.sizes, map.strides, box, steps,
-                              map.interleave, map.swizzle, map.promotion, map.fill),
-            "cuTensorMapEncodeTiled");
+  for (const auto offset : offsets) fields.push_back(argument + offset);
+  for (const auto [at, source, offset] : slots) {
+    if (source >= SCALARS) {
+      std::memcpy(argument + at, &call.scalars[source - SCALARS], sizeof(float));
     } else {
-      std::memcpy(fields.back(), &at, sizeof at);
+      const int64_t place = addresses[source] + offset;
+      std::memcpy(argument + at, &place, sizeof place);
     }
   }
-  for (const Launch& launch : c10::ArrayRef(launches, plan.launches)) {
+  for (const Map& map : maps) {
+    const auto [at, source, offset] = map.slot;
+    unsigned box[3], steps[3] = {1, 1, 1};
+    std::copy_n(map.box, 3, box);
+    check(driver.encode_map(argument + at, map.type, 3, addresses[source] + offset, map.sizes,
+                            map.strides, box, steps, map.interleave, map.swizzle, map.promotion,
+                            map.fill),
+          "cuTensorMapEncodeTiled");
+  }
+  for (const Launch& launch : launches) {
     LaunchConfig config = {{}, {}, unsigned(launch.shared_bytes), call.stream,
                            &programmatic_stream_serialization, unsigned(launch.early)};
     std::copy_n(launch.grid, 3, config.grid);
@@ -231,114 +240,169 @@ at::Tensor replay(const int64_t* word, const Call& call) {
   return c;
 }
 
-std::shared_ptr<Answer> answer_to(const Call& call) {
+// None while `counts` is full, so that Python is called and empties it.
+std::shared_ptr<Answer> answer_to(const Key& key) {
   const std::lock_guard held(lock);
-  const auto found = answers.find(call.exactly.bytes());
-  return found == answers.end() ? nullptr : found->second;
+  const auto found = answers.find(key.bytes());
+  return found == answers.end() || counts.size() >= most_answers ? nullptr : found->second;
 }
 
-bool count_if_refused_roughly(const Call& call) {
+void count(const Answer& answer, const Call& call) {
   const std::lock_guard held(lock);
-  const auto found = answers.find(call.roughly.bytes());
-  if (found == answers.end() || unasked.size() >= most_answers) return false;
-  return ++unasked[{found->second->calls, call.sizes}];
+  ++counts[{answer.label, call.sizes}];
 }
 
-void count(const Answer& answer) {
-  const std::lock_guard held(lock);
-  if (answer.calls) ++*answer.calls;
-}
+// Stands in front of one operator's kernel in Python.
+struct Shortcut : c10::OperatorKernel {
+  using Operator = const c10::OperatorHandle&;
+  using Arguments = c10::ArrayRef<c10::IValue>;
+  enum Interest { PYTORCHS, PYTHONS, DESCRIBED };
 
-void forget_all() {
-  for (auto& [key, answer] : answers) answer->calls = nullptr;
-  answers.clear();
-}
+  size_t arguments;
+  c10::SafeKernelFunction python;
+
+  Shortcut(Operator op, c10::DispatchKey key)
+      : arguments(op.schema().arguments().size()), python(op.getComputedKernelForDispatchKey(key)) {}
+
+  virtual Interest describe(Call& call, c10::DispatchKeySet keys, Arguments given) = 0;
+  virtual void pass_on(Operator op, c10::DispatchKeySet keys, c10::Stack* stack) = 0;
+
+  void operator()(Operator op, c10::DispatchKeySet keys, c10::Stack* stack) {
+    Call call;
+    const auto given = torch::jit::last(*stack, arguments);
+    const auto interest = describe(call, keys, given);
+    if (interest == PYTORCHS) return pass_on(op, keys, stack);
+    bool has_key = interest == DESCRIBED;
+    auto answer = has_key ? answer_to(call.roughly) : nullptr;
+    has_key = has_key && (answer || describe_exactly(call, given));
+    at::Tensor result;
+    while (!result.defined()) {  // Python gives None if it has left a new plan
+      if (has_key && (answer || (answer = answer_to(call.exactly)))) {
+        if (answer->plan.empty()) return count(*answer, call), pass_on(op, keys, stack);
+        if (result = replay(answer->plan.data(), call); result.defined()) {
+          count(*answer, call);
+          break;
+        }
+      }
+      const Call* outer = std::exchange(in_python, has_key ? &call : nullptr);
+      const auto restore = c10::make_scope_exit([=] { in_python = outer; });
+      c10::Stack copy(given.begin(), given.end());
+      python.callBoxed(op, keys, &copy);
+      result = copy.back().toTensor();
+    }
+    torch::jit::drop(*stack, arguments);
+    stack->emplace_back(std::move(result));
+  }
+};
+
+struct Gemm : Shortcut {
+  size_t a_place;  // B is next
+
+  Gemm(Operator op)
+      : Shortcut(op, just_above), a_place(op.schema().argumentIndexWithName("alpha").has_value()) {}
+
+  static c10::DispatchKeySet below(c10::DispatchKeySet keys) {
+    return keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, just_above);
+  }
+
+  Interest describe(Call& call, c10::DispatchKeySet keys, Arguments given) override {
+    const auto wanted = looked_at.load();
+    if (wanted == none || below(keys).highestPriorityTypeId() != wanted) return PYTORCHS;
+    const at::Tensor &a = given[a_place].toTensor(), &b = given[a_place + 1].toTensor();
+    if (!is_ordinary(a) || !is_ordinary(b)) return PYTHONS;
+    if (a.dim() != b.dim() || a.dim() < 2 || a.dim() > 3) return PYTHONS;
+    int capturing = 0;  // which the default stream cannot be
+    if (!driver.launch || driver.current_stream(a.device().index(), &call.stream)) return PYTHONS;
+    if (call.stream && driver.is_capturing(call.stream, &capturing)) return PYTHONS;
+    call.sizes = {a.dim() == 3 ? a.size(0) : 1, a.size(-2), b.size(-1), a.size(-1)};
+    call.roughly.push_back(capturing);
+    describe_roughly(call, this, a);
+    return DESCRIBED;
+  }
+
+  void pass_on(Operator op, c10::DispatchKeySet keys, c10::Stack* stack) override {
+    op.redispatchBoxed(below(keys), stack);
+  }
+};
+
+// It has only refusals, since Triton's kernels are launched from Python.
+struct Attention : Shortcut {
+  const c10::KernelFunction pytorchs = c10::KernelFunction::makeFromUnboxedFunction(
+      TORCH_FN(at::compositeimplicitautograd::scaled_dot_product_attention));
+
+  Attention(Operator op) : Shortcut(op, c10::DispatchKey::CPU) {}
+
+  Interest describe(Call& call, c10::DispatchKeySet, Arguments given) override {
+    const at::Tensor &q = given[0].toTensor(), &k = given[1].toTensor(), &v = given[2].toTensor();
+    if (!is_ordinary(q) || !is_ordinary(k) || !is_ordinary(v)) return PYTHONS;
+    const auto wanted = attention_looked_at.load();
+    if (wanted == none || !q.key_set().has(wanted) || q.dim() < 2 || k.dim() < 2) return PYTORCHS;
+    const auto batch = c10::multiply_integers(q.sizes().slice(0, q.dim() - 2));
+    call.sizes = {batch, q.size(-2), k.size(-2), q.size(-1)};
+    const bool is_learnt = q.requires_grad() || k.requires_grad() || v.requires_grad();
+    call.roughly.append({is_learnt && c10::GradMode::is_enabled(),
+                         at::globalContext().userEnabledMemEfficientSDP(),
+                         at::globalContext().userEnabledMathSDP()});
+    describe_roughly(call, this, q);
+    return DESCRIBED;
+  }
+
+  void pass_on(Operator op, c10::DispatchKeySet keys, c10::Stack* stack) override {
+    pytorchs.callBoxed(op, keys, stack);
+  }
+};
 
 struct Silence : c10::WarningHandler {
   void process(const c10::Warning&) override {}
 };
 
-struct Shortcut : c10::OperatorKernel {
-  size_t arguments, a_place;  // B is next
-  c10::SafeKernelFunction python;
-
-  Shortcut(const c10::OperatorHandle& op)
-      : arguments(op.schema().arguments().size()),
-        a_place(op.schema().argumentIndexWithName("alpha").has_value()),
-        python(op.getComputedKernelForDispatchKey(just_above)) {}
-
-  void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
-    const auto below = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, just_above);
-    const auto wanted = looked_at.load();
-    if (wanted == none || below.highestPriorityTypeId() != wanted) {
-      return op.redispatchBoxed(below, stack);
-    }
-    Call call;
-    const auto given = torch::jit::last(*stack, arguments);
-    bool has_key =
-        describe_roughly(call, this, given[a_place].toTensor(), given[a_place + 1].toTensor());
-    if (has_key && count_if_refused_roughly(call)) return op.redispatchBoxed(below, stack);
-    has_key = has_key && describe_exactly(call, given);
-    if (const auto answer = has_key ? answer_to(call) : nullptr) {
-      if (answer->plan.empty()) {
-        count(*answer);
-        return op.redispatchBoxed(below, stack);
-      }
-      if (auto result = replay(answer->plan.data(), call); result.defined()) {
-        count(*answer);
-        torch::jit::drop(*stack, arguments);
-        stack->emplace_back(std::move(result));
-        return;
-      }
-    }
-    const Call* outer = std::exchange(in_python, has_key ? &call : nullptr);
-    const auto restore = c10::make_scope_exit([=] { in_python = outer; });
-    python.callBoxed(op, keys, stack);
-  }
-};
+template <class Kernel>
+void put(const c10::OperatorHandle& op, c10::DispatchKey key) {
+  Silence silence;  // of the warning that this replaces a kernel, which is our own
+  const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
+  auto kernel = c10::KernelFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(op));
+  new c10::RegistrationHandleRAII(c10::Dispatcher::singleton().registerImpl(
+      op.operator_name(), key, std::move(kernel), {}, nullptr, "gemm_ladder"));
+}
 
 }  // namespace
 
 // Of the kernel in Python that has been registered. It is never taken out again.
 extern "C" void put_in_front(const char* name, const char* overload) {
-  auto& dispatcher = c10::Dispatcher::singleton();
-  const auto op = dispatcher.findSchemaOrThrow(name, overload);
-  auto shortcut = std::make_unique<Shortcut>(op);
-  Silence silence;  // of the warning that this replaces a kernel, which is our own
-  const c10::WarningUtils::WarningHandlerGuard quiet(&silence);
-  new c10::RegistrationHandleRAII(dispatcher.registerImpl(
-      op.operator_name(), just_above,
-      c10::KernelFunction::makeFromBoxedFunctor(std::move(shortcut)), {}, nullptr, "gemm_ladder"));
+  const auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name, overload);
+  if (!op.schema().argumentIndexWithName("query")) return put<Gemm>(op, just_above);
+  put<Attention>(op, c10::DispatchKey::CompositeImplicitAutograd);
 }
 
-extern "C" void look_at(const char* key, const Driver* functions) {
+extern "C" void look_at(const char* key, int attention, const Driver* functions) {
   if (functions) driver = *functions;
   looked_at = c10::parseDispatchKey(key);
+  attention_looked_at = attention ? looked_at.load() : none;
 }
 
-// For calls like the one that this thread has passed to Python.
-extern "C" void remember(int64_t* calls, const int64_t* plan, int words, int roughly) {
-  if (!in_python) return;
-  if (words && size_t(8 * ((const Header*)plan)->argument_words) > most_argument_bytes) return;
+// For calls like the one that this thread has passed to Python. True if that is news.
+extern "C" int remember(int label, const char* plan, int bytes, int roughly) {
+  if (!in_python) return false;
+  if (bytes && size_t(((const Header*)plan)->argument_bytes) > most_argument_bytes) return false;
+  const auto answer = std::make_shared<Answer>(Answer{label, std::vector<int64_t>((bytes + 7) / 8)});
+  std::copy_n(plan, bytes, (char*)answer->plan.data());
   const std::lock_guard held(lock);
-  if (answers.size() >= most_answers) forget_all();
-  const Key& key = roughly ? in_python->roughly : in_python->exactly;
-  answers.emplace(key.bytes(), std::make_shared<Answer>(Answer{calls, {plan, plan + words}}));
+  if (answers.size() >= most_answers) answers.clear();
+  return answers.emplace((roughly ? in_python->roughly : in_python->exactly).bytes(), answer).second;
 }
 
-// Moves one count out of `unasked`: its answer's counter, the four sizes, and the calls.
-extern "C" int take_unasked(int64_t* row) {
+// Moves one row out of `counts`: its label, the four sizes, and the calls.
+extern "C" int take_count(int64_t* row) {
   const std::lock_guard held(lock);
-  if (unasked.empty()) return false;
-  const auto [counted, calls] = *unasked.begin();
-  row[0] = int64_t(counted.first), row[5] = calls;
+  if (counts.empty()) return false;
+  const auto [counted, calls] = *counts.begin();
+  row[0] = counted.first, row[5] = calls;
   std::copy_n(counted.second.begin(), 4, row + 1);
-  unasked.erase(counted);
+  counts.erase(counted);
   return true;
 }
 
-extern "C" void forget() {
+extern "C" void forget() {  // for the tests
   const std::lock_guard held(lock);
-  forget_all();
-  unasked.clear();
+  answers.clear();
 }

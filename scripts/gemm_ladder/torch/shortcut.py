@@ -10,33 +10,32 @@ import tempfile
 import threading
 import warnings
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 import torch
 
 from gemm_ladder.core.cache import cached
 from gemm_ladder.core.gpu import driver
-from gemm_ladder.core.gpu.launches import Launches, Map, Slot
+from gemm_ladder.core.gpu.launches import Launches
 from gemm_ladder.core.gpu.routes import Route
 from gemm_ladder.core.gpu.tensor_maps import encoding
 from gemm_ladder.torch import cuda
 
+Label = tuple[str, torch.dtype, torch.device, str, str]  # the operation first; who ran it, and why
+Sizes = tuple[int, ...]  # the batch, M, N and K
+
 SOURCE = Path(__file__).with_suffix(".cpp")
-MADE, FIXED = -1, 9  # as there
+MADE = -1  # as there
+OFF = "Undefined"
 
-
-class Calls(ctypes.c_int64):
-    """A count that C++ adds to."""
-
-    of: tuple[str, ...]  # the operation, the type, the device and the reason
-
-
-_lock = threading.RLock()
-_state = SimpleNamespace(build=None, overloads=(), library=None, key="Undefined")
-_counters: dict[int, Calls] = {}  # that C++ may write to, by their addresses
+switch = SimpleNamespace(key=OFF, attention=False)  # the key of the tensors that we look at
+lock = threading.RLock()
+_state = SimpleNamespace(build=None, overloads=(), library=None)
+_labels: dict[Label, int] = {}  # with the numbers that C++ knows them by
 
 
 def put_in_front(overloads: Sequence[str]) -> None:
@@ -48,31 +47,27 @@ def put_in_front(overloads: Sequence[str]) -> None:
 
 def wait() -> None:
     """Until it is in place, or has failed. Call this before timing the host."""
-    with _lock:
-        build: Future[Path] | None = _state.build
-        if not build:
+    with lock:
+        if not _state.build:
             return
         try:
-            library = ctypes.PyDLL(str(build.result()))
+            _state.library = ctypes.PyDLL(str(_state.build.result()))
         except (OSError, subprocess.CalledProcessError) as error:
             cause = str(getattr(error, "stderr", None) or error)[-300:]
-            library = None
-        _state.build, _state.library = None, library
-        if not library:
             problem = f"each product enters Python, since g++ could not build {SOURCE.name}"
             warnings.warn(f"gemm_ladder.torch is slower: {problem}: {cause}", stacklevel=2)
-            return
-        look_at(_state.key)
-        for overload in _state.overloads:
+        _state.build = None
+        look_at(switch.key, switch.attention)
+        for overload in _state.overloads if _state.library else ():
             name, _, variant = overload.partition(".")
-            library.put_in_front(f"aten::{name}".encode(), variant.encode())
+            _state.library.put_in_front(f"aten::{name}".encode(), variant.encode())
 
 
-def look_at(dispatch_key: str) -> None:
-    with _lock:
-        _state.key = dispatch_key
+def look_at(key: str, attention: bool) -> None:
+    with lock:
+        switch.key, switch.attention = key, attention
         if _state.library:
-            _state.library.look_at(dispatch_key.encode(), cuda.native_functions())
+            _state.library.look_at(key.encode(), attention, cuda.native_functions())
 
 
 def can_replay(route: Route) -> bool:
@@ -81,57 +76,49 @@ def can_replay(route: Route) -> bool:
     return bool(is_data and not route.copies and (_state.library or _state.build))
 
 
-def remember(counter: Calls, plan: Iterable[int] = (), roughly: bool = False) -> None:
-    """For calls like the one that is running, which are counted there. No plan is a refusal.
+def remember(label: Label, plan: bytes = b"", roughly: bool = False) -> bool:
+    """For calls like the one that is running. No plan is a refusal. It is true if that is news.
 
-    With `roughly` it holds for all sizes with the same `rough_side`s, and `unasked` has the counts.
+    With `roughly` it holds for all sizes with the same `rough_side`s.
     """
-    if _state.library:
-        words = array("q", plan)
-        with _lock:
-            _counters[ctypes.addressof(counter)] = counter
-            _state.library.remember(ctypes.byref(counter), words.tobytes(), len(words), roughly)
-    elif (build := _state.build) and build.done():
-        wait()
+    if not _state.library:
+        if (build := _state.build) and build.done():
+            wait()
+        return False
+    with lock:
+        number = _labels.setdefault(label, len(_labels))
+    return bool(_state.library.remember(number, plan, len(plan), roughly))
 
 
-def unasked() -> Iterator[tuple[tuple[str, ...], list[int]]]:
-    """Since it was last read: what was counted, and then the batch, M, N, K and the calls."""
-    row = (ctypes.c_int64 * 6)()
-    with _lock:
-        while _state.library and _state.library.take_unasked(row):
-            yield _counters[row[0]].of, row[1:]
+def take_counts() -> dict[tuple[Label, Sizes], int]:
+    """The calls that C++ has answered since it was last asked."""
+    row, taken = (ctypes.c_int64 * 6)(), list[Any]()
+    while _state.library and _state.library.take_count(row):
+        taken.append(row[:])
+    labels = list(_labels) if taken else []
+    return {(labels[number], tuple(sizes)): calls for number, *sizes, calls in taken}
 
 
-def forget() -> None:
-    with _lock:
-        if _state.library:
-            _state.library.forget()
-        _counters.clear()
-
-
-def words_of(route: Route, device: int, a: int, b: int, c: int, c0: int) -> Iterable[int]:
+def words_of(route: Route, device: int, a: int, b: int, c: int, c0: int) -> bytes:
     """The plan as shortcut.cpp reads it. A, B, C and C0 are given by their places in the call."""
     size, start = route.plan
     assert isinstance(start, Launches)
-    argument = array("q", start.template)
-    clashes = dict(zip((a, b, c0), route.clashes, strict=True))
-    yield from (driver.context(device), size, len(route.shape), *(*route.shape, 0)[:3])
-    yield from (b, a, c, c0) if route.swapped else (a, b, c, c0)
+    clashes = {} if c == MADE else dict(zip((a, b, c0), route.clashes, strict=True))
+    maps = [(at, field[0], found) for at, field in start.maps if (found := encoding(*field[1:]))]
+    words = [driver.context(device), size, len(route.shape), *(*route.shape, 0)[:3]]
+    words += (b, a, c, c0) if route.swapped else (a, b, c, c0)
     for place in range(3):
-        clash = clashes.get(place, range(0)) if c not in (MADE, place) else range(0)
-        yield from (clash.start, clash.stop)
-    yield from (len(start.launches), len(start.fields), len(argument))
-    for launch in start.launches:
-        yield from (launch.function, *(*launch.grid, 1, 1)[:3], *(*launch.block, 1, 1)[:3])
-        yield from (launch.shared_bytes, launch.early)
-    yield from argument
-    for at, field in zip(start.offsets, start.fields, strict=True):
-        if isinstance(field, Map) and (encoded := encoding(*field[1:])):
-            yield from (at, field.address.source, field.address.offset, True, *encoded)
-        else:
-            source = (field.source, field.offset) if isinstance(field, Slot) else (FIXED, 0)
-            yield from (at, *source, False)
+        clash = clashes.get(place) if place != c else None
+        words += (clash.start, clash.stop) if clash else (0, 0)
+    words += map(len, (start.launches, start.offsets, start.slots, maps, start.template))
+    for _, function, grid, block, shared_bytes, early, _ in start.launches:
+        words += function, *(*grid, 1, 1)[:3], *(*block, 1, 1)[:3], shared_bytes, early
+    words += start.offsets
+    for at, slot in start.slots:
+        words += at, slot.source, slot.offset
+    for at, slot, encoded in maps:
+        words += at, slot.source, slot.offset, *encoded
+    return array("q", words).tobytes() + start.template
 
 
 def _built() -> Path:

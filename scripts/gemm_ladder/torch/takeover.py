@@ -1,10 +1,10 @@
 """What stands in for one of PyTorch's products: it runs our kernel, or leaves the call alone."""
 
 import math
-import os
 import warnings
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Hashable
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -13,51 +13,60 @@ from torch import Tensor
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.core.gpu import driver
+from gemm_ladder.core.gpu import cublas, driver
 from gemm_ladder.core.gpu.routes import Route, find_route
 from gemm_ladder.torch import costs, cuda, shortcut, tally
 from gemm_ladder.torch.ahead import compile_ahead
 from gemm_ladder.torch.costs import rough_side, wins
-from gemm_ladder.torch.tally import PYTORCH, Product, Reason
+from gemm_ladder.torch.shortcut import Sizes
+from gemm_ladder.torch.tally import PYTORCH, Reason
 
-# kernel(*operands, **options), as PyTorch's dispatcher calls it.
-Kernel = Callable[..., Tensor]
-
+JUST_ABOVE = torch._C.DispatchKey.BackendSelect  # a device's key. There we replace nobody's kernel
 SCALARS = {torch.float32: (int, float), torch.complex64: (int, float, complex)}  # by our types
-TRUE_FP32 = ("none", "ieee")
-TOO_SMALL = Reason.TOO_SMALL  # which does not hold in a graph
-PASSING = (Reason.NO_MEMORY, Reason.AWKWARD_OUT)  # these may not hold for a call that looks alike
-# A card that is too old, a kernel that does not compile, a library that is missing.
+# These may not hold for a call that looks alike.
+PASSING = (Reason.NO_MEMORY, Reason.AWKWARD_OUT, Reason.TRANSFORMED)
+# A card that is too old, a kernel that does not compile, a library that is missing, no memory.
 CANNOT_RUN = (StudyError, RuntimeError, ImportError)
 
+failures: dict[Hashable, str] = {}  # to try again would take seconds a call
 
-def in_place_of(overload: str) -> Callable[[tuple[Tensor, ...], dict[str, Any]], Tensor | None]:
-    """Of a product, perhaps with .out or _ at its end. None is PyTorch's turn."""
+
+def in_place_of(overload: str) -> Callable[..., Tensor | None]:
+    """Of a product, perhaps with .out or _ at its end. None has shortcut.cpp replay a new plan."""
     operation, in_place = overload.removesuffix(".out").strip("_"), overload.endswith("_")
     defaults = {"use_gelu": False} if operation == "addmm_activation" else {}
+    theirs = attrgetter(overload if "." in overload else f"{overload}.default")(torch.ops.aten)
+    pass_on = theirs.redispatch
 
-    def ours(operands: tuple[Tensor, ...], options: dict[str, Any]) -> Tensor | None:
-        a, b = operands[-2], operands[-1]
-        key = (operation, a.shape, b.shape, a.dtype, device := a.get_device())
-        product = tally.products.get(key) or tally.remember(key, _first_sight(operation, a, b))
-        reason = product.refusal
-        if not reason or (reason is TOO_SMALL and cuda.is_capturing()):
-            outcome = _try(product, device, operands, in_place, **(defaults | options))
-            if not isinstance(outcome, str):
-                return outcome
-            reason = outcome
-        if reason not in PASSING:
-            roughly = reason is Reason.TF32 or reason is product.rough_refusal
-            shortcut.remember(product.counter(PYTORCH, reason), roughly=roughly)
-        product.handed_back[reason] += 1
-        return None
+    def kernel(keys: Any, *operands: Tensor, **options: Any) -> Tensor | None:
+        below, (a, b) = keys.remove(JUST_ABOVE), operands[-2:]
+        if below.highestPriorityTypeId().name == shortcut.switch.key:
+            sizes = _sizes(3 if "bmm" in operation else 2, a.shape, b.shape)
+            reason, roughly = _first_sight(a, sizes)
+            if not reason:
+                with driver.on_card(a.get_device()):
+                    outcome = _try(operation, sizes, operands, in_place, **(defaults | options))
+                if not isinstance(outcome, str):
+                    return outcome
+                reason = outcome
+            hand_back(operation, a, sizes, reason, roughly)
+        return pass_on(below, *operands, **options)
 
-    return ours
+    return kernel
 
 
-def _precision() -> str:
-    """All TF32 switches set it."""
-    return str(torch.backends.cuda.matmul.fp32_precision)
+def hand_back(operation: str, like: Tensor, sizes: Sizes, reason: str, roughly: bool) -> None:
+    """Counts the call that is running, and sees that others like it do not enter Python."""
+    label = operation, like.dtype, like.device, PYTORCH, reason
+    if reason not in PASSING:
+        shortcut.remember(label, roughly=roughly)
+    tally.count(label, sizes)
+
+
+def reason_for(error: Exception, failed: Hashable) -> str:
+    if isinstance(error, torch.OutOfMemoryError):
+        return Reason.NO_MEMORY
+    return failures.setdefault(failed, say_once(str(error)))
 
 
 @cache
@@ -66,33 +75,42 @@ def say_once(problem: str) -> str:
     return problem
 
 
-def _first_sight(operation: str, a: Tensor, b: Tensor) -> Product:
-    fits = a.dim() == b.dim() == (3 if "bmm" in operation else 2)
-    fits = fits and a.shape[:-2] == b.shape[:-2] and a.shape[-1] == b.shape[-2]
-    shape = Shape(a.shape[-2], b.shape[-1], a.shape[-1]) if fits else Shape(0, 0, 0)
-    gemm = StridedGemm.without_gaps(shape, a.shape[:-2].numel())
-    product = Product((operation, str(a.dtype).removeprefix("torch."), str(a.device)), gemm)
-    try:
-        rough = StridedGemm.without_gaps(Shape(*map(rough_side, shape)), rough_side(gemm.batch))
-        product.rough_refusal = _refusal(a, rough) if fits else ""
-        product.refusal = (product.rough_refusal or _refusal(a, gemm)) if fits else Reason.INVALID
-    except CANNOT_RUN as error:
-        product.refusal = say_once(str(error))
-    return product
+def allows_tf32() -> bool:
+    """All of PyTorch's own switches set this precision."""
+    is_allowed = torch.backends.cuda.matmul.fp32_precision not in ("none", "ieee")
+    return is_allowed or cublas.any_on(cublas.TF32_OVERRIDE)
 
 
-def _refusal(a: Tensor, gemm: StridedGemm) -> str:
-    """One that is plain without loading our kernels, or planning."""
+def _sizes(dims: int, a: torch.Size, b: torch.Size) -> Sizes:
+    """All are 0 if they do not multiply."""
+    fits = len(a) == len(b) == dims and a[-1] == b[-2] and (dims == 2 or a[0] == b[0])
+    return (a[0] if dims == 3 else 1, a[-2], b[-1], a[-1]) if fits else (0, 0, 0, 0)
+
+
+def _first_sight(a: Tensor, sizes: Sizes) -> tuple[str, bool]:
+    """A refusal that is plain without planning, and whether it holds for about these sizes too."""
+    if not all(sizes):
+        return Reason.NOTHING_TO_MULTIPLY if any(sizes) else Reason.INVALID, False
     if a.dtype not in SCALARS:
-        return Reason.OTHER_TYPE
-    if os.environ.get("NVIDIA_TF32_OVERRIDE", "0") != "0":
-        return Reason.TF32
-    if not gemm.batch * gemm.shape.flops:
-        return Reason.NOTHING_TO_MULTIPLY
-    card, parts = cuda.describe(a.get_device()), 1 + a.is_complex()
-    theirs = costs.cublas_seconds(card, gemm, parts)
+        return Reason.OTHER_TYPE, True
+    if allows_tf32():
+        return Reason.TF32, True
+    try:
+        kind, capturing = (a.get_device(), 1 + a.is_complex()), cuda.is_capturing()
+        if _is_too_small(*kind, *map(rough_side, sizes)) and not capturing:
+            return Reason.TOO_SMALL, True
+        if _is_too_small(*kind, *sizes) and not capturing:
+            return Reason.TOO_SMALL, False
+    except CANNOT_RUN as error:
+        return say_once(str(error)), True
+    return failures.get((a.dtype, a.device, sizes), ""), False
+
+
+@lru_cache(4096)
+def _is_too_small(device: int, parts: int, batch: int, m: int, n: int, k: int) -> bool:
+    card, gemm = cuda.describe(device), StridedGemm.without_gaps(Shape(m, n, k), batch)
     ours = costs.least_seconds(card, gemm, parts) + costs.planning_seconds(gemm)
-    return "" if wins(ours, theirs, False, costs.REPLAY_SECONDS) else TOO_SMALL
+    return not wins(ours, costs.cublas_seconds(card, gemm, parts), False, costs.REPLAY_SECONDS)
 
 
 def _unless_we_win(route: Route, extra_bytes: int, capturing: bool, gradients: list[bool]) -> str:
@@ -106,28 +124,24 @@ def _unless_we_win(route: Route, extra_bytes: int, capturing: bool, gradients: l
     if not wins(ours, theirs, True):
         return Reason.NO_GAIN
     if not wins(ours, theirs, capturing, costs.REPLAY_SECONDS):
-        return TOO_SMALL
+        return Reason.TOO_SMALL
     compile_ahead(route, *gradients)
     is_replayed = shortcut.can_replay(route) and not extra_bytes  # it compiles
-    return "" if is_replayed or wins(ours, theirs, capturing) else TOO_SMALL
+    return "" if is_replayed or wins(ours, theirs, capturing) else Reason.TOO_SMALL
 
 
 def _try(
-    product: Product,
-    device: int,
+    operation: str,
+    sizes: Sizes,
     operands: tuple[Tensor, ...],
     in_place: bool,
     out: Tensor | None = None,
     alpha: Any = 1,
     beta: Any = 1,
     use_gelu: bool | None = None,  # False is ReLU
-) -> Tensor | str:
+) -> Tensor | str | None:
     """The result, or why PyTorch must compute it. A caller's mistake is PyTorch's to report."""
-    if not driver.is_current(device):
-        with driver.on_card(device):
-            return _try(product, device, operands, in_place, out, alpha, beta, use_gelu)
-    c0, a, b = (None, *operands)[-3:]
-    assert a is not None and b is not None
+    (a, b), c0 = operands[-2:], operands[0] if len(operands) == 3 else None
     out_place = 0 if in_place else shortcut.MADE if out is None else len(operands)
     out = c0 if in_place else out
     if reason := _unusual(a, b, c0, out, alpha, beta):
@@ -136,50 +150,48 @@ def _try(
         beta = 0
     elif out is not None and (c0 is out or (c0.is_set_to(out) and not c0.is_conj())):
         c0 = None
-    stream = cuda.current_stream(device)
+    stream = cuda.current_stream(device := a.get_device())
     extra_bytes = sum(each.nbytes for each in (a, b, c0) if each is not None and each.is_conj())
     if use_gelu is not None:
         extra_bytes += a.element_size() * a.shape[0] * b.shape[1]
     try:
         if extra_bytes:
             a, b, c0 = a.resolve_conj(), b.resolve_conj(), c0 if c0 is None else c0.resolve_conj()
-        dispatcher = product.dispatcher = product.dispatcher or cuda.dispatcher(a.dtype, device)
-        route = find_route(cuda.TENSORS, dispatcher, stream, a, b, out, c0)
+        route = find_route(cuda.TENSORS, cuda.dispatcher(a.dtype, device), stream, a, b, out, c0)
         assert route
         gradients = [torch.is_grad_enabled() and each.requires_grad for each in (a, b)]
         if refusal := _unless_we_win(route, extra_bytes, driver.is_capturing(stream), gradients):
             return refusal
         if out is not None and ("c" in route.copies or route.overlaps(a, b, out, c0)):
             return Reason.AWKWARD_OUT
-    except torch.OutOfMemoryError:
-        return Reason.NO_MEMORY
     except CANNOT_RUN as error:
-        product.refusal = say_once(str(error))
-        return product.refusal
+        return reason_for(error, (a.dtype, a.device, sizes))
     except ValueError:  # the addend does not broadcast
         return Reason.INVALID
+    label = operation, a.dtype, a.device, route.kernel.name, Reason.FASTER
+    if not extra_bytes and shortcut.can_replay(route):
+        places = len(operands) - 2, len(operands) - 1, out_place, out_place if c0 is None else 0
+        is_tested = route.kernel.name not in route.dispatcher.untested
+        if is_tested and shortcut.remember(label, shortcut.words_of(route, device, *places)):
+            return None
     try:
         result = route.run(stream, a, b, out, c0, alpha + 0.0, beta + 0.0)
     except torch.OutOfMemoryError:
         return Reason.NO_MEMORY
-    name = route.kernel.name
-    product.taken[name] += 1
-    if use_gelu is not None:  # on a card, PyTorch's fused GELU is the approximate one too
-        return torch.ops.aten.gelu_(result, approximate="tanh") if use_gelu else result.relu_()
-    if not extra_bytes and shortcut.can_replay(route) and name not in dispatcher.untested:
-        places = len(operands) - 2, len(operands) - 1, out_place, out_place if c0 is None else 0
-        plan = shortcut.words_of(route, device, *places)
-        shortcut.remember(product.counter(name, Reason.FASTER), plan)
-    return result
+    tally.count(label, sizes)
+    if use_gelu is None:
+        return result
+    # On a card, PyTorch's fused GELU is the approximate one too.
+    return torch.ops.aten.gelu_(result, approximate="tanh") if use_gelu else result.relu_()
 
 
 def _unusual(a: Tensor, b: Tensor, c0: Tensor | None, out: Tensor | None, *scalars: Any) -> str:
-    if _precision() not in TRUE_FP32:
-        return Reason.TF32
-    if any(x is not None and (x.dtype != a.dtype or x.device != a.device) for x in (b, c0, out)):
-        return Reason.INVALID
-    if not all(type(x) in SCALARS[a.dtype] and _fits(x.real) and _fits(x.imag) for x in scalars):
-        return Reason.INVALID
+    for tensor in (b, c0, out):
+        if tensor is not None and (tensor.dtype != a.dtype or tensor.device != a.device):
+            return Reason.INVALID
+    for scalar in scalars:
+        if not (type(scalar) in SCALARS[a.dtype] and _fits(scalar.real) and _fits(scalar.imag)):
+            return Reason.INVALID
     if not scalars[0]:
         return Reason.NOTHING_TO_MULTIPLY
     is_awkward = out is not None and (out.shape != (*a.shape[:-1], b.shape[-1]) or out.is_conj())

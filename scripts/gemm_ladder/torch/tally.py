@@ -1,24 +1,18 @@
 """What has been seen since the import: each product, who ran it, and why."""
 
-from __future__ import annotations
-
-from collections import Counter, defaultdict, namedtuple
+from collections import Counter, namedtuple
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.torch import shortcut
+from gemm_ladder.torch.shortcut import Label, Sizes
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gemm_ladder.core.gpu.dispatch import Dispatcher
-
-MOST_PRODUCTS = 20_000
+MOST_ROWS = 20_000
 PYTORCH = "pytorch"
 Row = namedtuple("Row", "operation dtype device batch m n k calls ran_by reason")
-COLUMNS = list(Row._fields)
 
 
 class Reason(StrEnum):
@@ -31,56 +25,28 @@ class Reason(StrEnum):
     NOTHING_TO_MULTIPLY = "it is empty, or alpha is 0"
     AWKWARD_OUT = "out is of another shape, has a step along both sides, or overlaps an input"
     INVALID = "the arguments do not fit together"
+    TRANSFORMED = "it is being exported, or transformed by torch.func or forward mode"
 
 
-class Product:
-    """The calls of one operation with one pair of shapes, in one type on one device."""
-
-    def __init__(self, names: tuple[str, str, str], gemm: StridedGemm) -> None:
-        self.columns = (*names, gemm.batch, *gemm.shape)
-        self.refusal = ""  # that holds however they lie in memory
-        self.rough_refusal = ""  # that holds for all of about these sizes
-        self.dispatcher: Dispatcher | None = None
-        self.taken = defaultdict[str, int](int)  # by kernel
-        self.handed_back = defaultdict[str, int](int)  # by reason
-        self.by_shortcut = defaultdict[tuple[str, str], shortcut.Calls](shortcut.Calls)
-
-    def counter(self, ran_by: str, reason: str) -> shortcut.Calls:
-        (calls := self.by_shortcut[ran_by, reason]).of = (*self.columns[:3], reason)
-        return calls
+_calls = Counter[tuple[Label, Sizes]]()
 
 
-products: dict[tuple[Any, ...], Product] = {}
-
-
-def remember(key: tuple[Any, ...], product: Product) -> Product:
-    """A model whose shapes keep changing must not fill the host's memory."""
-    _add_unasked()
-    if len(products) >= MOST_PRODUCTS:
-        shortcut.forget()
-        for oldest in list(products)[: -MOST_PRODUCTS // 2]:
-            products.pop(oldest, None)
-    return products.setdefault(key, product)
-
-
-def _add_unasked() -> None:
-    for (operation, dtype, device, reason), (batch, m, n, k, calls) in shortcut.unasked():
-        gemm = StridedGemm.without_gaps(Shape(m, n, k), batch)
-        product = Product((operation, dtype, device), gemm)
-        products.setdefault(product.columns, product).handed_back[reason] += calls
+def count(label: Label, sizes: Sizes) -> None:
+    """One call. A model whose shapes keep changing must not fill the host's memory."""
+    _calls.update(shortcut.take_counts())
+    _calls[label, sizes] += 1
+    if len(_calls) > MOST_ROWS:
+        for oldest in list(_calls)[: -MOST_ROWS // 2]:
+            del _calls[oldest]
 
 
 def reset_counts() -> None:
     """What has been planned stays."""
-    _add_unasked()
-    for product in list(products.values()):
-        product.taken.clear()
-        product.handed_back.clear()
-        for counter in list(product.by_shortcut.values()):
-            counter.value = 0
+    shortcut.take_counts()
+    _calls.clear()
 
 
-def summary(reset: bool = False) -> pd.DataFrame:
+def summary(reset: bool = False) -> "pd.DataFrame":
     """Return a row for each product seen under `enable()`: its calls, who ran it and why.
 
     `ran_by` is one of our kernels, or "pytorch". The most arithmetic comes first.
@@ -88,7 +54,7 @@ def summary(reset: bool = False) -> pd.DataFrame:
     """
     import pandas as pd
 
-    table = pd.DataFrame(rows(), columns=COLUMNS)
+    table = pd.DataFrame(rows(), columns=list(Row._fields))
     if reset:
         reset_counts()
     return table
@@ -111,16 +77,11 @@ def in_a_few_lines() -> str:
 
 
 def rows() -> list[Row]:
-    _add_unasked()
-    calls = Counter[tuple[Any, ...]]()
-    for product in list(products.values()):
-        for kernel, count in list(product.taken.items()):
-            calls[*product.columns, kernel, str(Reason.FASTER)] += count
-        for reason, count in list(product.handed_back.items()):
-            calls[*product.columns, PYTORCH, str(reason)] += count
-        for (ran_by, reason), counter in list(product.by_shortcut.items()):
-            calls[*product.columns, ran_by, str(reason)] += counter.value
-    found = (Row._make((*at[:-2], count, *at[-2:])) for at, count in calls.items() if count)
+    _calls.update(shortcut.take_counts())
+    found = []
+    for ((operation, dtype, device, ran_by, reason), sizes), calls in list(_calls.items()):
+        names = operation, str(dtype).removeprefix("torch."), str(device)
+        found.append(Row._make((*names, *sizes, calls, ran_by, str(reason))))
     return sorted(found, key=flops, reverse=True)
 
 

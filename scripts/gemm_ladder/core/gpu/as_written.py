@@ -11,9 +11,27 @@ from gemm_ladder.core.compile import nvcc
 from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.gpu.blas_rules import as_blas
 from gemm_ladder.core.gpu.function import function_on
 from gemm_ladder.core.gpu.interface import Array, Compute, Multiply, UnsupportedError
+
+
+def as_blas(xp: Any, bare: Compute, scales: bool) -> Multiply:
+    """`bare` may lack BLAS's rules, so it never meets K = 0, nor an old C when beta is 0."""
+
+    def multiply(a: Array, b: Array, c: Array, alpha: float, beta: float) -> None:
+        if not beta:
+            c.fill(0)
+        if not a.size:
+            c *= c.dtype.type(beta)
+        elif scales or (alpha, beta) == (1, 0):
+            if (returned := bare(a, b, c, alpha, beta)) is not None:
+                c[...] = returned
+        else:
+            multiply(a, b, product := xp.empty_like(c), 1.0, 0.0)
+            wide = xp.dtype("float32") if c.itemsize < 4 else c.dtype
+            c[...] = wide.type(alpha) * product.astype(wide) + wide.type(beta) * c.astype(wide)
+
+    return multiply
 
 
 class AsWritten(ABC):

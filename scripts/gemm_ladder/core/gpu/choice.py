@@ -17,6 +17,8 @@ from gemm_ladder.core.errors import StudyError
 sys.path.append(str(SCHEDULING.parent))  # for the launchers
 Estimate = Callable[[Kernel, StridedGemm], float | None]
 
+NOISE = 1.02  # a stored speed repeats to about this
+
 
 @cache
 def run_launcher(path: Path) -> dict[str, Any]:
@@ -25,38 +27,54 @@ def run_launcher(path: Path) -> dict[str, Any]:
 
 
 def choose(
-    kernel: Kernel, card: Card, gemm: StridedGemm, seconds: Estimate | None = None
+    kernel: Kernel,
+    card: Card,
+    gemm: StridedGemm,
+    seconds: Estimate | None = None,
+    to_beat: float = math.inf,
 ) -> Kernel:
-    """What was measured to be fastest for this very product, else what the launchers expect."""
+    """What the launchers expect to be fastest, unless another was measured to be clearly faster.
+
+    An option whose `least_seconds` shows that it cannot win is spared its estimate.
+    """
     seconds = seconds or (lambda chosen, gemm: estimate_seconds(chosen, card, gemm))
-    shape = gemm.shape
+    shape, sm = gemm.shape, card.sm
     if kernel.name in kernel.failed:
         raise StudyError(f"{kernel.name} has failed its check on the {card.facts.name}.")
     if shape in kernel.winners and (gemm.is_plain or not kernel.takes_any_strides):
         return kernel.winners[shape].in_type(kernel.precision.dtype)
     if not (kernel.offered or kernel.configurations):
         return kernel
-    speeds = kernel.measured.get(shape, {}) if gemm.is_plain else {}
-    options: dict[Kernel, float | None] = {}  # with their estimates
-    for option in kernel.offered or kernel.configurations.values():
-        best = min(filter(None, options.values()), default=math.inf)
-        if not option.runs_on(card.sm) or option.refusal(shape) or option.name in kernel.failed:
-            continue
-        if speeds or _least_seconds(option, card, gemm) < best:
-            chosen = choose(option, card, gemm, seconds)
-            options[chosen] = seconds(chosen, gemm)
-    if not options:
+    speeds = kernel.measured[shape] if shape in kernel.measured and gemm.is_plain else {}
+    least = {
+        option: estimate_seconds(option, card, gemm, "least_seconds") or 0
+        for option in kernel.offered or kernel.configurations.values()
+        if option.runs_on(sm) and not option.refusal(shape) and option.name not in kernel.failed
+    }
+    if not least:
         why = "".join(f" {name} has failed its check there." for name in sorted(kernel.failed))
         raise StudyError(f"{kernel.name} has no code for {shape} on the {card.facts.name}.{why}")
-    expected = _expected_fastest(options)
+    chosen, estimates = dict[Kernel, Kernel](), dict[Kernel, float | None]()
+    for option in sorted(least, key=least.__getitem__):
+        if least[option] < to_beat or not chosen:
+            chosen[option] = choose(option, card, gemm, seconds, to_beat)
+            estimates[option] = seconds(chosen[option], gemm)
+            to_beat = to_beat if speeds else min(to_beat, estimates[option] or math.inf)
+    expected = next(iter(least))  # the highest rung, which stands if there is nothing to compare by
+    if estimates.get(expected, 0) is not None or any(map(_is_fallback, least)):
+        in_order = (option for option in least if option in chosen)
+        expected = min(in_order, key=lambda k: (estimates[k] or math.inf, not _is_fallback(k)))
     if expected.name not in speeds:
-        return expected
-    allowed = (option for option in options if option is expected or not _is_fallback(option))
-    return max(allowed, key=lambda option: speeds.get(option.name, 0))
+        return chosen[expected]
+    others = {k: speeds.get(k.name, 0) for k in chosen if not _is_fallback(k)}
+    measured = others | {expected: NOISE * speeds[expected.name]}
+    return chosen[max(measured, key=measured.__getitem__)]
 
 
-def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float | None:
-    estimate = kernel.launcher_path and run_launcher(kernel.launcher_path).get("estimate_seconds")
+def estimate_seconds(
+    kernel: Kernel, card: Card, gemm: StridedGemm, function: str = "estimate_seconds"
+) -> float | None:
+    estimate = kernel.launcher_path and run_launcher(kernel.launcher_path).get(function)
     if not estimate:
         return None
     if kernel.takes_any_strides:
@@ -68,16 +86,3 @@ def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float | N
 def _is_fallback(kernel: Kernel) -> bool:
     """Whether it is for the cards on which none of ours is expected to win."""
     return kernel.precision.dtype in kernel.description.auto_for
-
-
-def _least_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
-    """The FP32 peak's, if that limits it. It spares estimating each of its configurations."""
-    is_limited = kernel.configurations and not kernel.tensor_products
-    return gemm.batch * gemm.shape.flops / card.facts.fp32_tflops / 1e12 if is_limited else 0
-
-
-def _expected_fastest(options: dict[Kernel, float | None]) -> Kernel:
-    first = next(iter(options))
-    if options[first] is None and not any(map(_is_fallback, options)):
-        return first  # nothing to compare by, so the highest rung stands
-    return min(options, key=lambda option: (options[option] or math.inf, not _is_fallback(option)))

@@ -21,7 +21,8 @@ from gemm_ladder.core.gpu.interface import Array
 
 # Variables with which the environment can change cuBLAS's arithmetic behind our back. A process
 # that measures drops them, but a user's keeps them.
-FP32_SWITCHES = ("NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION")
+TF32_OVERRIDE = "NVIDIA_TF32_OVERRIDE"
+FP32_SWITCHES = (TF32_OVERRIDE, "CUBLAS_EMULATE_SINGLE_PRECISION")
 FP64_SWITCHES = ("CUBLAS_EMULATE_DOUBLE_PRECISION",)
 
 WORKSPACE_BYTES = 32 * 2**20  # the most that NVIDIA recommends for any card
@@ -46,10 +47,10 @@ class MathMode(IntEnum):
 
 def true_fp32_mode() -> MathMode:
     """The default mode is what users of cuBLAS get, but only the pedantic one resists a switch."""
-    return MathMode.PEDANTIC if _any_on(FP32_SWITCHES) else MathMode.DEFAULT
+    return MathMode.PEDANTIC if any_on(*FP32_SWITCHES) else MathMode.DEFAULT
 
 
-def _any_on(switches: tuple[str, ...]) -> bool:
+def any_on(*switches: str) -> bool:
     return any(os.environ.get(name, "0") != "0" for name in switches)
 
 
@@ -59,7 +60,7 @@ class Cublas:
         self._handle = c_void_p()
         self._lock = threading.Lock()  # a handle has one stream at a time
         _call("cublasCreate_v2", byref(self._handle))
-        if dtype == FP64.dtype and _any_on(FP64_SWITCHES):
+        if dtype == FP64.dtype and any_on(*FP64_SWITCHES):
             mode = MathMode.PEDANTIC
         is_half = not self._routine[0]  # the pedantic mode would keep those off the tensor cores
         _call(

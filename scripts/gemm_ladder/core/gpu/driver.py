@@ -51,15 +51,13 @@ def relaxed_capture() -> Iterator[None]:
         call("cuThreadExchangeStreamCaptureMode", mode)
 
 
-def is_current(ordinal: int) -> bool:
-    """Whether this thread has the card's context, which PyTorch leaves to its first launch."""
-    return int(driver.cuCtxGetCurrent()[1]) == context(ordinal)
-
-
 @contextmanager
 def on_card(ordinal: int) -> Iterator[None]:
-    wanted, before = context(ordinal), call("cuCtxGetCurrent")
-    call("cuCtxSetCurrent", driver.CUcontext(wanted))
+    """Gives this thread the card's context, which PyTorch leaves to its first launch."""
+    if int(before := call("cuCtxGetCurrent")) == context(ordinal):
+        yield
+        return
+    call("cuCtxSetCurrent", driver.CUcontext(context(ordinal)))
     try:
         yield
     finally:

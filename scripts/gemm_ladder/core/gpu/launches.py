@@ -3,7 +3,7 @@
 import struct
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ class Slot:
     offset: int = 0
 
     def __add__(self, offset: int) -> "Slot":
-        return replace(self, offset=self.offset + offset)
+        return Slot(self.source, self.code, self.offset + offset)
 
 
 class Given:
@@ -62,69 +62,61 @@ class Launches:
     """
 
     def __init__(self, launches: Sequence[Launch], fields: Sequence[Field]) -> None:
-        self.launches, self.fields = tuple(launches), tuple(fields)
-        layout, self.offsets = "", []
+        self.launches, self.offsets = tuple(launches), list[int]()
+        self.slots: list[tuple[int, Slot]] = []  # with their offsets
+        self.maps: list[tuple[int, Map]] = []
+        self.template = template = bytearray()  # with zeros for all that a call fills in
         for field in fields:
-            if isinstance(field, Map):
-                layout += f"{-struct.calcsize(layout) % MAP_ALIGNMENT}x"
-            size = len(field) if isinstance(field, bytes) else MAP_BYTES
-            layout += (code := field.code if isinstance(field, Slot) else f"{size}s")
-            self.offsets.append(struct.calcsize(layout) - struct.calcsize(code))
-        self._struct = struct.Struct(layout)
+            at = len(template)
+            if isinstance(field, Slot):
+                size = struct.calcsize(field.code)
+                at += -at % size
+                self.slots.append((at, field))
+                field = bytes(at + size - len(template))
+            elif isinstance(field, Map):
+                at += -at % MAP_ALIGNMENT
+                self.maps.append((at, field))
+                field = bytes(at + MAP_BYTES - len(template))
+            self.offsets.append(at)
+            template += field
         for launch in launches:
-            if launch.struct_sizes and self._struct.size not in launch.struct_sizes:
+            if launch.struct_sizes and len(template) not in launch.struct_sizes:
                 raise StudyError(
                     f"{launch.entry} takes a struct of {launch.struct_sizes[-1]} bytes, "
-                    f"and its launcher gives it {self._struct.size}."
+                    f"and its launcher gives it {len(template)}."
                 )
-        self._slots = [(i, f.source, f.offset) for i, f in enumerate(fields) if isinstance(f, Slot)]
-        self._maps = [(i, f[0], f[1:]) for i, f in enumerate(fields) if isinstance(f, Map)]
-
-    @property
-    def template(self) -> bytes:
-        """The argument with zeros for all that a call fills in, in whole words."""
-        values = (0 if type(f) is Slot else b"" if type(f) is Map else f for f in self.fields)
-        return self._struct.pack(*values) + bytes(-self._struct.size % 8)
 
     def argument(
         self, a: int, b: int, c: int, c0: int, workspace: int, alpha: complex, beta: complex
     ) -> bytes:
         given: Any = a, b, c, c0, workspace, alpha.real, alpha.imag, beta.real, beta.imag
-        values: list[Any] = list(self.fields)
-        for place, source, offset in self._slots:
-            values[place] = given[source] + offset
-        for place, at, box in self._maps:
-            values[place] = tensor_map(given[at.source] + at.offset, *box)
-        return self._struct.pack(*values)
+        argument = self.template.copy()
+        for at, slot in self.slots:
+            struct.pack_into(slot.code, argument, at, given[slot.source] + slot.offset)
+        for at, (slot, *box) in self.maps:
+            argument[at : at + MAP_BYTES] = tensor_map(given[slot.source] + slot.offset, *box)
+        return bytes(argument)
 
     def __call__(self, *call: Any) -> None:
         steps, addresses, _held = _prepared(self, *call)
-        queue(steps, addresses)
-
-
-def queue(steps: list[tuple[Any, Any]], addresses: int) -> None:
-    """The driver finds each argument's address at `addresses`."""
-    for config, function in steps:
-        (status,) = driver.cuLaunchKernelEx(config, function, addresses, 0)
-        if status:
-            raise RuntimeError(f"cuLaunchKernelEx: {status.name}")
-
-
-@lru_cache(maxsize=4096)
-def configured(launches: tuple[Launch, ...], stream: int) -> list[tuple[Any, Any]]:
-    return [(_configure(each, stream), driver.CUfunction(each.function)) for each in launches]
+        for config, function in steps:
+            (status,) = driver.cuLaunchKernelEx(config, function, addresses, 0)
+            if status:
+                raise RuntimeError(f"cuLaunchKernelEx: {status.name}")
 
 
 @lru_cache(maxsize=4096)  # an allocator soon hands out the same addresses again
 def _prepared(plan: Launches, stream: int, *given: Any) -> tuple[Any, ...]:
-    """Each field has its address. Of a struct, the driver reads only the first."""
+    """The driver is given each field's address. Of a struct, it reads only the first."""
     argument = array("B", plan.argument(*given) + bytes(MAP_ALIGNMENT))  # with a struct's padding
     first, _ = argument.buffer_info()
     addresses = array("Q", [first + offset for offset in plan.offsets])
-    return configured(plan.launches, stream), addresses.buffer_info()[0], (argument, addresses)
+    steps = [_configured(each, stream) for each in plan.launches]
+    return steps, addresses.buffer_info()[0], (argument, addresses)
 
 
-def _configure(launch: Launch, stream: int) -> Any:
+@lru_cache(maxsize=4096)
+def _configured(launch: Launch, stream: int) -> tuple[Any, Any]:
     config = driver.CUlaunchConfig()
     config.gridDimX, config.gridDimY, config.gridDimZ = (*launch.grid, 1, 1)[:3]
     config.blockDimX, config.blockDimY, config.blockDimZ = (*launch.block, 1, 1)[:3]
@@ -134,4 +126,4 @@ def _configure(launch: Launch, stream: int) -> Any:
         attribute.id = names.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
         attribute.value.programmaticStreamSerializationAllowed = 1
         config.attrs, config.numAttrs = [attribute], 1
-    return config
+    return config, driver.CUfunction(launch.function)

@@ -1,11 +1,9 @@
 """A kernel compiled for the current card and loaded, ready to launch."""
 
-import ctypes
 import pkgutil
 import re
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
@@ -19,7 +17,7 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.choice import run_launcher
 from gemm_ladder.core.gpu.driver import call, needing_cupy
 from gemm_ladder.core.gpu.interface import Compute
-from gemm_ladder.core.gpu.launches import Field, Given, Launch, Launches, configured, queue
+from gemm_ladder.core.gpu.launches import Field, Given, Launch, Launches, Slot
 
 # start(grid, *arguments). CuPy checks no argument, so scalars must be NumPy's of the right type.
 Start = Callable[..., None]
@@ -69,20 +67,17 @@ class Program:
         The entry must then call `follow_previous_launch()`.
         """
         grid = blocks if isinstance(blocks, tuple) else (blocks,)
-        return self._entry(name)._replace(grid=grid, early=early and self.card.sm >= 90)
+        _, function, _, block, shared_bytes, can_be_early, sizes = self._entry(name)
+        return Launch(name, function, grid, block, shared_bytes, early and can_be_early, sizes)
 
     def sequence(
         self, launches: Sequence[tuple[str, int]], early: bool = True
     ) -> Callable[[int, bytes], None]:
         """Entries with their numbers of blocks, which `start(stream, struct)` launches in order."""
-        steps = tuple(self.launch(*each, early or i > 0) for i, each in enumerate(launches))
-        on_stream = lru_cache(maxsize=16)(partial(configured, steps))
-
-        def start_with(stream: int, argument: bytes) -> None:
-            address = ctypes.c_char_p(argument)
-            queue(on_stream(stream), ctypes.addressof(address))
-
-        return start_with
+        steps = [self.launch(*each, early or i > 0) for i, each in enumerate(launches)]
+        steps = [each._replace(struct_sizes=None) for each in steps]  # it may be given more bytes
+        planned = lru_cache(maxsize=64)(lambda argument: Launches(steps, [argument]))
+        return lambda stream, argument: planned(argument)(stream, *[0] * 7)
 
     def chain(self, launches: Sequence[tuple[str, int]]) -> Chain:
         """A sequence on CuPy's current stream, whose first launch is an ordinary one."""
@@ -124,13 +119,13 @@ class Program:
                 call("cuFuncSetAttribute", driver.CUfunction(function), key, value)
         found = re.search(ONE_STRUCT.format(name), self._compiled.signatures)
         sizes = range(int(found[2]) - int(found[1]) + 1, int(found[2]) + 1) if found else None
-        return Launch(name, function, (), block, shared_bytes, False, sizes)
+        return Launch(name, function, (), block, shared_bytes, self.card.sm >= 90, sizes)
 
     def _plan_one_launch(self, gemm: StridedGemm) -> Plan:
         (name,), code = self.kernel.typed_entries, SCALAR_CODES[self.kernel.precision.sum_dtype]
         grid = tuple(max(size, 1) for size in self.kernel.grid(name, gemm.shape))
         sizes = (struct.pack("q", size) for size in gemm.shape)
-        alpha, beta = (replace(slot, code=code) for slot in (Given.ALPHA, Given.BETA))
+        alpha, beta = (Slot(slot.source, code) for slot in (Given.ALPHA, Given.BETA))
         fields: list[Field] = [*sizes, alpha, Given.A, Given.B, beta, Given.C]
         return Plan(0, Launches([self.launch(name, grid, early=False)], fields))
 
@@ -139,6 +134,14 @@ class Program:
         (name,) = self.kernel.typed_entries
         start, grid = self.entry(name), lru_cache(maxsize=1024)(partial(self.kernel.grid, name))
         return lambda x, *others: start(grid(x.size), x.size, x, *others)
+
+
+class Rehearsal(Program):
+    """Its plans cannot be started. Making one compiles what it would launch."""
+
+    def _load_entry(self, name: str) -> Launch:
+        assert self._compiled
+        return Launch(name, 0, (), (), 0, False, None)
 
 
 def plan_of(

@@ -1,23 +1,15 @@
 """The one path of a product, for CuPy and PyTorch: describe the arrays, plan once, and run."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.strided import Plan
 from gemm_ladder.core.gpu import driver
 from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.core.gpu.strides import (
-    Described,
-    Layout,
-    Layouts,
-    Sizes,
-    describe,
-    product_shape,
-    reach,
-)
+from gemm_ladder.core.gpu.strides import Layout, Layouts, Sizes, describe, product_shape, reach
 
 MOST_ROUTES = 4096  # that a dispatcher remembers
 
@@ -29,8 +21,7 @@ class Library:
     Its allocator hands a freed block only to later work on the same stream, or in the same graph.
     """
 
-    strides_in_bytes: bool  # or in elements
-    layout: Callable[[Array], Layout]
+    layout: Callable[[Array], Layout]  # with strides in bytes
     address: Callable[[Array], int]
     empty: Callable[[Array, Sizes], Array]  # row-major, of that array's type and on its card
     workspace: Callable[[Array, int], tuple[object, int]]  # what holds so many bytes, and where
@@ -88,8 +79,8 @@ def find_route(
         bits, of_c0 = bits | address(c0), layout(c0)
     key = library, layout(a), layout(b), of_c, of_c0, not bits % 16, a_at == b_at
     route: Route | None = dispatcher.routes.get(key)
-    if route is None and 0 not in product_shape(a.shape, b.shape):
-        route = _new_route(library, dispatcher, stream, Layouts(*key[1:]))
+    if route is None and 0 not in (*a.shape[:-1], *b.shape[:-2], *b.shape[1:][-1:]):
+        route = Route(library, dispatcher, Layouts(*key[1:]), not driver.is_capturing(stream))
         if len(dispatcher.routes) >= MOST_ROUTES:
             dispatcher.routes.clear()
         if route.kernel.name not in dispatcher.untested:  # else a later call must test it
@@ -97,46 +88,45 @@ def find_route(
     return route
 
 
-def _new_route(library: Library, dispatcher: Dispatcher, stream: int, layouts: Layouts) -> "Route":
-    unit = dispatcher.kernel.precision.element_bytes if library.strides_in_bytes else 1
-    described = describe(layouts, unit)
-    kernel = dispatcher.choose(described.gemm, may_wait=not driver.is_capturing(stream))
-    if kernel.takes_any_strides:
-        return Route(library, dispatcher, layouts, unit, described, kernel)
-    from gemm_ladder.core.gpu.plain_routes import PlainRoute
-
-    return PlainRoute(library, dispatcher, layouts, unit, described, kernel)
-
-
 class Route:
     """C = alpha A B + beta C0, for all arrays that lie alike. Only `plan` compiles anything."""
 
     def __init__(
-        self,
-        library: Library,
-        dispatcher: Dispatcher,
-        layouts: Layouts,
-        unit: int,
-        described: Described,
-        kernel: Kernel,
+        self, library: Library, dispatcher: Dispatcher, layouts: Layouts, may_wait: bool
     ) -> None:
-        self.library, self.dispatcher, self.layouts, self.unit = library, dispatcher, layouts, unit
-        (self.shape, self.gemm, self.swapped, self.copies), self.kernel = described, kernel
+        self.library, self.dispatcher, self.layouts = library, dispatcher, layouts
+        self.unit = dispatcher.kernel.precision.element_bytes
+        self.shape, self.gemm, self.swapped, self.copies = describe(layouts, self.unit)
+        self.kernel = kernel = dispatcher.choose(self.gemm, may_wait)
+        self.one_by_one = False  # the matrices of a stack
+        if kernel.takes_any_strides:
+            return
+        # It takes one product, row-major without gaps, and perhaps aligned.
+        _, gemm, self.swapped, self.copies = describe(layouts, self.unit, plain=True)
+        if refusal := kernel.refusal(gemm.shape):
+            sides = "x".join(map(str, gemm.shape))
+            raise ValueError(f"{kernel.name} {refusal}, and the product is {sides}")
+        if not gemm.aligned and (kernel.description.multiple_of or kernel.description.as_written):
+            self.copies |= {"a": layouts.a[0], "b": layouts.b[0], "c": self.shape}
+            gemm = gemm._replace(aligned=True)
+        self.gemm, self.one_by_one = gemm, gemm.batch > 1
 
     @cached_property
     def clashes(self) -> list[range]:
         """For A, B and C0, the distances from `out` at which each would share a byte with that."""
-        scale = self.kernel.precision.element_bytes // self.unit
         a, b, (first, end), c0 = (reach(x, self.unit) if x else (0, 0) for x in self.layouts[:4])
         return [
-            range(scale * (first - high) + 1, scale * (end - low)) if low < high else range(0)
-            for low, high in (a, b, c0)
+            range(first - high + 1, end - low) if high else range(0) for low, high in (a, b, c0)
         ]
 
     @cached_property
     def plan(self) -> Plan:
+        gemm = self.gemm
         with driver.relaxed_capture():  # a library may allocate as it starts
-            return self.library.adapted(self, self.dispatcher.plan(self.kernel, self.gemm))
+            if self.kernel.takes_any_strides:
+                return self.library.adapted(self, self.dispatcher.plan(self.kernel, gemm))
+            one = gemm.without_gaps(gemm.shape)._replace(aligned=gemm.aligned)
+            return self.dispatcher.plan(self.kernel, one)
 
     def overlaps(self, a: Array, b: Array, out: Array, c0: Array) -> bool:
         """By addresses: CuPy's own test takes two imports of one tensor for separate memory."""
@@ -153,6 +143,14 @@ class Route:
     ) -> Array:
         """`out` overlaps none of the others. If memory runs out, it has not been written."""
         library, copies, address = self.library, self.copies, self.library.address
+        if self.one_by_one:
+            c = library.empty(a, self.shape) if out is None else out
+            if beta and c0 is not None:
+                c[...] = c0
+            for index in itertools.product(*map(range, self.shape[: max(a.ndim, b.ndim) - 2])):
+                operands = _matrix(a, index), _matrix(b, index), c[index]
+                multiply(library, self.dispatcher, stream, *operands, alpha, beta)
+            return c
         c = library.empty(a, self.shape) if out is None or "c" in copies else out
         size, start = self.plan
         _held, workspace = library.workspace(a, size) if size else (None, 0)
@@ -171,3 +169,9 @@ class Route:
             return c
         out[...] = c
         return out
+
+
+def _matrix(stack: Array, index: Sizes) -> Array:
+    """Of a stack that broadcasts to one which has that index."""
+    pairs = zip(index[::-1], stack.shape[:-2][::-1], strict=False)
+    return stack[tuple(at if size > 1 else 0 for at, size in pairs)[::-1]]

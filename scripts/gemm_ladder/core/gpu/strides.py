@@ -4,7 +4,6 @@ import math
 from itertools import zip_longest
 from typing import NamedTuple
 
-from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm, Strides
 
 Sizes = tuple[int, ...]
@@ -46,7 +45,7 @@ def product_shape(a: Sizes, b: Sizes, out: Sizes | None = None) -> Sizes:
 
 
 def describe(layouts: Layouts, unit: int, plain: bool = False) -> Described:
-    """An element is `unit` of a stride, and the result is not empty.
+    """An element has `unit` bytes, and the result is not empty.
 
     With `plain`, whatever is not row-major without gaps is copied, and nothing is rearranged.
     """
@@ -57,13 +56,14 @@ def describe(layouts: Layouts, unit: int, plain: bool = False) -> Described:
     has_m, has_n = len(a_shape) > 1, len(b_shape) > 1
     stack = shape[: len(shape) - has_m - has_n]
     m, n, k = a_shape[-2] if has_m else 1, b_shape[-1] if has_n else 1, a_shape[-1]
-    whole = StridedGemm.without_gaps(Shape(m, n, k), math.prod(stack))
+    batch = math.prod(stack)
+    row_major = Strides(m * n * (batch > 1), n, 1)
     copies: dict[str, Sizes] = {}
 
     def operand(name: str, own: Sizes, steps: list[int], rows: int, cols: int) -> Strides:
         """The copy of a stack is spread to C's, so that one stride goes through it."""
         is_stack = math.prod(own[:-2]) > 1
-        copied: Strides = getattr(whole, name)._replace(batch=rows * cols * is_stack)
+        copied = Strides(rows * cols * is_stack, cols, 1)
         found = _strides(steps, stack, unit) if k else copied
         if (found := found and found.for_matrix(rows, cols)) and (found == copied or not plain):
             return found
@@ -76,17 +76,17 @@ def describe(layouts: Layouts, unit: int, plain: bool = False) -> Described:
     a = operand("a", a_shape, a_steps, m, k)
     b = _transposed(a, m, k) if symmetric else operand("b", b_shape, b_steps, k, n)
 
-    c = _strides(_steps(of_c, stack, has_m, has_n), stack, unit) if of_c else whole.c
+    c = _strides(_steps(of_c, stack, has_m, has_n), stack, unit) if of_c else row_major
     c = c and c.for_matrix(m, n)
-    if not c or (whole.batch > 1 and not c.batch) or (plain and c != whole.c):
-        c, copies["c"] = whole.c, shape
+    if not c or (batch > 1 and not c.batch) or (plain and c != row_major):
+        c, copies["c"] = row_major, shape
     c0 = _strides(_steps(of_c0, stack, has_m, has_n), stack, unit) if of_c0 else c
     if of_c0 and (plain or c.is_transposed or not c0 or (c0.col != 1 and n > 1)):
         of_c0, copies["c0"] = None, shape
     c0 = c0._replace(col=1) if of_c0 and c0 else c
 
-    direct = StridedGemm(m, n, k, whole.batch, a, b, c, c0, aligned, symmetric)
-    if plain:
+    direct = StridedGemm(m, n, k, batch, a, b, c, c0, aligned, symmetric)
+    if plain or not (batch > 1 or c.is_transposed):
         return Described(shape, direct, False, copies)
     a, b, c = _transposed(a, m, k), _transposed(b, k, n), _transposed(c, m, n)
     direct, turned = direct.folded(), direct._replace(m=n, n=m, a=b, b=a, c=c, c0=c).folded()
@@ -97,7 +97,7 @@ def describe(layouts: Layouts, unit: int, plain: bool = False) -> Described:
 
 
 def reach(layout: Layout, unit: int) -> tuple[int, int]:
-    """In its strides' units: from an array's address to its lowest byte, and past its last."""
+    """In bytes: from an array's address to its lowest byte, and past its last."""
     if 0 in layout[0]:
         return 0, 0
     reaches = [(size - 1) * stride for size, stride in zip(*layout, strict=True)]
@@ -105,6 +105,8 @@ def reach(layout: Layout, unit: int) -> tuple[int, int]:
 
 
 def _broadcast(first: Sizes, second: Sizes) -> Sizes | None:
+    if not (first and second):
+        return first or second
     pairs = list(zip_longest(first[::-1], second[::-1], fillvalue=1))[::-1]
     fits = all(x == y or 1 in (x, y) for x, y in pairs)
     return tuple(y if x == 1 else x for x, y in pairs) if fits else None
@@ -122,16 +124,15 @@ def _steps(layout: Layout, stack: Sizes, has_rows: bool, has_cols: bool) -> list
 
 def _strides(steps: list[int], stack: Sizes, unit: int) -> Strides | None:
     """None unless they are whole elements, and one stride goes through the stack."""
-    if any(step % unit for step in steps):
+    if math.gcd(*steps) % unit:
         return None
-    *along, row, col = (step // unit for step in steps)
-    axes = [(size, step) for size, step in zip(stack, along, strict=True) if size > 1]
-    batch, matrices = axes[-1][1] if axes else 0, 1
-    for size, step in reversed(axes):
-        if step != batch * matrices:
+    batch, matrices = 0, 1
+    for size, step in zip(stack[::-1], steps[-3::-1], strict=True):
+        batch = batch if matrices > 1 else step
+        if size > 1 and step != batch * matrices:
             return None
         matrices *= size
-    return Strides(batch, row, col)
+    return Strides(batch // unit, steps[-2] // unit, steps[-1] // unit)
 
 
 def _transposed(strides: Strides, rows: int, cols: int) -> Strides:

@@ -3,13 +3,14 @@
 import ctypes
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from cuda.bindings import driver
 
 from gemm_ladder.core.gpu.driver import call
 
 MAP_BYTES, MAP_ALIGNMENT = 128, 64
+STEPS = [driver.cuuint32_t(1)] * 3
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,8 @@ def tensor_map(
     """The bytes of a `TensorMap`. A swizzle of 0 is none. An empty stack's map must not be used."""
     if not (numbers := encoding(stack, box_rows, box_bytes, swizzle_bytes)):
         return bytes(MAP_BYTES)
-    wide, box = (
-        list(map(driver.cuuint64_t, numbers[1:6])),
-        list(map(driver.cuuint32_t, numbers[6:9])),
-    )
-    layout = wide[:3], wide[3:], box, [driver.cuuint32_t(1)] * 3
+    wide = list(map(driver.cuuint64_t, numbers[1:6]))
+    layout = wide[:3], wide[3:], list(map(driver.cuuint32_t, numbers[6:9])), STEPS
     encoded = call("cuTensorMapEncodeTiled", numbers[0], 3, address, *layout, *numbers[9:])
     return ctypes.string_at(encoded.getPtr(), MAP_BYTES)
 
@@ -56,13 +54,17 @@ def encoding(stack: Stack, box_rows: int, box_bytes: int, swizzle_bytes: int) ->
     """What the driver is told of a map, wherever it starts. Nothing, if the stack is empty."""
     if not (stack.rows and stack.cols):
         return ()
+    sizes = stack.cols, stack.rows, stack.matrices, *stack.stride_bytes
+    box = box_bytes // stack.element_bytes, box_rows, 1
+    dtype, *options = _options(stack.element_bytes, swizzle_bytes)
+    return dtype, *sizes, *box, *options
+
+
+@cache
+def _options(element_bytes: int, swizzle_bytes: int) -> tuple[int, ...]:
     swizzle = f"{swizzle_bytes}B" if swizzle_bytes else "NONE"
     return (
-        getattr(
-            driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * stack.element_bytes}"
-        ),
-        *(stack.cols, stack.rows, stack.matrices, *stack.stride_bytes),
-        *(box_bytes // stack.element_bytes, box_rows, 1),
+        getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * element_bytes}"),
         driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
         getattr(driver.CUtensorMapSwizzle, f"CU_TENSOR_MAP_SWIZZLE_{swizzle}"),
         driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,

@@ -13,8 +13,7 @@ from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Gemm, Problem
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import choose
-from gemm_ladder.core.gpu.launches import Launch
-from gemm_ladder.core.gpu.program import Program
+from gemm_ladder.core.gpu.program import Rehearsal
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.cases import contract_cases
 from gemm_ladder.study.check.identities import identities, shapes_for
@@ -46,21 +45,13 @@ def get_ready(kernel: Kernel, card: Card, problems: Sequence[Problem], patience:
         list(isolated(compile_all, patience, patience))
 
 
-class _Unloaded(Program):
-    """Its plans can be made, but not started."""
-
-    def _load_entry(self, name: str) -> Launch:
-        compile_kernel(self.kernel, self.card.sm)
-        return Launch(name, 0, (), *self.kernel.launch(name), False, None)
-
-
 def rehearse(kernel: Kernel, card: Card, gemms: Iterable[StridedGemm], alive: Send) -> None:
     """Leaves the code in the compiler's cache, with the builds that a launcher asks for."""
 
     @cache
     def planner(chosen: Kernel) -> Any:
         if chosen.description.strided:
-            return _Unloaded(chosen, card.facts).prepare()
+            return Rehearsal(chosen, card.facts).prepare()
         compile_kernel(chosen, card.facts.sm)
         return lambda _: None
 
