@@ -31,11 +31,11 @@ for target in ("all", "quick", "fp16", *TARGETS, "training", "rivals", "everythi
             report=[*rules.place_report.output, *rules.render_web_page.output],
             staged=lambda wildcards: [path for gpu in whole_plan().gpus for path in staged_rows(gpu)],
         params:
-            notice=lambda wildcards: plan.notice_for(goals(), own_rules()),
+            notice=lambda wildcards: notice_for(plan, goals(), own_rules()),
         message:
             "Summary"
         shell:
-            "{JOB}.summarise_run {input.report[0]:q} --notice={params.notice:q} {input.staged:q}"
+            "{JOB}.summarise_run:main {input.report[0]:q} --notice={params.notice:q} {input.staged:q}"
 
 
 # Stores registers, shared memory and occupancy for every known card. Needs no GPU.
@@ -49,7 +49,7 @@ include: "workflow/rules/own.smk"  # and through it, every other file in the stu
 
 if workflow.is_main_process:
     for _gpu in plan.targets:
-        drop_damaged(f"build/{_gpu}/{stage}.json" for stage in plan.stages(_gpu, ["everything", "tune", "quick"], OWN_TABLES))
+        drop_damaged(f"build/{_gpu}/{stage}.json" for stage in stages(plan, _gpu, ["everything", "tune", "quick"], OWN_TABLES))
 
 # A user's rule may take no lock, so no other job for the card starts beside it.
 for each in workflow.rules:

@@ -26,6 +26,7 @@ from gemm_ladder.core.gpu.as_written import as_blas
 from gemm_ladder.core.toolkit import in_wheels
 from gemm_ladder.study.measure import benchmark
 from gemm_ladder.study.measure.corners import READS_C, failed_corners
+from gemm_ladder.study.measure.isolate import Worker
 
 needs_a_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="nvcc needs g++")
 
@@ -273,12 +274,8 @@ def test_a_call_that_adds_to_c_is_timed_from_zero(run, study, monkeypatch):
     timer = benchmark.Benchmark(device, kernel, kernels["cublas"], Method(), lambda line="": None)
     assert timer.in_bursts(kernel.problem(Shape(64, 64, 64)))["seconds"] == pytest.approx(1e-3)
 
-    def in_this_process(work):
-        sent = []
-        work(device, lambda message="": sent.append(message))
-        return [message for message in sent if not isinstance(message, str)]
-
-    assert failed_corners(kernel, in_this_process) == [READS_C, "K = 0 (crashed)"]
+    card = Worker(60, lambda log: device)
+    assert failed_corners(kernel, card) == [READS_C, "K = 0 (crashed)"]
 
 
 @pytest.mark.parametrize(("k", "alpha", "beta"), [(3, 1, 0), (3, 2, 0), (3, -2, 0.5), (0, 0, 0.5)])

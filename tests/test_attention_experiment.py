@@ -8,12 +8,13 @@ import pytest
 from reports import Report, passages
 from rows import START
 from studies import REPOSITORY, RTX3090, snakemake
-from whole_steps import in_this_process
+from whole_steps import InThisProcess
 
-from gemm_ladder.study.experiments.attention import CASES, Case
-from gemm_ladder.study.jobs import time_attention
-from gemm_ladder.study.plan.params import TrainParams
+from gemm_ladder.study.experiments import IN_PYTORCH
+from gemm_ladder.study.experiments.attention import CASES, DIRECTIONS, AttentionTiming, Case
+from gemm_ladder.study.jobs.train_models import PyTorchJob
 from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.plan.stages import stages
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
 
@@ -30,22 +31,24 @@ def measure(study, fake_card, monkeypatch):
     for name in list(CASES):
         monkeypatch.delitem(CASES, name)
     monkeypatch.setitem(CASES, "grouped", Case(1, 2, 1, 16, 8, "causal"))
+    cells = [{"case": "grouped", "direction": x} | CASES["grouped"]._asdict() for x in DIRECTIONS]
+    monkeypatch.setitem(IN_PYTORCH, "attention", {"grouped": (AttentionTiming, cells)})
     monkeypatch.setattr(attention, "DEVICE", "cpu")
     times = itertools.cycle([6e-4, 2e-4])
     monkeypatch.setattr(attention, "_seconds", lambda call: next(times))
-    monkeypatch.setattr("gemm_ladder.study.jobs.context.isolated", in_this_process)
+    monkeypatch.setattr("gemm_ladder.study.jobs.card_job.Worker", InThisProcess)
     torch.set_num_threads(1)
     return attention
 
 
 def run_job(study):
-    params = TrainParams(make_plan(study, {}), "rtx3090", "attention")
-    time_attention.main(params, START.isoformat(), "staged.json", "attention.log")
+    params = PyTorchJob(make_plan(study, {}), "rtx3090", "attention")
+    params.main(START.isoformat(), "staged.json", "attention.log")
     return StagedRows.read(Path("staged.json"))
 
 
 def is_planned(study, goal="all", **settings):
-    return "attention" in make_plan(study, settings).stages("rtx3090", [goal], [])
+    return "attention" in stages(make_plan(study, settings), "rtx3090", [goal], [])
 
 
 def test_it_runs_when_asked_for_until_it_is_stored_and_again_once_its_code_changes(study, measure):
@@ -85,6 +88,6 @@ def test_a_kernel_that_is_right_only_near_one_gets_no_time(study, measure, monke
 def test_the_run_goes_on_where_pytorch_cannot_use_the_card(study, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-fake")  # which hides a real one
     words = ("--config", "sizes=64", "profile=false", "kernels=cublas", "experiments=attention")
-    assert "Attention failed (missing_tool)" in snakemake(study, *words, card=RTX3090, cores=2)
+    assert "attention was measured (missing_tool" in snakemake(study, *words, card=RTX3090, cores=2)
     assert not (study.results / "rtx3090/builtin/attention.csv").exists()
     assert (study.results / "rtx3090/timings.csv").exists()

@@ -11,10 +11,10 @@ from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.experiments.basics import CpuTiming, LaunchTiming
-from gemm_ladder.study.jobs import time_kernel
+from gemm_ladder.study.jobs.own_experiment import OwnJob
 from gemm_ladder.study.jobs.report import render_pages
+from gemm_ladder.study.jobs.time_kernel import TimeJob
 from gemm_ladder.study.measure import cpu
-from gemm_ladder.study.plan.params import OwnParams, TimeParams
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.report.figures.heat_maps import plot_launch_shapes
 from gemm_ladder.study.report.results import read_results
@@ -42,12 +42,12 @@ def basics(study):
 @pytest.fixture
 def timed(basics, fake_card):
     def run(kernel, experiment, *shapes):
-        params = TimeParams(make_plan(basics, {}), "rtx3090", experiment, kernel)
+        params = TimeJob(make_plan(basics, {}), "rtx3090", experiment, kernel)
         described = load_kernels(basics)[kernel]
         dtypes = dict.fromkeys(problem.dtype for problem, _ in params.points)
         points = [(described.in_type(t).problem(shape), {}) for t in dtypes for shape in shapes]
         params.points = points
-        time_kernel.main(params, RUN.started.isoformat(), "staged.json", "log")
+        params.main(RUN.started.isoformat(), "staged.json", "log")
         return StagedRows.read(basics.root / "staged.json").rows
 
     return run
@@ -90,7 +90,7 @@ def test_rows_with_a_cold_l2_are_shown_apart(basics, timed):
 
 
 def test_an_own_experiment_is_given_only_float32_products(basics, fake_card):
-    params = OwnParams(make_plan(basics, {}), "rtx3090")
+    params = OwnJob(make_plan(basics, {}), "rtx3090")
     assert tuple(params.verdicts) == ("cublas", "basic")
 
 
@@ -108,7 +108,7 @@ def test_sizes_narrow_the_vectors_too_unless_they_have_lengths(study, config, le
 
 def test_the_basics_have_sizes_of_their_own(basics, fake_card):
     plan = make_plan(basics, {"basics_sizes": "7,4096x2048x1024"})
-    basic, cublas = (TimeParams(plan, "rtx3090", "timings", name) for name in ("basic", "cublas"))
+    basic, cublas = (TimeJob(plan, "rtx3090", "timings", name) for name in ("basic", "cublas"))
     assert ([str(each) for each, _ in basic.points[:2]], len(cublas.points)) == (
         ["7", "4096x2048x1024"],
         12,

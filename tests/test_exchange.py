@@ -20,8 +20,11 @@ from gemm_ladder import load_results
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.jobs.profile_kernel import ProfileJob
 from gemm_ladder.study.jobs.report import headline_table
+from gemm_ladder.study.jobs.time_kernel import TimeJob
 from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.plan.stages import stages
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.rows import Finalist
 from gemm_ladder.study.results.staged import StagedRows
@@ -213,13 +216,13 @@ def test_what_the_claims_need_fits_a_laptops_memory_and_a_quarter_of_an_hour(
     monkeypatch.setenv("FAKE_CARD", LAPTOP)
     plan = make_plan(REPOSITORY, CLAIMS)
     seconds, largest = 60, 0  # the report
-    for stage in plan.stages("rtx4050", ["power"], []):
+    for stage in stages(plan, "rtx4050", ["power"], []):
         kind, _, name = stage.partition("/")
         problems, calls = [], 20
         if kind == "profiled":
-            problems, calls = plan.profile_problems("rtx4050", name), 50
+            problems, calls = ProfileJob(plan, "rtx4050", name).problems, 50
         elif kind not in ("compiled", "ceilings"):
-            problems = [problem for problem, _ in plan.points("rtx4050", kind, name)]
+            problems = [problem for problem, _ in TimeJob(plan, "rtx4050", kind, name).points]
         rate = 70e9 if name == "naive" else 500e9 if name != "cublas" else 5e12
         seconds += 9 + sum(max(calls * problem.operations / rate, 2) for problem in problems)
         seconds += len(problems) * plan.settings.power_seconds * (kind == "power")

@@ -25,9 +25,8 @@ from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.experiments import programs
 from gemm_ladder.study.experiments.inputs import KINDS
-from gemm_ladder.study.jobs import time_kernel
-from gemm_ladder.study.jobs.time_kernel import name_choice
-from gemm_ladder.study.plan.params import TimeParams
+from gemm_ladder.study.jobs.time_kernel import TimeJob, name_choice
+from gemm_ladder.study.plan import stages as plan_stages
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -42,8 +41,8 @@ def offer(study, name, rung, parameter=""):
 
 def measure(study, experiment, kernel="auto", size=128):
     plan = make_plan(study, {"operands_size": size})
-    params = TimeParams(plan, *plan.gpus, experiment, kernel)
-    time_kernel.main(params, START.isoformat(), "timed.json", "timed.log")
+    params = TimeJob(plan, *plan.gpus, experiment, kernel)
+    params.main(START.isoformat(), "timed.json", "timed.log")
     staged = StagedRows.read(Path("timed.json"))
     publish(study.results / "rtx3090", [staged])
     return staged.rows
@@ -114,7 +113,7 @@ def test_a_gram_matrix_is_timed_on_one_buffer_and_complex64_by_its_8_mnk(
     plan = make_plan(study, {})
     for name in ("mine", "auto", "cublas"):
         assert "complex64" not in {
-            each.dtype for each, _ in plan.points("rtx3090", "timings", name)
+            each.dtype for each, _ in TimeJob(plan, "rtx3090", "timings", name).points
         }
 
 
@@ -124,13 +123,13 @@ def test_a_gram_matrix_is_timed_on_one_buffer_and_complex64_by_its_8_mnk(
 )
 def test_program_shapes_has_the_half_types_if_the_run_has_their_kernels(fake_card, kernels, types):
     plan = make_plan(REPOSITORY, {"kernels": kernels})
-    points = plan.points("rtx3090", "program_shapes", "auto")
+    points = TimeJob(plan, "rtx3090", "program_shapes", "auto").points
     assert Counter(problem.dtype for problem, _ in points) == dict.fromkeys(types, 24)
 
 
 def test_experiments_are_asked_for_by_a_setting_or_by_everything(study, fake_card):
     def stages(goal, **settings):
-        return set(make_plan(study, settings).stages("rtx3090", [goal], []))
+        return set(plan_stages.stages(make_plan(study, settings), "rtx3090", [goal], []))
 
     offer(study, "mine", 4)
     asked = stages("all", experiments="Program_Shapes, thin_shapes") - stages("all")

@@ -12,8 +12,7 @@ from studies import add_kernel
 
 from gemm_ladder.__main__ import make_parser
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.study.jobs import time_kernel
-from gemm_ladder.study.plan.params import TimeParams
+from gemm_ladder.study.jobs.time_kernel import TimeJob
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.rows import Timing
 from gemm_ladder.study.results.staged import StagedRows
@@ -43,8 +42,8 @@ def row_of(study, install):
     def run(kernel, experiment="timings"):
         install(kernel)
         plan = make_plan(study, {"sizes": TIMED[0]})
-        params = TimeParams(plan, *plan.gpus, experiment, "mine")
-        time_kernel.main(params, START.isoformat(), "timed.json", "timed.log")
+        params = TimeJob(plan, *plan.gpus, experiment, "mine")
+        params.main(START.isoformat(), "timed.json", "timed.log")
         return StagedRows.read(study.root / "timed.json").of(Timing)[0]
 
     return run

@@ -16,12 +16,9 @@ from gemm_ladder.study import gpu
 from gemm_ladder.study.experiments import limits
 from gemm_ladder.study.experiments.experiment import at
 from gemm_ladder.study.experiments.limits import PowerTiming
-from gemm_ladder.study.jobs import measure_ceilings, profile_kernel, time_kernel
-from gemm_ladder.study.plan.params import (
-    CeilingsParams,
-    ProfileParams,
-    TimeParams,
-)
+from gemm_ladder.study.jobs.measure_ceilings import CeilingsJob
+from gemm_ladder.study.jobs.profile_kernel import ProfileJob
+from gemm_ladder.study.jobs.time_kernel import TimeJob
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -32,8 +29,8 @@ from gemm_ladder.study.results.tables import read_table
 def timed(study, fake_card):
     def run(kernel="cublas", experiment="timings", **config):
         plan = make_plan(study, {"sizes": 64} | config)
-        params = TimeParams(plan, *plan.gpus, experiment, kernel)
-        time_kernel.main(params, START.isoformat(), "timed.json", "timed.log")
+        params = TimeJob(plan, *plan.gpus, experiment, kernel)
+        params.main(START.isoformat(), "timed.json", "timed.log")
         return StagedRows.read(Path("timed.json"))
 
     return run
@@ -113,34 +110,34 @@ def test_a_job_drops_a_switch_before_it_starts_cuda(timed, monkeypatch, switch):
 
 
 def test_each_ceiling_is_stored_with_the_hash_of_its_own_code(study, fake_card):
-    params = CeilingsParams(make_plan(study, {}), "rtx3090")
-    measure_ceilings.main(params, START.isoformat(), "ceilings.json", "ceilings.log")
+    params = CeilingsJob(make_plan(study, {}), "rtx3090")
+    params.main(START.isoformat(), "ceilings.json", "ceilings.log")
     main, mma = (kernel.code_hash for kernel in load_probes(study).values())
     hashes = {row.ceiling: row.code_hash for row in StagedRows.read(Path("ceilings.json")).rows}
     assert hashes == {"ffma": main, "dram": main, "mma": mma}
 
 
-def test_ncu_sees_only_the_chosen_card(study, timed, monkeypatch, tmp_path):
-    timed()
+def test_ncu_sees_only_the_chosen_card(study, fake_card, monkeypatch, tmp_path):
     (tmp_path / "ncu").write_text('#!/bin/sh\necho "==ERROR== sees $CUDA_VISIBLE_DEVICES."')
     (tmp_path / "ncu").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("FAKE_CARD", f"NVIDIA L40,{RTX3090},NVIDIA L4")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,1")
     plan = make_plan(study, {"gpu": 3090})
-    params = ProfileParams(plan, "rtx3090", "cublas")
-    profile_kernel.main(params, START.isoformat(), "profiled.json", "profiled.log", "timed.json")
+    params = ProfileJob(plan, "rtx3090", "cublas")
+    params.verdict = True
+    params.main(START.isoformat(), "profiled.json", "profiled.log")
     assert StagedRows.read(Path("profiled.json")).notices[0].endswith("sees 1.")
 
 
-def test_each_profiled_call_lands_under_its_own_size(study, timed, monkeypatch):
-    timed()
+def test_each_profiled_call_lands_under_its_own_size(study, fake_card, monkeypatch):
     for name, value in environment(RTX3090).items():
         monkeypatch.setenv(name, value)
     config = {"profile_size": 96, "profile_small_size": 32, "keep_profiles": True}
-    params = ProfileParams(make_plan(study, config), "rtx3090", "cublas")
-    words = (START.isoformat(), "profiled.json", "profiled.log", "timed.json")
-    profile_kernel.main(params, *words)
+    params = ProfileJob(make_plan(study, config), "rtx3090", "cublas")
+    params.verdict = True
+    words = (START.isoformat(), "profiled.json", "profiled.log")
+    params.main(*words)
     rows = StagedRows.read(Path("profiled.json")).rows
     assert [(row.m, row.launch, row.value) for row in rows] == [(32, 0, 1234567), (96, 0, 7654321)]
     assert Path("profiled.ncu-rep").exists()

@@ -7,7 +7,7 @@ from rows import RUN, timing
 from studies import snakemake
 
 from gemm_ladder import load_results
-from gemm_ladder.study.jobs import publish_results
+from gemm_ladder.study.jobs.publish_results import PublishJob
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.results.rows import Resources
 from gemm_ladder.study.results.staged import StagedRows
@@ -35,7 +35,7 @@ def test_the_folders_of_different_machines_merge_with_no_conflict(study):
         compiled = Resources(kernel="cublas", status="ok", nvrtc="13", code_hash=str(minute))
         staged = StagedRows(runs=[run], rows=[row, compiled], logs={"a.log": gpu})
         staged.write(study.root / "staged.json")
-        publish_results.main(gpu, "staged.json")
+        PublishJob(make_plan(study, {}), gpu).main("staged.json")
         git("add", "results")
         git("commit", "--message", gpu)
 

@@ -16,6 +16,7 @@ from studies import REPOSITORY, RTX3090, add_kernel, contents, snakemake
 from gemm_ladder import load_results
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.plan.stages import notice_for
 from gemm_ladder.study.results.own_tables import OwnTable, check_table_name, read_own_table
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
@@ -78,7 +79,7 @@ def test_without_a_card_that_is_said_first_and_the_skipped_rule_is_named(study):
 
 @pytest.mark.parametrize(("goal", "is_named"), [("quick", True), ("all", False), ("own/x", False)])
 def test_a_target_that_leaves_a_rule_out_names_it(study, fake_card, goal, is_named):
-    notice = make_plan(study, {}).notice_for([goal], {"mine": "x"})
+    notice = notice_for(make_plan(study, {}), [goal], {"mine": "x"})
     assert ("Your rule mine was skipped" in notice) == is_named
 
 

@@ -14,17 +14,18 @@ from gemm_ladder.core.patience import run_tool
 LIMIT_SECONDS = 1.5
 WORKER = f"""
 import sys, time
-from gemm_ladder.study.measure.isolate import isolated
+from gemm_ladder.study.measure.isolate import Worker
 
-def work(send):
-    send("started")
+def work():
+    worker.log("started")
     for _ in range(4):
         start = time.monotonic()
         time.sleep(0.2)
-        send(time.monotonic() - start)
+        worker.log(time.monotonic() - start)
 
-for message in isolated(work, 60, {LIMIT_SECONDS}):
-    print(message, flush=True)
+worker = Worker({LIMIT_SECONDS}, hear=lambda message: print(message, flush=True))
+worker.remote(work)()
+worker.close()
 """
 TOOL = f"""
 from gemm_ladder.core.patience import run_tool

@@ -9,8 +9,9 @@ from rows import RUN, START
 from whole_steps import add_to_auto, on_the_cpu, only, run_job
 
 from gemm_ladder.study.experiments.training import MODES, PROGRAMS, ProgramStep
-from gemm_ladder.study.plan.params import TrainParams
+from gemm_ladder.study.jobs.train_models import PyTorchJob
 from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.plan.stages import notice_for, stages
 from gemm_ladder.study.report.figures.programs import plot_programs
 from gemm_ladder.study.report.style import look_of
 from gemm_ladder.study.results.publish import publish
@@ -129,7 +130,7 @@ def test_only_the_mode_tf32_lets_convolutions_use_it(small_programs):
 
 
 def store(study, speeds, failed=(), **changed):
-    params = TrainParams(make_plan(study, {}), "rtx3090", "programs")
+    params = PyTorchJob(make_plan(study, {}), "rtx3090", "programs")
     stamp = {"run_id": RUN.run_id, "code_hash": params.code_hash, "measured_at": START}
     stamp |= {"attention_hash": params.attention_hash, "pytorch": "2.0"} | changed
     rows = [
@@ -147,11 +148,11 @@ def store(study, speeds, failed=(), **changed):
 
 def test_it_runs_when_asked_for_and_is_missing_until_each_program_has_rows(study, fake_card):
     def runs(goal="all", **settings):
-        return "programs" in make_plan(study, settings).stages("rtx3090", [goal], [])
+        return "programs" in stages(make_plan(study, settings), "rtx3090", [goal], [])
 
     assert [runs(), runs("training"), runs("everything")] == [False, False, True]
     without_auto = make_plan(study, {"experiments": "programs", "kernels": "mine"})
-    assert "auto is not among the kernels" in without_auto.notice_for(["all"])
+    assert "auto is not among the kernels" in notice_for(without_auto, ["all"])
     store(study, dict.fromkeys(PROGRAMS[1:], 2), failed=PROGRAMS[:1])
     assert runs(experiments="programs", measure="missing")
     store(study, {PROGRAMS[0]: 2})

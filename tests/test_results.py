@@ -202,7 +202,7 @@ def test_a_note_follows_its_row_among_those_that_are_replaced_together(card):
 def test_in_a_rules_table_a_note_stays_and_the_rules_old_cell_does_not(card):
     def measure(minute, **columns):
         table = OwnTable(name="mine", key=("size",))
-        table.add({"size": 1, **columns}, RUN.run_id, START + timedelta(minutes=minute), None)
+        table.add({"size": 1, **columns}, RUN.run_id, START + timedelta(minutes=minute), "")
         publish(card, [StagedRows(runs=[RUN], own_tables=[table])])
         return pd.read_csv(card / "mine.csv", dtype=str, na_filter=False)
 

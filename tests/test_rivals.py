@@ -10,6 +10,7 @@ from studies import REPOSITORY, RTX3090, add_kernel, snakemake, statuses
 
 from gemm_ladder import load_results
 from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.plan.stages import stages
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
 
@@ -34,8 +35,8 @@ def with_rivals(study):
     ],
 )
 def test_rivals_are_timed_only_when_asked_for(with_rivals, fake_card, goal, settings, rivals, ours):
-    stages = make_plan(with_rivals, settings).stages("rtx3090", {goal}, ())
-    timed = {stage.removeprefix("timings/") for stage in stages}
+    asked = stages(make_plan(with_rivals, settings), "rtx3090", {goal}, ())
+    timed = {stage.removeprefix("timings/") for stage in asked}
     assert (timed & RIVALS, "mine" in timed) == (rivals, ours)
 
 

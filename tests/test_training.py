@@ -12,6 +12,7 @@ from whole_steps import add_to_auto, on_the_cpu, only, run_job
 
 from gemm_ladder.study.experiments.training import MODELS, MODES, HandedBack, Training, TrainingLoss
 from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.plan.stages import stages
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.winners import attention_hash
@@ -45,7 +46,7 @@ def small_models(monkeypatch, fake_card):
 
 def test_it_runs_when_named_or_with_everything_and_only_with_auto(study, fake_card):
     def trains(goal, **settings):
-        return "training" in make_plan(study, settings).stages("rtx3090", [goal], [])
+        return "training" in stages(make_plan(study, settings), "rtx3090", [goal], [])
 
     assert [trains(goal) for goal in ("all", "training", "everything")] == [False, True, True]
     assert not trains("everything", kernels="mine")
@@ -118,7 +119,7 @@ def test_each_small_product_is_timed_without_enable_and_with_it(study, only_smal
 def test_a_small_product_that_is_taken_gets_no_time(study, small_models):
     staged = run_job(study)
     assert staged.of(HandedBack) == []
-    assert "a small mm was not handed back" in staged.notices[0]
+    assert "a small mm was not handed back" in staged.notices[-1]
 
 
 def test_a_small_product_with_other_bits_gets_no_time(study, only_small_products, monkeypatch):
@@ -132,7 +133,7 @@ def test_a_small_product_with_other_bits_gets_no_time(study, only_small_products
     monkeypatch.setattr(torch, "addmm", spoiled)
     staged = run_job(study)
     assert staged.of(HandedBack) == []
-    assert "a small addmm did not give PyTorch's bits" in staged.notices[0]
+    assert "a small addmm did not give PyTorch's bits" in staged.notices[-1]
 
 
 def small_product_rows(**stamp):
@@ -151,10 +152,11 @@ def test_it_is_missing_until_each_of_its_tables_has_rows(study, fake_card):
     def is_missing_after(*rows):
         publish(study.results / "rtx3090", [StagedRows(rows=list(rows), runs=[RUN])])
         plan = make_plan(study, {"measure": "missing"})
-        return "training" in plan.stages("rtx3090", ["training"], [])
+        return "training" in stages(plan, "rtx3090", ["training"], [])
 
     loss = TrainingLoss(mode="ours", step=1, loss=1, from_float64=0, **stamp)
-    assert is_missing_after(*(Training(model=x, mode="ours", **stamp) for x in MODELS), loss)
+    steps = (Training(model=x, mode=mode, **stamp) for x in MODELS for mode in MODES)
+    assert is_missing_after(*steps, loss)
     assert not is_missing_after(*small_product_rows(**stamp))
 
 

@@ -17,15 +17,15 @@ from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.describe.tuning import Setting, parse_setting
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.choice import choose
-from gemm_ladder.study.jobs import publish_results, tune_kernel
+from gemm_ladder.study.jobs.publish_results import PublishJob
 from gemm_ladder.study.jobs.report import render_pages
-from gemm_ladder.study.plan.params import TuneParams
+from gemm_ladder.study.jobs.tune_kernel import TuneJob
 from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.plan.stages import notice_for
 from gemm_ladder.study.results.rows import Trial
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.winners import load_tuned
-from gemm_ladder.study.tune.search import next_batch
-from gemm_ladder.study.tune.tuner import pick_winner
+from gemm_ladder.study.tune.search import next_batch, pick_winner
 
 ESTIMATES_BY_M = """
 def estimate_seconds(kernel, card, shape):
@@ -45,10 +45,10 @@ def add_tunable(study, tuning, more="", extra=""):
 def tune(study, fake_card):
     def run(publish=True, **config):
         plan = make_plan(study, {"tune_size": 64} | config)
-        order = TuneParams(plan, *plan.gpus, "mine")
-        tune_kernel.main(order, START.isoformat(), "2", "tuned.json", "tuned.log")
+        order = TuneJob(plan, *plan.gpus, "mine")
+        order.main(START.isoformat(), "tuned.json", "tuned.log", "2")
         if publish:
-            publish_results.main(*plan.gpus, "tuned.json")
+            PublishJob(plan, *plan.gpus).main("tuned.json")
         return StagedRows.read(Path("tuned.json"))
 
     return run
@@ -83,7 +83,10 @@ def test_tuning_says_when_it_had_nothing_to_try(study, tune):
     add_tunable(study, "{tile_m: [0]}")
     assert "no other setting could run" in tune().notices[0]
     plan = make_plan(study, {"kernels": "cublas"})
-    assert (plan.notice_for(["all"]), plan.notice_for(["tune"])[:17]) == ("", "Nothing was tuned")
+    assert (notice_for(plan, ["all"]), notice_for(plan, ["tune"])[:17]) == (
+        "",
+        "Nothing was tuned",
+    )
 
 
 def test_only_a_tunable_kernel_keeps_its_launchers_parameters_from_its_source(study):

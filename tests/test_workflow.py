@@ -28,6 +28,7 @@ from gemm_ladder import load_results
 from gemm_ladder.core.folders import Study
 from gemm_ladder.study.jobs.summarise_run import paragraphs
 from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.plan.stages import stages
 from gemm_ladder.study.results.staged import StagedRows
 
 CONFIG = ("--config", "gpu=3090", "sizes=64,128x64x48", "profile_size=64")
@@ -180,7 +181,7 @@ class TestAfterAFirstRun:
     def test_empty_and_cut_files_under_build_are_made_again(self, measured):
         report, build = contents(measured.root / "report"), measured.root / "build"
         emptied = ("rendered.sha256", "report/timings.md")
-        for name in (*emptied, "record.sha256", "params/TimeParams.rtx3090.timings.slow.json"):
+        for name in (*emptied, "record.sha256", "params/TimeJob.rtx3090.timings.slow.json"):
             (build / name).write_text("")
         staged = build / "rtx3090/ceilings.json"
         staged.write_bytes(staged.read_bytes()[:100])
@@ -268,7 +269,7 @@ def test_variants_run_by_default_and_long_experiments_only_when_named(study, fak
     planned = set(re.findall(r"timing (\S+) on rtx3090, for (\w+)", output))
     assert planned == {("mine", "timings"), ("mine.narrow", "variants"), ("mine", "sustained")}
     plan = make_plan(study, {})
-    usual, everything = (set(plan.stages("rtx3090", [goal], [])) for goal in ("all", "everything"))
+    usual, everything = (set(stages(plan, "rtx3090", [goal], [])) for goal in ("all", "everything"))
     assert everything - usual == {
         *("sustained/mine", "input_families/mine"),
         *("bandwidth/cublas", "power/cublas", "sm_shares/cublas"),
@@ -315,5 +316,5 @@ def test_ten_thousand_random_shapes_reach_their_job_in_a_file(study):
         description.write("experiments: [random_shapes]\n")
     words = ("build/rtx3090/random_shapes/mine.json", "--dry-run", "--printshellcmds")
     output = snakemake(study, *words, "--config", "random_count=10000", card=RTX3090)
-    (job,) = re.findall(r"\.time_kernel (\S+)", output)
+    (job,) = re.findall(r"study\.jobs (\S+TimeJob\S+)", output)
     assert len(json.loads(Path(job).read_text())["points"]) > 9900  # a few are drawn twice

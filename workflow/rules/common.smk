@@ -4,9 +4,10 @@ import sys
 from pathlib import Path
 
 from gemm_ladder.core.errors import exit_without_traceback
-from gemm_ladder.study.experiments import EXPERIMENTS, TARGETS
+from gemm_ladder.study.experiments import EXPERIMENTS, IN_PYTORCH, TARGETS
 from gemm_ladder.study.measure.turns import queue_length
-from gemm_ladder.study.plan.plan import PARTS_OF_MAIN_TABLE, make_plan
+from gemm_ladder.study.plan.plan import make_plan
+from gemm_ladder.study.plan.stages import notice_for, offered_timings, stages, timed, warn_before_starting
 from gemm_ladder.study.jobs.progress import show_progress
 from gemm_ladder.study.results.fingerprint import FINGERPRINT, drop_drafts_if_edited, refresh_fingerprint
 from gemm_ladder.study.results.rows import now
@@ -27,7 +28,7 @@ envvars:
     "GEMM_LADDER_STARTED",
 
 
-JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.study.jobs "  # then .MODULE or .MODULE:FUNCTION, of that folder
+JOB = f"{shlex.quote(sys.executable)} -m gemm_ladder.study.jobs "  # then a job's file, or .MODULE:FUNCTION
 # Names this call's rows. It is no rule's parameter, or every call would redo everything.
 # A job that reads the Snakefile again inherits it.
 STARTED = os.environ["GEMM_LADDER_STARTED"]
@@ -66,13 +67,13 @@ def code(*patterns):
     return sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
 
 
-def on_file(kind):
-    """A job's parameters as an input file: Snakemake forgets a rule's own along with .snakemake/."""
+def on_file(kind, **more):
+    """A job as an input file: Snakemake forgets a rule's own parameters along with .snakemake/."""
 
     def write(wildcards):
         path = Path("build/params", ".".join([kind.__name__, *wildcards, "json"]))
         if workflow.is_main_process:
-            kind(plan, **wildcards).write(path)
+            kind(plan, **wildcards, **more).write(path)
             workflow.iocache.exists_local[str(path)] = True  # its folder may be listed already
         return path
 
@@ -99,4 +100,4 @@ def compiled(gpu, kernel):
 
 def staged_rows(gpu):
     """All that this call finds out about a card."""
-    return [f"build/{gpu}/{stage}.json" for stage in plan.stages(gpu, goals(), OWN_TABLES)]
+    return [f"build/{gpu}/{stage}.json" for stage in stages(plan, gpu, goals(), OWN_TABLES)]

@@ -1,11 +1,11 @@
-from gemm_ladder.study.plan.params import CompileParams
+from gemm_ladder.study.jobs.compile_kernel import CompileJob
 
 
 # Compiles a kernel for a card's architecture, and notes what it takes of an SM.
 rule compile_kernel:
     input:
         code("core/compile/*.*", "study/jobs/compile_kernel.py"),
-        job=on_file(CompileParams),
+        job=on_file(CompileJob),
     output:
         "build/{gpu}/compiled/{kernel}.json",
     log:
@@ -13,4 +13,4 @@ rule compile_kernel:
     message:
         "Compiling {wildcards.kernel} for {wildcards.gpu}"
     shell:
-        "{JOB}.compile_kernel {input.job:q} {output:q} {log:q}"
+        "{JOB}{input.job:q} {output:q} {log:q}"

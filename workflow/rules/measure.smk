@@ -1,7 +1,9 @@
-from gemm_ladder.study.plan.params import CeilingsParams, ProfileParams, TimeParams, TrainParams
-from gemm_ladder.study.plan.plan import IN_PYTORCH
+from gemm_ladder.study.jobs.measure_ceilings import CeilingsJob
+from gemm_ladder.study.jobs.profile_kernel import ProfileJob
+from gemm_ladder.study.jobs.time_kernel import PARTS_OF_MAIN_TABLE, TimeJob
+from gemm_ladder.study.jobs.train_models import PyTorchJob
 
-MEASURING_CODE = code("core/api.py", "core/vectors.py", "*/gpu/*.*", "study/check/*.py", "study/measure/*.*", "study/experiments/**/*.py", "study/jobs/context.py")
+MEASURING_CODE = code("core/api.py", "core/vectors.py", "*/gpu/*.*", "study/check/*.py", "study/measure/*.*", "study/experiments/**/*.py", "study/jobs/card_job.py")
 TIMING_THE_HOST = ("cpu", "host_cost")
 
 
@@ -11,8 +13,8 @@ rule time_kernel:
         lambda wildcards: compiled(wildcards.gpu, wildcards.kernel),
         MEASURING_CODE,
         code("study/jobs/time_kernel.py"),
-        offered=lambda wildcards: plan.offered_timings(wildcards.gpu, wildcards.experiment, wildcards.kernel),
-        job=on_file(TimeParams),
+        offered=lambda wildcards: list(offered_timings(plan, **wildcards)),
+        job=on_file(TimeJob),
     output:
         "build/{gpu}/{experiment}/{kernel}.json",
     log:
@@ -24,15 +26,15 @@ rule time_kernel:
     message:
         "Checking and timing {wildcards.kernel} on {wildcards.gpu}, for {wildcards.experiment}"
     shell:
-        "{JOB}.time_kernel {input.job:q} {STARTED} {output:q} {log:q} {input.offered:q}"
+        "{JOB}{input.job:q} {STARTED} {output:q} {log:q} {input.offered:q}"
 
 
 # Reads the hardware counters of one call, if the kernel passed its checks.
 rule profile_kernel:
     input:
         code("study/jobs/profile_kernel.py", "study/diagnose/metrics.py", "study/profile/*.py", "study/parsing/*.py"),
-        timed=lambda wildcards: plan.timed(wildcards.gpu, [wildcards.kernel]),
-        job=on_file(ProfileParams),
+        timed=lambda wildcards: timed(plan, wildcards.gpu, [wildcards.kernel]),
+        job=on_file(ProfileJob),
     output:
         "build/{gpu}/profiled/{kernel}.json",
     log:
@@ -43,7 +45,7 @@ rule profile_kernel:
     message:
         "Profiling {wildcards.kernel} on {wildcards.gpu}"
     shell:
-        "{JOB}.profile_kernel {input.job:q} {STARTED} {output:q} {log:q} {input.timed:q}"
+        "{JOB}{input.job:q} {STARTED} {output:q} {log:q}"
 
 
 # Measures the FFMA rate, and the bandwidth of DRAM, L2 and shared memory.
@@ -51,7 +53,7 @@ rule measure_ceilings:
     input:
         MEASURING_CODE,
         code("study/jobs/measure_ceilings.py"),
-        job=on_file(CeilingsParams),
+        job=on_file(CeilingsJob),
     output:
         "build/{gpu}/ceilings.json",
     log:
@@ -61,26 +63,24 @@ rule measure_ceilings:
     message:
         "Measuring the ceilings of {wildcards.gpu}"
     shell:
-        "{JOB}.measure_ceilings {input.job:q} {STARTED} {output:q} {log:q}"
+        "{JOB}{input.job:q} {STARTED} {output:q} {log:q}"
 
 
 # Times attention, training steps or whole programs: in PyTorch alone, and with our kernels.
 rule train_models:
     input:
         MEASURING_CODE,
-        code("study/jobs/train_models.py", "study/jobs/time_attention.py", "torch/*.py", "study/training/*.py"),
-        job=on_file(TrainParams),
+        code("study/jobs/train_models.py", "torch/*.py", "study/training/*.py"),
+        job=on_file(PyTorchJob),
     output:
         "build/{gpu}/{experiment}.json",
     log:
         "build/{gpu}/logs/{experiment}.log",
     wildcard_constraints:
         experiment="|".join(IN_PYTORCH),
-    params:
-        module=lambda wildcards: "time_attention" if wildcards.experiment == "attention" else "train_models",
     resources:
         **in_the_queue(QUEUE),
     message:
         "Timing {wildcards.experiment} in PyTorch on {wildcards.gpu}"
     shell:
-        "{JOB}.{params.module} {input.job:q} {STARTED} {output:q} {log:q}"
+        "{JOB}{input.job:q} {STARTED} {output:q} {log:q}"

@@ -1,15 +1,14 @@
 # Takes in a user's own rules. docs/own_rule.md explains the three functions.
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.experiments import CARD_TABLES
-from gemm_ladder.study.plan.params import OwnParams
-from gemm_ladder.study.jobs.own_experiment import own_experiment
+from gemm_ladder.study.jobs.own_experiment import OwnJob, own_experiment
 from gemm_ladder.study.results.own_tables import check_table_name, read_own_table
 
 OWN_TABLES = []
 
 
 def checked_kernels(wildcards):
-    return [on_file(OwnParams)(wildcards), *plan.timed(wildcards.gpu, plan.selected)]
+    return [on_file(OwnJob)(wildcards), *timed(plan, wildcards.gpu, plan.selected)]
 
 
 def own_table(name):

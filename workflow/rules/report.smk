@@ -81,7 +81,7 @@ rule readme:
 # Inside a job, Snakemake would bury these errors under its own.
 onstart:
     with exit_without_traceback():
-        plan.warn_before_starting(goals())
+        warn_before_starting(plan, goals())
         if "readme" in goals():
             around_the_table(study.root)
 

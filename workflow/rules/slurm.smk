@@ -35,7 +35,7 @@ checkpoint identify_card:
     message:
         "Asking a node which card {wildcards.gpu} is, since it has no file in config/gpus"
     shell:
-        "{JOB}.context:identify_card {wildcards.gpu:q} {output:q}"
+        "{JOB}.card_job:identify_card {wildcards.gpu:q} {output:q}"
 
 
 def whole_plan():

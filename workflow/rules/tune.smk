@@ -1,10 +1,10 @@
-from gemm_ladder.study.plan.params import TuneParams
+from gemm_ladder.study.jobs.tune_kernel import TuneJob
 
 
 # Searches a kernel's parameters, going on from the stored trials.
 rule tune_kernel:
     input:
-        job=on_file(TuneParams),
+        job=on_file(TuneJob),
     output:
         "build/{gpu}/tuned/{kernel}.json",
     log:
@@ -17,4 +17,4 @@ rule tune_kernel:
     message:
         "Tuning {wildcards.kernel} on {wildcards.gpu}"
     shell:
-        "{JOB}.tune_kernel {input.job:q} {params.started} {threads} {output:q} {log:q}"
+        "{JOB}{input.job:q} {params.started} {output:q} {log:q} {threads}"

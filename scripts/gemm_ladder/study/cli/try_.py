@@ -4,10 +4,9 @@ import pickle
 import sys
 import tempfile
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from gemm_ladder.core.describe.cards import card_id, load_datasheets
 from gemm_ladder.core.describe.problems import Problem
@@ -16,16 +15,9 @@ from gemm_ladder.core.folders import find_study
 from gemm_ladder.study import gpu
 from gemm_ladder.study.cli import diagnose, try_compile, try_output
 from gemm_ladder.study.cli.try_request import Request
-from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.measure.benchmark import Benchmark, profile_once
 from gemm_ladder.study.measure.corners import failed_corners, preload, with_cause
-from gemm_ladder.study.measure.isolate import (
-    OPENING_SECONDS,
-    NoTimeError,
-    Send,
-    answer_of,
-    isolated,
-)
+from gemm_ladder.study.measure.isolate import OPENING_SECONDS, NoTimeError, Worker, answer_of
 from gemm_ladder.study.measure.one_off import Outcome, try_once
 from gemm_ladder.study.profile.ncu import NoProfileError, profile
 from gemm_ladder.study.results.rows import Status
@@ -72,29 +64,24 @@ def _outcomes(request: Request) -> Iterator[Outcome | NoTimeError]:
     """For each size. The corner cases are tried once, and go with the first that is right."""
     kernel, method, tried_corners = request.kernel, request.method, False
     patience = method.hang_seconds + method.max_call_seconds + 2 * method.cpu_seconds
+    card = Worker(patience, lambda log: gpu.open_device())
 
-    def on_the_card(work: Callable[[Device, Send], None]) -> Iterator[Any]:
-        def open_and_work(send: Send) -> None:
-            device = gpu.open_device()
-            send("opened")
-            work(device, send)
-
-        return isolated(open_and_work, OPENING_SECONDS, patience)
-
-    def judge(problem: Problem, device: Device, send: Send) -> None:
-        benchmark = Benchmark(device, request.launched, request.baseline, method, send, False)
-        send(try_once(benchmark, kernel, problem, request.inputs, bool(request.files)))
+    def judge(problem: Problem) -> Outcome:
+        launched, baseline = request.launched, request.baseline
+        benchmark = Benchmark(card.device, launched, baseline, method, card.log, False)
+        return try_once(benchmark, kernel, problem, request.inputs, bool(request.files))
 
     preload(kernel)
     for problem in request.problems:
         try:
-            *_, outcome = on_the_card(partial(judge, problem))
+            with closing(card):
+                outcome = card.remote(judge)(problem)
             if not (outcome.fault or tried_corners):
-                outcome.failed_cases.extend(failed_corners(kernel, on_the_card))
+                outcome.failed_cases.extend(failed_corners(kernel, card))
                 tried_corners = True
+            yield outcome
         except NoTimeError as failure:
-            outcome = with_cause(failure, kernel, problem)
-        yield outcome
+            yield with_cause(failure, kernel, problem)
 
 
 def _diagnosis(arguments: Namespace, sm: int, hang_seconds: float) -> str:

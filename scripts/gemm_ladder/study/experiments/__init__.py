@@ -6,10 +6,9 @@ Each subclass of `Experiment` in any module here has its table, and its rows in 
 import importlib
 import pkgutil
 
-from gemm_ladder.study.experiments.attention import AttentionTiming
+from gemm_ladder.study.experiments import attention, training
 from gemm_ladder.study.experiments.experiment import Experiment
 from gemm_ladder.study.experiments.sizes import ColdTiming, VariantTiming
-from gemm_ladder.study.experiments.training import TRAINING_TABLES
 from gemm_ladder.study.results.rows import Ceiling, Counter, Finalist, Resources, Row, Trial
 
 _OF_THE_MAIN_JOB: list[type[Experiment]] = [Experiment, ColdTiming, VariantTiming]
@@ -24,7 +23,9 @@ EXPERIMENTS = {each.stem(): each for each in _OF_THE_MAIN_JOB + _FOUND}
 OPTIONAL = sorted(name for name, each in EXPERIMENTS.items() if each not in _OF_THE_MAIN_JOB)
 # One with a table in builtin/ is asked for by a setting alone, so as to take no rule's name.
 TARGETS = [name for name in OPTIONAL if EXPERIMENTS[name].table == name]
+IN_PYTORCH = {attention.ATTENTION: attention.PARTS} | training.PARTS  # these time no one kernel
 
 TIMING_TABLES = tuple(each.row() for each in EXPERIMENTS.values())
-_OTHER_TABLES = (Trial, Finalist, Counter, Ceiling, Resources, AttentionTiming, *TRAINING_TABLES)
+_OF_PYTORCH = dict.fromkeys(table for parts in IN_PYTORCH.values() for table, _ in parts.values())
+_OTHER_TABLES = (Trial, Finalist, Counter, Ceiling, Resources, *_OF_PYTORCH)
 CARD_TABLES: tuple[type[Row], ...] = (*TIMING_TABLES, *_OTHER_TABLES)

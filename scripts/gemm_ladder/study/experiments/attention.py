@@ -1,10 +1,10 @@
-"""Attention beside PyTorch's. It is no GEMM, so it has its own problem, row and job."""
+"""Attention beside PyTorch's. It is no GEMM, so it has its own problem and row."""
 
 from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import PositiveInt
 
-from gemm_ladder.study.results.rows import Figure, Measured, Name, Rate, Row
+from gemm_ladder.study.results.rows import Figure, Measured, Name, Parts, Rate, Row
 
 
 class Case(NamedTuple):
@@ -52,3 +52,9 @@ class _Attention(Row):
 class AttentionTiming(Measured, _Attention):
     table = "builtin/attention"
     key_columns: ClassVar[tuple[str, ...]] = ("case", "direction")
+
+
+PARTS: Parts = {
+    name: (AttentionTiming, [{"case": name, "direction": x} | case._asdict() for x in DIRECTIONS])
+    for name, case in CASES.items()
+}

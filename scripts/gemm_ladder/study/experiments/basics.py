@@ -36,8 +36,8 @@ class LaunchTiming(Experiment):
     def measure(benchmark: Benchmark, problem: Problem) -> list[Columns]:
         """All take turns, so that they can be compared among themselves."""
         launches = swept_shapes(benchmark.kernel)
-        rivals = [benchmark.checker(launch.given_to(benchmark.kernel)) for launch in launches]
-        pairs = zip(launches, benchmark.race(problem, rivals), strict=True)
+        builds = [launch.given_to(benchmark.kernel) for launch in launches]
+        pairs = zip(launches, benchmark.race(problem, builds), strict=True)
         return [launch._asdict() | columns for launch, columns in pairs]
 
 

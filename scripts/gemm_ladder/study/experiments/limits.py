@@ -43,7 +43,7 @@ class ShareTiming(Experiment):
     def measure(benchmark: Benchmark, problem: Problem, sm_share: float) -> Columns:
         with benchmark.device.confined(sm_share) as sms:
             untuned = replace(benchmark.kernel, winners={})  # those were found on the whole card
-            (columns,) = benchmark.race(problem, [benchmark.checker(untuned)])
+            (columns,) = benchmark.race(problem, [untuned])
         return columns | {"sms": sms, "choice": ""}  # the whole card's would be a false name
 
 

@@ -31,7 +31,7 @@ class NeighbourTiming(Experiment):
     @staticmethod
     def measure(benchmark: Benchmark, problem: Problem, **_: str) -> Columns:
         assert benchmark.kernel.below
-        below = benchmark.checker(benchmark.kernel.below.in_type(problem.dtype))
-        ours, theirs = benchmark.race(problem, [benchmark.contenders[0], below])
+        below = benchmark.kernel.below.in_type(problem.dtype)
+        ours, theirs = benchmark.race(problem, [benchmark.kernel, below])
         times = ("seconds", "seconds_low", "seconds_high")
         return ours | {f"below_{column}": theirs[column] for column in times}

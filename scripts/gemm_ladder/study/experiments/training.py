@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import PositiveInt
 
 from gemm_ladder.core.describe.kernels import AUTO
-from gemm_ladder.study.results.rows import Figure, Measured, Name, Rate, Row
+from gemm_ladder.study.results.rows import Figure, Measured, Name, Parts, Rate, Row
 
 PYTORCH, OURS, TF32 = MODES = ("pytorch", "ours", "tf32")
 MODELS = ("gpt2", "llama", "mlp", "small_mlp", "small_mlp_graph")
@@ -82,10 +82,13 @@ class HandedBack(_Comparison, _SmallProduct):
     key_columns: ClassVar[tuple[str, ...]] = ("operation", "mode")
 
 
-# What each experiment measures, one after the other, and the table that it goes to.
-PARTS: dict[str, dict[str, type[Row]]] = {
-    "training": dict.fromkeys(MODELS, Training)
-    | {"the loss curves": TrainingLoss, "the small products": HandedBack},
-    "programs": dict.fromkeys(PROGRAMS, ProgramStep),
+def _steps(table: type[Row], names: tuple[str, ...]) -> Parts:
+    return {x: (table, [{table.key_columns[0]: x, "mode": mode} for mode in MODES]) for x in names}
+
+
+LOSS_CURVES, SMALL_PRODUCTS = "the loss curves", "the small products"
+_OTHERS: Parts = {LOSS_CURVES: (TrainingLoss, []), SMALL_PRODUCTS: (HandedBack, [])}
+PARTS = {
+    "training": _steps(Training, MODELS) | _OTHERS,
+    "programs": _steps(ProgramStep, PROGRAMS),
 }
-TRAINING_TABLES = (Training, TrainingLoss, HandedBack, ProgramStep)

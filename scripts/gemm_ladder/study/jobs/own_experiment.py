@@ -5,25 +5,33 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from gemm_ladder.core.describe.precisions import FP32
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.gpu.interface import Array
-from gemm_ladder.study.jobs.context import DeviceContext
+from gemm_ladder.study.jobs import read_job
+from gemm_ladder.study.jobs.card_job import CardJob
+from gemm_ladder.study.jobs.time_kernel import has_passed, verdict
 from gemm_ladder.study.measure.timer import time_interleaved
-from gemm_ladder.study.plan.params import OwnParams, read_params
+from gemm_ladder.study.plan.plan import Plan
 from gemm_ladder.study.results.own_tables import OwnTable
-from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.winners import load_tuned
 
 
+class OwnJob(CardJob):
+    def __init__(self, plan: Plan, gpu: str) -> None:
+        super().__init__(plan, gpu)
+        self.sizes = plan.settings.sizes
+        names = [name for name in plan.selected if plan.kernels[name].precision == FP32]
+        self.verdicts = {name: verdict(plan, gpu, name) for name in names}
+
+
 class OpenCard:
-    def __init__(
-        self, context: DeviceContext, params: OwnParams, passed: list[str], table: OwnTable
-    ) -> None:
-        device = context.open_here()
-        self.xp, self.sizes, self.kernels = device.xp, params.shapes, passed
-        self._context, self._device, self._table = context, device, table
-        self._described = load_tuned(context.study, params.gpu)
-        self._multiplier = cache(device.multiplier)
+    def __init__(self, job: OwnJob, table: OwnTable) -> None:
+        self._job, self._table, self._device = job, table, job.open_card(job.log)
+        self.xp, self.sizes = self._device.xp, job.sizes
+        self.kernels = [name for name, each in job.verdicts.items() if has_passed(each)]
+        self._described = load_tuned(job.study, job.gpu)
+        self._multiplier = cache(self._device.multiplier)
 
     def multiply(
         self, kernel: str, a: Array, b: Array, c: Array, alpha: float = 1.0, beta: float = 0.0
@@ -36,17 +44,15 @@ class OpenCard:
         for call in calls:
             call()  # the first call loads code, which cannot be done behind the timer's gate
         self._device.wait()
-        budget = self._context.params.method.sample_seconds
-        timed = time_interleaved(self._device, calls, budget, lambda: None)
+        timed = time_interleaved(self._device, calls, self._job.method.sample_seconds, lambda: None)
         for samples in timed:
-            self._context.log(f"  {samples}")
+            self._job.log(f"  {samples}")
         return [samples.median for samples in timed]
 
     def add_row(self, **columns: object) -> None:
-        stamp, kernel = self._context.stamp(), self._described.get(str(columns.get("kernel")))
-        code_hash = kernel.code_hash if kernel else None
-        self._table.add(columns, stamp["run_id"], stamp["measured_at"], code_hash)
-        self._context.log(" ".join(f"{name}={value}" for name, value in columns.items()))
+        kernel = self._described.get(str(columns.get("kernel")))
+        self._table.add(columns, **self._job.stamp(), code_hash=kernel.code_hash if kernel else "")
+        self._job.log(" ".join(f"{name}={value}" for name, value in columns.items()))
 
 
 @contextmanager
@@ -54,21 +60,14 @@ def own_experiment(
     started: str, inputs: Sequence[str], output: str, key: str | Sequence[str]
 ) -> Iterator[OpenCard]:
     """Opens the card, and stages the rows unless the block raises."""
-    staged = Path(output)
-    home = staged.parents[1]
-    listed = [path for path in inputs if Path(path).name.startswith(f"{OwnParams.__name__}.")]
+    path = Path(output)
+    listed = [each for each in inputs if Path(each).name.startswith(f"{OwnJob.__name__}.")]
     if not listed:
-        raise StudyError(f"The rule for {staged.stem} needs `checked_kernels` among its inputs.")
-    params: OwnParams = read_params(listed[0])
-
-    def has_passed(name: str) -> bool:
-        if (stored := params.verdicts[name]) is not None:
-            return stored
-        return StagedRows.read(home / params.main_table / f"{name}.json").passed
-
-    passed = list(filter(has_passed, params.verdicts))
-    table = OwnTable(name=staged.stem, key=(key,) if isinstance(key, str) else tuple(key))
-    context = DeviceContext(params, started, str(home / "logs" / f"{staged.stem}.own.log"))
-    with context.turn():
-        yield OpenCard(context, params, passed, table)
-    context.staged(own_tables=[table]).write(staged)
+        raise StudyError(f"The rule for {path.stem} needs `checked_kernels` among its inputs.")
+    job: OwnJob = read_job(listed[0])
+    job.begin(started, path, path.parents[1] / "logs" / f"{path.stem}.own.log")
+    table = OwnTable(name=path.stem, key=(key,) if isinstance(key, str) else tuple(key))
+    job.staged.own_tables.append(table)
+    with job.turn():
+        yield OpenCard(job, table)
+    job.save(path)

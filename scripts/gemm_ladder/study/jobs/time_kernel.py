@@ -1,95 +1,135 @@
 """Checks and times one kernel. Whatever the kernel does, every point ends with a row."""
 
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
-from gemm_ladder.core.describe.cards import Card
+from gemm_ladder.core.describe.cards import Card, sm_version
 from gemm_ladder.core.describe.kernels import BASELINE, Kernel, with_variants
 from gemm_ladder.core.describe.learned import card_in
+from gemm_ladder.core.describe.precisions import BF16, FP16
 from gemm_ladder.core.describe.problems import Gemm, Problem
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.study.experiments import EXPERIMENTS
 from gemm_ladder.study.experiments.experiment import Point
-from gemm_ladder.study.gpu.interface import Device
-from gemm_ladder.study.jobs.context import DeviceContext
+from gemm_ladder.study.grouping import grouped
+from gemm_ladder.study.jobs.card_job import CardJob
 from gemm_ladder.study.measure.ahead import get_ready
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.corners import failed_corners, preload, with_cause
-from gemm_ladder.study.measure.isolate import NoTimeError, Send, explain, one_by_one
-from gemm_ladder.study.plan.params import TimeParams
-from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status, Timing, fails_on
+from gemm_ladder.study.measure.isolate import NoTimeError, Worker, outcome_of
+from gemm_ladder.study.plan.plan import Expected, Plan
+from gemm_ladder.study.results.rows import Timing, fails_on
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.winners import load_tuned
 
-Found = list[Columns] | NoTimeError
+# Targets that time a part of the main table, and stage their rows under their own names.
+QUICK, HALF = PARTS_OF_MAIN_TABLE = ("quick", "fp16")
 
 
-def main(params: TimeParams, started: str, output: str, log: str, *offered: str) -> None:
-    """`offered` are this call's timings of the kernels that `auto` chooses from."""
-    context, experiment = DeviceContext(params, started, log), EXPERIMENTS[params.experiment]
-    staged = (row for path in offered for row in StagedRows.read(Path(path)).of(Timing))
-    kernels = with_variants(load_tuned(context.study, params.gpu, staged))
-    kernel = kernels[params.kernel]
-    names = {"kernel": kernel.name} | ({"variant": kernel.variant} if kernel.variant else {})
-    pending = list(params.points)
-    has_several_types = len({problem.dtype for problem, _ in pending}) > 1
-    rows: list[Timing] = []
+class TimeJob(CardJob):
+    def __init__(self, plan: Plan, gpu: str, experiment: str, kernel: str) -> None:
+        super().__init__(plan, gpu)
+        self.kernel, self.baseline_hash = kernel, plan.kernels[BASELINE].code_hash
+        self.experiment = plan.main_table if experiment in PARTS_OF_MAIN_TABLE else experiment
+        timed, settings = plan.kernel_on(gpu, kernel), plan.settings
+        if experiment == QUICK:
+            sizes = settings.quick_sizes
+            settings = settings.model_copy(update={"sizes": sizes, "basics_sizes": sizes})
+        kind, points = EXPERIMENTS[self.experiment], list[Point]()
+        for typed in types_timed(plan, gpu, experiment, kernel):
+            points += kind.points(settings, typed)
+            if experiment != QUICK:
+                stale = (typed.problem(x) for x in plan.stale_sizes(gpu, kind.row(), typed))
+                points += [(problem, {}) for problem in stale if (problem, {}) not in points]
+        # Type by type, and in each the small problems first.
+        place = [problem.dtype for problem, _ in points].index
+        points.sort(key=lambda p: (place(p[0].dtype), p[0].operations, p[0].array_shapes))
+        self.points = points
+        self.hashes = {x.dtype: timed.in_type(x.dtype).code_hash for x, _ in points}
 
-    @cache
-    def corners() -> list[str]:
-        return failed_corners(kernel, context.isolated)
+    def expected(self) -> list[Expected]:
+        return [(EXPERIMENTS[self.experiment].row(), self._cells(*point)) for point in self.points]
 
-    @cache
-    def checked(device: Device, log: Send, dtype: str) -> Benchmark:
-        return Benchmark(device, kernel.in_type(dtype), kernels[BASELINE], params.method, log)
+    def _cells(self, problem: Problem, varied: Columns) -> Columns:
+        names = dict(zip(("kernel", "variant"), self.kernel.split("."), strict=False))
+        cells = EXPERIMENTS[self.experiment].cells_of(problem) | names | varied
+        return cells | {"code_hash": self.hashes[problem.dtype]}
 
-    def prepare(device: Device, log: Send, point: Point) -> Callable[[], Found]:
-        return partial(measure, checked(device, log, point[0].dtype), *point)
+    def measure(self, *offered: str) -> None:
+        """`offered` are this call's timings of the kernels that `auto` chooses from."""
+        staged = (row for path in offered for row in StagedRows.read(Path(path)).of(Timing))
+        kernels = with_variants(load_tuned(self.study, self.gpu, staged))
+        kernel = kernels[self.kernel]
+        self.log(f"{self.kernel}, code {kernel.code_hash}, on {self.gpu}")
+        preload(kernel)
+        if facts := self.slot.card:
+            problems = [problem for problem, _ in self.points]
+            get_ready(kernel, card_in(self.study, facts), problems, self.method.hang_seconds)
+        with self.worker() as card:
+            self._time(card, kernel, kernels[BASELINE])
 
-    def measure(benchmark: Benchmark, problem: Problem, varied: Columns) -> Found:
-        try:
-            found = experiment.measure(benchmark, problem, **varied)
-        except Exception as error:
-            if (reason := explain(error)).status not in {*PASSING_TROUBLES, Status.UNSUPPORTED}:
-                raise  # the kernel may have damaged this process: go on in a new one
-            return reason
-        shared = {"detail": fails_on([*benchmark.failed_cases, *corners()])}
-        if isinstance(problem, Gemm):
-            shared["choice"] = name_choice(benchmark.kernel, benchmark.card, problem.strided)
-        return [shared | each for each in (found if isinstance(found, list) else [found])]
+    def _time(self, card: Worker, kernel: Kernel, baseline: Kernel) -> None:
+        corners = cache(lambda: failed_corners(kernel, card))
 
-    def record(point: Point, found: Found) -> None:
-        (problem, varied), failure = point, None
+        @cache
+        def checked(dtype: str) -> Benchmark:
+            return Benchmark(card.device, kernel.in_type(dtype), baseline, self.method, card.log)
+
+        def measure(problem: Problem, varied: Columns) -> list[Columns]:
+            benchmark = checked(problem.dtype)
+            found = EXPERIMENTS[self.experiment].measure(benchmark, problem, **varied)
+            shared = {"detail": fails_on([*benchmark.failed_cases, *corners()])}
+            if isinstance(problem, Gemm):
+                shared["choice"] = name_choice(benchmark.kernel, benchmark.card, problem.strided)
+            return [shared | each for each in (found if isinstance(found, list) else [found])]
+
+        check, time = card.remote(lambda dtype: bool(checked(dtype))), card.remote(measure)
+        for dtype, pending in grouped(self.points, lambda point: point[0].dtype).items():
+            try:
+                corners()  # now, so that the processes below find them known
+                while pending and check(dtype):  # again after a crash, in the new process
+                    self._record(kernel, point := pending.pop(0), outcome_of(time, *point))
+            except NoTimeError as failure:  # in one of the checks that a type needs at every size
+                for point in pending:
+                    self._record(kernel, point, failure)
+
+    def _record(self, kernel: Kernel, point: Point, found: list[Columns] | NoTimeError) -> None:
+        (problem, varied), table = point, EXPERIMENTS[self.experiment].row()
         if isinstance(found, NoTimeError):
-            failure, found = with_cause(found, kernel, problem), [{}]
-        cells = experiment.cells_of(problem) | names | varied | context.stamp(failure)
-        cells["code_hash"] = params.hashes_by_type[problem.dtype]
-        rows.extend(experiment.row()(**(cells | columns)) for columns in found)
-        row = max(rows[-len(found) :], key=lambda row: row.gflops or 0)
-        outcome = f"{row.status}: {row.detail}"
-        if row.seconds:
-            share = f"{row.vs_baseline:6.1%} of {problem.precision.baseline_title}"
-            outcome = f"{problem.rate_text(row.seconds):>17}  {share}  error {row.rel_error:.1e}"
-        name = f"{params.kernel} {problem.dtype:8}" if has_several_types else params.kernel
-        context.log("  ".join([name, f"{problem!s:>14}", outcome, *map(str, varied.values())]))
+            self.add(table, failure := with_cause(found, kernel, problem), **self._cells(*point))
+            outcome = str(failure)
+        else:
+            best = max(found, key=lambda columns: columns["gflops"])
+            for columns in found:
+                self.add(table, columns, **self._cells(*point))
+            share = f"{best['vs_baseline']:6.1%} of {problem.precision.baseline_title}"
+            rate = problem.rate_text(best["seconds"])
+            outcome = f"{rate:>17}  {share}  error {best['rel_error']:.1e}"
+        name = f"{self.kernel} {problem.dtype:8}" if len(self.hashes) > 1 else self.kernel
+        self.log("  ".join([name, f"{problem!s:>14}", outcome, *map(str, varied.values())]))
 
-    context.log(f"{params.kernel}, code {params.code_hash}, on {params.gpu}")
-    preload(kernel)
-    if facts := params.slot.card:
-        problems = [problem for problem, _ in pending]
-        get_ready(kernel, card_in(context.study, facts), problems, params.method.hang_seconds)
-    while pending:
-        try:
-            corners()  # now, so that the processes below find them known
-            for point, found in one_by_one(pending, context.isolated, prepare):
-                record(point, found)
-        except NoTimeError as failure:  # in one of the checks that a type needs at every size
-            for point in [each for each in pending if each[0].dtype == pending[0][0].dtype]:
-                pending.remove(point)
-                record(point, failure)
-    context.staged(rows=rows).write(Path(output))
+
+def types_timed(plan: Plan, gpu: str, experiment: str, name: str) -> list[Kernel]:
+    """Where a kernel has BF16 and the card too, its FP16 waits for the target of that name."""
+    kernel, sm = plan.kernel_on(gpu, name), plan.targets[gpu].sm
+    firsts, has_bf16 = kernel.types_on(sm), sm >= sm_version(BF16.min_compute_capability)
+    if experiment not in (plan.main_table, *PARTS_OF_MAIN_TABLE):
+        return firsts[:1]
+    wanted = (k for k in kernel.types.values() if plan.wants(k) and not k.precision.is_complex)
+    waits = {k: has_bf16 and k.precision == FP16 and k not in firsts for k in wanted}
+    return [typed for typed in waits if waits[typed] == (experiment == HALF)]
+
+
+def verdict(plan: Plan, gpu: str, name: str) -> bool | str:
+    """Whether a kernel has passed its checks. If this call finds that out, the file that tells."""
+    rows = plan.stored_rows(gpu, TimeJob(plan, gpu, plan.main_table, name).expected())
+    path = f"build/{gpu}/{plan.main_table}/{name}.json"
+    return path if rows is None else StagedRows(rows=rows).passed
+
+
+def has_passed(verdict: bool | str) -> bool:
+    return verdict if isinstance(verdict, bool) else StagedRows.read(Path(verdict)).passed
 
 
 def name_choice(kernel: Kernel, card: Card, gemm: StridedGemm) -> str:

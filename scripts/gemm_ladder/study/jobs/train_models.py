@@ -1,65 +1,64 @@
-"""The experiments on whole steps in PyTorch, `training` and `programs`."""
+"""The experiments in PyTorch: `attention`, `training` and `programs`."""
 
-import sys
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from functools import cache
+from importlib import import_module, metadata
+from itertools import zip_longest
 from typing import Any
 
-from gemm_ladder.study.experiments.training import MODES, PARTS, HandedBack, Step, TrainingLoss
-from gemm_ladder.study.jobs.context import DeviceContext
-from gemm_ladder.study.measure.isolate import NoTimeError, Send, explain, one_by_one
-from gemm_ladder.study.plan.params import TrainParams
-
-NO_PYTORCH = "No model was run, because PyTorch is not installed: pip install torch"
-
-
-def main(params: TrainParams, started: str, output: str, log: str) -> None:
-    context, tables = DeviceContext(params, started, log), PARTS[params.experiment]
-    pending, notices = (list(tables), []) if params.pytorch else ([], [NO_PYTORCH])
-    versions, rows = {"pytorch": params.pytorch, "attention_hash": params.attention_hash}, []
-
-    def prepare(_: object, send: Send, name: str) -> Callable[[], Any]:
-        from gemm_ladder.study.training import steps  # only the card's process imports PyTorch
-
-        steps.open_card(send)
-        send(name)
-        return partial(_measure, name, tables[name], params.method.sample_seconds, send)
-
-    try:
-        for name, found in one_by_one(pending, context.isolated, prepare):
-            table, failure = tables[name], found if isinstance(found, NoTimeError) else None
-            named = {table.key_columns[0]: name} if issubclass(table, Step) else {}
-            if failure:
-                notices.append(f"No time for {name} ({failure.status}): {failure.detail}.")
-                found = [{"mode": mode} for mode in MODES if named]
-            elif named:
-                notices.append(f"A step of {name}: {', '.join(map(_time, found))}.")
-            print(notices[-1] if named or failure else f"Measured {name}.", file=sys.stderr)
-            stamp = context.stamp(failure) | versions
-            rows += [table(**named | columns | stamp) for columns in found]
-    except NoTimeError as trouble:
-        notices.append(f"No more models were run ({trouble.status}): {trouble.detail}.")
-    context.staged(rows=rows, notices=["\n".join(notices)]).write(Path(output))
+from gemm_ladder.core.describe.kernels import AUTO
+from gemm_ladder.core.errors import MissingToolError
+from gemm_ladder.study.experiments import IN_PYTORCH
+from gemm_ladder.study.experiments.attention import ATTENTION
+from gemm_ladder.study.jobs.card_job import CardJob
+from gemm_ladder.study.measure.isolate import HARMLESS, NoTimeError, outcome_of
+from gemm_ladder.study.plan.plan import Expected, Plan
+from gemm_ladder.study.results.rows import Status
+from gemm_ladder.study.results.winners import attention_hash
 
 
-def _measure(name: str, table: Any, seconds: float, log: Send) -> Any:
-    """Its rows' columns. A failure is returned, since a new process takes long to start."""
-    import torch
+class PyTorchJob(CardJob):
+    def __init__(self, plan: Plan, gpu: str, experiment: str) -> None:
+        super().__init__(plan, gpu)
+        self.experiment, ours = experiment, attention_hash(plan.study)
+        self.pytorch = next((each.version for each in metadata.distributions(name="torch")), "")
+        self.hashes = {"code_hash": ours}
+        if experiment != ATTENTION:
+            self.hashes = {"code_hash": plan.kernel_on(gpu, AUTO).code_hash, "attention_hash": ours}
 
-    from gemm_ladder.study.training import models, programs, small_products, steps
+    def expected(self) -> list[Expected]:
+        parts = IN_PYTORCH[self.experiment].values()
+        return [(table, self.hashes | key) for table, keys in parts for key in keys or [{}]]
 
-    try:
-        if table is TrainingLoss:
-            return steps.loss_curves(models.LOSS_TASK)
-        if table is HandedBack:
-            return list(small_products.compare(steps.DEVICE, seconds, log))
-        workload = (models.WORKLOADS | programs.WORKLOADS)[name]
-        return steps.compare(workload, seconds / 2, log, table.error_column)
-    except Exception as error:
-        torch.cuda.synchronize()  # raises if the context is ruined
-        return explain(MemoryError() if isinstance(error, torch.OutOfMemoryError) else error)
+    def measure(self, *_: str) -> None:
+        if not self.pytorch:
+            raise NoTimeError(Status.MISSING_TOOL, "PyTorch is not installed: pip install torch")
+        with self.worker() as card:
 
+            @cache
+            def module() -> Any:  # only the card's process imports PyTorch
+                name = "measure.attention" if self.experiment == ATTENTION else "training.steps"
+                torch, found = import_module("torch"), import_module(f"gemm_ladder.study.{name}")
+                if found.DEVICE == "cuda" and not torch.cuda.is_available():
+                    raise MissingToolError(f"PyTorch {torch.__version__} cannot use the card")
+                found.get_ready(card.log)
+                return found
 
-def _time(row: dict[str, Any]) -> str:
-    return f"{row['mode']} {row['seconds'] * 1e3:.3g} ms ({row['vs_baseline']:.2f} x)"
+            is_ready = card.remote(lambda: bool(module()))
+            measure = card.remote(
+                lambda name: module().measure(name, self.method.sample_seconds, card.log),
+                HARMLESS | {Status.WRONG},  # since a new process takes long to start
+            )
+            for name, (table, keys) in IN_PYTORCH[self.experiment].items():
+                self.log(name)
+                is_ready()
+                self._record(name, table, keys, outcome_of(measure, name))
+
+    def _record(self, name: str, table: Any, keys: list[dict[str, Any]], found: Any) -> None:
+        has_failed, cells = isinstance(found, NoTimeError), self.hashes | {"pytorch": self.pytorch}
+        pairs: Any = zip_longest(keys, [found] * len(keys) if has_failed else found, fillvalue={})
+        rows = [self.add(table, columns, **cells | key) for key, columns in pairs]
+        if has_failed:
+            self.tell(f"No time for {name} ({found}).")
+        elif keys:
+            times = (f"{x.key[-1]} {x.seconds * 1e3:.3g} ms ({x.vs_baseline:.2f} x)" for x in rows)
+            self.tell(f"{name}: {', '.join(times)}.")

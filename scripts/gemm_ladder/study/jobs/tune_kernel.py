@@ -1,81 +1,119 @@
-"""Tunes one kernel. A setting that fails, even by taking its process down, is one more trial."""
+"""Tunes one kernel. A setting that fails, even by taking its process down, is one more trial.
 
-import sys
+The fastest of many quick trials is partly just the luckiest, so a trial never picks the winner:
+it races the defaults afresh. What to do next follows from the rows alone, so a search resumes.
+"""
+
 import time
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any
 
 from gemm_ladder.core.describe.kernels import BASELINE, load_kernels
 from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.sizes import by_work
 from gemm_ladder.core.describe.tuning import Setting
-from gemm_ladder.study.gpu.interface import Device
-from gemm_ladder.study.jobs.context import DeviceContext
-from gemm_ladder.study.measure.benchmark import Benchmark
-from gemm_ladder.study.measure.isolate import NoTimeError, Send
-from gemm_ladder.study.plan.params import TuneParams
-from gemm_ladder.study.results.rows import PASSING_TROUBLES, Finalist, Trial
+from gemm_ladder.study.jobs.card_job import CardJob
+from gemm_ladder.study.measure.isolate import NoTimeError, outcome_of
+from gemm_ladder.study.plan.plan import Plan
+from gemm_ladder.study.results.publish import merge
+from gemm_ladder.study.results.rows import PASSING_TROUBLES, Finalist, Trial, Tuning
+from gemm_ladder.study.results.runs import card_folders
 from gemm_ladder.study.results.staged import JOURNAL, StagedRows
-from gemm_ladder.study.tune.ledger import Ledger
-from gemm_ladder.study.tune.tuner import SAME_CODE, Ended, Timed, Trying, Tuner
+from gemm_ladder.study.results.tables import read_table
+from gemm_ladder.study.results.winners import applies, winners
+from gemm_ladder.study.tune.search import fastest, pick_winner
+from gemm_ladder.study.tune.tuner import SAME_CODE, Tuner
 
 
-def main(params: TuneParams, started: str, compilers: str, output: str, log: str) -> None:
-    context, deadline = DeviceContext(params, started, log), time.monotonic() + params.seconds
-    kernels, journal = load_kernels(context.study), Path(output).with_suffix(JOURNAL)
-    kernel = kernels[params.kernel].in_type(params.dtype)
-    earlier = StagedRows.read(journal) if journal.is_file() else StagedRows()
-    for text in earlier.logs.values():
-        context.log(text.rstrip())
-    ledger = Ledger(kernel, context.study.results / params.gpu, earlier)
-    pending, notices = list(params.shapes), list[str]()
+class TuneJob(CardJob):
+    def __init__(self, plan: Plan, gpu: str, kernel: str) -> None:
+        super().__init__(plan, gpu)
+        described, settings = plan.kernels[kernel], plan.settings
+        dtype = described.types_on(plan.targets[gpu].sm)[0].precision.dtype
+        self.names = {"kernel": kernel, "dtype": dtype, "code_hash": described.code_hash}
+        self.seconds = settings.tune_seconds / len(plan.tunable)
+        # A tile configuration is chosen by the shape, so such a kernel is tuned at each.
+        shapes = settings.sizes if described.configurations else [settings.tune_size]
+        # Small ones first, so that each rate can foretell how long the next call will take.
+        self.shapes = sorted({each.rounded_up(described.multiples) for each in shapes}, key=by_work)
 
-    def work(device: Device, send: Send) -> None:
-        benchmark = Benchmark(device, kernel, kernels[BASELINE], params.method, send)
-        tuner = Tuner(benchmark, kernel, benchmark.card, int(compilers), deadline)
-        for event in tuner.tune({shape: ledger.progress(shape) for shape in pending}):
-            send(event)
+    def measure(self, *words: str) -> None:
+        """Its one word is the number of compilers."""
+        kernels, self.compilers = load_kernels(self.study), int(*words)
+        self.kernel = kernel = kernels[self.names["kernel"]].in_type(self.names["dtype"])
+        self.deadline, self.is_late = time.monotonic() + self.seconds, False
+        if (journal := self.output.with_suffix(JOURNAL)).is_file():  # of a job that was stopped
+            earlier = StagedRows.read(journal)
+            self.staged.rows = [row for row in earlier.of(Tuning) if applies(row, kernel)]
+            self.staged.runs = earlier.runs
+            self.log("".join(earlier.logs.values()).rstrip())
+        self.stored = cache(partial(read_table, self.study.results / self.gpu))
+        finals = (read_table(folder, Finalist) for folder in card_folders(self.study.results))
+        won = [row for final in finals for row in winners(kernel, final) if row.parameters]
+        with self.worker() as card:
+            self.tuner = Tuner(card, kernel, kernels[BASELINE], self.method)
+            for shape in self.shapes:
+                self.tuner.is_ready()
+                rivals = [row.setting for row in won if row.shape == shape]
+                outcome = outcome_of(self._tune, shape, rivals)
+                lead = "not tuned, " * isinstance(outcome, NoTimeError)
+                self.tell(f"{kernel.name} at {shape}: {lead}{outcome}")
 
-    def write(path: Path) -> None:
-        rows = [row for rows in ledger.new.values() for row in rows]
-        staged = context.staged(rows=rows, notices=["\n".join(notices)])
-        staged.runs += earlier.runs
-        staged.write(path)
+    def _tune(self, shape: Shape, rivals: list[Setting]) -> str:
+        """`rivals` are the stored winners of any card. However late, a due final is held."""
+        is_complete = self._search(shape, rivals)
+        speeds, final = self._speeds(shape), self._rows(Finalist, shape)
+        best = fastest(speeds)
+        entrants = list(dict.fromkeys([Setting(), best or Setting(), *filter(speeds.get, rivals)]))
+        raced = {row.setting for row in final if any(each.won for each in final)}  # or it lapsed
+        if best is not None and not raced.issuperset(entrants):
+            if not all(self._try(self.tuner.check, shape, each) for each in entrants[1:]):
+                return self._tune(shape, rivals)
+            found = dict(zip(entrants, self.tuner.race(shape, entrants), strict=True))
+            winner = pick_winner(found)
+            self._record(Finalist, shape, {s: found[s] | {"won": s == winner} for s in found})
+        said = ", ".join(_gains(self._rows(Finalist, shape))) or "no winner"
+        if same := [row for row in self._rows(Trial, shape) if SAME_CODE in row.detail]:
+            said += f" ({same[0].parameters} was not timed, since {same[0].detail})"
+        elif is_complete and sum(map(bool, speeds.values())) < 2:
+            said += " (no other setting could run: see `tuning` in its description, and trials.csv)"
+        return said if is_complete else f"{said} (out of time: run tune again to go on)"
 
-    def record(timed: Timed) -> None:
-        ledger.add(timed, context.stamp(timed.failure))
-        write(journal)
+    def _search(self, shape: Shape, rivals: list[Setting]) -> bool:
+        """False if time has run out, which it does only after a trial."""
+        while batch := self.tuner.next_batch(shape, rivals, self._speeds(shape)):
+            for place, setting in enumerate(batch):
+                if self.is_late:
+                    return False
+                if place % self.compilers == 0:
+                    self.tuner.compile_all(batch[place : place + self.compilers])
+                if columns := self._try(self.tuner.trial, shape, setting):
+                    self._record(Trial, shape, {setting: columns})
+                self.is_late = time.monotonic() > self.deadline
+        return True
 
-    def end(shape: Shape, outcome: str) -> None:
-        pending.remove(shape)
-        notices.append(f"{kernel.name} at {shape}: {outcome}")
+    def _try(self, step: Callable[..., Any], shape: Shape, setting: Setting) -> Any:
+        """None if the setting has failed, and then it gets a row that says so."""
+        self.tuner.is_ready()  # again after a crash, whose checks are not this setting's
+        if not isinstance(found := outcome_of(step, shape, setting), NoTimeError):
+            return found
+        if found.status in PASSING_TROUBLES:
+            raise found
+        return self._record(Trial, shape, {setting: found})
 
-    while pending:
-        trying = None
-        try:
-            for event in context.isolated(work):
-                trying = event if isinstance(event, Trying) else None
-                if isinstance(event, Timed):
-                    record(event)
-                elif isinstance(event, Ended):
-                    end(event.shape, _outcome(ledger, event))
-                    print(notices[-1], file=sys.stderr, flush=True)
-        except NoTimeError as failure:
-            if trying and trying.setting is not None and failure.status not in PASSING_TROUBLES:
-                record(Timed(Trial, trying.shape, {trying.setting: {}}, failure))
-                continue
-            for shape in [trying.shape] if trying else list(pending):
-                end(shape, f"not tuned, {failure.status}: {failure.detail}")
-    write(Path(output))
+    def _record(self, table: type[Tuning], shape: Shape, found: Any) -> None:
+        rows, cells = self.staged.rows, self.names | shape._asdict()
+        new = [self.add(table, found[x], parameters=str(x), **cells) for x in found]
+        rows[:] = [x for x in rows if (x.table, x.key) != (table.table, new[0].key)] + new
+        self.save(self.output.with_suffix(JOURNAL))
 
+    def _rows(self, table: type[Tuning], shape: Shape) -> list[Any]:
+        rows = merge(self.stored(table), self.staged.of(table))
+        return [row for row in rows if row.shape == shape and applies(row, self.kernel)]
 
-def _outcome(ledger: Ledger, ended: Ended) -> str:
-    found = ", ".join(_gains(ledger.rows(Finalist, ended.shape))) or "no winner"
-    trials = ledger.rows(Trial, ended.shape)
-    if same := [row for row in trials if SAME_CODE in row.detail]:
-        found += f" ({same[0].parameters} was not timed, since {same[0].detail})"
-    elif ended.complete and sum(bool(row.vs_baseline) for row in trials) < 2:
-        found += " (no other setting could run: see `tuning` in its description, and trials.csv)"
-    return found if ended.complete else f"{found} (out of time: run tune again to go on)"
+    def _speeds(self, shape: Shape) -> dict[Setting, float | None]:
+        return {row.setting: row.vs_baseline for row in self._rows(Trial, shape)}
 
 
 def _gains(final: list[Finalist]) -> Iterator[str]:

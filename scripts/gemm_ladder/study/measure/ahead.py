@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from typing import Any
 
@@ -19,7 +19,7 @@ from gemm_ladder.study.check.cases import contract_cases
 from gemm_ladder.study.check.identities import identities, shapes_for
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.measure.benchmark import PILOT
-from gemm_ladder.study.measure.isolate import Send, isolated
+from gemm_ladder.study.measure.isolate import Send, Worker
 
 
 def get_ready(kernel: Kernel, card: Card, problems: Sequence[Problem], patience: float) -> None:
@@ -36,13 +36,13 @@ def get_ready(kernel: Kernel, card: Card, problems: Sequence[Problem], patience:
             alike += [each.problem for shape in shapes_for(typed) for each in identities(shape)]
             products[typed] = [*alike, Gemm(PILOT.rounded_up(typed.multiples))]
 
-    def compile_all(send: Send) -> None:
+    def compile_all() -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""  # whatever a launcher may try
         for typed, gemms in products.items():
-            rehearse(typed, card, [each.strided for each in gemms], send)
+            rehearse(typed, card, [each.strided for each in gemms], worker.log)
 
-    with suppress(Exception):
-        list(isolated(compile_all, patience, patience))
+    with suppress(Exception), closing(Worker(patience)) as worker:
+        worker.remote(compile_all)()
 
 
 def rehearse(kernel: Kernel, card: Card, gemms: Iterable[StridedGemm], alive: Send) -> None:

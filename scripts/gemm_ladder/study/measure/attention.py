@@ -1,7 +1,7 @@
 """Checks a case of the attention experiment, and then times it in turns with PyTorch's backends."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,10 +10,9 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
-from gemm_ladder.core.errors import MissingToolError
 from gemm_ladder.study.check.attention import Inputs, compile_ahead, hard_inputs, judge
 from gemm_ladder.study.check.comparison import WrongResultError
-from gemm_ladder.study.experiments.attention import CASES, DIRECTIONS, Case
+from gemm_ladder.study.experiments.attention import CASES, Case
 from gemm_ladder.study.measure.isolate import Send
 from gemm_ladder.torch import attention
 
@@ -34,25 +33,19 @@ def inputs_of(case: Case) -> Inputs:
     return Inputs(q, k, v, grad, bias, case.mask == "causal")
 
 
-def measure_all(send: Send) -> None:
-    """Sends each row's key and columns."""
-    if DEVICE == "cuda" and not torch.cuda.is_available():
-        raise MissingToolError(f"PyTorch {torch.__version__} cannot use the card")
+def get_ready(log: Send) -> None:
     compile_ahead(attention, map(inputs_of, CASES.values()))
-    for name, case in CASES.items():
-        for direction, columns in zip(DIRECTIONS, _measure(case), strict=True):
-            send(f"{name}, {direction}: {columns}")
-            send(((name, direction), columns))
 
 
-def _measure(case: Case) -> Iterator[dict[str, Any]]:
+def measure(name: str, _: float, log: Send) -> list[dict[str, Any]]:
     """The columns for each direction. The hard inputs are smaller, but run the same code."""
+    case, rows = CASES[name], []
     small = case._replace(batch=min(case.batch, 16), length=256 + case.length % 16)
     inputs = inputs_of(case)
-    for name, each in (*hard_inputs(inputs_of(small)), ("the case itself", inputs)):
+    for what, each in (*hard_inputs(inputs_of(small)), ("the case itself", inputs)):
         verdict = judge(attention, each)
         if verdict.faults:
-            raise WrongResultError(f"on {name}, {verdict.faults[0]}")
+            raise WrongResultError(f"on {what}, {verdict.faults[0]}")
 
     backends = {"math": _by(SDPBackend.MATH)}
     if case.heads == case.kv_heads:  # in FP32, nothing else takes grouped heads
@@ -62,7 +55,7 @@ def _measure(case: Case) -> Iterator[dict[str, Any]]:
         turns = [[_seconds(call) for call in calls.values()] for _ in range(TURNS)]
         *theirs, ours = map(statistics.median, zip(*turns, strict=True))
         best, name = min(zip(theirs, backends, strict=True))
-        yield {
+        columns = {
             "seconds": ours,
             "vs_baseline": best / ours,
             "baseline": name,
@@ -70,6 +63,9 @@ def _measure(case: Case) -> Iterator[dict[str, Any]]:
             "rel_error": max(verdict.errors[:results]),
             "baseline_rel_error": max(judge(backends[name], inputs).errors[:results]),
         }
+        log(str(columns))
+        rows.append(columns)
+    return rows
 
 
 def _by(backend: SDPBackend) -> Callable[..., Tensor]:

@@ -82,11 +82,9 @@ class Benchmark:
     def in_bursts(self, problem: Problem, **_: Any) -> Columns:
         return self.bursts(*self.checked(problem), "normal")
 
-    def race(
-        self, problem: Problem, rivals: list[OperationChecker], quick: bool = False
-    ) -> list[Columns]:
+    def race(self, problem: Problem, builds: list[Kernel], quick: bool = False) -> list[Columns]:
         """Other builds of the kernel, in turns with the baseline. `quick` barely samples."""
-        operands = self.allocate(problem)
+        rivals, operands = list(map(self.checker, builds)), self.allocate(problem)
         errors = [checker.check_shape(operands) for checker in rivals]
         calls = self.calls([operands.arrays], [*rivals, self.contenders[-1]])
         sample, warm_up = (0.0, 0.0) if quick else (self.method.sample_seconds, WARM_UP_SECONDS)

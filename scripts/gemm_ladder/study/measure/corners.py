@@ -2,10 +2,10 @@
 
 import importlib
 import math
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -18,10 +18,9 @@ from gemm_ladder.study.check.accuracy import Product
 from gemm_ladder.study.check.cases import ALIGNED_ROWS, PRIMES, Case, contract_cases
 from gemm_ladder.study.check.causes import LIKELY, cause_in_size
 from gemm_ladder.study.check.checker import Checker
-from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.measure.benchmark import require_card
-from gemm_ladder.study.measure.isolate import NoTimeError, OnTheCard, Send, explain, one_by_one
+from gemm_ladder.study.measure.isolate import HARMLESS, NoTimeError, Worker, explain, outcome_of
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status
 
 WHOLE_TILES = 512  # for any likely tile, and no smaller than a case of the contract
@@ -82,38 +81,36 @@ def preload(kernel: Kernel) -> None:
             importlib.import_module("torch")
 
 
-def failed_corners(kernel: Kernel, on_the_card: OnTheCard) -> list[str]:
+def failed_corners(kernel: Kernel, card: Worker) -> list[str]:
     """Raises NoTimeError if the code cannot even be loaded."""
     if not kernel.description.as_written:
         return []
     cases, failed = corner_cases(kernel), []
 
     @cache
-    def loaded(device: Device, log: Send) -> Checker:
-        require_card(kernel, device)
-        compute, inexact = device.as_written(kernel), kernel.description.inexact
-        return Checker(device, compute, log, kernel.precision, inexact=inexact)
+    def loaded() -> Checker:
+        require_card(kernel, card.device)
+        compute, inexact = card.device.as_written(kernel), kernel.description.inexact
+        return Checker(card.device, compute, card.log, kernel.precision, inexact=inexact)
 
-    def attempt(checker: Checker, name: str) -> NoTimeError | None:
+    def attempt(name: str) -> None:
         try:
             for case in cases[name]:
-                replace(checker, zeroes_c=name != READS_C).check_case(case)
+                replace(loaded(), zeroes_c=name != READS_C).check_case(case)
         except Exception as error:
-            checker.log(f"failed: {name}: {explain(error).detail}")
-            checker.device.wait()  # raises if the context is ruined, and a refusal leaves it whole
-            return explain(error)
-        return None
+            card.log(f"failed: {name}: {explain(error).detail}")
+            raise
 
-    def prepare(device: Device, log: Send, name: str) -> Callable[[], NoTimeError | None]:
-        return partial(attempt, loaded(device, log), name)
-
-    for name, failure in one_by_one(list(cases), on_the_card, prepare):
-        if failure and failure.status in PASSING_TROUBLES:
-            raise failure
-        if failure:
-            failed.append(name if failure.status == Status.WRONG else f"{name} ({failure.status})")
-            if name == OTHER_SIZES:  # the rest would only fail for the same reason
-                break
+    load, run = card.remote(lambda: bool(loaded())), card.remote(attempt, HARMLESS | {Status.WRONG})
+    with closing(card):  # no time is taken in a process that has met these
+        for name in cases:
+            load()
+            if failure := outcome_of(run, name):
+                if (status := failure.status) in PASSING_TROUBLES:
+                    raise failure
+                failed.append(name if status == Status.WRONG else f"{name} ({status})")
+                if name == OTHER_SIZES:  # the rest would only fail for the same reason
+                    break
     return failed
 
 

@@ -1,13 +1,14 @@
-"""Runs work in processes of its own, since a bad access ruins a CUDA context for good."""
+"""Runs work in a process of its own, since a bad access ruins a CUDA context for good."""
 
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from multiprocessing.connection import Connection
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
+from functools import partial
+from typing import Any, TypeVar
 
 from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.errors import MissingToolError
@@ -16,16 +17,20 @@ from gemm_ladder.core.patience import slices
 from gemm_ladder.study.check.comparison import Attempt, WrongResultError
 from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.gpu.resources import first_error
-from gemm_ladder.study.results.rows import Status
+from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status
 
 Send = Callable[..., None]  # text is a line of the log, and no argument just a sign of life
-# Runs work on the card in a new process, and yields what that sends.
-OnTheCard = Callable[[Callable[[Device, Send], None]], Iterator[Any]]
-Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 # Loading the libraries and opening the card can be slow, and that is no kernel's fault.
 OPENING_SECONDS = 300.0
+HARMLESS = PASSING_TROUBLES | {Status.UNSUPPORTED}  # any other failure may damage its process
 
+OUR_ERRORS = {
+    WrongResultError: Status.WRONG,
+    MissingToolError: Status.MISSING_TOOL,
+    UnsupportedError: Status.UNSUPPORTED,
+}
 # As the runtime, the driver, cuBLAS and PyTorch spell them.
 TROUBLE_TOKENS = {
     Status.OUT_OF_MEMORY: ("MemoryAllocation", "OUT_OF_MEMORY", "ALLOC_FAILED", "OutOfMemory"),
@@ -42,20 +47,19 @@ class NoTimeError(Exception):
         super().__init__(status, detail)
         self.status, self.detail = status, detail
 
+    def __str__(self) -> str:
+        return f"{self.status}: {self.detail}"
+
 
 def explain(error: Exception) -> NoTimeError:
     if isinstance(error, NoTimeError):
         return error
-    if isinstance(error, WrongResultError):
-        return NoTimeError(Status.WRONG, str(error))
-    if isinstance(error, MissingToolError):
-        return NoTimeError(Status.MISSING_TOOL, str(error))
     if isinstance(error, CompileError):
         return NoTimeError(Status.COMPILE_ERROR, first_error(str(error)))
-    if isinstance(error, UnsupportedError):
-        return NoTimeError(Status.UNSUPPORTED, str(error))
     if isinstance(error, MemoryError):
         return NoTimeError(Status.OUT_OF_MEMORY, "the card has too little free memory")
+    if type(error) in OUR_ERRORS:
+        return NoTimeError(OUR_ERRORS[type(error)], str(error))
     lines = str(error).strip().splitlines() or [""]
     # Triton gives the place first, then the source, and the reason last.
     last = f" {lines[-1].strip()}" if lines[1:] and lines[0].endswith(":") else ""
@@ -65,109 +69,127 @@ def explain(error: Exception) -> NoTimeError:
     return NoTimeError(next(statuses, Status.CRASHED), text)
 
 
-def isolated(
-    work: Callable[[Send], None], first_seconds: float, hang_seconds: float
-) -> Iterator[object]:
-    """Yield what `work` sends. Raise NoTimeError if it fails, dies, or is silent for too long.
+class Worker:
+    """Runs functions in a fork, which is safe because the caller never opens the card itself.
 
-    It has `first_seconds` for its first message, and `hang_seconds` for each later one.
-    A crash or a hang is blamed on the last Attempt that it sent.
-    Forking is safe because the caller never opens the card itself.
-    """
-    context = multiprocessing.get_context("fork")
-    inbox, outbox = context.Pipe(duplex=False)
-    process = context.Process(target=_child, args=(work, outbox))
-    process.start()
-    outbox.close()
-    attempt = Attempt()
-    try:
-        patience = first_seconds
-        while any(map(inbox.poll, slices(patience))):
-            patience = hang_seconds
-            try:
-                message = inbox.recv()
-            except EOFError:
-                process.join(hang_seconds)
-                raise NoTimeError(Status.CRASHED, _death(process.exitcode)) from None
-            if message is StopIteration:
-                return
-            if isinstance(message, NoTimeError):
-                raise message
-            if isinstance(message, Attempt):
-                attempt = message
-            else:
-                yield message
-        raise NoTimeError(Status.HUNG, f"no sign of life for {patience:g} s")
-    except NoTimeError as failure:
-        if attempt and failure.status in (Status.CRASHED, Status.HUNG):
-            raise NoTimeError(failure.status, f"{attempt}: {failure.detail}") from None
-        raise
-    finally:
-        process.kill()
-        process.join()
-        inbox.close()
-
-
-def answer_of(probe: Callable[[], Any]) -> Any:
-    """Asked in another process, since one that has started CUDA cannot fork."""
-    (answer,) = isolated(lambda send: send(probe()), OPENING_SECONDS, OPENING_SECONDS)
-    return answer
-
-
-class _Step(NamedTuple):
-    has_ended: bool
-    result: Any = None
-
-
-def one_by_one(
-    items: list[Item],
-    on_the_card: OnTheCard,
-    prepare: Callable[[Device, Send, Item], Callable[[], Any]],
-) -> Iterator[tuple[Item, Any]]:
-    """Takes each item off the list, and yields it with the result of its call or a NoTimeError.
-
-    If an item ruins its process, the rest go on in a new one.
-    What goes wrong in `prepare` is no fault of the item, so that is raised.
+    The first call starts that process, and so does a call after one that may have damaged it.
     """
 
-    def work(device: Device, send: Send) -> None:
-        for item in tuple(items):
-            call = prepare(device, send, item)
-            send(_Step(has_ended=False))
-            send(_Step(has_ended=True, result=call()))
+    device: Device  # what `open_card` has returned there
 
-    while items:
-        has_begun = False
-        try:
-            for step in (each for each in on_the_card(work) if isinstance(each, _Step)):
-                has_begun = not step.has_ended
-                if step.has_ended:
-                    yield items.pop(0), step.result
-        except NoTimeError as failure:
-            if not has_begun:
-                raise
-            yield items.pop(0), failure
+    def __init__(
+        self,
+        patience: float,
+        open_card: Callable[[Send], Any] = lambda log: None,
+        hear: Callable[[Any], None] = lambda message: None,
+    ) -> None:
+        """A function may be silent for `patience` seconds. `hear` gets its log and its failure."""
+        self._patience, self._open_card, self._hear = patience, open_card, hear
+        self._functions: list[Callable[..., Any]] = []
+        self._process: Any = None
 
+    def remote(
+        self, function: Callable[..., Answer], harmless: Collection[Status] = HARMLESS
+    ) -> Callable[..., Answer]:
+        """The function, as run in that process. If it fails, dies or hangs: NoTimeError."""
+        self.close()  # a fork knows only the functions that came before it
+        self._functions.append(function)
+        return partial(self._call, len(self._functions) - 1, harmless)
 
-def _child(work: Callable[[Send], None], outbox: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent ends us
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTSTP})  # before any thread starts
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-    def send(message: object = "") -> None:
-        outbox.send(message)
+    def log(self, message: object = "") -> None:
+        """For those functions to call."""
+        sys.stdout.flush()
+        self._pipe.send(message)
         # Ctrl-Z takes effect only here. Within a batch, the timer's gate would give up waiting.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTSTP})
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTSTP})
 
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.join()
+            self._pipe.close()
+        self._process = None
+
+    def _call(self, number: int, harmless: Collection[Status], *arguments: Any) -> Any:
+        is_open = bool(self._process)
+        try:
+            if not is_open:
+                self._start()
+                is_open = True
+            with suppress(ConnectionError):  # it has died, as its answer will show
+                self._pipe.send((number, arguments))
+            return self._answer(self._patience)
+        except NoTimeError as failure:
+            if not is_open:  # so far, nothing that goes wrong is a kernel's doing
+                failure.status = Status.CARD_BUSY
+            if not is_open or failure.status not in harmless:
+                self.close()
+            self._hear(failure)
+            raise
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("fork")
+        self._pipe, its_end = context.Pipe()
+        (process := context.Process(target=self._serve, args=[its_end])).start()
+        self._process = process
+        its_end.close()
+        self._answer(OPENING_SECONDS)
+
+    def _answer(self, patience: float) -> Any:
+        """A crash or a hang is blamed on the last Attempt that was logged."""
+        attempt, failure = "", NoTimeError(Status.HUNG, f"no sign of life for {patience:g} s")
+        while any(map(self._pipe.poll, slices(patience))):
+            try:
+                message = self._pipe.recv()
+            except (EOFError, ConnectionError):
+                self._process.join(patience)
+                message = NoTimeError(Status.CRASHED, _death(self._process.exitcode))
+            match message:
+                case [answer]:
+                    return answer
+                case NoTimeError():
+                    failure = message
+                    break
+                case Attempt():
+                    attempt = message
+                case _:
+                    self._hear(message)
+        if attempt and failure.status in (Status.CRASHED, Status.HUNG):
+            failure.detail = f"{attempt}: {failure.detail}"
+        raise failure
+
+    def _serve(self, pipe: Any) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent ends us
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTSTP})  # before any thread starts
+        threading.Thread(target=_exit_with_parent, daemon=True).start()
+        self._pipe = pipe
+
+        def call() -> None:
+            self.device = self._open_card(self.log)
+
+        while True:
+            try:
+                self.log([call()])
+            except Exception as error:
+                self.log(explain(error))
+                # Wait here. As the error goes, each of its objects would complain of the context.
+                pipe.poll(None)
+            number, arguments = pipe.recv()
+            call = partial(self._functions[number], *arguments)
+
+
+def outcome_of(call: Callable[..., Answer], *arguments: Any) -> Answer | NoTimeError:
     try:
-        work(send)
-        sys.stdout.flush()
-        outbox.send(StopIteration)  # an exit code of 0 may come from a user's own call of exit
-    except Exception as error:
-        sys.stdout.flush()
-        outbox.send(explain(error))
-        os._exit(1)  # or each object on the card would complain, as it goes, of the ruined context
+        return call(*arguments)
+    except NoTimeError as failure:
+        return failure
+
+
+def answer_of(probe: Callable[[], Answer]) -> Answer:
+    """Asked in another process, since one that has started CUDA cannot fork."""
+    with closing(Worker(OPENING_SECONDS)) as worker:
+        return worker.remote(probe)()
 
 
 def _exit_with_parent() -> None:

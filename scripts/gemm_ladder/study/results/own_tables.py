@@ -30,7 +30,7 @@ class OwnTable(BaseModel):
     rows: list[Cells] = Field(default_factory=list)
 
     def add(
-        self, columns: Mapping[str, object], run_id: str, when: datetime, code_hash: str | None
+        self, columns: Mapping[str, object], run_id: str, measured_at: datetime, code_hash: str
     ) -> None:
         for column in columns:
             if column in OUR_COLUMNS or not re.fullmatch(r"[A-Za-z]\w*", column):
@@ -43,7 +43,7 @@ class OwnTable(BaseModel):
                 f"Two rows of {self.name} agree in their key ({', '.join(self.key)}): "
                 "add the column that tells them apart."
             )
-        stamp = {"run_id": run_id, "code_hash": code_hash or "", "measured_at": when.isoformat()}
+        stamp = {"run_id": run_id, "code_hash": code_hash, "measured_at": measured_at.isoformat()}
         self.rows.append(cells | stamp)
 
     @property

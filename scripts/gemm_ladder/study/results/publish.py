@@ -77,10 +77,12 @@ def publish(
     staged: Sequence[StagedRows],
     kernels: Collection[str] = (),
     began: datetime | None = None,
+    obsolete: Iterable[Row] = (),
 ) -> None:
     """Stopped at any point, this leaves every table whole and every row's run stored.
 
-    If the study's `kernels` are given, the compiler's rows for others go. Measurements never do.
+    If the study's `kernels` are given, the compiler's rows for others go. Of the measurements,
+    only the `obsolete` ones do.
     """
     with locked(folder):
         # Read everything first, so that a damaged file or a newer format stops us unchanged.
@@ -90,10 +92,11 @@ def publish(
         for own in (own for each in staged for own in each.own_tables if own.rows):
             model = own_model(own.name, own.key, folder)
             fresh[model] = list(map(model.model_validate, own.rows))
-        tables = {
-            model: merge(read_table(folder, model), rows, began, stored.keys() & runs, shared_runs)
-            for model, rows in fresh.items()
-        }
+        dropped, tables = grouped(obsolete, type), {}
+        for model in fresh | dropped:
+            kept = (row for row in read_table(folder, model) if row not in dropped.get(model, ()))
+            offered_again = stored.keys() & runs
+            tables[model] = merge(kept, fresh.get(model, ()), began, offered_again, shared_runs)
         if kernels and Resources in tables:
             tables[Resources] = [row for row in tables[Resources] if row.key[0] in kernels]
         cited = {getattr(row, "run_id", None) for rows in tables.values() for row in rows}

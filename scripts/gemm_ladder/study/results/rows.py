@@ -80,6 +80,11 @@ class Row(BaseModel):
         return self.model_extra or {}
 
 
+# What an experiment in PyTorch measures, one after the other: the table that each part goes to,
+# and the cells of the rows that it has even if it fails.
+Parts = dict[str, tuple[type[Row], list[dict[str, Any]]]]
+
+
 class _Product(Row):
     kernel: Name
     dtype: Name = "float32"
@@ -164,7 +169,7 @@ class Timing(Measured, _Clocks, _Time, _Product):
         return self
 
 
-class _Tuning(Timing):
+class Tuning(Timing):
     """Its `code_hash` is that of the kernel as described, which `parameters` then changes."""
 
     parameters: Annotated[str, AfterValidator(lambda text: str(parse_setting(text)))] = ""
@@ -174,12 +179,12 @@ class _Tuning(Timing):
         return parse_setting(self.parameters)
 
 
-class Trial(_Tuning):
+class Trial(Tuning):
     table = "trials"
     key_columns = (*Timing.key_columns, "parameters")
 
 
-class Finalist(_Tuning):
+class Finalist(Tuning):
     table = "tuning"
     one_row_a_key = False
     part_columns = ("parameters",)

@@ -13,7 +13,7 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.study.results.own_tables import OwnTable
 from gemm_ladder.study.results.privacy import without_paths
-from gemm_ladder.study.results.rows import MACHINE_FAULTS, PASSING_TROUBLES, Row, Status, Timing
+from gemm_ladder.study.results.rows import PASSING_TROUBLES, Row, Status, Timing
 from gemm_ladder.study.results.runs import Run
 from gemm_ladder.study.results.tables import AnyRow
 
@@ -39,7 +39,7 @@ class StagedRows(BaseModel, extra="forbid"):
     runs: list[Run] = Field(default_factory=list)
     logs: dict[str, str] = Field(default_factory=dict)
     notices: list[str] = Field(default_factory=list)  # about this machine: never stored
-    met_a_fault: bool = False  # of the machine, which no row need show
+    is_spoiled: bool = False  # by the machine, which may be mended before the next call
 
     def of(self, model: type[AnyRow]) -> list[AnyRow]:
         return [row for row in self.rows if isinstance(row, model)]
@@ -49,13 +49,6 @@ class StagedRows(BaseModel, extra="forbid"):
         """Whether its kernel has a time, and failed no check."""
         statuses = {row.status for row in self.of(Timing)}
         return statuses - PASSING_TROUBLES - {Status.UNSUPPORTED} == {Status.OK}
-
-    @property
-    def is_spoiled(self) -> bool:
-        """By the machine, which may be mended by the next call."""
-        statuses = {getattr(row, "status", None) for row in self.rows}
-        in_use = any(run.card_in_use for run in self.runs)
-        return self.met_a_fault or in_use or bool(statuses & MACHINE_FAULTS)
 
     def write(self, path: Path) -> None:
         write_atomically(path, json.dumps(without_paths(self.model_dump(mode="json"))))

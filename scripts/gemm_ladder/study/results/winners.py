@@ -18,7 +18,7 @@ from gemm_ladder.core.describe.sources import python_code
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import read_text
 from gemm_ladder.core.folders import Study, shown
-from gemm_ladder.study.results.rows import Ceiling, Finalist, Row, Status, Timing, Trial
+from gemm_ladder.study.results.rows import Ceiling, Finalist, Row, Status, Timing, Tuning
 from gemm_ladder.study.results.tables import read_table, table_path
 
 IsStale = Callable[[Path, Row], bool]  # of a row in a card's folder
@@ -93,7 +93,7 @@ def staleness() -> IsStale:
             return row.code_hash != probe.code_hash
         if cells.get("kernel") not in described(study):
             return not described(study)  # no code can be read, so none can be vouched for
-        kernels = described(study) if isinstance(row, Trial | Finalist) else tuned(study, folder)
+        kernels = described(study) if isinstance(row, Tuning) else tuned(study, folder)
         kernel = kernels.get(".".join(filter(None, (cells["kernel"], declared.get("variant")))))
         typed = kernel and kernel.types.get(declared.get("dtype", ""), kernel)
         return not typed or typed.code_hash != cells["code_hash"]
@@ -101,7 +101,7 @@ def staleness() -> IsStale:
     return is_stale
 
 
-def applies(row: Trial | Finalist, kernel: Kernel) -> bool:
+def applies(row: Tuning, kernel: Kernel) -> bool:
     """A result of tuning lapses when the code changes, or when its values are no longer listed."""
     if row.kernel != kernel.name or row.code_hash != kernel.code_hash:
         return False

@@ -5,15 +5,24 @@ import gc
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cache, partial
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 import gemm_ladder.torch
-from gemm_ladder.core.errors import MissingToolError, WrongResultError
-from gemm_ladder.study.experiments.training import MODES, OURS, PYTORCH
+from gemm_ladder.core.errors import WrongResultError
+from gemm_ladder.study.experiments.training import (
+    LOSS_CURVES,
+    MODES,
+    OURS,
+    PYTORCH,
+    SMALL_PRODUCTS,
+    ProgramStep,
+    Training,
+)
 from gemm_ladder.study.measure.benchmark import Columns
+from gemm_ladder.study.training import models, programs, small_products
 from gemm_ladder.study.training.models import Batch, Workload
 from gemm_ladder.study.training.modes import GEMMS_ONLY, Call, in_mode, time_in_turns
 from gemm_ladder.torch import tally
@@ -28,16 +37,24 @@ MOST_ERROR_FACTOR = 10
 Log = Callable[[str], None]
 
 
-@cache
-def open_card(log: Log) -> None:
+def get_ready(log: Log) -> None:
     """Compiles for a layer's three layouts one by one, so that the job does not seem to hang."""
-    if not torch.cuda.is_available():
-        raise MissingToolError(f"PyTorch {torch.__version__} cannot use the card")
     x = torch.randn(2048, 2048, device=DEVICE)
     for a, b in ((x, x.T), (x, x), (x.T, x)):
         with in_mode(OURS):
             torch.mm(a, b)
         log("")
+
+
+def measure(name: str, seconds: float, log: Log) -> list[Columns]:
+    """The rows of one part of an experiment."""
+    if name == LOSS_CURVES:
+        return loss_curves(models.LOSS_TASK)
+    if name == SMALL_PRODUCTS:
+        return list(small_products.compare(DEVICE, seconds, log))
+    if name in models.WORKLOADS:
+        return compare(models.WORKLOADS[name], seconds / 2, log, Training.error_column)
+    return compare(programs.WORKLOADS[name], seconds / 2, log, ProgramStep.error_column)
 
 
 def compare(workload: Workload, seconds: float, log: Log, error_column: str) -> list[Columns]:
@@ -62,7 +79,7 @@ def compare(workload: Workload, seconds: float, log: Log, error_column: str) -> 
         columns[mode] |= _what_we_ran(log) if mode == OURS else {}
     timed = time_in_turns(steps, seconds, log)
     columns[OURS]["vs_baseline_gemms_only"] = timed.get(GEMMS_ONLY, timed[OURS])["vs_baseline"]
-    return [{"mode": mode} | columns[mode] | timed[mode] for mode in MODES]
+    return [columns[mode] | timed[mode] for mode in MODES]
 
 
 def loss_curves(workload: Workload) -> list[Columns]:

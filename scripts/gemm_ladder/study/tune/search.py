@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import Kernel
@@ -14,6 +15,7 @@ from gemm_ladder.core.gpu.choice import estimate_seconds
 MOST_CHANGES_AT_ONCE = 2
 # A configuration whose estimate is this many times the best one's is not tried.
 HOPELESS = 1.5
+LEAST_GAIN = 1.01  # a smaller one is not worth leaving the defaults for
 
 Speeds = Mapping[Setting, float | None]  # over the baseline's; None if it got no time
 
@@ -44,6 +46,15 @@ def next_batch(kernel: Kernel, starts: list[Setting], speeds: Speeds) -> list[Se
 def fastest(speeds: Speeds) -> Setting | None:
     timed = {setting: speed for setting, speed in speeds.items() if speed}
     return max(timed, key=timed.__getitem__, default=None)
+
+
+def pick_winner(entrants: Mapping[Setting, Any]) -> Setting:
+    """The defaults, unless another is clearly faster: its whole interval lies below theirs."""
+    defaults = entrants[Setting()]
+    best = min(entrants, key=lambda setting: entrants[setting]["seconds"])
+    clear = entrants[best]["seconds_high"] < defaults["seconds_low"]
+    worthwhile = entrants[best]["seconds"] * LEAST_GAIN <= defaults["seconds"]
+    return best if clear and worthwhile else Setting()
 
 
 def _neighbours(kernel: Kernel, centre: Setting, distance: int) -> Iterator[Setting]:
