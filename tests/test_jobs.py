@@ -2,6 +2,9 @@
 
 import json
 import os
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -141,6 +144,17 @@ def test_each_profiled_call_lands_under_its_own_size(study, fake_card, monkeypat
     rows = StagedRows.read(Path("profiled.json")).rows
     assert [(row.m, row.launch, row.value) for row in rows] == [(32, 0, 1234567), (96, 0, 7654321)]
     assert Path("profiled.ncu-rep").exists()
+
+
+def test_the_program_under_ncu_opens_no_card_if_its_job_ends_before_its_turn(study, fake_card):
+    job = ProfileJob(make_plan(study, {"profile_size": 512}), "rtx3090", "cublas")
+    job.begin(START.isoformat(), Path("profiled.json"), Path("profiled.log"))
+    Path("job.pickle").write_bytes(pickle.dumps(job))
+    words = ("-m", "gemm_ladder.study.jobs", ".profile_kernel:launch_once", "job.pickle")
+    for line, opens in ((b"", False), (b"\n", True)):
+        env = environment(RTX3090, unchecked="1")
+        subprocess.run([sys.executable, *words], input=line, env=env, capture_output=True)
+        assert Path("card.lock").exists() == opens
 
 
 def test_a_kernel_for_aligned_sizes_is_checked_at_those_and_skips_the_others(study, timed):

@@ -88,8 +88,8 @@ def test_a_slice_has_the_cards_heat_but_not_its_power(nvml, mig_mode, power):
         GetTemperature=60,
     )
     reading = card.reading()
-    assert (reading.watts, reading.joules, card.setup({}).power_limit_watts) == power
-    assert reading.celsius == 60
+    assert (reading["watts"], reading["joules"], card.setup({}).power_limit_watts) == power
+    assert reading["celsius"] == 60
 
 
 @pytest.mark.parametrize("own", [[], [1]])

@@ -15,7 +15,7 @@ from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.study.measure.ahead import rehearse
-from gemm_ladder.study.measure.turns import closed_gate, queue_length, turn_on_the_card
+from gemm_ladder.study.measure.turns import queue_length, turn_on_the_card
 
 JOB = """
 import sys, pathlib
@@ -40,22 +40,6 @@ def test_a_job_waits_for_one_that_outlived_its_call_and_goes_on_once_that_is_kil
                 waiting.communicate("\n", timeout=0.3)
             orphan.kill()
             assert waiting.communicate()[1] == "on the card\n"
-
-
-@pytest.mark.parametrize("opens", [True, False])
-def test_a_program_passes_the_gate_only_if_it_is_opened(tmp_path, opens):
-    program = "from gemm_ladder.study.measure.turns import *; "
-    program += "print(flush=True); wait_at_gate(Path('g'))"
-    with closed_gate(tmp_path / "g") as open_gate:
-        words = [sys.executable, "-c", program]
-        waiting = subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE)
-        waiting.stdout.readline()
-        with pytest.raises(subprocess.TimeoutExpired):
-            waiting.wait(0.2)
-        if opens:
-            open_gate()
-    waiting.communicate()
-    assert waiting.returncode == (0 if opens else 1)
 
 
 def test_without_locks_jobs_start_one_at_a_time(tmp_path, monkeypatch):

@@ -21,7 +21,7 @@ from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.core.gpu.function import function_on
 from gemm_ladder.core.gpu.interface import NoCardError, Probe
 from gemm_ladder.study.check.accuracy import HostArrays
-from gemm_ladder.study.gpu.interface import Batch, Clocks, Reading, Window
+from gemm_ladder.study.gpu.interface import Batch, Clocks
 from gemm_ladder.study.results.runs import Setup
 
 BASELINE_GFLOPS = 20_000
@@ -282,8 +282,9 @@ class FakeDevice(HostDevice):
         for tenth in range(2, int(10 * seconds) + 1, 2):
             slowed = tenth > 10
             clocks = Clocks(1695 // (1 + slowed), frozenset(["power_cap"] * slowed))
-            reading = Reading(clocks, 5000 + 30.0 * tenth, 300.0, 40 + tenth)
-            yield Window(self.time_batch(call, count).seconds * (1 + slowed), tenth / 10, reading)
+            batch = Batch(self.time_batch(call, count).seconds * (1 + slowed), clocks)
+            reading = {"joules": 5000 + 30.0 * tenth, "watts": 300.0, "celsius": 40 + tenth}
+            yield batch, reading | {"elapsed_seconds": tenth / 10}
 
     @contextmanager
     def confined(self, share):

@@ -27,6 +27,7 @@ def run_tool(
         command,
         cwd=cwd,
         env=os.environ | {"LC_ALL": "C"},  # we read its messages and numbers
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -35,6 +36,7 @@ def run_tool(
     ) as process:
         try:
             meanwhile()
+            print(file=process.stdin)  # a tool that must not go on before this can wait for a line
             for wait in slices(seconds):
                 with suppress(subprocess.TimeoutExpired):
                     said = process.communicate(timeout=wait)[0]

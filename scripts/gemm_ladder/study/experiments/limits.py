@@ -81,24 +81,18 @@ class PowerTiming(Experiment):
         burst = benchmark.bursts(operands, rel_error, "normal")
         (call,) = benchmark.calls([operands.arrays], benchmark.contenders[:1])
         count = math.ceil(WINDOW_SECONDS / burst["seconds"])
-        rows: list[Columns] = []
-        for window in benchmark.device.under_load(call, count, benchmark.method.power_seconds):
-            seconds, (clocks, joules, watts, celsius) = window.seconds / count, window.reading
-            if not rows:
-                first_joules = joules
+        shared = {column: burst[column] for column in ("rel_error", "baseline_seconds")}
+        shared |= {"calls_per_sample": count, "burst_gflops": burst["gflops"]}
+        rows, first = [], None
+        windows = benchmark.device.under_load(call, count, benchmark.method.power_seconds)
+        for batch, reading in windows:
+            seconds, joules, first = batch.seconds / count, reading["joules"], first or reading
             columns = {
                 "seconds": seconds,
                 "vs_baseline": burst["baseline_seconds"] / seconds,
-                "rel_error": rel_error,
-                "baseline_seconds": burst["baseline_seconds"],
-                "calls_per_sample": count,
-                "burst_gflops": burst["gflops"],
-                "elapsed_seconds": window.elapsed_seconds,
-                "joules": max(joules - first_joules, 0.0) if joules and first_joules else None,
-                "watts": watts,
-                "celsius": celsius,
+                "joules": max(joules - first["joules"], 0) if joules and first["joules"] else None,
             }
-            sample = Samples(count, [seconds], [clocks] if clocks else [])
-            rows.append(columns | problem.rate_columns(seconds) | sample.clock_columns())
+            columns |= Samples(clocks=[batch.clocks] if batch.clocks else []).clock_columns()
+            rows.append(shared | reading | columns | problem.rate_columns(seconds))
             benchmark.log()
         return rows

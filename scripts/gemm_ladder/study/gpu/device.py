@@ -24,7 +24,7 @@ from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.core.gpu.driver import describe_card
 from gemm_ladder.core.gpu.interface import Array, Compute, Probe, UnsupportedError
 from gemm_ladder.core.gpu.program import load
-from gemm_ladder.study.gpu.interface import END_OF_CALL, WATCHDOG_SECONDS, Batch, Window
+from gemm_ladder.study.gpu.interface import END_OF_CALL, WATCHDOG_SECONDS, Batch
 from gemm_ladder.study.gpu.sensors import first_cards_sensors
 from gemm_ladder.study.gpu.streams import EveryStream, Partition
 
@@ -170,8 +170,8 @@ class Device:
         here, anywhere = (cupy.cuda.get_elapsed_time(start, end) / 1000 for end in (stop, joined))
         return Batch(anywhere if anywhere - here > JOIN_SECONDS else here, clocks)
 
-    def under_load(self, call: Callable[[], Any], count: int, seconds: float) -> Iterator[Window]:
-        """Windows of `count` calls each, for so many seconds."""
+    def under_load(self, call: Callable[[], Any], count: int, seconds: float) -> Iterator[Any]:
+        """Batches with no pause between them, for so many seconds. Each comes with a reading."""
 
         def queue(calls: int) -> cupy.cuda.Event:
             for _ in range(calls):
@@ -186,8 +186,9 @@ class Device:
         while elapsed < seconds:
             ahead = queue(count)  # so that the card has work while the host reads the sensors
             stop.synchronize()
-            elapsed, reading = time.monotonic() - began, self._sensors.reading()
-            yield Window(cupy.cuda.get_elapsed_time(start, stop) / 1000, elapsed, reading)
+            elapsed = time.monotonic() - began
+            batch = Batch(cupy.cuda.get_elapsed_time(start, stop) / 1000, self._sensors.clocks())
+            yield batch, self._sensors.reading() | {"elapsed_seconds": elapsed}
             start, stop = stop, ahead
         self.wait()
 

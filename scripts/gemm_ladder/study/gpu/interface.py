@@ -16,23 +16,6 @@ class Clocks(NamedTuple):
     throttle_reasons: frozenset[str]
 
 
-class Reading(NamedTuple):
-    """The sensors at one moment. What a card does not report is None."""
-
-    clocks: Clocks | None
-    joules: float | None  # since the driver was loaded
-    watts: float | None
-    celsius: int | None
-
-
-class Window(NamedTuple):
-    """A stretch of work with no pause before or in it."""
-
-    seconds: float  # the GPU's
-    elapsed_seconds: float  # from the start of the first, to the reading
-    reading: Reading
-
-
 class Batch(NamedTuple):
     seconds: float
     clocks: Clocks | None

@@ -7,9 +7,10 @@ from typing import Any
 from gemm_ladder.core.compile import nvcc
 from gemm_ladder.core.compile.nvrtc import CompileError, compile_kernel, nvrtc_version
 from gemm_ladder.core.describe.cards import Multiprocessor
-from gemm_ladder.core.describe.kernels import Kernel, Launch, cdiv, unsupported_reason
+from gemm_ladder.core.describe.kernels import Kernel, cdiv, unsupported_reason
 from gemm_ladder.core.describe.occupancy import WARP, resident_blocks
 from gemm_ladder.core.errors import MissingToolError
+from gemm_ladder.core.gpu.interface import UnsupportedError
 from gemm_ladder.study.results.rows import Resources, Status
 
 # As in "a.cu(3): catastrophic error:" and "ptxas error   :". Quoted source is indented.
@@ -18,6 +19,11 @@ USAGE = {
     "registers": r"Used (\d+) registers",
     "shared_bytes": r"(\d+) bytes smem",
     "spill_bytes": r"(\d+) bytes spill stores",
+}
+FAILURES = {
+    UnsupportedError: Status.UNSUPPORTED,
+    MissingToolError: Status.MISSING_TOOL,
+    CompileError: Status.COMPILE_ERROR,
 }
 UNSEEN = "Its host code reaches no launch without a card, so the occupancy is not known."
 
@@ -35,68 +41,52 @@ def _parse_usage(log: str) -> dict[str, dict[str, int]]:
 
 def compile_resources(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], str]:
     """A row per entry point, or one that says why there are none; and the compiler's log."""
-    kernel = kernel.types_on(sm.sm)[0]
-    if not kernel.configurations:
-        return _compile_one(kernel, sm)
-    compiled = {name: _compile_one(each, sm) for name, each in kernel.configurations.items()}
-    rows, code_hash = [], kernel.code_hash
-    for name, (its_rows, _) in compiled.items():
-        for row in its_rows:
-            entry = f"{name} {row.entry}".strip()
-            rows.append(row.model_copy(update={"entry": entry, "code_hash": code_hash}))
+    kernel, rows, logs = kernel.types_on(sm.sm)[0], [], []
+    common = {"kernel": kernel.name, "code_hash": kernel.code_hash, "nvrtc": nvrtc_version()}
+    for name, build in (kernel.configurations or {"": kernel}).items():
+        try:
+            entries, log = _entries(build, sm)
+        except tuple(FAILURES) as error:
+            log = str(error)
+            entries = {"": {"status": FAILURES[type(error)], "detail": first_error(log)}}
+        for entry, cells in entries.items():
+            rows.append(Resources(**common | cells, entry=f"{name} {entry}".strip()))
+        logs.append(f"{name}:\n{log}" if name else log)
     # A configuration that is too large for the card is never chosen, and that is no fault.
     usable = [row for row in rows if row.status != Status.UNSUPPORTED]
-    return usable or rows[:1], "\n".join(f"{name}:\n{log}" for name, (_, log) in compiled.items())
+    return usable or rows[:1], "\n".join(logs)
 
 
-def _compile_one(kernel: Kernel, sm: Multiprocessor) -> tuple[list[Resources], str]:
-    common = {"kernel": kernel.name, "code_hash": kernel.code_hash, "nvrtc": nvrtc_version()}
-
-    def failure(status: Status, log: str) -> tuple[list[Resources], str]:
-        return [Resources(**common, status=status, detail=first_error(log))], log
-
+def _entries(kernel: Kernel, sm: Multiprocessor) -> tuple[dict[str, dict[str, Any]], str]:
+    """The cells of each entry point, and the compiler's log."""
     if not kernel.runs_on(sm.sm):
-        return failure(Status.UNSUPPORTED, unsupported_reason(kernel))
-    try:
-        log, launches = (_by_nvcc if kernel.description.call else _by_nvrtc)(kernel, sm.sm)
-    except MissingToolError as error:
-        return failure(Status.MISSING_TOOL, str(error))
-    except CompileError as error:
-        return failure(Status.COMPILE_ERROR, str(error))
-    if kernel.description.call:
+        raise UnsupportedError(unsupported_reason(kernel))
+    common, named = {"status": Status.OK}, kernel.description.entries
+    if by_nvcc := kernel.description.call:
+        built = nvcc.build(kernel, sm.sm)
+        log, launches = built.log, built.launches
         common["nvrtc"] = f"nvcc {nvcc.nvcc_version()}"
-
-    usages, rows = _parse_usage(log), []
-    for symbol in launches or usages:
-        entry = nvcc.demangled(symbol) if kernel.description.call else symbol
-        cells: dict[str, Any] = usages[symbol]
-        if launch := launches.get(symbol):
-            threads = math.prod(launch.block)
-            cells["shared_bytes"] += launch.shared_bytes
-            blocks, limit = resident_blocks(sm, threads, cells["registers"], cells["shared_bytes"])
-            if blocks == 0:
-                reason = f"a block of {entry} needs more {limit} than this card allows"
-                return failure(Status.UNSUPPORTED, reason)
-            cells |= {"threads": threads, "blocks_per_sm": blocks, "limited_by": limit}
-            cells["occupancy"] = round(blocks * cdiv(threads, WARP) * WARP / sm.threads_per_sm, 4)
-        else:
-            cells["detail"] = UNSEEN
-        rows.append(Resources(**common, **cells, entry=entry, status=Status.OK))
-    return rows or [Resources(**common, status=Status.OK)], log
-
-
-def _by_nvrtc(kernel: Kernel, sm: int) -> tuple[str, dict[str, Launch]]:
-    log, entries = compile_kernel(kernel, sm).log, kernel.description.entries
+    else:
+        log, launches = compile_kernel(kernel, sm.sm).log, {x: kernel.launch(x) for x in named}
+    usages, entries = _parse_usage(log), {}
     # An entry may be compiled for some architectures only, but a kernel needs at least one.
-    if launches := {name: kernel.launch(name) for name in entries if name in _parse_usage(log)}:
-        return log, launches
-    raise CompileError(f'{kernel.name}.cu has no extern "C" __global__ {" or ".join(entries)}')
-
-
-def _by_nvcc(kernel: Kernel, sm: int) -> tuple[str, dict[str, Launch]]:
-    built = nvcc.build(kernel, sm)
-    launches, compiled = built.launches, _parse_usage(built.log)
-    return built.log, {name: launch for name, launch in launches.items() if name in compiled}
+    launches = {symbol: launch for symbol, launch in launches.items() if symbol in usages}
+    if not (launches or by_nvcc):
+        raise CompileError(f'{kernel.name}.cu has no extern "C" __global__ {" or ".join(named)}')
+    for symbol in launches or usages:
+        entry = nvcc.demangled(symbol) if by_nvcc else symbol
+        entries[entry] = cells = common | usages[symbol]
+        if not (launch := launches.get(symbol)):
+            cells["detail"] = UNSEEN
+            continue
+        threads = math.prod(launch.block)
+        cells["shared_bytes"] += launch.shared_bytes
+        blocks, limit = resident_blocks(sm, threads, cells["registers"], cells["shared_bytes"])
+        if blocks == 0:
+            raise UnsupportedError(f"a block of {entry} needs more {limit} than this card allows")
+        cells |= {"threads": threads, "blocks_per_sm": blocks, "limited_by": limit}
+        cells["occupancy"] = round(blocks * cdiv(threads, WARP) * WARP / sm.threads_per_sm, 4)
+    return entries or {"": common}, log
 
 
 def first_error(log: str) -> str:

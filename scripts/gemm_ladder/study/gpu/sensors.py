@@ -9,7 +9,7 @@ import pynvml
 from cuda.bindings import driver
 
 from gemm_ladder.core.gpu.driver import call, count_cards
-from gemm_ladder.study.gpu.interface import Clocks, Reading
+from gemm_ladder.study.gpu.interface import Clocks
 from gemm_ladder.study.results.runs import Setup
 
 THROTTLE_REASONS = {
@@ -64,15 +64,15 @@ class Sensors:
             return None
         return Clocks(sm_mhz, frozenset(k for k, mask in THROTTLE_REASONS.items() if bits & mask))
 
-    def reading(self) -> Reading:
+    def reading(self) -> dict[str, Any]:
+        """The joules count from when the driver was loaded."""
         millijoules = self._ask_power(pynvml.nvmlDeviceGetTotalEnergyConsumption)
         milliwatts = self._ask_power(pynvml.nvmlDeviceGetPowerUsage)
-        return Reading(
-            self.clocks(),
-            millijoules and millijoules / 1000,
-            milliwatts and milliwatts / 1000,
-            self._ask(pynvml.nvmlDeviceGetTemperature, pynvml.NVML_TEMPERATURE_GPU),
-        )
+        return {
+            "joules": millijoules and millijoules / 1000,
+            "watts": milliwatts and milliwatts / 1000,
+            "celsius": self._ask(pynvml.nvmlDeviceGetTemperature, pynvml.NVML_TEMPERATURE_GPU),
+        }
 
     def in_use(self) -> bool:
         """Asked before we have a context, so no pid needs comparing: a container's are not NVML's.

@@ -15,7 +15,6 @@ from gemm_ladder.study.jobs.card_job import CardJob
 from gemm_ladder.study.jobs.time_kernel import has_passed, verdict
 from gemm_ladder.study.measure.benchmark import profile_once
 from gemm_ladder.study.measure.isolate import OPENING_SECONDS
-from gemm_ladder.study.measure.turns import closed_gate, wait_at_gate
 from gemm_ladder.study.plan.plan import Expected, Plan
 from gemm_ladder.study.profile.ncu import NoProfileError, find_ncu, profile
 from gemm_ladder.study.profile.ncu_export import Launch
@@ -62,39 +61,35 @@ class ProfileJob(CardJob):
                     self.add(Counter, reading._asdict(), metric=name, **cells)
 
     def _calls(self) -> list[list[Launch]]:
-        """ncu and its program start up before the job's turn, and wait at a gate for that."""
+        """ncu and its program start up before the job's turn, and then wait for that."""
         runs: list[Run] = []
         with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-            job, gate, setup = (Path(folder, name) for name in ("job.pickle", "gate", "setup"))
-            job.write_bytes(pickle.dumps(self))
-            open_gate = stack.enter_context(closed_gate(gate))
 
             def take_the_card() -> None:
                 stack.enter_context(self.turn())
                 runs.append(self.look())  # later, the profiler would count as another process
                 self.log(runs[0])
-                open_gate()
 
-            command = [sys.executable, "-m", __package__, ".profile_kernel:launch_once"]
-            command += map(str, (job, gate, setup))
+            (job := Path(folder, "job.pickle")).write_bytes(pickle.dumps(self))
+            command = [sys.executable, "-m", __package__, ".profile_kernel:launch_once", str(job)]
             sm, timeout = (self.slot.card or self.look().card).sm, self.method.hang_seconds
             kept = self.output.with_suffix(".ncu-rep") if self.keep else None
             calls = profile(command, sm, OPENING_SECONDS + timeout, kept, take_the_card)
-            opened = Setup.model_validate_json(setup.read_text())
+            opened = Setup.model_validate_json(job.with_name("setup").read_text())
         self.log(runs[0].model_copy(update={"setup": opened}))
         if len(calls) != len(self.problems):
             raise NoProfileError(f"A profile is missing: ncu saw {len(calls)} whole calls.")
         return calls
 
 
-def launch_once(path: str, gate: str, setup: str) -> None:
+def launch_once(path: str) -> None:
     """The program that ncu runs: a warm call at each size."""
     job: ProfileJob = read_job(path)
     kernel = load_tuned(job.study, job.gpu)[job.names["kernel"]]
     gpu.load_libraries()
-    wait_at_gate(Path(gate))
+    input()  # comes with the job's turn, and fails if the job has died
     device = gpu.open_device()
     job.confirm_card(device.facts.name)
-    Path(setup).write_text(device.setup.model_dump_json())
+    Path(path).with_name("setup").write_text(device.setup.model_dump_json())
     for problem in job.problems:
         profile_once(device, kernel.in_type(problem.dtype), problem)
