@@ -1,4 +1,4 @@
-from gemm_ladder.study.check.accuracy import HOST, compare_floats
+from gemm_ladder.study.check.accuracy import HOST, compare_product
 from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.check.identities import identities
 
@@ -7,7 +7,7 @@ U = 2.0**-24
 
 def judge(product, c):
     """Raises if C breaks the contract, and returns its relative error."""
-    return compare_floats(HOST, product, c).require_right()
+    return compare_product(HOST, product, c).require_right()
 
 
 def check_identities(multiply, shape, upload, download):

@@ -11,7 +11,7 @@ from gemm_ladder.core.describe.descriptions import Description
 from gemm_ladder.core.describe.precisions import COMPLEX64
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.study.check.accuracy import HOST, Product, compare_floats
+from gemm_ladder.study.check.accuracy import HOST, Product, compare_product
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
@@ -98,4 +98,4 @@ def test_a_case_that_may_fail_is_named():
 @pytest.mark.parametrize(("error_in_u", "passes"), [(36, True), (38, False)])
 def test_the_bound_is_that_of_a_real_sum_of_twice_the_length(error_in_u, passes):
     one = np.ones((1, 1), np.complex64)  # K = 1, so the bound is 2 (2 + 16) u
-    assert compare_floats(HOST, Product(one, one), one + error_in_u * U).wrong != passes
+    assert compare_product(HOST, Product(one, one), one + error_in_u * U).wrong != passes

@@ -15,7 +15,7 @@ from gemm_ladder.core.describe.precisions import BF16, FP16
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import choose
-from gemm_ladder.study.check.accuracy import HOST, Product, compare_floats
+from gemm_ladder.study.check.accuracy import HOST, Product, compare_product
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.diagnose import metrics
@@ -95,9 +95,9 @@ def test_a_fault_of_the_field_is_caught(fault, precision):
 
 def test_fp16_is_judged_where_only_the_sum_of_magnitudes_is_beyond_its_range():
     a, b = np.float16([[300, 300]]), np.float16([[300], [-299]])
-    assert not compare_floats(HOST, Product(a, b), np.float16([[300]])).wrong
-    assert compare_floats(HOST, Product(a, b), np.float16([[np.inf]])).wrong
-    overflowed = compare_floats(HOST, Product(a, abs(b)), np.float16([[np.inf]]))
+    assert not compare_product(HOST, Product(a, b), np.float16([[300]])).wrong
+    assert compare_product(HOST, Product(a, b), np.float16([[np.inf]])).wrong
+    overflowed = compare_product(HOST, Product(a, abs(b)), np.float16([[np.inf]]))
     assert (overflowed.wrong, overflowed.unjudged) == (0, 1)
 
 

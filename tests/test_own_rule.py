@@ -99,7 +99,7 @@ def test_the_manual_explains_every_remark_of_the_linter_also_on_a_users_rule(stu
 def parcel(minute, *rows):
     table = OwnTable(name="mine", key=("size",))
     for columns in rows:
-        table.add(columns, RUN.run_id, START + timedelta(minutes=minute), None)
+        table.add(columns, RUN.run_id, START + timedelta(minutes=minute), "")
     return StagedRows.model_validate_json(
         StagedRows(runs=[RUN], own_tables=[table]).model_dump_json()
     )

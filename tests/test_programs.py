@@ -131,8 +131,8 @@ def test_only_the_mode_tf32_lets_convolutions_use_it(small_programs):
 
 def store(study, speeds, failed=(), **changed):
     params = PyTorchJob(make_plan(study, {}), "rtx3090", "programs")
-    stamp = {"run_id": RUN.run_id, "code_hash": params.code_hash, "measured_at": START}
-    stamp |= {"attention_hash": params.attention_hash, "pytorch": "2.0"} | changed
+    stamp = {"run_id": RUN.run_id, "measured_at": START}
+    stamp |= params.hashes | {"pytorch": "2.0"} | changed
     rows = [
         ProgramStep(program=name, mode=mode, status="missing_tool", detail="no peft", **stamp)
         for name in failed

@@ -16,7 +16,7 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.folders import find_study
 from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.study import gpu
-from gemm_ladder.study.check.accuracy import HOST, compare_floats
+from gemm_ladder.study.check.accuracy import HOST, compare_product
 from gemm_ladder.study.check.cases import whole_range
 from gemm_ladder.study.measure.cpu import numpy_function
 
@@ -47,7 +47,7 @@ def in_every_layout(kernel, prepared):
         products += [WAYS[way](Shape(1153, 1790, 65)) for way in ("repair", "tf32 as foretold")]
     for product, layout in itertools.product(products, ("nn", "nt", "tn", "tt")):
         c = api.matmul(*laid_out(cupy, product, layout), prepared, None, 1, 0)
-        compare_floats(HOST, product, c.get()).require_right()
+        compare_product(HOST, product, c.get()).require_right()
 
 
 def by_every_way_of_fused_split():
@@ -56,9 +56,9 @@ def by_every_way_of_fused_split():
     for product, (tiling, bf16) in itertools.product(
         products, (("128_packed", True), ("64", False))
     ):
-        compare_floats(HOST, product, multiplied(product, tiling, bf16=bf16)).require_right()
+        compare_product(HOST, product, multiplied(product, tiling, bf16=bf16)).require_right()
     product = WAYS["fp16"](Shape(17_000, 68, 130))  # blocks take several tiles
-    compare_floats(HOST, product, multiplied(product, "64")).require_right()
+    compare_product(HOST, product, multiplied(product, "64")).require_right()
 
 
 def on_vectors(kernel, prepared):

@@ -8,7 +8,7 @@ from gemm_ladder.study.experiments import EXPERIMENTS, IN_PYTORCH, TARGETS
 from gemm_ladder.study.measure.turns import queue_length
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.plan.stages import notice_for, offered_timings, stages, timed, warn_before_starting
-from gemm_ladder.study.jobs.progress import show_progress
+from gemm_ladder.study.jobs.summarise_run import show_progress
 from gemm_ladder.study.results.fingerprint import FINGERPRINT, drop_drafts_if_edited, refresh_fingerprint
 from gemm_ladder.study.results.rows import now
 from gemm_ladder.study.results.staged import drop_damaged

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +20,6 @@ TF32_SLACK = 2 * 2.0**-10  # two factors, each cut to 11 bits
 
 # The reference is built in slices of this many elements, so that it fits wherever the kernel does.
 SLICE_ELEMENTS = 2**22
-
-Alive = Callable[[], None]  # a sign of life, after each slice
 
 
 class HostArrays:
@@ -59,49 +58,34 @@ class Product(NamedTuple):
         return Shape(self.a.shape[-2], self.b.shape[-1], self.a.shape[-1])
 
 
-def bound_of(dtype: Any) -> Bound:
-    bound = PRECISIONS[str(dtype)].bound
-    assert bound, "integers have a comparison of their own"
-    return bound
-
-
 def compare_product(
-    arrays: Arrays, product: Product, c: Array, values: Values, inexact: bool, alive: Alive
+    arrays: Arrays,
+    product: Product,
+    c: Array,
+    values: Values = "other",
+    inexact: bool = False,
+    alive: Callable[[], None] = lambda: None,
 ) -> Comparison:
-    """By the bounds of its type and its values. Integers must be met exactly."""
-    precision = PRECISIONS[str(c.dtype)]
-    if not (bound := precision.bound):
-        comparison, (down, across) = Comparison("C", c.shape), map(range, c.shape)
+    """Holds every element to the bounds of its type and values. Of a complex C, the worse part."""
+    precision, axes = PRECISIONS[str(c.dtype)], tuple(map(range, c.shape))
+    if not (bound := precision.bound):  # integers must be met exactly
+        comparison = Comparison("C", c.shape)
         for rows, cols, reference in wrapped_product(arrays.xp, product):
-            comparison.add_exact((down[rows], across[cols]), c[rows, cols], reference)
+            comparison.add_exact((axes[0][rows], axes[1][cols]), c[rows, cols], reference)
             alive()
         return comparison
     (m, n, k), half = product.shape, bool(precision.half)
     # An inexact kernel may round its factors to TF32, or in a half type each of its sums.
     slack = inexact * (bound.last_rounding * (2 + math.sqrt(k)) if half else TF32_SLACK)
     exact = values == "integers" and not (inexact and half)
-    comparison = compare_floats(arrays, product, c, exact, slack, alive)
-    if values == "normal" and m * n >= NORMAL_OUTPUTS:  # this bound is what TF32 cannot keep
-        comparison.most_rel_error = bound.normwise(k) + slack
-    return comparison
-
-
-def compare_floats(
-    arrays: Arrays,
-    product: Product,
-    c: Array,
-    exact: bool = False,
-    slack: float = 0.0,
-    alive: Alive = lambda: None,
-) -> Comparison:
-    """Holds every element of C to the contract, against float64. Of a complex C, the worse part."""
-    axes = tuple(map(range, c.shape))
-    both = (_compare(arrays, product, x, unit, axes, exact, slack, alive) for unit, x in _parts(c))
+    compare = partial(_compare, exact=exact, slack=slack, alive=alive)
+    both = (compare(arrays, product, part, unit, axes) for unit, part in _parts(c))
     whole = max(both, key=lambda comparison: (comparison.wrong, comparison.rel_error))
+    if values == "normal" and m * n >= NORMAL_OUTPUTS:  # this bound is what TF32 cannot keep
+        whole.most_rel_error = bound.normwise(k) + slack
     if product.a.dtype != arrays.wide or exact or whole.wrong:
         return whole
     # float64 errs as much as that reference does. A wider one is slow, so it gets a sample.
-    m, n, _ = product.shape
     rows = _spread(m, max(math.isqrt(NORMAL_OUTPUTS), cdiv(NORMAL_OUTPUTS, n)))
     cols = _spread(n, cdiv(NORMAL_OUTPUTS, len(rows)))
 
@@ -111,7 +95,7 @@ def compare_floats(
     a, b, c0, alpha, beta = product
     every = slice(None)
     sampled = Product(part(a, across=every), part(b, down=every), part(c0), alpha, beta)
-    sample = _compare(LONG_DOUBLE, sampled, part(c), 1, (rows, cols), exact, slack, alive)
+    sample = compare(LONG_DOUBLE, sampled, part(c), 1, (rows, cols))
     whole.rel_error = sample.rel_error
     return sample if sample.wrong else whole
 
@@ -160,17 +144,18 @@ def _compare(
     axes: Sequence[Sequence[int]],
     exact: bool,
     slack: float,
-    alive: Alive,
+    alive: Callable[[], None],
 ) -> Comparison:
-    """`c` is the part of the result that goes with `unit`."""
-    xp, k, limits = arrays.xp, product.shape.k, bound_of(product.a.dtype)
+    """`c` is the part of the result that goes with `unit`. Each slice gives a sign of life."""
+    xp, k, limits = arrays.xp, product.shape.k, PRECISIONS[str(product.a.dtype)].bound
+    assert limits, "integers have a comparison of their own"
     sum_dtype = PRECISIONS[str(c.dtype)].sum_dtype
     rounding = limits.elementwise(k) + slack
     underflow = limits.underflow(k, product.alpha)
     name = "C" if c.dtype == product.a.dtype else "Re C" if unit == 1 else "Im C"
     comparison, error_squares, reference_squares = Comparison(name, c.shape), 0.0, 0.0
     with np.errstate(invalid="ignore", over="ignore"):
-        for place, reference, scale in _reference(arrays, product, unit, exact):
+        for place, reference, scale in _reference(arrays, product, unit, exact, limits):
             got = arrays.widen(c[place])
             if exact:  # integers that FP32 holds, so this rounds at most once
                 reference = arrays.widen(reference.astype(sum_dtype).astype(c.dtype))
@@ -194,7 +179,7 @@ def _compare(
 
 
 def _reference(
-    arrays: Arrays, product: Product, unit: complex, exact: bool
+    arrays: Arrays, product: Product, unit: complex, exact: bool, limits: Bound
 ) -> Iterator[tuple[tuple[slice, ...], Array, Array]]:
     """Slices of one part of the wide result, each with the magnitude that its rounding scales with.
 
@@ -222,7 +207,7 @@ def _reference(
             reference += (old := weight * widen(z[place]))
             scale += abs(old)
         # The contract is silent where the type may overflow on the way.
-        yield place, reference, xp.where(largest > bound_of(a.dtype).largest, np.inf, scale)
+        yield place, reference, xp.where(largest > limits.largest, np.inf, scale)
 
 
 def _parts(matrix: Array | None) -> list[tuple[complex, Array]]:

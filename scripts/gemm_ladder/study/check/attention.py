@@ -52,7 +52,6 @@ def compile_ahead(attention: Callable[..., Tensor], cases: Iterable[Inputs]) -> 
 
 class Verdict(NamedTuple):
     errors: list[float]  # relative to float64, in the order of RESULTS
-    errors_of_math: list[float]
     faults: list[str]
 
 
@@ -61,12 +60,11 @@ def judge(attention: Callable[..., Tensor], inputs: Inputs) -> Verdict:
         exact = inputs.results(scaled_dot_product_attention, torch.float64)
         of_math = inputs.results(scaled_dot_product_attention)
     first, second = inputs.results(attention), inputs.results(attention)
-    verdict = Verdict([], [], [])
+    verdict = Verdict([], [])
     for name, right, theirs, ours, again in zip(RESULTS, exact, of_math, first, second):  # noqa: B905
         is_finite = theirs.isfinite()
         error, allowed = (_error(each[is_finite], right[is_finite]) for each in (ours, theirs))
         verdict.errors.append(error)
-        verdict.errors_of_math.append(allowed)
         if not error <= 2 * allowed + 8 * U:
             verdict.faults.append(f"{name} is off by {error:.1e}, and PyTorch's by {allowed:.1e}")
         if not torch.allclose(ours[~is_finite], theirs[~is_finite], equal_nan=True):

@@ -1,9 +1,12 @@
-"""Tells of a run: what was timed, what was not and why, and where the report is."""
+"""What a run prints: a line for each kernel as it finishes, and at the end a summary of all."""
 
 import itertools
+import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any, TextIO
 
 from tabulate import tabulate
 
@@ -15,6 +18,10 @@ from gemm_ladder.study.experiments.sizes import VariantTiming
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.results.rows import Status, Timing
 from gemm_ladder.study.results.staged import StagedRows
+
+# As Snakemake names its events, and begins the messages that have none. All else is shown.
+EVENTS = {"job_info", "job_started", "job_finished", "progress", "resources_info", "run_info"}
+MESSAGES = ("Building DAG", "Using shell", "Select jobs", "Touching output", "Rules claiming")
 
 
 def label(row: Timing) -> str:
@@ -65,16 +72,15 @@ def paragraphs(staged: Sequence[StagedRows]) -> Iterator[str]:
         heads = ["kernel", "size", "GFLOP/s", "of baseline", "error", "rows"]
         sides = ["left", "right", "right", "right", "right", "left"]
         yield tabulate(map(table_line, kernels), heads, colalign=sides, disable_numparse=True)
-    failures = [row for rows in kernels for row in rows if row.status != Status.OK]
-    reasons = {(label(row), row.status): row.detail for row in reversed(failures)}
-    yield "\n".join(f"{k}, {status}: {why}" for (k, status), why in reversed(reasons.items()))
-    remarks = {
-        label(row): row.detail for rows in kernels for row in rows if row.status == Status.OK
-    }
+    timings = [row for rows in kernels for row in rows]
+    failures = [row for row in timings if row.status != Status.OK]
+    reasons = grouped(failures, lambda row: f"{label(row)}, {row.status}")
+    yield "\n".join(f"{whose}: {rows[0].detail}" for whose, rows in reasons.items())
+    remarks = {label(row): row.detail for row in timings if row.status == Status.OK}
     yield "\n".join(f"{name} {detail}" for name, detail in remarks.items() if detail)
     if any(row.status in (Status.OUT_OF_MEMORY, Status.NO_BASELINE) for row in failures):
         yield "Any stored timing of those sizes was kept. To try again, add --forcerun time_kernel."
-    yield from dict.fromkeys(notice for each in staged for notice in each.notices)
+    yield "\n".join(dict.fromkeys(notice for each in staged for notice in each.notices))
 
 
 def main(report: str, notice: str, *staged: str) -> None:
@@ -86,3 +92,34 @@ def main(report: str, notice: str, *staged: str) -> None:
         found += [f"{gpu}:", *said] if said and len(by_card) > 1 else said
     ending = [*found, notice.removeprefix("--notice="), f"The report is in {report}."]
     print("\n" + "\n\n".join(filter(None, ending)) + "\n")
+
+
+def show_progress(logger: logging.Logger, silent_rules: Collection[str]) -> None:
+    """In place of Snakemake's bookkeeping. Only the terminal's is filtered, and not the log's."""
+    started: dict[int, Any] = {}
+    finished: list[Any] = []
+
+    def is_shown(terminal: TextIO, record: logging.LogRecord) -> bool:
+        fields = vars(record)
+        match event := fields.get("event"):
+            case "job_info" if fields["rule_name"] not in silent_rules:
+                started[fields["jobid"]] = fields
+            case "job_finished" if fields["job_id"] in started:
+                finished.append(started.pop(fields["job_id"]))
+            case "progress":
+                left = fields["total"] - fields["done"]
+                for line in (line for job in finished if left for line in _outcome(job)):
+                    print(f"{left:3} to go  {line}", file=terminal, flush=True)
+                finished.clear()
+        is_bookkeeping = event in EVENTS or str(record.msg).startswith(MESSAGES)
+        return record.levelno > logging.INFO or not is_bookkeeping
+
+    for handler in logger.handlers:
+        if handler.name == "DefaultStreamHandler" and isinstance(handler, logging.StreamHandler):
+            handler.addFilter(partial(is_shown, handler.stream))
+
+
+def _outcome(job: Any) -> Iterable[str]:
+    if job["rule_name"] == "time_kernel":
+        return map(kernel_line, by_kernel([StagedRows.read(Path(job["output"][0]))]))
+    return [f"{job['rule_msg'] or job['rule_name']}: done"]

@@ -43,8 +43,9 @@ class TuneJob(CardJob):
         kernels, self.compilers = load_kernels(self.study), int(*words)
         self.kernel = kernel = kernels[self.names["kernel"]].in_type(self.names["dtype"])
         self.deadline, self.is_late = time.monotonic() + self.seconds, False
-        if (journal := self.output.with_suffix(JOURNAL)).is_file():  # of a job that was stopped
-            earlier = StagedRows.read(journal)
+        self.journal = self.output.with_suffix(JOURNAL)
+        if self.journal.is_file():  # of a job that was stopped
+            earlier = StagedRows.read(self.journal)
             self.staged.rows = [row for row in earlier.of(Tuning) if applies(row, kernel)]
             self.staged.runs = earlier.runs
             self.log("".join(earlier.logs.values()).rstrip())
@@ -57,6 +58,7 @@ class TuneJob(CardJob):
                 self.tuner.is_ready()
                 rivals = [row.setting for row in won if row.shape == shape]
                 outcome = outcome_of(self._tune, shape, rivals)
+                self.save(self.journal)
                 lead = "not tuned, " * isinstance(outcome, NoTimeError)
                 self.tell(f"{kernel.name} at {shape}: {lead}{outcome}")
 
@@ -87,6 +89,7 @@ class TuneJob(CardJob):
                 if self.is_late:
                     return False
                 if place % self.compilers == 0:
+                    self.save(self.journal)
                     self.tuner.compile_all(batch[place : place + self.compilers])
                 if columns := self._try(self.tuner.trial, shape, setting):
                     self._record(Trial, shape, {setting: columns})
@@ -106,7 +109,6 @@ class TuneJob(CardJob):
         rows, cells = self.staged.rows, self.names | shape._asdict()
         new = [self.add(table, found[x], parameters=str(x), **cells) for x in found]
         rows[:] = [x for x in rows if (x.table, x.key) != (table.table, new[0].key)] + new
-        self.save(self.output.with_suffix(JOURNAL))
 
     def _rows(self, table: type[Tuning], shape: Shape) -> list[Any]:
         rows = merge(self.stored(table), self.staged.of(table))

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -34,7 +34,7 @@ BLAS_ROWS = 512  # on fewer, a BLAS spends its time on reading B, and foretells 
 
 NO_COMPILER = "The plain loop on the CPU needs a C++ compiler as `c++`, such as Debian's g++."
 
-# bind(*inputs, result) gives the call, with as little as can be left for Python to do in it.
+# bind(problem, *inputs, result) gives the call, with as little as can be left for Python to do.
 Bind = Callable[..., Callable[[], object]]
 
 
@@ -63,7 +63,7 @@ def cores() -> int:
 
 
 def blas() -> str:
-    """NumPy's, with the threads that `time_numpy` gives it."""
+    """NumPy's, with the threads that it is timed on."""
     with threadpool_limits(cores(), "blas"):
         found = [each for each in threadpool_info() if each["user_api"] == "blas"]
     return "{internal_api} {version} on {num_threads} threads".format(**found[0]) if found else ""
@@ -95,9 +95,11 @@ def time_host_side(benchmark: Benchmark, operands: Operands) -> HostSide:
     # A CPU multiplies halves as floats.
     problem = replace(operands.problem, dtype=operands.problem.precision.sum_dtype)
     widened = [each.astype(problem.dtype, copy=False) for each in inputs]
-    loop = time_loop(problem, widened, budget)
+    loop = _time(problem, _loop_call, widened, budget) if has_compiler() else None
     benchmark.log()
-    numpy = time_numpy(problem, widened, budget)
+    with threadpool_limits(cores(), "blas"), np.errstate(all="ignore"):  # Snakemake allows it one
+        rows = BLAS_ROWS if problem.precision.bound else 1
+        numpy = _time(problem, _numpy_call, widened, budget, rows)
     for run in (loop, numpy):
         if run and run.finished:
             operands.load(device, [*[None] * len(inputs), run.result])
@@ -108,33 +110,19 @@ def time_host_side(benchmark: Benchmark, operands: Operands) -> HostSide:
     return HostSide(with_copies_seconds, loop, numpy)
 
 
-def time_loop(problem: Problem, inputs: Sequence[Array], budget_seconds: float) -> CpuRun | None:
-    """None without a compiler."""
-    if (loops := _loops()) is None:
-        return None
+def _loop_call(problem: Problem, *arrays: Array) -> Callable[[], object]:
+    others = problem.shape[1:] if isinstance(problem, Gemm) else ()
+    sizes = map(ctypes.c_longlong, (len(arrays[0]), *others))
+    addresses = (array.ctypes.data_as(ctypes.c_void_p) for array in arrays)
+    return partial(_loops()[f"{problem.operation}_{problem.dtype}"], *sizes, *addresses)
 
-    def bind(*arrays: Array) -> Callable[[], object]:
-        others = problem.shape[1:] if isinstance(problem, Gemm) else ()
-        sizes = map(ctypes.c_longlong, (len(arrays[0]), *others))
-        addresses = (array.ctypes.data_as(ctypes.c_void_p) for array in arrays)
-        return partial(loops[f"{problem.operation}_{problem.dtype}"], *sizes, *addresses)
 
-    return _time(problem, bind, inputs, budget_seconds)
+def _numpy_call(problem: Problem, *arrays: Array) -> Callable[[], object]:
+    return partial(numpy_function(problem), *arrays[:-1], out=arrays[-1])
 
 
 def numpy_function(problem: Problem) -> Callable[..., Array]:
     return np.minimum.reduce if problem.operation == "minimum" else getattr(np, problem.operation)
-
-
-def time_numpy(problem: Problem, inputs: Sequence[Array], budget_seconds: float) -> CpuRun:
-    def bind(*arrays: Array) -> Callable[[], object]:
-        return partial(numpy_function(problem), *arrays[:-1], out=arrays[-1])
-
-    # Snakemake would hold the BLAS to one thread.
-    with threadpool_limits(cores(), "blas"), np.errstate(all="ignore"):
-        return _time(
-            problem, bind, inputs, budget_seconds, BLAS_ROWS if problem.precision.bound else 1
-        )
 
 
 def median_seconds(call: Callable[[], object]) -> float:
@@ -157,7 +145,7 @@ def _time(
 
     while rows < len(first):
         same_rows = others if isinstance(problem, Gemm) else [other[:rows] for other in others]
-        part = bind(first[:rows], *same_rows, result[:rows] if shape else result)
+        part = bind(problem, first[:rows], *same_rows, result[:rows] if shape else result)
         seconds = timeit.timeit(part, number=1)
         if seconds > TELLING_SHARE * budget_seconds:
             seconds = min(seconds, timeit.timeit(part, number=1))  # the first may have been cold
@@ -166,11 +154,12 @@ def _time(
                 return CpuRun(whole, None)
             break
         rows *= 4
-    return CpuRun(median_seconds(bind(*inputs, result)), result)
+    return CpuRun(median_seconds(bind(problem, *inputs, result)), result)
 
 
 @cache
-def _loops() -> ctypes.CDLL | None:
+def _loops() -> Any:
+    """None without a compiler."""
     if not (compiler := shutil.which("c++")):
         return None
     with tempfile.TemporaryDirectory() as folder:

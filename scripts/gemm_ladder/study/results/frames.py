@@ -1,6 +1,6 @@
 """Stored rows as pandas DataFrames."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any, get_args
@@ -14,31 +14,23 @@ from gemm_ladder.study.results.tables import read_table
 from gemm_ladder.study.results.winners import IsStale, staleness
 
 
-def column_types(model: type[Row]) -> dict[str, str]:
-    """The same types whether a column is full, has gaps or is empty."""
-
-    def pandas_type(annotation: Any) -> str:
-        if parts := get_args(annotation):  # optional, so it needs room for NaN
-            return "str" if pandas_type(parts[0]) == "str" else "float64"
-        return {int: "int64", float: "float64", bool: "bool"}.get(annotation, "str")
-
-    return {name: pandas_type(field.annotation) for name, field in model.model_fields.items()}
-
-
-def to_frame(records: Iterable[Mapping[str, Any]], types: Mapping[str, str]) -> pd.DataFrame:
-    frame = pd.DataFrame(list(records))
-    extra = [column for column in frame if column not in types]
-    return frame.reindex(columns=[*types, *extra]).astype(dict(types))
-
-
 def read_frame(folders: Iterable[Path], model: type[Row], is_stale: IsStale) -> pd.DataFrame:
     """One table from every card, with `gpu` and `stale` beside the stored columns."""
-    records = (
+    frame = pd.DataFrame(
         row.model_dump(mode="json") | {"gpu": folder.name, "stale": is_stale(folder, row)}
         for folder in folders
         for row in read_table(folder, model)
     )
-    return to_frame(records, {"gpu": "str"} | column_types(model) | {"stale": "bool"})
+    # The same types whether a column is full, has gaps or is empty.
+    stored = {name: _pandas_type(field.annotation) for name, field in model.model_fields.items()}
+    types = {"gpu": "str"} | stored | {"stale": "bool"}
+    return frame.reindex(columns=[*dict.fromkeys([*types, *frame])]).astype(types)
+
+
+def _pandas_type(annotation: Any) -> str:
+    if parts := get_args(annotation):  # optional, so it needs room for NaN
+        return "str" if _pandas_type(parts[0]) == "str" else "float64"
+    return {int: "int64", float: "float64", bool: "bool"}.get(annotation, "str")
 
 
 def load_timings(path: str | PathLike[str] | None) -> pd.DataFrame:

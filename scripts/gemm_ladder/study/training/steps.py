@@ -12,17 +12,10 @@ from torch import Tensor, nn
 
 import gemm_ladder.torch
 from gemm_ladder.core.errors import WrongResultError
-from gemm_ladder.study.experiments.training import (
-    LOSS_CURVES,
-    MODES,
-    OURS,
-    PYTORCH,
-    SMALL_PRODUCTS,
-    ProgramStep,
-    Training,
-)
+from gemm_ladder.study.experiments import training
+from gemm_ladder.study.experiments.training import MODES, OURS, PYTORCH
 from gemm_ladder.study.measure.benchmark import Columns
-from gemm_ladder.study.training import models, programs, small_products
+from gemm_ladder.study.training import models, programs
 from gemm_ladder.study.training.models import Batch, Workload
 from gemm_ladder.study.training.modes import GEMMS_ONLY, Call, in_mode, time_in_turns
 from gemm_ladder.torch import tally
@@ -33,6 +26,15 @@ LOSS_STEPS = 200
 REFERENCE_PARTS = 8  # of a training batch, so that float64 needs no more memory than a step
 # A ReLU that rounding tips over moves the error by chance, so only a gross one counts as wrong.
 MOST_ERROR_FACTOR = 10
+
+SIZE = 32  # of a small product: the card waits for the host, and hides none of its time
+MATRIX, STACK = (SIZE, SIZE), (4, SIZE, SIZE)
+SMALL_OPERANDS = {
+    "mm": (MATRIX, MATRIX),
+    "addmm": ((SIZE,), MATRIX, MATRIX),
+    "bmm": (STACK, STACK),
+    "baddbmm": (STACK, STACK, STACK),
+}
 
 Log = Callable[[str], None]
 
@@ -48,13 +50,13 @@ def get_ready(log: Log) -> None:
 
 def measure(name: str, seconds: float, log: Log) -> list[Columns]:
     """The rows of one part of an experiment."""
-    if name == LOSS_CURVES:
+    if name == training.LOSS_CURVES:
         return loss_curves(models.LOSS_TASK)
-    if name == SMALL_PRODUCTS:
-        return list(small_products.compare(DEVICE, seconds, log))
+    if name == training.SMALL_PRODUCTS:
+        return [row for each in SMALL_OPERANDS for row in small_product(each, seconds, log)]
     if name in models.WORKLOADS:
-        return compare(models.WORKLOADS[name], seconds / 2, log, Training.error_column)
-    return compare(programs.WORKLOADS[name], seconds / 2, log, ProgramStep.error_column)
+        return compare(models.WORKLOADS[name], seconds / 2, log, training.Training.error_column)
+    return compare(programs.WORKLOADS[name], seconds / 2, log, training.ProgramStep.error_column)
 
 
 def compare(workload: Workload, seconds: float, log: Log, error_column: str) -> list[Columns]:
@@ -102,6 +104,25 @@ def loss_curves(workload: Workload) -> list[Columns]:
         for mode in MODES
         for step, (loss, right) in enumerate(zip(losses(mode), exact, strict=True), start=1)
     ]
+
+
+def small_product(operation: str, seconds: float, log: Log) -> list[Columns]:
+    """One that `enable()` hands back, so that all it can do is add to the host's time."""
+    log(operation)
+    torch.manual_seed(0)
+    operands = (torch.randn(shape, device=DEVICE) for shape in SMALL_OPERANDS[operation])
+    call = partial(getattr(torch, operation), *operands)
+    with in_mode(PYTORCH):
+        right = call()
+    tally.reset_counts()
+    with in_mode(OURS):
+        found = [call(), call()]  # the first is judged, and the second takes the shortcut
+    if gemm_ladder.torch.summary()["ran_by"].tolist() != [PYTORCH]:
+        raise WrongResultError(f"a small {operation} was not handed back")
+    if not all(torch.equal(each, right) for each in found):
+        raise WrongResultError(f"a small {operation} did not give PyTorch's bits")
+    timed = time_in_turns({PYTORCH: call, OURS: call}, seconds, log)
+    return [{"operation": operation, "mode": mode, "size": SIZE} | timed[mode] for mode in timed]
 
 
 def _made(workload: Workload) -> tuple[nn.Module, Batch]:
