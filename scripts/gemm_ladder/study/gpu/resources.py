@@ -61,8 +61,9 @@ def _entries(kernel: Kernel, sm: Multiprocessor) -> tuple[dict[str, dict[str, An
     """The cells of each entry point, and the compiler's log."""
     if not kernel.runs_on(sm.sm):
         raise UnsupportedError(unsupported_reason(kernel))
-    common, named = {"status": Status.OK}, kernel.description.entries
-    if by_nvcc := kernel.description.call:
+    common: dict[str, Any] = {"status": Status.OK}
+    named, by_nvcc = kernel.description.entries, kernel.description.call
+    if by_nvcc:
         built = nvcc.build(kernel, sm.sm)
         log, launches = built.log, built.launches
         common["nvrtc"] = f"nvcc {nvcc.nvcc_version()}"
