@@ -151,3 +151,8 @@ def test_nvbenchs_times_give_the_rate(bring):
 )
 def test_a_column_of_times_gives_the_rate(bring, text, options):
     assert bring(text, *options, columns=["gflops"]) == [(2147.48,)]
+
+
+def test_a_name_is_one_kernel_however_its_accents_are_composed(bring):
+    rows = bring("kernel,size,gflops\ncaf\u00e9,8,1\ncafe\u0301,16,2")
+    assert rows == [("caf\u00e9", 1), ("caf\u00e9", 2)]

@@ -8,9 +8,9 @@ from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import shown
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "strict") -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig", errors=errors)
     except UnicodeDecodeError:
         raise StudyError(f"{shown(path)} is not UTF-8 text: save it as UTF-8.") from None
     except OSError as error:

@@ -14,7 +14,7 @@ from gemm_ladder.core.cache import cached
 from gemm_ladder.core.compile.nvrtc import CompileError, architecture
 from gemm_ladder.core.describe.as_written import include_folders, macros, source_paths
 from gemm_ladder.core.describe.backends import NVCC
-from gemm_ladder.core.describe.kernels import Kernel, Launch
+from gemm_ladder.core.describe.kernel import Kernel, Launch
 from gemm_ladder.core.describe.shapes import HEADLINE
 from gemm_ladder.core.files import read_text
 from gemm_ladder.core.toolkit import in_wheels, prerequisites, run_nvcc
@@ -163,30 +163,28 @@ def _compile(folder: str, words: list[str], has_others: bool) -> str:
     """Relocatable device code can be slower, so it is only for files that need each other's."""
     try:
         log = _in_either_standard(folder, *words)
+        if not (NEEDS_DEVICE_LINK.search(log) and has_others):
+            return log
     except CompileError as error:
-        if not NEEDS_DEVICE_LINK.search(log := str(error)):
+        if not (NEEDS_DEVICE_LINK.search(str(error)) and has_others):
+            _refuse_missing(UNDEFINED.findall(str(error)))
             raise
-        if not has_others:
-            raise _missing(UNDEFINED.findall(log)) or error from None
-    if has_others and NEEDS_DEVICE_LINK.search(log):
-        return _in_either_standard(folder, "-rdc=true", *words)
-    return log
+    return _in_either_standard(folder, "-rdc=true", *words)
 
 
 def _link(folder: str, *words: str) -> str:
     linked, log = run_nvcc(folder, DROP_UNUSED, *LINK_OPTIONS, *words, "-o", "call.so")
     names = UNDEFINED.findall(log.replace("Undefined", "undefined"))
-    if error := _missing([name for name in names if not NVIDIAS.match(name)]):
-        raise error
+    _refuse_missing([name for name in names if not NVIDIAS.match(name)])
     if not linked:
         raise CompileError(log)
     return "".join(f"loads {name}\n" for name in dict.fromkeys(names))
 
 
-def _missing(symbols: list[str]) -> CompileError | None:
-    names = ", ".join(dict.fromkeys(demangled(name).partition("(")[0] for name in symbols))
-    remedy = "Add the file that has it with --source, or under `sources` in the description"
-    return CompileError(f"link error: undefined symbol {names}. {remedy}") if names else None
+def _refuse_missing(symbols: list[str]) -> None:
+    if names := ", ".join(dict.fromkeys(demangled(name).partition("(")[0] for name in symbols)):
+        remedy = "Add the file that has it with --source, or under `sources` in the description"
+        raise CompileError(f"link error: undefined symbol {names}. {remedy}")
 
 
 def _dry_run(folder: str, words: list[str], size: tuple[int, ...]) -> str:

@@ -21,17 +21,13 @@ from typing import Any
 
 from gemm_ladder.core.describe.descriptions import Description
 from gemm_ladder.core.describe.kernel import Kernel
-from gemm_ladder.core.describe.sources import (
-    CUDA_SUFFIXES,
-    imported_names,
-    python_code,
-    python_nodes,
-    tokens,
-)
-from gemm_ladder.core.errors import MissingToolError, StudyError
-from gemm_ladder.core.folders import normalised, shown
+from gemm_ladder.core.describe.sources import imported_names, python_code, python_nodes, tokens
+from gemm_ladder.core.errors import MissingToolError
+from gemm_ladder.core.files import read_text
+from gemm_ladder.core.folders import normalised
 from gemm_ladder.core.toolkit import prerequisites, run_nvcc
 
+CUDA_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".hh", ".cpp", ".cc", ".cxx", ".c", ".inl")
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)', re.MULTILINE)
 DEFINED_NAME = re.compile(r'^[ \t]*#[ \t]*define[ \t]+\w+[ \t]+(["<])([^">\n]+)', re.MULTILINE)
 COMPUTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include(?![ \t]*["<])', re.MULTILINE)
@@ -116,25 +112,17 @@ def code_of(kernel: Kernel) -> dict[str, Any]:
 
 
 def _reached(sources: Sequence[Path], include: Sequence[Path]) -> Files:
-    found: Files = {}
-    unread = list(sources)
+    found, unread = Files(), list(sources)
     while unread:
-        if (path := normalised(unread.pop(0))) not in found:
-            found[path] = text = _read(path)
-            if path.suffix == ".py":
-                unread += _modules(path, text, sources[0])
-            else:
-                unread += _headers(path, text, include)
-    return found
-
-
-def _read(path: Path) -> str:
-    try:
+        if (path := normalised(unread.pop(0))) in found:
+            continue
         if path.suffix == ".so":  # an extension module
-            return hashlib.sha256(path.read_bytes()).hexdigest()
-        return path.read_text(encoding="utf-8-sig", errors="replace")  # comments may be in any
-    except OSError as error:
-        raise StudyError(f"{shown(path)} cannot be read: {error.strerror}.") from None
+            found[path] = hashlib.sha256(path.read_bytes()).hexdigest()
+            continue
+        found[path] = text = read_text(path, errors="replace")  # comments may be in any encoding
+        is_python = path.suffix == ".py"
+        unread += _modules(path, text, sources[0]) if is_python else _headers(path, text, include)
+    return found
 
 
 def _headers(path: Path, text: str, include: Sequence[Path]) -> Iterator[Path]:
@@ -185,12 +173,9 @@ def _elsewhere(name: str, places: list[Path]) -> list[Path]:
     with suppress(ImportError, ValueError):
         if found := importlib.util.find_spec(name):
             places += map(Path, found.submodule_search_locations or [found.origin or name])
-    return list(filter(_is_the_users, filter(os.path.exists, map(normalised, places))))
-
-
-def _is_the_users(place: Path) -> bool:
-    """And not a library's, unless pip has installed that from a folder."""
-    return place in _from_folders() or not any(map(_is_a_site, place.parents))
+    there = filter(os.path.exists, map(normalised, places))
+    # A library's is not the user's, unless pip has installed it from a folder.
+    return [p for p in there if p in _from_folders() or not any(map(_is_a_site, p.parents))]
 
 
 @cache

@@ -31,6 +31,4 @@ NVCC = Backend(
     source_suffix=".cu",
     options=("-O3", "--expt-relaxed-constexpr", "--extended-lambda"),
 )
-PYTHON = Backend(
-    "python", version=1, program="gemm_ladder.core.gpu.as_written:Function", source_suffix=".py"
-)
+PYTHON = Backend("python", 1, "gemm_ladder.core.gpu.as_written:Function", source_suffix=".py")

@@ -139,21 +139,16 @@ class Card(NamedTuple):
 
 
 def load_datasheets(study: Study) -> dict[str, Datasheet]:
-    paths = study.files("config/gpus/[!.]*.yaml")
-    for path in paths:
-        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]*", path.stem) or path.stem == PUBLISHED:
-            raise StudyError(
-                f"{shown(path)} needs another name: lower-case letters, digits, - and _, "
-                f"and not {PUBLISHED!r}."
-            )
-    datasheets = {path.stem: read_document(Datasheet, path) for path in paths}
-    for gpu, sheet in datasheets.items():
+    datasheets: dict[str, Datasheet] = {}
+    for path in study.files("config/gpus/[!.]*.yaml"):
+        if not re.fullmatch(rf"(?!{PUBLISHED}$)[a-z0-9][a-z0-9_-]*", path.stem):
+            naming = f"lower-case letters, digits, - and _, and not {PUBLISHED!r}"
+            raise StudyError(f"{shown(path)} needs another name: {naming}.")
+        datasheets[path.stem] = sheet = read_document(Datasheet, path)
         for name in sheet.driver_names:
-            if (first := card_id(name, datasheets)) != gpu:
-                raise StudyError(
-                    f"{first}.yaml and {gpu}.yaml in {shown(study.cards)} both have {name!r} "
-                    "among their driver_names: give each the name that nvidia-smi shows for it."
-                )
+            if (first := card_id(name, datasheets)) != path.stem:
+                both = f"{first}.yaml and {path.name} in {shown(study.cards)} both have {name!r}"
+                raise StudyError(f"{both} as driver_names: give each what nvidia-smi shows.")
     return datasheets
 
 

@@ -106,9 +106,13 @@ class Kernel:
         return list(found.values())
 
     def problem(self, size: Size) -> "Problem":
-        from gemm_ladder.core.describe.problems import problem_at  # only the study asks
+        """Of a vector's length, or of a shape as a row has it."""
+        from gemm_ladder.core.describe.problems import Gemm, VectorOp  # only the study asks
 
-        return problem_at(size, self.operation, self.precision.dtype)
+        if isinstance(size, Shape) and not self.on_vectors:
+            return Gemm(size, dtype=self.precision.dtype)
+        length = size if isinstance(size, int) else size.m
+        return VectorOp(length, operation=self.operation, dtype=self.precision.dtype)
 
     def in_type(self, dtype: str) -> "Kernel":
         known = {**self.by_type, **self.types}

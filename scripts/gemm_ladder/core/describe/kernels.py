@@ -76,12 +76,10 @@ def with_auto(kernels: Iterable[Kernel]) -> dict[str, Kernel]:
     if autos:
         by_name = sorted(found, key=lambda kernel: kernel.name, reverse=True)  # the first stands
         by_type = {t: k.in_type(t) for k in by_name for t in k.description.auto_for}
-        # So that its rows say who ran. A kernel of the basics has rows of its own.
-        by_type |= {
-            dtype: _auto_over([kernel])
-            for dtype, kernel in by_type.items()
-            if kernel.name == BASELINE and not kernel.precision.baseline
-        }
+        for dtype, kernel in by_type.items():
+            # So that its rows say who ran. A kernel of the basics has rows of its own.
+            if kernel.name == BASELINE and not kernel.precision.baseline:
+                by_type[dtype] = _auto_over([kernel])
         by_type |= {auto.precision.dtype: auto for auto in autos[1:]}
         found.append(replace(autos[0], by_type=by_type))
     return {kernel.name: kernel for kernel in sorted(found, key=_place)}

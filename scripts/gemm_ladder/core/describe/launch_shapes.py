@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.occupancy import MOST_THREADS_PER_BLOCK
-from gemm_ladder.core.describe.problems import Size
+from gemm_ladder.core.describe.shapes import Size
 from gemm_ladder.core.errors import StudyError
 
 MOST_BLOCKS = 2**31 - 1  # of a grid
@@ -25,10 +25,7 @@ class LaunchShape(NamedTuple):
     def of(cls, kernel: Kernel) -> "LaunchShape":
         parameters = kernel.description.parameters
         if not kernel.description.takes_launch_shape:
-            raise StudyError(
-                f"The tiles of {kernel.name} fix its launch shape. A kernel that takes one has "
-                "the parameters threads_x and blocks, as basic and add do."
-            )
+            raise StudyError(f"The tiles of {kernel.name} fix its launch shape. Try basic or add.")
         threads = parameters["threads_x"], parameters.get("threads_y", 1)
         return cls(*threads, parameters["blocks"], bool(parameters.get("one_each", True)))
 
@@ -53,22 +50,16 @@ def check_launch(kernel: Kernel, launch: LaunchShape, size: Size) -> str:
     """Raises if the launch cannot do the work. Returns a warning, or nothing."""
     if launch.threads_y > 1 and "threads_y" not in kernel.description.parameters:
         raise StudyError(f"The blocks of {kernel.name} have one dimension: give one number.")
-    if launch.threads > MOST_THREADS_PER_BLOCK:
-        raise StudyError(
-            f"{launch.threads:,} threads are past the card's limit of "
-            f"{MOST_THREADS_PER_BLOCK:,} threads per block."
-        )
     needed = block_count(launch._replace(blocks=COVERING).given_to(kernel), size)
     blocks = launch.blocks or needed
-    if blocks > MOST_BLOCKS:
-        raise StudyError(
-            f"{blocks:,} blocks are past the card's limit of {MOST_BLOCKS:,} blocks per grid."
-        )
+    for count, what, most, per in (
+        (launch.threads, "threads", MOST_THREADS_PER_BLOCK, "block"),
+        (blocks, "blocks", MOST_BLOCKS, "grid"),
+    ):
+        if count > most:
+            raise StudyError(f"{count:,} {what} are past the limit of {most:,} {what} per {per}.")
     if launch.one_each and blocks < needed:
-        raise StudyError(
-            f"With one element a thread, {blocks:,} x {launch.threads:,} threads do not cover "
-            f"the data: {needed:,} blocks are needed."
-        )
+        raise StudyError(f"With one element a thread, {needed:,} blocks are needed for the data.")
     # A striding kernel has work for any thread that could be given an element.
     useful = block_count(launch._replace(blocks=COVERING, one_each=True).given_to(kernel), size)
     if blocks > FAR_TOO_MANY * useful:

@@ -1,19 +1,12 @@
 """What the study has learned of a card. The library reads this one file of its results."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gemm_ladder.core.describe.cards import (
-    Card,
-    DriverFacts,
-    card_id,
-    load_datasheets,
-    split_label,
-    with_label,
-)
+from gemm_ladder.core.describe import cards
+from gemm_ladder.core.describe.cards import Card, DriverFacts, card_id, load_datasheets
 from gemm_ladder.core.describe.documents import Document, read_yaml
 from gemm_ladder.core.describe.kernels import AUTO, Kernel, with_auto
 from gemm_ladder.core.describe.shapes import Shape
@@ -66,11 +59,9 @@ def with_winners(kernel: Kernel, won: Sequence[tuple[Shape, Setting]]) -> Kernel
 
 def read_learned(path: Path) -> Learned:
     try:
-        return Learned.model_validate(json.loads(read_text(path))) if path.exists() else Learned()
+        return Learned.model_validate_json(read_text(path)) if path.exists() else Learned()
     except ValueError:
-        raise StudyError(
-            f"{shown(path)} is damaged. `gemm-ladder upgrade` writes it again from the results."
-        ) from None
+        raise StudyError(f"{shown(path)} is damaged: `gemm-ladder upgrade` mends it.") from None
 
 
 def folder_of(study: Study, card: DriverFacts) -> str:
@@ -78,7 +69,7 @@ def folder_of(study: Study, card: DriverFacts) -> str:
     config = read_yaml(study.config_file) if study.config_file.is_file() else {}
     labels = (value for key, value in config.items() if key.strip().lower() == "label")
     label = str(next(labels, "")).strip().lower()
-    return with_label(card_id(card.name, load_datasheets(study)), label)
+    return cards.with_label(card_id(card.name, load_datasheets(study)), label)
 
 
 def card_in(study: Study, facts: DriverFacts) -> Card:
@@ -93,5 +84,6 @@ def proven_on(study: Study, card: DriverFacts) -> set[tuple[str, str]]:
     datasheets = load_datasheets(study)
     alike = {gpu for gpu, sheet in datasheets.items() if sheet.sm == card.sm}
     alike.add(card_id(card.name, datasheets))
-    paths = (p for p in study.files(f"results/*/{TABLE}") if split_label(p.parts[-3])[0] in alike)
+    tables = study.files(f"results/*/{TABLE}")
+    paths = (path for path in tables if cards.split_label(path.parts[-3])[0] in alike)
     return {(name, dtype) for path in paths for name, _, dtype, *_ in read_learned(path).speeds}

@@ -97,15 +97,6 @@ class VectorOp(Problem):
         return f"2^{self.length.bit_length() - 1}" if is_long_power else str(self.length)
 
 
-def problem_at(size: Size, operation: Operation, dtype: str) -> Problem:
-    """Of a vector's length, or of a shape as a row has it."""
-    if operation != "matmul":
-        length = size if isinstance(size, int) else size.m
-        return VectorOp(length, operation=operation, dtype=dtype)
-    assert isinstance(size, Shape)
-    return Gemm(size, dtype=dtype)
-
-
 def problem_of(cells: Mapping[str, Any]) -> Problem:
     """A timed row's, as far as it tells: only its kernel knows which vector operation it is."""
     if cells.get("gbps"):

@@ -7,6 +7,7 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 
 LARGEST_DIMENSION = 2**40
+WRITE = "write whole numbers from 1 up with no digit grouping"
 BY = r" ?[xX*\N{MULTIPLICATION SIGN}] ?"  # between the dimensions of a size
 
 
@@ -26,10 +27,7 @@ def parse_length(text: str) -> int:
     if power := re.fullmatch(r"2\s*(?:\^|\*\*)\s*([0-9]{1,3})", text.strip()):
         text = str(2 ** int(power[1]))
     if not re.fullmatch(r"[1-9][0-9]*", text.strip()):
-        raise StudyError(
-            f"{text[:60]!r} is not a length: write a whole number from 1 up with no digit "
-            "grouping, as 1000000 or as 2^28."
-        )
+        raise StudyError(f"{text[:60]!r} is not a length: {WRITE}, as 1000000 or as 2^28.")
     return parse_shape(text).m
 
 
@@ -37,10 +35,7 @@ def parse_shape(text: str) -> Shape:
     parts = re.split(BY, " ".join(text.split()))
     # No leading zeros: they are what is left of 1,024 once a list is split at its commas.
     if len(parts) not in (1, 3) or not all(re.fullmatch(r"[1-9][0-9]*", part) for part in parts):
-        raise StudyError(
-            f"{text!r} is not a size: write whole numbers from 1 up with no digit grouping, "
-            "as 4096 or as 4096x2048x1024 (M x N x K)."
-        )
+        raise StudyError(f"{text[:60]!r} is not a size: {WRITE}, as 4096 or as M x N x K.")
     if any(float(part) > LARGEST_DIMENSION for part in parts):
         raise StudyError(f"The size {text[:60]} is too large: no dimension may pass 2^40.")
     return Shape(*map(int, parts if len(parts) == 3 else parts * 3))

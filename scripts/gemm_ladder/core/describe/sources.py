@@ -19,7 +19,6 @@ LAUNCH_KEYS = "operation parameters configurations entries min_compute_capabilit
 SCHEDULING = bundled_study().kernels / "include/gemm_scheduling.py"  # which launchers may import
 # A launcher that imports no others cannot load a module of the user's.
 PLAIN_IMPORTS = {*sys.stdlib_module_names, "gemm_ladder"} - {"importlib", "runpy", "site", "sys"}
-CUDA_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".hh", ".cpp", ".cc", ".cxx", ".c", ".inl")
 PARAMETERS = "parameters.cuh"  # written for each build, from the description
 INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 TOKEN = re.compile(

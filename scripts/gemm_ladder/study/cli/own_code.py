@@ -5,11 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from gemm_ladder.core.cache import cache_folder
-from gemm_ladder.core.describe.as_written import is_macro
+from gemm_ladder.core.describe.as_written import CUDA_SUFFIXES, is_macro
 from gemm_ladder.core.describe.descriptions import Description
 from gemm_ladder.core.describe.documents import validated
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.describe.sources import CUDA_SUFFIXES
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import find_study, normalised

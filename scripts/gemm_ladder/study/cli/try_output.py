@@ -108,17 +108,13 @@ def _times(request: Request, outcome: Outcome) -> Iterator[str]:
     ]
     for name, run in (("CPU, plain loop", host.loop), ("CPU, NumPy", host.numpy)):
         if run:
-            mark = "" if run.finished else " *"
-            lines.append(line(name + mark, run.seconds, alone, with_copies))
+            lines.append(line(name + " *" * (not run.finished), run.seconds, alone, with_copies))
     heads = ["", "time", "rate", "kernel's speed-up", "with copies"]
     yield tabulate(lines, heads, colalign=["left", *["right"] * 4], disable_numparse=True)
     if not host.loop:
         yield cpu.NO_COMPILER
     if any(run and not run.finished for run in (host.loop, host.numpy)):
-        yield (
-            "* Estimated from a part, since the whole would take over "
-            f"{request.method.cpu_seconds:g} s. --cpu-seconds allows more."
-        )
+        yield "* Estimated from a part, since the whole takes too long. --cpu-seconds allows more."
 
 
 def _factor(ratio: float) -> str:

@@ -1,7 +1,10 @@
-"""ncu's names for the counters that the rules read."""
+"""ncu's names for the counters that the rules read, and its labels for them."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
+
+from gemm_ladder.study.parsing.delimited import plain
 
 
 class Need(NamedTuple):
@@ -71,18 +74,17 @@ DRAM_IN_SECTIONS = _share("gpu__dram_throughput")
 LOAD_REQUESTS = _metric("l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum")
 LOAD_SECTORS = _metric("l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum")
 LOCAL_SECTORS = _metric("l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum")
-GLOBAL_SECTORS = Need(
-    "memory_l2_theoretical_sectors_global", "memory_l2_theoretical_sectors_global_ideal"
+GLOBAL_SECTORS, SHARED_WAVEFRONTS = (
+    Need(_metric(name), _metric(f"{name}_ideal"))
+    for name in ("memory_l2_theoretical_sectors_global", "memory_l1_wavefronts_shared")
 )
-SHARED_WAVEFRONTS = Need("memory_l1_wavefronts_shared", "memory_l1_wavefronts_shared_ideal")
 SHARED_LOADS, SHARED_STORES, SHARED_ACCESSES = (
     SharedTraffic(
-        f"l1tex__data_pipe_lsu_wavefronts_mem_shared{operation}.sum",
-        f"l1tex__data_bank_conflicts_pipe_lsu_mem_shared{operation}.sum",
+        _metric(f"l1tex__data_pipe_lsu_wavefronts_mem_shared{operation}.sum"),
+        _metric(f"l1tex__data_bank_conflicts_pipe_lsu_mem_shared{operation}.sum"),
     )
     for operation in ("_op_ld", "_op_st", "")
 )
-KNOWN.update(GLOBAL_SECTORS, SHARED_WAVEFRONTS, SHARED_LOADS, SHARED_STORES, SHARED_ACCESSES)
 
 CYCLES_PER_INSTRUCTION = _metric(
     "smsp__average_warp_latency_per_inst_issued.ratio", "warp cycles per issued instruction"
@@ -96,6 +98,8 @@ STALLS = {
         *("tex_throttle", "wait"),
     )
 }
+LABELS |= {plain(f"stall {reason}"): name for reason, name in STALLS.items()}
+LABELS |= {"selected": STALLS["selected"], "sm frequency": "gpc__cycles_elapsed.avg.per_second"}
 
 # No rule reads these, but a reader of a profile looks for them.
 CYCLES = _metric("gpc__cycles_elapsed.max", "elapsed cycles", "cycles")
@@ -110,3 +114,15 @@ CYCLES_AND_CLOCKS = tuple(
     for unit in ("gpc", "sm", "smsp")
     for cycles, clock in (("max", "max"), ("avg", "avg"), ("max", "avg"), ("sum", "sum"))
 )
+
+
+@cache
+def metric_name(title: str, unit: str) -> str:
+    """ncu's own name, from that name, a label, or `label (name)`."""
+    if "__" in title or title.lower().startswith("memory_l"):
+        return title.lower().rpartition(" (")[2].removesuffix(")")
+    name = LABELS.get(plain(title).removesuffix(" [%]"), "")
+    if name in STALLS.values() and unit.lower() != "inst":
+        return ""  # a count of samples, under the same label
+    # "Memory Throughput" stands twice on a page: as a share of the peak, and as a rate.
+    return DRAM_RATE if name == MEMORY_HEADLINE and "/" in unit else name

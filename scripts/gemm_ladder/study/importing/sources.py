@@ -1,6 +1,7 @@
 """Opens a user's file, and tells which of the readers it is for."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -72,7 +73,8 @@ def read_any_text(path: Path, largest_mib: int, remedy: str) -> str:
     text = min(readable, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if text is None:
         raise StudyError(f"{path} is not text. {remedy}")
-    return UNPRINTABLE.sub("", re.sub(r"\r+\n?", "\n", str(text))).replace("\xa0", " ")
+    composed = unicodedata.normalize("NFC", str(text))  # or one name could count as two
+    return UNPRINTABLE.sub("", re.sub(r"\r+\n?", "\n", composed)).replace("\xa0", " ")
 
 
 def _launches(text: str, path: Path, mark: Mark | None) -> list[Launch]:

@@ -20,18 +20,15 @@ from gemm_ladder.study.results.winners import tuned_for
 
 KEYS = {"operation", "parameters", "entries", "min_compute_capability", "multiple_of"}
 
-
 # By a kernel's name and its old hash. With no name, it is for a row of any kernel.
 Hashes = dict[tuple[str, str], str]
 
 
 def rewrite_hashes(study: Study, files: Files) -> None:
     """`study` is as it was, and `files` are what it is becoming."""
-    listed: Hashes = {}
-    for path in filter(
-        Path.is_file, (Path(__file__).with_name("hashes.csv"), study.root / HASH_TABLE)
-    ):
-        listed |= {("", old): new for old, new in re.findall(r"(\w+),(\w+)", read_text(path))}
+    lists = filter(Path.is_file, (Path(__file__).with_name("hashes.csv"), study.root / HASH_TABLE))
+    pairs = re.findall(r"(\w+),(\w+)", "\n".join(map(read_text, lists)))
+    listed: Hashes = {("", old): new for old, new in pairs}
     ours = load_kernels(bundled_study())
 
     def successor(kernel: Kernel) -> Kernel:

@@ -9,10 +9,7 @@ from gemm_ladder.study.layout import Files
 
 EXPERIMENTS = ("batches", "layouts", "neighbours", "operands", "thin_shapes", "training")
 TABLES = (*EXPERIMENTS, "handed_back", "training_loss")
-RULES = (
-    *(*EXPERIMENTS, "quick", "fp16", "rivals"),
-    *("identify_card", "place_report", "train_models"),
-)
+RULES = (*EXPERIMENTS, "quick", "fp16", "rivals", "identify_card", "place_report", "train_models")
 DEFINES = r"^ *(?:rule|checkpoint|use rule .+ as) +"
 NAMES_A_RULE = rf"(?m)({DEFINES}|\b(?:rules|checkpoints)\.){{}}\b"
 NAMES_A_TABLE = r"""((?:\b|own_)table\(\s*["']){}(?=["'])"""
@@ -20,19 +17,16 @@ NAMES_A_TABLE = r"""((?:\b|own_)table\(\s*["']){}(?=["'])"""
 
 def rename_clashes(files: Files, notes: list[str], ours: Collection[str]) -> None:
     """`ours` are the files of our own rules, which a checkout holds."""
-    sources = [name for name in files if name.endswith(("Snakefile", ".smk", ".j2"))]
-    sources = [name for name in sources if name not in ours]
+    sources = [name for name in files.keys() - ours if name.endswith(("Snakefile", ".smk", ".j2"))]
     rules = b"\n".join(files[name] for name in sources if not name.endswith(".j2"))
     taken = " ".join([*files, rules.decode(errors="replace")])
 
     def rename(kind: str, pattern: str, name: str) -> str:
-        free = f"my_{name}"
+        free, naming = f"my_{name}", pattern.format(name).encode()
         while re.search(rf"\b{free}\b", taken):
             free = f"my_{free}"
         for source in sources:
-            files[source] = re.sub(
-                pattern.format(name).encode(), rb"\1" + free.encode(), files[source]
-            )
+            files[source] = re.sub(naming, rb"\1" + free.encode(), files[source])
         notes.append(f"Your {kind} {name} is now {free}, since one of ours has that name.")
         return free
 
@@ -55,9 +49,7 @@ def _is_ours(name: str, table: bytes) -> bool:
     """By the columns that a row of ours cannot do without."""
     (model,) = (model for model in CARD_TABLES if model.table == name)
     start = table[:4096].decode(errors="replace").lower().replace(" ", "_")
-    return all(
-        column in start for column, field in model.model_fields.items() if field.is_required()
-    )
+    return all(name in start for name, field in model.model_fields.items() if field.is_required())
 
 
 def _move(files: Files, name: str, new_name: str) -> None:

@@ -3,6 +3,7 @@
 An interrupted call is repeated from its backup.
 """
 
+import os
 import re
 import tempfile
 from argparse import Namespace
@@ -54,21 +55,21 @@ def _upgrade(study: Study) -> tuple[Path | None, list[str]]:
     if source == study and new == old:
         return None, notes
     if source == study:
-        backup = _back_up(root, old)
+        _write(partial := root / "backups" / f"{datetime.now():%Y-%m-%d-%H%M%S}.partial", old)
+        backup = partial.rename(partial.with_suffix(""))
         write_atomically(unfinished, f"{backup.relative_to(root)}\n")
     now = read_files(root, PARTS)
     # These two go last, so that until then Snakemake says to upgrade.
-    for name in sorted(
-        old | new, key=lambda name: (name == FIRST_RULES, name == "Snakefile", name)
-    ):
-        if old.get(name) == new.get(name):
-            continue
+    changed = (name for name in old | new if old.get(name) != new.get(name))
+    for name in sorted(changed, key=lambda name: (name == FIRST_RULES, name == "Snakefile", name)):
         if now.get(name) not in (old.get(name), new.get(name)):
             notes.append(f"{name} has changed since the upgrade began, and stays.")
         elif name in new:
             write_atomically(root / name, new[name])
-        else:
-            _delete(root, name)
+        elif (root / name).parent.resolve().is_relative_to(root.resolve()):  # not through a link
+            (root / name).unlink(missing_ok=True)
+            with suppress(OSError):
+                os.removedirs((root / name).parent)  # those that it leaves empty
     unfinished.unlink()
     return backup, notes
 
@@ -76,8 +77,7 @@ def _upgrade(study: Study) -> tuple[Path | None, list[str]]:
 def _migrated(study: Study, old: Files) -> tuple[Files, list[str]]:
     files, notes = dict(old), list[str]()
     is_old = FIRST_RULES.encode() in old["Snakefile"] and b"WORKFLOW" not in old["Snakefile"]
-    has_copies = is_old and not study.is_checkout
-    edited = drop_copies(files, notes) if has_copies else []
+    edited = drop_copies(files, notes) if is_old and not study.is_checkout else []
     included = re.findall(r'include: "(.+?)"', old["Snakefile"].decode(errors="replace"))
     rename_clashes(files, notes, ours=included if study.is_checkout else [])
     rewrite_hashes(study, files)
@@ -116,21 +116,6 @@ def _unfit(files: Files, edited: list[str]) -> list[str]:
     return unfit
 
 
-def _back_up(root: Path, files: Files) -> Path:
-    partial = root / "backups" / f"{datetime.now():%Y-%m-%d-%H%M%S}.partial"
-    _write(partial, files)
-    return partial.rename(partial.with_suffix(""))
-
-
 def _write(root: Path, files: Files) -> None:
     for name, content in files.items():
         write_atomically(root / name, content)
-
-
-def _delete(root: Path, name: str) -> None:
-    """With the folders that it leaves empty. A link to a folder elsewhere is not followed."""
-    if (root / name).parent.resolve().is_relative_to(root.resolve()):
-        (root / name).unlink(missing_ok=True)
-        with suppress(OSError):
-            for folder in Path(name).parents[:-1]:
-                (root / folder).rmdir()

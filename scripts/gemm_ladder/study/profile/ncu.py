@@ -59,12 +59,6 @@ def find_ncu() -> str | None:
     return shutil.which("ncu")
 
 
-def metrics_on(sm: int) -> dict[str, str]:
-    """The names to ask such a chip for, each with the name that it is stored under."""
-    kept = (m for m in METRICS if not (sm in WITHOUT_DRAM_COUNTERS and m.startswith("dram__")))
-    return {RENAMED.get(sm, {}).get(metric, metric): metric for metric in kept}
-
-
 def profile(
     command: Sequence[str],
     sm: int,
@@ -79,7 +73,9 @@ def profile(
     """
     if not (ncu := find_ncu()):
         raise NoProfileError(NO_NCU)
-    names = metrics_on(sm)
+    # The names to ask this chip for, each with the name that it is stored under.
+    asked = (m for m in METRICS if not (sm in WITHOUT_DRAM_COUNTERS and m.startswith("dram__")))
+    names = {RENAMED.get(sm, {}).get(metric, metric): metric for metric in asked}
     options = (
         *("--clock-control", "none", "--profile-from-start", "off", "--metrics", ",".join(names)),
         *("--csv", "--page", "raw", "--print-units", "base"),
@@ -100,7 +96,10 @@ def profile(
     except StudyError as error:
         raise NoProfileError(f"{MISSING} of ncu's export, {error}") from None
     if not any(launch.readings for launch in launches):
-        raise NoProfileError(f"{MISSING} ncu failed: {_cause(text + said)}")
+        # `--clock-control none` makes ncu warn about clocks on every run, before anything else.
+        causes = re.findall(r"==ERROR== *(.+)", text + said)
+        causes += re.findall(r"(?i)==WARNING==(?!.*clock) *(.+)", text + said)
+        raise NoProfileError(f"{MISSING} ncu failed: {next(iter(causes), 'it gave no counters')}")
     calls: list[list[Launch]] = [[]]
     for launch in launches:
         launch.readings = {names.get(m, m): reading for m, reading in launch.readings.items()}
@@ -109,10 +108,3 @@ def profile(
         else:
             calls[-1].append(launch)
     return calls[:-1]
-
-
-def _cause(output: str) -> str:
-    """`--clock-control none` makes ncu warn about clocks on every run, before anything else."""
-    errors: list[str] = re.findall(r"==ERROR== *(.+)", output)
-    warnings = [w for w in re.findall(r"==WARNING== *(.+)", output) if "clock" not in w.lower()]
-    return next(iter(errors + warnings), "it gave no counters")

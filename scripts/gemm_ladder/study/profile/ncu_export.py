@@ -7,15 +7,15 @@ the GUI's               a row or a column per launch, with [units] in the titles
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from gemm_ladder.study.diagnose.metrics import CYCLES_AND_CLOCKS, DURATION
+from gemm_ladder.study.diagnose import metrics
+from gemm_ladder.study.diagnose.metrics import CYCLES_AND_CLOCKS, DURATION, metric_name
 from gemm_ladder.study.parsing import LineError
 from gemm_ladder.study.parsing.delimited import Line, find_table, plain
 from gemm_ladder.study.parsing.numbers import Mark, Token, decide_mark, readings, value
 from gemm_ladder.study.parsing.units import in_base_unit
-from gemm_ladder.study.profile.ncu_labels import figures_in_remark, metric_name
 
 NAMES = ("kernel name", "function name", "demangled name")
 DEVICE = re.compile(r"device[ _-]+(attribute[ _-]display[ _-])?name", re.IGNORECASE)
@@ -31,6 +31,22 @@ NO_VALUE = frozenset({"", "n/a", "na", "#n/a", "nan", "inf", "no data", "-"})
 WHOLE_UNITS = frozenset({"ns", "nsecond", "byte", "sector"})
 HERTZ = ("hz", "cycle/s")
 CLOCKS = frozenset(name for pair in CYCLES_AND_CLOCKS for name in pair)
+
+# The details page gives these figures only inside its rules' sentences.
+EXCESS = re.compile(r"(\d{1,20}) excessive (sectors|wavefronts) \(\d+% of the total (\d{1,20})")
+EXCESS_METRICS = {"sectors": metrics.GLOBAL_SECTORS, "wavefronts": metrics.SHARED_WAVEFRONTS}
+STALL = re.compile(r"spends (\d{1,9})[.,](\d) cycles being stalled (.{1,120})")
+STALL_PHRASES = {
+    "scoreboard dependency on a l1tex": "long_scoreboard",
+    "scoreboard dependency on a mio": "short_scoreboard",
+    "local and global (lg)": "lg_throttle",
+    "mio (memory input/output) instruction queue": "mio_throttle",
+    "queue for texture": "tex_throttle",
+    "cta barrier": "barrier",
+    "execution pipe": "math_pipe_throttle",
+    "fixed latency": "wait",
+    "micro scheduler": "not_selected",
+}
 
 
 class Reading(NamedTuple):
@@ -119,21 +135,19 @@ def _split_unit(title: str) -> tuple[str, str]:
 
 def _cells(lines: Iterable[Line], launches: list[Launch]) -> Cells:
     """Adds to `launches`. Exports that were joined into one file each have their own header."""
-    exports: list[tuple[Callable[..., Cells], list[Line]]] = []
+    exports: list[list[Line]] = []
     ids: list[int] = []  # the filled places in the GUI's row of ids, while that is the header
     for line in lines:
         # The kernels' names under those ids may look like a header's metrics.
         has_names = ids and plain(line.cell(ids[0])) in NAMES and not any(line.cells[ids[-1] + 1 :])
-        if _is_row_of_ids(line.cells):
-            ids = [n for n, cell in enumerate(line.cells) if cell]
-            exports.append((_by_columns, []))
-        elif _is_header(line.cells) and not has_names:
-            ids = []
-            exports.append((_by_rows, []))
+        if (is_ids := _is_row_of_ids(line.cells)) or (_is_header(line.cells) and not has_names):
+            ids = [n for n, cell in enumerate(line.cells) if cell and is_ids]
+            exports.append([])
         elif not exports:  # it was a header until its last cell ran on into the next line
             raise LineError(line.number, "a quote in the header is never closed.")
-        exports[-1][1].append(line)
-    for layout, (header, *rows) in exports:
+        exports[-1].append(line)
+    for header, *rows in exports:
+        layout = _by_columns if _is_row_of_ids(header.cells) else _by_rows
         yield from layout(header, rows, launches)
 
 
@@ -171,7 +185,7 @@ def _by_rows(header: Line, lines: list[Line], launches: list[Launch]) -> Cells:
         if is_by_metric:
             title, unit = cell(line, "metric name"), cell(line, "metric unit")
             yield seen[key], Token(cell(line, *VALUES), at, title, unit)
-            for metric, figure in figures_in_remark(cell(line, "rule description")):
+            for metric, figure in _figures_in_remark(cell(line, "rule description")):
                 seen[key].readings.setdefault(metric, Reading(figure, ""))
             continue
         for title, unit, text in zip(titles, units, line.cells, strict=False):
@@ -193,3 +207,15 @@ def _by_columns(ids: Line, lines: list[Line], launches: list[Launch]) -> Cells:
                 launch.name = launch.name or line.cell(column)
             elif title.lower() not in DIMENSIONS:
                 yield launch, Token(line.cell(column), line.number, title, unit)
+
+
+def _figures_in_remark(remark: str) -> Iterator[tuple[str, float]]:
+    remark = remark.lower()
+    if excess := EXCESS.search(remark):
+        names, total = EXCESS_METRICS[excess[2]], float(excess[3])
+        yield names.actual, total
+        yield names.ideal, max(total - float(excess[1]), 0)
+    if stall := STALL.search(remark):
+        for phrase, reason in STALL_PHRASES.items():
+            if phrase in stall[3]:
+                yield metrics.STALLS[reason], float(f"{stall[1]}.{stall[2]}")
