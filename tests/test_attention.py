@@ -233,7 +233,7 @@ def test_the_rule_takes_the_experiments_cases_and_leaves_decoding_and_small_call
 
 def test_a_call_with_a_backward_pass_must_be_long_enough_to_hide_more_launches():
     short, long = (
-        torch.empty(batch, 12, 197, 64, device="meta", requires_grad=True) for batch in (40, 64)
+        torch.empty(batch, 12, 197, 64, device="meta", requires_grad=True) for batch in (48, 64)
     )
     assert [rule(x, x, x, False, True) for x in (short, long)] == [False, True]
     with torch.no_grad():

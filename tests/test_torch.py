@@ -271,13 +271,12 @@ def test_beta_of_0_ignores_nan_and_a_lazily_negated_tensor_keeps_its_sign(device
         (1280, 0.1, False, Reason.FASTER),
         (1280, 0.95, False, Reason.NO_GAIN),
         (1280, 0.95, True, Reason.NO_GAIN),
-        (1280, 0.85, False, Reason.TOO_SMALL),
-        (1280, 0.85, True, Reason.FASTER),
-        (256, 0.3, False, Reason.TOO_SMALL),
-        (256, 0.3, True, Reason.FASTER),
+        (1280, 0.85, False, Reason.FASTER),
+        (128, 0.3, False, Reason.TOO_SMALL),
+        (128, 0.3, True, Reason.FASTER),
     ],
 )
-def test_only_a_gain_is_taken_and_the_host_counts_unless_in_a_graph(
+def test_only_a_gain_is_taken_and_a_tiny_one_only_in_a_graph(
     card, size, our_share, capturing, reason
 ):
     card.seconds = lambda gemm: our_share * costs.cublas_seconds(H100, gemm)
@@ -285,6 +284,16 @@ def test_only_a_gain_is_taken_and_the_host_counts_unless_in_a_graph(
     with ours.enabled():
         torch.ones(size, size) @ torch.ones(size, size)
     assert (reasons(), len(card.calls)) == ({reason}, reason == Reason.FASTER)
+
+
+def test_a_product_that_cannot_be_replayed_must_also_repay_pythons_time(card):
+    card.seconds = lambda gemm: 0.5 * costs.cublas_seconds(H100, gemm)
+    stepped = torch.ones(1024, 1024)[::2, ::2]
+    with ours.enabled():
+        stepped @ stepped
+        assert reasons() == {Reason.TOO_SMALL}
+        stepped.contiguous() @ stepped.contiguous()
+    assert len(card.calls) == 1
 
 
 def test_the_model_of_cublas_is_close_to_its_measured_times_and_errs_on_the_fast_side():

@@ -67,11 +67,7 @@ def _call(function: str, *arguments: Any) -> Any:
     """torch.compile must not trace into CuPy and the driver."""
     compiler: Any = sys.modules.get("torch.compiler")
     if compiler and hasattr(compiler, "is_compiling") and compiler.is_compiling():
-        return compiler.disable(_call_untraced)(function, *arguments)
-    return _imported(function)(*arguments)
-
-
-def _call_untraced(function: str, *arguments: Any) -> Any:
+        return compiler.disable(lambda: _imported(function)(*arguments))()
     return _imported(function)(*arguments)
 
 

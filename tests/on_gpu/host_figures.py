@@ -64,9 +64,9 @@ def in_turns(call, count, turns):
     """PyTorch's median and ours, and the median of their ratio in neighbouring turns."""
     pairs = []
     for _ in range(turns):
-        theirs = microseconds(call, count)
         with ours.enabled():
-            pairs.append((theirs, microseconds(call, count)))
+            mine = microseconds(call, count)
+        pairs.append((microseconds(call, count), mine))
     ratio = statistics.median(theirs / mine for theirs, mine in pairs)
     return *map(statistics.median, zip(*pairs, strict=True)), ratio
 
@@ -113,11 +113,12 @@ def planning():
     torch.addmm(bias, a, b)  # so that the allocator has room for every result
     with ours.enabled():
         # The first few also look ahead to their gradients, and the median leaves out compiling.
-        times = [
-            microseconds(partial(torch.addmm, bias, a[:rows], b), 1)
-            for rows in range(ROWS - 16, ROWS - 1600, -16)
-        ]
-    print(f"The first call with a new shape: {statistics.median(times[40:]):.0f} us ({ran_by()})")
+        calls = [partial(torch.addmm, bias, a[: ROWS - 16 * i], b) for i in range(1, 100)]
+        first, again = ([microseconds(each, 1) for each in calls][40:] for _ in range(2))
+    first, again = map(statistics.median, (first, again))
+    print(
+        f"Planning a new shape: {first - again:.0f} us, and {again:.0f} for the call ({ran_by()})"
+    )
 
 
 @torch.no_grad()
@@ -134,7 +135,7 @@ def decoding():
     context = normal(1, HEADS, 1024, 64)
     for attention in (functional.scaled_dot_product_attention, written_out):
         lengths = itertools.count(200)  # every step has a new one
-        theirs, mine, ratio = in_turns(partial(step, attention), 1, 150)
+        theirs, mine, ratio = in_turns(partial(step, attention), 2, 150)
         print(f"Decoding with {attention.__name__}: {ratio:.3f} of PyTorch's speed,", end=" ")
         print(f"{mine:.0f} us a token against {theirs:.0f} ({ran_by()})")
 

@@ -4,13 +4,15 @@ import math
 import operator
 
 from gemm_ladder.core.describe.cards import DriverFacts
+from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 
 # What a call through Python may cost the host beyond one of PyTorch's: 20 us on a quiet host, and
-# three times that on a busy one, where it matters most. A graph's replay costs it nothing.
+# three times that on a busy one, where it matters most. A replay costs it no more than PyTorch's.
 HOST_SECONDS = 60e-6
-REPLAY_SECONDS = 6e-6  # the same, for a call that shortcut.cpp replays
-PLANNING_SECONDS = 40e-6  # a new shape's planning, shared by the layers of a model
+# A shape is planned only if it could gain so much: that takes 0.3 ms, which a model's layers share.
+# A long side that is not round, such as a count of tokens, may be new in every step.
+LEAST_GAIN_SECONDS, LEAST_GAIN_IF_CHANGING = 6e-6, 46e-6
 # The estimates are good to about a tenth, so a smaller gain may be none.
 WORTHWHILE_SHARE = 0.9
 
@@ -35,27 +37,22 @@ def cublas_terms(card: DriverFacts, gemm: StridedGemm, parts: int = 1) -> tuple[
         m, n, depth = m + -m % CUBLAS_TILE, n + -n % CUBLAS_TILE, min(k / 512, 1)
     flops_per_second = CUBLAS_SHARES[card.fp32_lanes_per_sm] * card.fp32_tflops * 1e12
     arithmetic = 2 * parts**2 * gemm.batch * m * n * k / flops_per_second
-    read, write = _memory_seconds(card, gemm, parts)
+    read, write = memory_seconds(card, gemm, parts)
     main_loop = math.hypot(arithmetic, read)
     return main_loop, 1e-6, write, 1e-6 * depth, math.sqrt(1e-6 * main_loop) * depth
 
 
-def least_seconds(card: DriverFacts, gemm: StridedGemm, parts: int) -> float:
-    """That any kernel takes."""
-    return sum(_memory_seconds(card, gemm, parts))
-
-
-def _memory_seconds(card: DriverFacts, gemm: StridedGemm, parts: int) -> tuple[float, float]:
-    """To read A and B, and to write C, at DRAM's peak."""
+def memory_seconds(card: DriverFacts, gemm: StridedGemm, parts: int) -> tuple[float, float]:
+    """To read A and B, and to write C, at DRAM's peak. No kernel takes less than their sum."""
     m, n, k = gemm.shape
     element_seconds = 4 * parts / (card.dram_gbps * 1e9)
     read = m * k * (gemm.batch if gemm.a.batch else 1) + k * n * (gemm.batch if gemm.b.batch else 1)
     return read * element_seconds, gemm.batch * m * n * element_seconds
 
 
-def planning_seconds(gemm: StridedGemm) -> float:
-    """A long side that is not round, such as a count of tokens, may be new in every step."""
-    return 0 if all(side <= 64 or side % 16 == 0 for side in gemm.shape) else PLANNING_SECONDS
+def least_gain_seconds(shape: Shape) -> float:
+    is_round = all(side <= 64 or side % 16 == 0 for side in shape)
+    return LEAST_GAIN_SECONDS if is_round else LEAST_GAIN_IF_CHANGING
 
 
 def rough_side(side: int) -> int:
@@ -64,6 +61,5 @@ def rough_side(side: int) -> int:
     return longest - (side % 16 != 0 and longest % 16 == 0)
 
 
-def wins(ours: float, theirs: float, capturing: bool, host_seconds: float = HOST_SECONDS) -> bool:
-    """In seconds. The host's time is added in full, as if the card waited for it."""
-    return ours + (0 if capturing else host_seconds) < WORTHWHILE_SHARE * theirs
+def wins(our_seconds: float, their_seconds: float) -> bool:
+    return our_seconds < WORTHWHILE_SHARE * their_seconds

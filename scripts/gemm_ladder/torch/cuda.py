@@ -43,15 +43,10 @@ def dispatcher(dtype: torch.dtype, device: int) -> Dispatcher:
     return dispatchers("auto", str(dtype).removeprefix("torch."))(device)
 
 
-def _workspace(like: Tensor, size: int) -> tuple[Tensor, int]:
-    memory = like.new_empty(size, dtype=torch.uint8)
-    return memory, memory.data_ptr()
-
-
 TENSORS = Library(
     layout=lambda x: (x.shape, tuple(map(x.element_size().__mul__, x.stride()))),
     address=Tensor.data_ptr,
     empty=Tensor.new_empty,
-    workspace=_workspace,
+    workspace=lambda like, size: (x := like.new_empty(size, dtype=torch.uint8), x.data_ptr()),
     adapted=frugal,
 )

@@ -4,8 +4,8 @@ All pieces have one plan, or equal rows that lie in different pieces might not g
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from gemm_ladder.core.describe.precisions import FP32
 from gemm_ladder.core.describe.strided import Plan, StridedGemm
@@ -23,21 +23,14 @@ class Cut(NamedTuple):
     along_k: bool  # so that all but the first add to C
 
 
-@dataclass(frozen=True)
-class InPieces:
+def _in_pieces(start: Callable[..., None], cut: Cut, stream: int, *call: Any) -> None:
     """The `start` of a plan that repeats another's."""
-
-    start: Callable[..., None]
-    cut: Cut
-
-    def __call__(
-        self, stream: int, a: int, b: int, c: int, c0: int, work: int, alpha: complex, beta: complex
-    ) -> None:
-        for piece in range(self.cut.pieces):
-            at = [x + piece * step for x, step in zip((a, b, c, c0), self.cut.steps, strict=True)]
-            if piece and self.cut.along_k:
-                at[3], beta = c, 1.0
-            self.start(stream, *at, work, alpha, beta)
+    *addresses, workspace, alpha, beta = call
+    for piece in range(cut.pieces):
+        a, b, c, c0 = (at + piece * step for at, step in zip(addresses, cut.steps, strict=True))
+        if piece and cut.along_k:
+            c0, beta = c, 1.0
+        start(stream, a, b, c, c0, workspace, alpha, beta)
 
 
 def frugal(route: Route, whole: Plan) -> Plan:
@@ -57,12 +50,12 @@ def frugal(route: Route, whole: Plan) -> Plan:
             seconds = count * (dispatcher.seconds(kernel, piece) or uncut)
             options.append((seconds + cut.along_k * (count - 1) * c_seconds, piece, cut))
         for seconds, piece, cut in sorted(options):
-            if seconds <= MOST_SLOWDOWN * uncut and best.workspace_bytes > MODEST_BYTES:
+            if seconds <= MOST_SLOWDOWN * uncut:
                 plan = dispatcher.plan(kernel, piece)
                 if plan.workspace_bytes < best.workspace_bytes:
-                    best = Plan(plan.workspace_bytes, InPieces(plan.start, cut))
-        if best.workspace_bytes <= MODEST_BYTES:
-            break
+                    best = Plan(plan.workspace_bytes, partial(_in_pieces, plan.start, cut))
+                if best.workspace_bytes <= MODEST_BYTES:
+                    return best
     return best
 
 

@@ -3,8 +3,6 @@
 import importlib.util
 import math
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -129,11 +127,10 @@ def _empty_gradients(q: Tensor, k: Tensor, v: Tensor, mask: Any, *rest: Any) -> 
     return *map(torch.empty_like, (q, k, v)), q.new_empty(mask.shape if rest[-1] else 0)
 
 
-@contextmanager
-def _launching(result: Tensor) -> Iterator[None]:
+def _launch(function: str, q: Tensor, *others: Any) -> None:
     try:
-        with torch.cuda.device_of(result):
-            yield
+        with torch.cuda.device_of(q):
+            getattr(kernels(), function)(q, *others)
     except torch.OutOfMemoryError:
         raise
     except Exception as error:  # such as no Triton, or no C compiler for its launcher
@@ -141,8 +138,7 @@ def _launching(result: Tensor) -> Iterator[None]:
 
 
 def _forward(*given: Any) -> Tensor:
-    with _launching(out := _empty_out(*given)):
-        kernels().attend(*given, out)
+    _launch("attend", *given, out := _empty_out(*given))
     label = "attention", out.dtype, out.device, "attention", tally.Reason.FASTER
     tally.count(label, sizes_of(*given[:2]))
     return out
@@ -150,8 +146,7 @@ def _forward(*given: Any) -> Tensor:
 
 def _backward(*given: Any) -> tuple[Tensor, ...]:
     gradients = _empty_gradients(*given)
-    with _launching(gradients[0]):
-        kernels().differentiate(*given[:-1], gradients[: 3 + given[-1]])
+    _launch("differentiate", *given[:-1], gradients[: 3 + given[-1]])
     return gradients
 
 

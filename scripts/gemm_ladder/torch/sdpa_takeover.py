@@ -23,8 +23,8 @@ OUR_SHARE, THEIR_SHARES = 2.0, {64: 0.55, 128: 0.72}
 MATH_PASSES = 8  # reads and writes of all the logits, by PyTorch's MATH backend
 LEAST_GAIN = 1.7  # forward, so that one is left after the backward pass, which gains less
 # What a call may cost a busy host, without and with a backward pass.
-HOST_SECONDS, HOST_SECONDS_WITH_BACKWARD = 200e-6, 900e-6
-WITH_BACKWARD = 3  # PyTorch's time for both passes, over that for one, at the least
+HOST_SECONDS, HOST_SECONDS_WITH_BACKWARD = 220e-6, 1000e-6
+WITH_BACKWARD = 3.2  # PyTorch's time for both passes, over that for one, at the least
 LEAST_WORK = 2**28  # in Q K^T. Less is refused at once: where it occurs, the host sets the pace
 
 
@@ -79,10 +79,8 @@ def _is_ordinary(x: Tensor | None) -> bool:
 
 def _first_sight(q: Tensor, k: Tensor, is_traced: bool) -> str:
     """A refusal that holds for about these sizes too."""
-    if q.dtype is not torch.float32:
-        return Reason.OTHER_TYPE
-    if takeover.allows_tf32():
-        return Reason.TF32
+    if reason := takeover.other_arithmetic(q, [torch.float32]):
+        return reason
     if not is_traced and math.prod(map(costs.rough_side, sdpa.sizes_of(q, k))) < LEAST_WORK:
         return Reason.TOO_SMALL
     return takeover.failures.get(SDPA, "")

@@ -71,9 +71,9 @@ def look_at(key: str, attention: bool) -> None:
 
 
 def can_replay(route: Route) -> bool:
-    """Now, or when the build has ended."""
-    is_data = isinstance(route.plan.start, Launches) and route.kernel.takes_any_strides
-    return bool(is_data and not route.copies and (_state.library or _state.build))
+    """Now or when the build has ended, provided that its plan is data."""
+    is_direct = route.kernel.takes_any_strides and not route.copies
+    return is_direct and bool(_state.library or _state.build)
 
 
 def remember(label: Label, plan: bytes = b"", roughly: bool = False) -> bool:
@@ -99,10 +99,11 @@ def take_counts() -> dict[tuple[Label, Sizes], int]:
     return {(labels[number], tuple(sizes)): calls for number, *sizes, calls in taken}
 
 
-def words_of(route: Route, device: int, a: int, b: int, c: int, c0: int) -> bytes:
-    """The plan as shortcut.cpp reads it. A, B, C and C0 are given by their places in the call."""
+def remember_plan(label: Label, route: Route, device: int, a: int, b: int, c: int, c0: int) -> bool:
+    """A, B, C and C0 are given by their places in the call. shortcut.cpp names the words."""
     size, start = route.plan
-    assert isinstance(start, Launches)
+    if not isinstance(start, Launches) or route.kernel.name in route.dispatcher.untested:
+        return False
     clashes = {} if c == MADE else dict(zip((a, b, c0), route.clashes, strict=True))
     maps = [(at, field[0], found) for at, field in start.maps if (found := encoding(*field[1:]))]
     words = [driver.context(device), size, len(route.shape), *(*route.shape, 0)[:3]]
@@ -118,18 +119,17 @@ def words_of(route: Route, device: int, a: int, b: int, c: int, c0: int) -> byte
         words += at, slot.source, slot.offset
     for at, slot, encoded in maps:
         words += at, slot.source, slot.offset, *encoded
-    return array("q", words).tobytes() + start.template
+    return remember(label, array("q", words).tobytes() + start.template)
 
 
 def _built() -> Path:
-    return cached((SOURCE.read_text(), torch.__version__, torch.version.git_version), _compile).path
-
-
-def _compile() -> bytes:
-    installed = Path(torch.__file__).parent
-    with tempfile.TemporaryDirectory() as folder:
+    def build() -> bytes:
+        installed = Path(torch.__file__).parent
         command = ["g++", "-std=c++20", "-O2", "-fno-strict-aliasing", "-shared", "-fPIC"]
         command += [str(SOURCE), "-o", "built.so", f"-I{installed}/include"]
         command += [f"-L{installed}/lib", "-lc10", "-ltorch_cpu"]
-        subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
-        return Path(folder, "built.so").read_bytes()
+        with tempfile.TemporaryDirectory() as folder:
+            subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
+            return Path(folder, "built.so").read_bytes()
+
+    return cached((SOURCE.read_text(), torch.__version__, torch.version.git_version), build).path

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Container, Hashable
 from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any
@@ -14,6 +14,7 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu import cublas, driver
+from gemm_ladder.core.gpu.launches import Launches
 from gemm_ladder.core.gpu.routes import Route, find_route
 from gemm_ladder.torch import costs, cuda, shortcut, tally
 from gemm_ladder.torch.ahead import compile_ahead
@@ -22,7 +23,7 @@ from gemm_ladder.torch.shortcut import Sizes
 from gemm_ladder.torch.tally import PYTORCH, Reason
 
 JUST_ABOVE = torch._C.DispatchKey.BackendSelect  # a device's key. There we replace nobody's kernel
-SCALARS = {torch.float32: (int, float), torch.complex64: (int, float, complex)}  # by our types
+SCALARS = {torch.float32: {int, float}, torch.complex64: {int, float, complex}}  # by our types
 # These may not hold for a call that looks alike.
 PASSING = (Reason.NO_MEMORY, Reason.AWKWARD_OUT, Reason.TRANSFORMED)
 # A card that is too old, a kernel that does not compile, a library that is missing, no memory.
@@ -42,14 +43,14 @@ def in_place_of(overload: str) -> Callable[..., Tensor | None]:
         below, (a, b) = keys.remove(JUST_ABOVE), operands[-2:]
         if below.highestPriorityTypeId().name == shortcut.switch.key:
             sizes = _sizes(3 if "bmm" in operation else 2, a.shape, b.shape)
-            reason, roughly = _first_sight(a, sizes)
+            reason = roughly = _first_sight(a, sizes)
             if not reason:
                 with driver.on_card(a.get_device()):
                     outcome = _try(operation, sizes, operands, in_place, **(defaults | options))
                 if not isinstance(outcome, str):
                     return outcome
                 reason = outcome
-            hand_back(operation, a, sizes, reason, roughly)
+            hand_back(operation, a, sizes, reason, bool(roughly))
         return pass_on(below, *operands, **options)
 
     return kernel
@@ -75,10 +76,11 @@ def say_once(problem: str) -> str:
     return problem
 
 
-def allows_tf32() -> bool:
-    """All of PyTorch's own switches set this precision."""
-    is_allowed = torch.backends.cuda.matmul.fp32_precision not in ("none", "ieee")
-    return is_allowed or cublas.any_on(cublas.TF32_OVERRIDE)
+def other_arithmetic(a: Tensor, dtypes: Container[torch.dtype]) -> str:
+    """All of PyTorch's own switches for TF32 set this precision."""
+    is_tf32 = torch.backends.cuda.matmul.fp32_precision not in ("none", "ieee")
+    is_tf32 = is_tf32 or cublas.any_on(cublas.TF32_OVERRIDE)
+    return Reason.OTHER_TYPE if a.dtype not in dtypes else Reason.TF32 if is_tf32 else ""
 
 
 def _sizes(dims: int, a: torch.Size, b: torch.Size) -> Sizes:
@@ -87,30 +89,22 @@ def _sizes(dims: int, a: torch.Size, b: torch.Size) -> Sizes:
     return (a[0] if dims == 3 else 1, a[-2], b[-1], a[-1]) if fits else (0, 0, 0, 0)
 
 
-def _first_sight(a: Tensor, sizes: Sizes) -> tuple[str, bool]:
-    """A refusal that is plain without planning, and whether it holds for about these sizes too."""
-    if not all(sizes):
-        return Reason.NOTHING_TO_MULTIPLY if any(sizes) else Reason.INVALID, False
-    if a.dtype not in SCALARS:
-        return Reason.OTHER_TYPE, True
-    if allows_tf32():
-        return Reason.TF32, True
+def _first_sight(a: Tensor, sizes: Sizes) -> str:
+    """A refusal that needs no planning, and holds for about these sizes too."""
+    if (reason := other_arithmetic(a, SCALARS)) or not all(sizes):
+        return reason
     try:
-        kind, capturing = (a.get_device(), 1 + a.is_complex()), cuda.is_capturing()
-        if _is_too_small(*kind, *map(rough_side, sizes)) and not capturing:
-            return Reason.TOO_SMALL, True
-        if _is_too_small(*kind, *sizes) and not capturing:
-            return Reason.TOO_SMALL, False
+        is_small = _is_too_small(a.get_device(), 1 + a.is_complex(), *map(rough_side, sizes))
     except CANNOT_RUN as error:
-        return say_once(str(error)), True
-    return failures.get((a.dtype, a.device, sizes), ""), False
+        return say_once(str(error))
+    return Reason.TOO_SMALL if is_small and not cuda.is_capturing() else ""
 
 
 @lru_cache(4096)
 def _is_too_small(device: int, parts: int, batch: int, m: int, n: int, k: int) -> bool:
     card, gemm = cuda.describe(device), StridedGemm.without_gaps(Shape(m, n, k), batch)
-    ours = costs.least_seconds(card, gemm, parts) + costs.planning_seconds(gemm)
-    return not wins(ours, costs.cublas_seconds(card, gemm, parts), False, costs.REPLAY_SECONDS)
+    ours = sum(costs.memory_seconds(card, gemm, parts)) + costs.least_gain_seconds(gemm.shape)
+    return not wins(ours, costs.cublas_seconds(card, gemm, parts))
 
 
 def _unless_we_win(route: Route, extra_bytes: int, capturing: bool, gradients: list[bool]) -> str:
@@ -118,16 +112,16 @@ def _unless_we_win(route: Route, extra_bytes: int, capturing: bool, gradients: l
     card, parts = route.dispatcher.card.facts, 1 + route.kernel.precision.is_complex
     if (ours := route.dispatcher.seconds(route.kernel, route.gemm)) is None:
         return Reason.NO_GAIN
-    ours = max(ours, costs.least_seconds(card, route.gemm, parts))
+    ours = max(ours, sum(costs.memory_seconds(card, route.gemm, parts)))
     ours += 2 * extra_bytes / (card.dram_gbps * 1e9)
-    theirs = costs.cublas_seconds(card, route.gemm, parts)
-    if not wins(ours, theirs, True):
+    if not wins(ours, theirs := costs.cublas_seconds(card, route.gemm, parts)):
         return Reason.NO_GAIN
-    if not wins(ours, theirs, capturing, costs.REPLAY_SECONDS):
+    # The host's time is added in full, as if the card waited for it.
+    may_enter_python = capturing or wins(ours + costs.HOST_SECONDS, theirs)
+    if not may_enter_python and (extra_bytes or not shortcut.can_replay(route)):
         return Reason.TOO_SMALL
     compile_ahead(route, *gradients)
-    is_replayed = shortcut.can_replay(route) and not extra_bytes  # it compiles
-    return "" if is_replayed or wins(ours, theirs, capturing) else Reason.TOO_SMALL
+    return "" if isinstance(route.plan.start, Launches) or may_enter_python else Reason.TOO_SMALL
 
 
 def _try(
@@ -144,7 +138,8 @@ def _try(
     (a, b), c0 = operands[-2:], operands[0] if len(operands) == 3 else None
     out_place = 0 if in_place else shortcut.MADE if out is None else len(operands)
     out = c0 if in_place else out
-    if reason := _unusual(a, b, c0, out, alpha, beta):
+    failure = a.dtype, a.device, sizes
+    if reason := failures.get(failure) or _unusual(sizes, (a, b, c0, out), alpha, beta):
         return reason
     if c0 is None:
         beta = 0
@@ -165,14 +160,13 @@ def _try(
         if out is not None and ("c" in route.copies or route.overlaps(a, b, out, c0)):
             return Reason.AWKWARD_OUT
     except CANNOT_RUN as error:
-        return reason_for(error, (a.dtype, a.device, sizes))
+        return reason_for(error, failure)
     except ValueError:  # the addend does not broadcast
         return Reason.INVALID
     label = operation, a.dtype, a.device, route.kernel.name, Reason.FASTER
     if not extra_bytes and shortcut.can_replay(route):
         places = len(operands) - 2, len(operands) - 1, out_place, out_place if c0 is None else 0
-        is_tested = route.kernel.name not in route.dispatcher.untested
-        if is_tested and shortcut.remember(label, shortcut.words_of(route, device, *places)):
+        if shortcut.remember_plan(label, route, device, *places):
             return None
     try:
         result = route.run(stream, a, b, out, c0, alpha + 0.0, beta + 0.0)
@@ -185,19 +179,15 @@ def _try(
     return torch.ops.aten.gelu_(result, approximate="tanh") if use_gelu else result.relu_()
 
 
-def _unusual(a: Tensor, b: Tensor, c0: Tensor | None, out: Tensor | None, *scalars: Any) -> str:
-    for tensor in (b, c0, out):
-        if tensor is not None and (tensor.dtype != a.dtype or tensor.device != a.device):
-            return Reason.INVALID
-    for scalar in scalars:
-        if not (type(scalar) in SCALARS[a.dtype] and _fits(scalar.real) and _fits(scalar.imag)):
-            return Reason.INVALID
-    if not scalars[0]:
+def _unusual(sizes: Sizes, tensors: tuple[Any, ...], alpha: Any, beta: Any) -> str:
+    a, b, _, out = tensors
+    if not any(sizes) or len({(x.dtype, x.device) for x in tensors if x is not None}) > 1:
+        return Reason.INVALID
+    if not {type(alpha), type(beta)} <= SCALARS[a.dtype]:
+        return Reason.INVALID
+    if any(3e38 <= abs(x) < math.inf for x in (alpha, beta)):  # a float32 cannot hold it
+        return Reason.INVALID
+    if not (alpha and all(sizes)):
         return Reason.NOTHING_TO_MULTIPLY
     is_awkward = out is not None and (out.shape != (*a.shape[:-1], b.shape[-1]) or out.is_conj())
     return Reason.AWKWARD_OUT if is_awkward else ""
-
-
-def _fits(number: float) -> bool:
-    """In a float32, once it is rounded."""
-    return abs(number) < 3e38 or not math.isfinite(number)

@@ -1,7 +1,6 @@
 """Loads code as its author wrote it: a CUDA file's `call`, or a Python function."""
 
 import ctypes
-from abc import ABC, abstractmethod
 from typing import Any
 
 import cupy
@@ -34,16 +33,16 @@ def as_blas(xp: Any, bare: Compute, scales: bool) -> Multiply:
     return multiply
 
 
-class AsWritten(ABC):
+class Function:
     def __init__(self, kernel: Kernel, card: DriverFacts) -> None:
         self.kernel, self.card = kernel, card
 
-    @abstractmethod
     def bare(self) -> Compute:
         """What is checked and timed: the code with nothing around it. It may return a new C.
 
         Column-major code sees each matrix transposed, and so is asked for C' = B' A'.
         """
+        return function_on(cupy, self.kernel)
 
     def prepare(self) -> Multiply:
         """For `matmul`, which cannot count on it in the corner cases."""
@@ -60,7 +59,9 @@ class AsWritten(ABC):
         return in_stream_order
 
 
-class Call(AsWritten):
+class Call(Function):
+    """Its function is one that nvcc builds."""
+
     def bare(self) -> Compute:
         function, column_major = self._function(), self.kernel.description.column_major
 
@@ -89,8 +90,3 @@ class Call(AsWritten):
         function.argtypes = size, size, size, scalar, address, address, scalar, address, address
         function.restype = ctypes.c_char_p
         return function
-
-
-class Function(AsWritten):
-    def bare(self) -> Compute:
-        return function_on(cupy, self.kernel)

@@ -67,24 +67,37 @@ def on_card(ordinal: int) -> Iterator[None]:
 @cache
 def context(ordinal: int) -> int:
     """The one that CuPy and PyTorch use."""
-    return int(call("cuDevicePrimaryCtxRetain", _device(ordinal)))
+    count_cards()
+    return int(call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", ordinal)))
 
 
 def count_cards() -> int:
-    _start()
-    if count := int(_value(driver.cuDeviceGetCount())):
-        return count
-    raise NoCardError("the driver offers no card")
+    """It starts the driver, or says why no card can be used."""
+    try:
+        version = call("cuDriverGetVersion")
+    except RuntimeError:
+        raise NoCardError("no NVIDIA driver is installed") from None
+    if version // 1000 < (needed := driver.CUDA_VERSION // 1000):
+        way_in = "; docs/install.md shows how to set up CUDA 12" if version >= 12_000 else ""
+        raise NoCardError(
+            f"the driver supports CUDA {_supported_cuda()}, and CUDA {needed} needs driver "
+            f"{LOWEST_DRIVERS[needed]} or newer{way_in}"
+        )
+    if status := driver.cuInit(0)[0]:
+        raise NoCardError(f"the driver offers no usable card: {status.name}")
+    return int(call("cuDeviceGetCount"))
 
 
 def describe_card(ordinal: int = 0) -> DriverFacts:
-    cuda_driver, device = _start(), _device(ordinal)
+    if ordinal >= count_cards():
+        raise NoCardError(f"the driver offers no card {ordinal}")
+    device = call("cuDeviceGet", ordinal)
 
     def attribute(name: str) -> int:
         key = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
-        return int(_value(driver.cuDeviceGetAttribute(key, device)))
+        return int(call("cuDeviceGetAttribute", key, device))
 
-    name = bytes(_value(driver.cuDeviceGetName(256, device))).partition(b"\0")[0].decode().strip()
+    name = bytes(call("cuDeviceGetName", 256, device)).partition(b"\0")[0].decode().strip()
     major, minor = attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")
     if (major, minor) < LOWEST_COMPUTE_CAPABILITY:
         raise NoCardError(
@@ -98,38 +111,15 @@ def describe_card(ordinal: int = 0) -> DriverFacts:
         blocks_per_sm=attribute("MAX_BLOCKS_PER_MULTIPROCESSOR"),
         shared_kib_per_sm=attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR") // 1024,
         boost_mhz=attribute("CLOCK_RATE") // 1000,
-        memory_bytes=_value(driver.cuDeviceTotalMem(device)),
+        memory_bytes=call("cuDeviceTotalMem", device),
         memory_mhz=attribute("MEMORY_CLOCK_RATE") // 1000,
         memory_bus_bits=attribute("GLOBAL_MEMORY_BUS_WIDTH"),
         l2_bytes=attribute("L2_CACHE_SIZE"),
-        cuda_driver=cuda_driver,
+        cuda_driver=_supported_cuda(),
         has_watchdog=bool(attribute("KERNEL_EXEC_TIMEOUT")),
     )
 
 
-def _start() -> str:
-    """Initialises the driver, and returns the version of CUDA that it supports."""
-    try:
-        version = _value(driver.cuDriverGetVersion())
-    except RuntimeError:
-        raise NoCardError("no NVIDIA driver is installed") from None
-    supported, needed = f"{version // 1000}.{version % 1000 // 10}", driver.CUDA_VERSION // 1000
-    if version // 1000 < needed:
-        way_in = "; docs/install.md shows how to set up CUDA 12" if version >= 12_000 else ""
-        raise NoCardError(
-            f"the driver supports CUDA {supported}, and CUDA {needed} needs driver "
-            f"{LOWEST_DRIVERS[needed]} or newer{way_in}"
-        )
-    _value(driver.cuInit(0))
-    return supported
-
-
-def _device(ordinal: int) -> Any:
-    _start()
-    return _value(driver.cuDeviceGet(ordinal))
-
-
-def _value(result: tuple[Any, ...]) -> Any:
-    if result[0] != driver.CUresult.CUDA_SUCCESS:
-        raise NoCardError(f"the driver offers no usable card: {result[0].name}")
-    return result[-1]
+def _supported_cuda() -> str:
+    major, rest = divmod(call("cuDriverGetVersion"), 1000)
+    return f"{major}.{rest // 10}"

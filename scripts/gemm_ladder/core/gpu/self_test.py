@@ -20,10 +20,6 @@ WIDE = 2**12 + 1  # as an entry of A, it has more bits than one FP16 or TF32 num
 CODES = {"float32": "f", "float64": "d", "float16": "e", "bfloat16": "f", "int32": "i"}
 
 
-class _MayNotWaitError(Exception):
-    pass
-
-
 def passes(
     kernel: Kernel, card: Card, plan: Callable[[Kernel, StridedGemm], Plan], may_wait: bool
 ) -> bool | None:
@@ -31,14 +27,14 @@ def passes(
 
     def verdict() -> bytes:
         if not may_wait:
-            raise _MayNotWaitError
+            raise BlockingIOError
         gemm = StridedGemm.without_gaps(SHAPE.rounded_up(kernel.multiples))
         a, b, right = _case(kernel, gemm.shape)
         with relaxed_capture():  # or it would spoil another thread's
             return bytes([_run(plan(choose(kernel, card, gemm), gemm), a, b, len(right)) == right])
 
     tested = kernel.code_hash, kernel.precision.dtype, card.facts.name, nvrtc_version()
-    with suppress(_MayNotWaitError):
+    with suppress(BlockingIOError):
         return any(cached(["self-test", *tested], verdict).content)
     return None
 
