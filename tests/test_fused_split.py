@@ -148,10 +148,19 @@ def test_no_large_product_loses_the_tensor_cores_for_want_of_workspace(shape, ba
     assert choose(KERNELS["auto"], H100, gemm).name == "fused_split"
 
 
-def test_a_symmetric_product_has_the_tiles_of_one_triangle():
+def test_a_symmetric_product_has_the_tiles_of_little_more_than_one_triangle():
     gemm = StridedGemm.without_gaps(Shape(4096, 4096, 4096), 1, "nt")._replace(symmetric=True)
-    assert LAUNCHER["fastest"](gemm, False, H100.facts)[1].tiles == 32 * 33 // 2
+    best = LAUNCHER["fastest"](gemm, False, H100.facts)[1]
+    assert 0.5 < best.tiles / (best.down * best.across) < 0.55
     assert choose(KERNELS["auto"], H100, gemm).name == "fused_split"
+
+
+@pytest.mark.parametrize("tiling", LAUNCHER["TILINGS"], ids=str)
+def test_a_row_of_the_rectangle_has_room_for_a_long_and_a_short_row_of_the_triangle(tiling):
+    for down in range(1, 70):
+        lengths = [-(-128 * rows // tiling.tile_n) for rows in range(1 - down % 2, down + 1)]
+        needed = max(map(sum, zip(lengths, reversed(lengths), strict=True)))
+        assert needed <= tiling.in_triangle(down) / (len(lengths) // 2) <= needed + 1
 
 
 @pytest.mark.parametrize("tiling", LAUNCHER["TILINGS"], ids=str)

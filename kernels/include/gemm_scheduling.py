@@ -78,6 +78,11 @@ class Tiling:
     cluster_m: int = 1  # blocks above one another, which are scheduled as one tile
     blocks_per_sm: int = 1  # several hide one another's waits, as on stacks of small matrices
 
+    def in_triangle(self, down: int) -> int:
+        """The places of a rectangle whose rows each hold a long and a short row of tiles."""
+        to_spare = math.lcm(self.tile_m, self.tile_n) > max(self.tile_m, self.tile_n)
+        return cdiv(down, 2) * (cdiv((down | 1) * self.tile_m, self.tile_n) + to_spare)
+
 
 class Schedule(NamedTuple):
     """A piece is one of the first `whole_tiles`, or a split of one of the other tiles."""
@@ -96,7 +101,7 @@ class Schedule(NamedTuple):
     def of(cls, p: Product, tiling: Tiling) -> "Schedule":
         down = cdiv(p.a.lines, tiling.cluster_m * tiling.tile_m)
         across = cdiv(p.b.lines, tiling.tile_n)
-        tiles = down * (down + 1) // 2 if p.is_symmetric else down * across
+        tiles = tiling.in_triangle(down) if p.is_symmetric else down * across
         return cls(p, tiling, down, across, tiles, p.batch * tiles, 1, p.chunks, p.batch * tiles)
 
     def split(self, splits: int, whole_tiles: int = 0) -> "Schedule":

@@ -25,7 +25,7 @@ def program():
 
 
 def prepared(product, tiling, layout="nn", swapped=False, splits=1, bf16=False, symmetric=False):
-    """Returns a function that multiplies, and returns C on the card."""
+    """Returns a function that multiplies, in C0's place or apart from it, and returns C."""
     a, b = laid_out(cupy, product, layout)
     gemm = StridedGemm.without_gaps(product.shape, 1, layout)._replace(symmetric=symmetric)
     seen = LAUNCHER["Product"].of(gemm, 4, a.dtype.kind == "c")
@@ -35,9 +35,10 @@ def prepared(product, tiling, layout="nn", swapped=False, splits=1, bf16=False, 
     old = np.full(product.shape[:2], np.nan, a.dtype) if product.c0 is None else product.c0
     old, workspace = cupy.asarray(old), cupy.empty(plan.workspace_bytes, np.uint8)
 
-    def multiply():
+    def multiply(apart=False):
         c = old.copy()
-        addresses = (each.data.ptr for each in (a, a if symmetric else b, c, c, workspace))
+        arrays = a, a if symmetric else b, c, old if apart else c, workspace
+        addresses = (each.data.ptr for each in arrays)
         plan.start(cupy.cuda.get_current_stream().ptr, *addresses, product.alpha, product.beta)
         return c
 

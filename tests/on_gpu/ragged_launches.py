@@ -6,7 +6,7 @@ import sys
 import cupy
 import numpy as np
 from fused_schedules import multiplied
-from tiered_inputs import WAYS, laid_out
+from tiered_inputs import WAYS, laid_out, with_doubts
 
 from gemm_ladder.core import api, vectors
 from gemm_ladder.core.describe.kernels import load_kernels, with_variants
@@ -53,6 +53,7 @@ def in_every_layout(kernel, prepared):
 def by_every_way_of_fused_split():
     shape = Shape(261, 132, 268)
     products = [WAYS[way](shape) for way in ("repair", "tf32 as foretold", "inf in fp16")]
+    products.append(with_doubts(shape, [5, 260], 29))
     for product, (tiling, bf16) in itertools.product(
         products, (("128_packed", True), ("64", False))
     ):

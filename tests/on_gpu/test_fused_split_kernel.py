@@ -4,6 +4,7 @@ import pytest
 from fused_schedules import TILINGS, multiplied, prepared
 from judging import U, judge
 from layouts import integers
+from tiered_inputs import with_doubts
 
 from gemm_ladder import matmul
 from gemm_ladder.core.describe.shapes import Shape
@@ -70,6 +71,23 @@ def test_a_block_that_gives_up_leaves_all_its_tiles_to_bf16(tiling):
     assert judge(product, multiplied(product, tiling, bf16=True)) < 5 * U
 
 
+DOUBTS = {
+    "few": ([5, 299], 29),
+    "few beside an open tile": ([5, 6, 299], 1),
+    "too many to repair": (slice(None, None, 4), 32),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("doubts", DOUBTS.values(), ids=DOUBTS)
+def test_listed_doubts_are_settled_by_the_next_launch(way, doubts):
+    product = with_doubts(Shape(300, 1032, 1100), *doubts)
+    for each, apart in ((product, False), (with_c0(product), True), (with_c0(product), False)):
+        multiply = prepared(each, **WAYS[way], bf16=True)
+        judge(each, c := multiply(apart).get())
+        assert c.tobytes() == multiply(apart).get().tobytes()
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_a_line_with_one_nonzero_selects_exactly(way):
     x, scales = family_product("signed_heavy_tails", Shape(300, 1, 520))[:2]
@@ -78,10 +96,14 @@ def test_a_line_with_one_nonzero_selects_exactly(way):
         np.testing.assert_array_equal(multiplied(Product(a, b), **WAYS[way]), a @ b)
 
 
-@pytest.mark.parametrize(("tiling", "splits"), [("128_packed", 1), ("128", 2)])
+@pytest.mark.parametrize(
+    ("tiling", "splits"), [("256_packed", 1), ("192_packed", 1), ("96", 2), ("32", 1)]
+)
 def test_one_triangle_gives_all_of_a_symmetric_product(tiling, splits):
-    for family, side in (("normal", 100), ("normal", 300), ("scaled_along_k", 512)):
-        x = family_product(family, Shape(side, 1, 200)).a
+    sides = [("normal", 100), ("normal", 300), ("normal", 1028), ("scaled_along_k", 512)]
+    doubtful = with_doubts(Shape(600, 1, 200), [5, 590], 1).a
+    doubtful[1::37, 0] = 0
+    for x in (*(family_product(name, Shape(side, 1, 200)).a for name, side in sides), doubtful):
         product = Product(x, x.T)
         for each in (with_c0(product), product):
             judge(each, c := multiplied(each, tiling, "nt", False, splits, True, symmetric=True))

@@ -37,3 +37,10 @@ WAYS = {
 def laid_out(xp, product, layout):
     pairs = zip(product[:2], layout, strict=True)
     return [xp.asarray(x) if letter == "n" else xp.asarray(x.T.copy()).T for x, letter in pairs]
+
+
+def with_doubts(shape, rows, every):
+    """These rows of A have one huge entry, which meets a zero in one of so many columns of B."""
+    a, b = family_product("normal", shape)[:2]
+    a[rows, 0], b[0, ::every] = 2.0**45, 0
+    return Product(a, b)

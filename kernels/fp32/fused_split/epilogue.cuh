@@ -40,16 +40,42 @@ struct Sums {
       fours[i] = {x[0] * by.x, x[1] * by.y, x[4] * by.z, x[5] * by.w};
     }
   }
-};
 
-// A place in the caller's C and C0.
-struct Target {
-  float* c;
-  const float* c0;
+  __device__ __forceinline__ void stage_patch(Patch::Sums& staging, int number, int lane,
+                                              const Panel& last) const {
+    __syncwarp();  // the last patch has been read
+#pragma unroll
+    for (int each = 0; each < patches; ++each)  // registers have no index at run time
+      if (each == number) {
+        float4 fours[4];
+        take_patch(fours, each, lane, last);
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          float* to = &staging[row_of_quad(lane, i % 2)][i / 2 * 16 + lane % 4 * 4];
+          *reinterpret_cast<float4*>(to) = fours[i];
+        }
+      }
+    __syncwarp();
+  }
 
-  __device__ __forceinline__ Target(const Output& out, const Piece& piece, int row, int col) {
-    c = out.c + piece.split * out.split_stride + out.strides.to(piece.matrix, row, col);
-    c0 = out.c0 + out.c0_strides.to(piece.matrix, row, col);
+  // A bit for each patch whose least sum would be trusted even in the worst row. Large products of
+  // any real data have some lossy entries, and this spares them a test of each sum.
+  __device__ __forceinline__ unsigned trusted_whole(const Problem& p, Line worst_row, int lane,
+                                                    const Panel& last) const {
+    unsigned trusted = 0;
+#pragma unroll
+    for (int number = 0; number < patches; ++number) {
+      float4 fours[4];
+      take_patch(fours, number, lane, last);
+      float least = 0x1p127f;
+#pragma unroll
+      for (float4 x : fours)
+        least = fminf(least, fminf(fminf(fabsf(x.x), fabsf(x.y)), fminf(fabsf(x.z), fabsf(x.w))));
+      least = __int_as_float(__reduce_min_sync(~0u, __float_as_int(least)));
+      const Line col = last.notes.cols[number * patch_n + lane];
+      trusted |= (col.is_plain() & least >= s_needed(worst_row, col, p.k)) << number;
+    }
+    return worst_row.is_plain() ? __reduce_and_sync(~0u, trusted) : 0;
   }
 };
 
@@ -105,12 +131,11 @@ __device__ __forceinline__ void store_patch(const Patch& patch) {
   const int i = transposed ? patch.lane % 16 : 0, j = transposed ? patch.lane / 16 : patch.lane;
   const int row = patch.row + i, col = patch.col + j;
 
-  // A bit for each of its 16 outputs. Of a tile on the diagonal, only the lower triangle counts.
-  auto first = [](int count) { return (1u << max(0, min(count, 16))) - 1; };
-  unsigned wanted = transposed ? (row < p.m) * first((p.n - col + 1) >> 1)
-                               : (col < p.n) * first(p.m - row);
-  if (is_symmetric && patch.piece.row == patch.piece.col)
-    wanted &= transposed ? first((row - col + 1) >> 1) : ~first(col - row);
+  // A bit for each of its 16 outputs. Of a symmetric C, only the lower triangle counts.
+  unsigned wanted = transposed ? (row < p.m) * first_bits((p.n - col + 1) >> 1)
+                               : (col < p.n) * first_bits(p.m - row);
+  if (is_symmetric)
+    wanted &= transposed ? first_bits((row - col + 1) >> 1) : ~first_bits(col - row);
 
   Target target = {out, patch.piece, transposed ? col : row, transposed ? row : col};
   float results[16];
@@ -131,7 +156,7 @@ __device__ __forceinline__ void store_patch(const Patch& patch) {
 __device__ __forceinline__ void leave_open(const Problem& p, const Piece& piece, int warp,
                                            unsigned open) {
   const int lane = from_here_on(threadIdx.x) % 32;
-  if (lane < piece.patches_across(p))
+  if (!piece.is_spare(p) && lane < piece.patches_across(p))
     piece.open_flags(p)[lane * consumer_warps + warp] = open >> lane & 1;
 }
 
@@ -140,11 +165,26 @@ __device__ __forceinline__ void leave_open(const Problem& p, const Piece& piece,
 constexpr int most_doubts_in_patch = 32;
 constexpr float repairs_at_first = 1.0f, repairs_before_bf16 = 0.75f, repairs_before_fp32 = 12.0f;
 
+// Guards a patch, and lists or repairs what is in doubt. False if it is left to the next tier.
+__device__ __forceinline__ bool settle(const Patch& patch, const Line* rows, const Line* cols,
+                                       int warp, short& listed, float& repairs_left) {
+  const bool has_next_tier = tier == 0 && patch.p.has_next_tier;
+  const unsigned doubts = patch.guard(rows, cols[patch.lane]);
+  repairs_left = has_next_tier ? repairs_left + repairs_before_bf16 : repairs_before_fp32;
+  const bool is_settled =
+      __reduce_add_sync(~0u, __popc(doubts)) <= most_doubts_in_patch &&
+      (tier == 0 && patch.p.has_lists() ? patch.list(doubts, rows, cols, warp, listed)
+                                        : patch.repair_each(doubts, rows, cols, repairs_left));
+  if (!is_settled && !has_next_tier) patch.repair_all();
+  __syncwarp();
+  return is_settled || !has_next_tier;
+}
+
 // Guards and stores a warp's sums. Returns a bit for each patch that it leaves to the next tier.
 // Nothing of those is stored, because C0 may be C itself.
 __device__ __forceinline__ unsigned finish(const Problem& p, const Piece& piece, int warp,
                                            const Sums& sums, Rows& rows, const Panel& last,
-                                           Patch::Sums& staging) {
+                                           Patch::Sums& staging, short& listed) {
   const int top = piece.row + warp * patch_m, lane = from_here_on(threadIdx.x) % 32;
   if (top >= p.m) return 0;
   if (p.out.reads_c0() && !is_swapped)  // or each patch would wait for DRAM in its turn
@@ -154,49 +194,36 @@ __device__ __forceinline__ unsigned finish(const Problem& p, const Piece& piece,
     }
 
   // A bit for each patch.
-  const bool is_inside = lane < piece.patches_across(p);
-  const bool is_ordinary = rows.end() & last.are_ordinary[lane % patches];
-  const unsigned ordinary = tier == 0 ? __ballot_sync(~0u, is_inside && is_ordinary) : 0;
+  const Line worst_row = rows.end();
+  const bool is_wanted = lane < piece.patches_across(p) &&
+                         (!is_symmetric || piece.col + lane * patch_n < top + patch_m);
+  const bool is_ordinary = worst_row.is_ordinary() & last.are_ordinary[lane % patches];
+  const bool takes_all = tier == 0 || p.has_lists();  // listed doubts may lie in any patch
   unsigned to_do = __ballot_sync(
-      ~0u, is_inside && (tier == 0 || piece.open_flags(p)[lane * consumer_warps + warp]));
-  if (tier == 0 && !is_complex && !is_swapped && !is_symmetric && p.has_float4s) {
-    store_from_registers(p, piece, top, lane, sums, last, ordinary);
-    to_do &= ~ordinary;
+      ~0u, is_wanted && (takes_all || piece.open_flags(p)[lane * consumer_warps + warp]));
+  unsigned trusted = __ballot_sync(~0u, is_ordinary);
+  if (to_do & ~trusted) trusted |= sums.trusted_whole(p, worst_row, lane, last);
+  unsigned stored = 0, open = 0;
+  if (!is_complex && !is_swapped && p.has_float4s) {
+    stored = to_do & trusted;
+    if (is_symmetric) stored &= first_bits((top - piece.col) / patch_n);  // below the diagonal
+    store_from_registers(p, piece, top, lane, sums, last, stored);
+    if (!is_symmetric) to_do &= ~stored;  // or their mirror images are left
   }
 
-  const bool has_next_tier = tier == 0 && p.has_next_tier;
   float repairs_left = repairs_at_first;
 #pragma unroll 1  // one copy of all this code
   for (; to_do; to_do &= to_do - 1) {
     const int number = __ffs(to_do) - 1;
-    __syncwarp();  // the last patch has been read
-#pragma unroll
-    for (int each = 0; each < patches; ++each)  // registers have no index at run time
-      if (each == number) {
-        float4 fours[4];
-        sums.take_patch(fours, each, lane, last);
-#pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          float* to = &staging[row_of_quad(lane, i % 2)][i / 2 * 16 + lane % 4 * 4];
-          *reinterpret_cast<float4*>(to) = fours[i];
-        }
-      }
-    __syncwarp();
-
+    sums.stage_patch(staging, number, lane, last);
     const Patch patch = {p, piece, staging, top, piece.col + number * patch_n, lane};
-    if (!(ordinary >> number & 1)) {
-      const Line* cols = last.notes.cols + number * patch_n;
-      const unsigned doubts = patch.guard(rows.lines, cols[lane]);
-      repairs_left = has_next_tier ? repairs_left + repairs_before_bf16 : repairs_before_fp32;
-      if (__reduce_add_sync(~0u, __popc(doubts)) > most_doubts_in_patch ||
-          !patch.repair_each(doubts, rows.lines, cols, repairs_left)) {
-        if (has_next_tier) break;
-        patch.repair_all();
-      }
-      __syncwarp();
+    const Line* cols = last.notes.cols + number * patch_n;
+    if (!(trusted >> number & 1) && !settle(patch, rows.lines, cols, warp, listed, repairs_left)) {
+      open = to_do & ~trusted, to_do &= trusted | 1 << number;
+      continue;
     }
-    if (!is_swapped) store_patch<false>(patch);
+    if (!is_swapped && !(stored >> number & 1)) store_patch<false>(patch);
     if (is_swapped || is_symmetric) store_patch<true>(patch);
   }
-  return to_do;
+  return open;
 }

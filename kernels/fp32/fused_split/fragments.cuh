@@ -64,11 +64,13 @@ struct Rows {
     const Line first = note(rows[0]), second = note(rows[1]);
     add(threadIdx.x % 2 ? second : first);
   }
-  // Returns whether all are ordinary.
-  __device__ __forceinline__ bool end() {
+  // Returns a line that is as bad as any of them, in each respect.
+  __device__ __forceinline__ Line end() {
+    auto most = [](float x) { return __int_as_float(__reduce_max_sync(~0u, __float_as_int(x))); };
     add(Line::dense(dense_top));
     __syncwarp();
-    return __all_sync(~0u, lines[threadIdx.x % patch_m].is_ordinary());
+    const Line line = lines[threadIdx.x % patch_m];
+    return {most(line.top), most(line.loss), __reduce_max_sync(~0u, line.only)};
   }
 };
 

@@ -11,9 +11,11 @@
 //
 //   pack        if many tiles share B: splits it once, and `multiply` then has no splitter
 //   multiply    in FP16
-//   multiply    if the product is large: in BF16, what FP16's guard left open; usually nothing
+//   multiply    if the product is large: what FP16's guard left open, which is usually nothing.
+//               Single outputs are summed again in FP32, and whole tiles in BF16
 //   reduce      with split-K: adds up the splits
 #include "epilogue.cuh"
+#include "lists.cuh"
 #include "pack.cuh"
 #include "producers.cuh"
 #include "reduce.cuh"
@@ -56,10 +58,10 @@ __device__ __forceinline__ void consume(const Problem& p, Shared& shared, int wa
     EntriesOfRow entries[2];
     a.wait_until_full(shared.a_full);
     Fragments::read(entries, shared.a[a.slot], warp);
+    const Fragments fragments(entries);
     rows.see(p, entries, chunk);
     arrive(shared.a_free[a.slot]);
     a.advance();
-    const Fragments fragments(entries);
 
     // The tile is multiplied in strips, and each is added up while the next one runs.
     constexpr int strips = tile_n / mma_n;
@@ -82,14 +84,22 @@ __device__ __forceinline__ void consume(const Problem& p, Shared& shared, int wa
   };
   auto end = [&](const Piece& piece, unsigned index) {
     const Panel& last = shared.b[b.slot_before()].panel;
-    const unsigned open = finish(p, piece, warp, sums, rows, last, shared.staging[warp]);
+    const unsigned open =
+        finish(p, piece, warp, sums, rows, last, shared.staging[warp], shared.left[warp].listed);
     arrive(shared.b_free[b.slot_before()]);
     if (tier > 0 || !p.has_next_tier) return;
     leave_open(p, piece, warp, open);
-    if (open && elect_one()) atomicMin(&shared.gave_up_after, index);
+    if (!open || !elect_one()) return;
+    shared.left[warp].gave_up = true;
+    atomicMin(&shared.gave_up_after, index);
   };
   unsigned index = walk(p, shared, begin, step, end);
-  for (; index < p.all_pieces(); index += gridDim.x) leave_open(p, Piece(p, index), warp, ~0u);
+  if (tier == 0 && p.has_next_tier) {
+    for (; index < p.all_pieces(); index += gridDim.x)
+      leave_open(p, Piece::numbered(p, index), warp, ~0u);
+    __syncwarp();
+    if (elect_one()) p.left[blockIdx.x * consumer_warps + warp] = shared.left[warp];
+  }
 }
 
 extern "C" __global__ void __launch_bounds__(threads, 1)
@@ -102,11 +112,11 @@ multiply(const __grid_constant__ Problem p) {
   __syncthreads();
   follow_previous_launch();
   if constexpr (tier > 0) {
-    bool has_work = false;
-    const unsigned first = blockIdx.x + threadIdx.x * gridDim.x;
-    for (unsigned i = first; i < p.all_pieces(); i += threads * gridDim.x)
-      has_work |= Piece(p, i).is_open(p);
-    if (!__syncthreads_or(has_work)) return;
+    if (!__syncthreads_or(has_work(p))) return;
+    const bool redoes_all = lists_are_too_long(p);
+    if (threadIdx.x == 0) shared.redoes_all = redoes_all;
+    __syncthreads();
+    if (!redoes_all) repair_listed(p);
   }
 
   // Through a shuffle, so that the compiler knows it to be the same in every lane.

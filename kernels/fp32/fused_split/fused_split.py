@@ -37,7 +37,8 @@ from gemm_ladder.launcher import (
 )
 
 # These mirror the sources.
-TILE_M, PATCH_M, PATCH_N, PACK_WARPS, REDUCE_THREADS = 128, 16, 32, 8, 256
+TILE_M, WARPS, PATCH_N, PACK_WARPS, REDUCE_THREADS = 128, 8, 32, 8, 256
+DOUBT_BYTES, LEFT_BYTES = 16, 4
 COLUMN_BYTES, FLAG_BYTES = 4 * CHUNK_K + 20, 16  # of a `Panel`
 
 SPARE_BYTES = 2**26  # the workspace may be this much larger than twice A and B
@@ -74,14 +75,15 @@ def split_strides(p: Product) -> Strides:
     return Strides(rows * leading, leading, 1)
 
 
-def workspace_parts(schedule: Schedule) -> tuple[int, int, int]:
-    """The bytes of packed B, of the flags of open patches, and of the splits' sums."""
+def workspace_parts(schedule: Schedule) -> tuple[int, ...]:
+    """The bytes of packed B, of the patches' flags, of the lists of doubts, and of the splits."""
     p, tiling, down, across, _, _, splits, _, _ = schedule
     panels = tiling.b_is_packed * p.b.matrices * across * p.chunks
     packed = panels * (tiling.tile_n * COLUMN_BYTES + FLAG_BYTES)
-    flags = splits * p.batch * down * (TILE_M // PATCH_M) * cdiv(p.b.lines, PATCH_N)
+    patches = has_bf16_tier(p) * splits * p.batch * down * WARPS * cdiv(p.b.lines, PATCH_N)
+    doubts = patches and min(2**16 + patches // 2, 2**20)  # more would not be worth repairing
     sums = 4 * splits * p.batch * split_strides(p).batch if splits > 1 else 0
-    return 256 * cdiv(packed, 256), 256 * cdiv(flags, 256) * has_bf16_tier(p), sums
+    return *(256 * cdiv(size, 256) for size in (packed, patches, DOUBT_BYTES * doubts)), sums
 
 
 class Costs(NamedTuple):
@@ -115,9 +117,7 @@ SEARCH = Search(waves=(1, 2, 3), splits_all=True)
 def wholes(p: Product) -> Iterator[Schedule]:
     """Those without split-K that are worth an estimate."""
     half_empty = 2 * max(p.b.lines, PATCH_N)
-    for tiling in TILINGS:
-        if tiling.tile_n == TILE_M if p.is_symmetric else tiling.tile_n < half_empty:
-            yield Schedule.of(p, tiling)
+    return (Schedule.of(p, tiling) for tiling in TILINGS if tiling.tile_n < half_empty)
 
 
 def estimate(p: Product, card: DriverFacts, costs: Costs = COSTS) -> Estimate:
@@ -214,7 +214,7 @@ def plan_by(program: Program, gemm: StridedGemm, schedule: Schedule) -> Plan:
     if tiling.b_is_packed:
         panels = splits * p.b.matrices * schedule.across
         launches.append(built.launch("pack", panels * tiling.tile_n // PATCH_N))
-    launches.append(built.launch("multiply", schedule.blocks(sm_count)))
+    launches.append(built.launch("multiply", blocks := schedule.blocks(sm_count)))
     if has_bf16_tier(p):
         in_bf16 = program.specialised(**parameters_of(p, BF16_TILING, tier=1))
         launches.append(in_bf16.launch("multiply", sm_count))
@@ -222,15 +222,17 @@ def plan_by(program: Program, gemm: StridedGemm, schedule: Schedule) -> Plan:
         float4s = p.batch * split_strides(p).batch // 4
         sharers = schedule.sharers(float4s, sm_count, each=2, most=32)
         launches.append(built.launch("reduce", cdiv(float4s * sharers, REDUCE_THREADS)))
-    *offsets, size = itertools.accumulate(workspace_parts(schedule), initial=0)
-    return Plan(size, Launches(launches, _fields(gemm, schedule, offsets, sharers)))
+    fields = _fields(gemm, schedule, blocks * WARPS, sharers)
+    return Plan(sum(workspace_parts(schedule)), Launches(launches, fields))
 
 
-def _fields(gemm: StridedGemm, schedule: Schedule, offsets: list[int], sharers: int) -> list[Any]:
+def _fields(gemm: StridedGemm, schedule: Schedule, lists: int, sharers: int) -> list[Any]:
     """Those of `Problem` in problem.cuh."""
     p, tiling, splits = schedule.product, schedule.tiling, schedule.splits
     a, b = (Given.B, Given.A) if p.is_swapped else (Given.A, Given.B)
-    packed_b, open_flags, sums = (Given.WORKSPACE + offset for offset in offsets)
+    sizes = workspace_parts(schedule)[:3]
+    packed_b, open_flags, left, sums = itertools.accumulate(sizes, initial=Given.WORKSPACE)
+    list_length = min((sizes[2] // lists - LEFT_BYTES) // DOUBT_BYTES, 2**14)
     c_strides = ((1 + p.is_complex) * stride for stride in (*gemm.c[:2], *gemm.c0[:2]))
     scalars = Given.ALPHA, Given.ALPHA_IMAG, Given.BETA, Given.BETA_IMAG
     to_c = [Given.C, Given.C0, *scalars, struct.pack("5q", *c_strides, 0)]
@@ -247,11 +249,11 @@ def _fields(gemm: StridedGemm, schedule: Schedule, offsets: list[int], sharers: 
         *(a, struct.pack("3q 2i", *p.a.strides, p.a.lines, p.k)),
         *(b, struct.pack("3q 2i", *p.b.strides, p.b.lines, p.k)),
         *(to_sums if splits > 1 else to_c),
-        *(*to_c, packed_b, open_flags),
+        *(*to_c, packed_b, open_flags, left, left + lists * LEFT_BYTES),
         struct.pack("4i", p.a.lines, p.b.lines, p.k, p.batch),
         struct.pack("3i", p.chunks, splits, schedule.split_chunks),
         struct.pack("4I", schedule.down, schedule.across, schedule.tiles, schedule.pieces),
-        struct.pack("i f", sharers, 2**27 / min(max(p.k, 32), 2**16)),
+        struct.pack("3i f", lists, list_length, sharers, 2**27 / min(max(p.k, 32), 2**16)),
         struct.pack("2?", splits > 1 or p.c_is_aligned, has_bf16_tier(p)),
     ]
 

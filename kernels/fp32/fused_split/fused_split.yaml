@@ -25,7 +25,8 @@ parameters:
   tier: 0  # FP16; 1 is BF16
 entries:
   multiply: {block: [512 - 128 * b_is_packed], shared_bytes: 227 * 1024}
-  pack: {block: [256], shared_bytes: 70 * 1024}
+  # Over half an SM. Its blocks start early, and would else crowd into the SMs that are free first.
+  pack: {block: [256], shared_bytes: 120 * 1024}
   reduce: {block: [256]}
 experiments: [power, sm_shares, sustained]
 sketch: |

@@ -15,7 +15,7 @@ struct Packing {
   Barrier landed[pack_warps];
 };
 
-static_assert(sizeof(Packing) <= 70 * 1024, "fused_split.yaml must ask for this much");
+static_assert(sizeof(Packing) <= 120 * 1024, "fused_split.yaml must ask for this much");
 
 __device__ __forceinline__ void pack_columns(const Problem& p, Packing& shared) {
   const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0), lane = threadIdx.x % 32;

@@ -30,7 +30,9 @@ struct Shared {
   Line col_lines[col_sharers][shared_cols];
   Barrier a_full[a_slots], a_free[a_slots];
   Barrier b_landed[b_slots], b_full[b_slots], b_free[b_slots];
+  Left left[consumer_warps];
   unsigned gave_up_after;  // the first piece in which the FP16 tier left patches open
+  bool redoes_all;         // whether the BF16 tier takes every piece, open or not
 
   __device__ void init() {
     for (int slot = 0; slot < a_slots; ++slot) {
@@ -42,6 +44,7 @@ struct Shared {
       init_barrier(b_full[slot], b_is_packed ? 1 : splitters);
       init_barrier(b_free[slot], consumers);
     }
+    for (Left& of_warp : left) of_warp = {};
     gave_up_after = ~0u;
     publish_barriers();
   }
@@ -70,8 +73,7 @@ struct Cursor {
 // Input that defeats FP16 in one tile mostly does so in all. So a block that has left patches open
 // leaves the rest of its pieces too. All its warps stop before this chunk of the next piece, by
 // when the rings have told even the loader that the last epilogue is over.
-constexpr int stopping_chunk = 6;
-static_assert(stopping_chunk > a_slots, "the loader must have waited for every consumer");
+constexpr int stopping_chunk = a_slots + 1;
 
 // Calls `begin(piece)`, `step(piece, chunk, is_last)` for each chunk and `end(piece, index)`, for
 // each piece of this block. Returns the index of the first piece that it did not finish.
@@ -80,8 +82,9 @@ __device__ __forceinline__ unsigned walk(const Problem& p, const Shared& shared,
                                          Step step, End end) {
   unsigned index = blockIdx.x;
   for (; index < p.all_pieces(); index += gridDim.x) {
-    const Piece piece(p, index);
-    if (tier > 0 && __all_sync(~0u, !piece.is_open(p))) continue;
+    const Piece piece = Piece::numbered(p, index);
+    if (piece.is_spare(p)) continue;
+    if (tier > 0 && __all_sync(~0u, !shared.redoes_all && !piece.is_open(p))) continue;
     begin();
     // Up to the stopping chunk, and then on from there, so that the main loop has no test.
 #pragma unroll 1

@@ -60,6 +60,18 @@ struct Output {
   __device__ bool reads_c0() const { return beta.x != 0.0f || (is_complex && beta.y != 0.0f); }
 };
 
+// An output that the FP16 tier has stored, but does not trust unless its S exceeds `s_needed`.
+struct __align__(16) Doubt {
+  int product, row, col;
+  float s_needed;
+};
+
+// What a warp of the FP16 tier has left to the next launch.
+struct __align__(4) Left {
+  short listed;  // the doubts in its list
+  short gave_up;
+};
+
 // fused_split.py mirrors this.
 struct Problem {
   TensorMap a_map, b_maps[2];  // each tier has its own width of panel
@@ -68,47 +80,66 @@ struct Problem {
   Output out, reduced;  // of `multiply`, and with split-K of `reduce`
   char* packed_b;
   unsigned char* open;  // for each patch, whether the FP16 tier has left it to the BF16 tier
+  Left* left;
+  Doubt* lists;
   int m, n, k, batch;
   int chunks, splits, split_chunks;
   unsigned down, across, tiles, pieces;  // the first three are of one matrix, in the FP16 tier
+  int all_lists, list_length;            // a list for each warp of the FP16 tier
   int sharers;                           // the threads of `reduce` that share a float4's splits
   float exact_from;                      // see `lossy_below`
   bool has_float4s, has_next_tier;
 
+  // Whether the next launch can write an output again, and by itself.
+  __device__ bool has_lists() const {
+    const bool mixes_parts = is_complex && (out.alpha.y != 0.0f || out.beta.y != 0.0f);
+    return has_next_tier && !mixes_parts && !(out.reads_c0() && out.c0 == out.c);
+  }
+
   __device__ unsigned tiles_across() const { return tier == 0 ? across : cdiv(n, tile_n); }
   __device__ unsigned all_tiles() const {
-    return tier == 0 || is_symmetric ? tiles : down * tiles_across();
+    return tier == 0 ? tiles : is_symmetric ? down * (down + 1) / 2 : down * tiles_across();
   }
   __device__ unsigned all_pieces() const {
     return tier == 0 ? pieces : splits * batch * all_tiles();
   }
 };
 
-// Of a symmetric C, tile (row, row + d) also gives its mirror image. So half of all distances d
-// will do, if they wrap around. With an even side, the longest reaches its own mirror image.
-__device__ __forceinline__ TilePlace place_in_triangle(unsigned tile, unsigned side) {
-  const unsigned distances = (side + 1) / 2, rest = tile - side * distances;
-  const TilePlace place = tile < side * distances ? place_in_bands<band>(tile, side, distances)
-                                                  : TilePlace{rest, distances};
-  return {place.row, (place.row + place.col) % side};
+// Of a symmetric C, the tiles up to the diagonal also give their mirror images. Those are numbered
+// as a rectangle, each row of which holds a long row of the triangle and, backwards, a short one.
+__device__ __forceinline__ TilePlace place_in_triangle(const Problem& p, unsigned tile) {
+  const unsigned down = (p.down + 1) / 2, across = p.all_tiles() / down;
+  const TilePlace place = place_in_bands<band>(tile, down, across);
+  const unsigned long_row = p.down - 1 - place.row, short_row = place.row - p.down % 2;
+  if (place.col * tile_n < (long_row + 1) * tile_m) return {long_row, place.col};
+  return {short_row, across - 1 - place.col};
 }
 
 // What a block works on at one time: a tile of C, over all of K or one split of it.
 struct Piece {
   int matrix, split, row, col, first_chunk, chunks;
 
-  __device__ __forceinline__ Piece(const Problem& p, unsigned index) {
-    const unsigned tiles = p.all_tiles(), product = index < tiles ? 0 : index / tiles;
-    const unsigned tile = index - product * tiles;
-    const TilePlace place = is_symmetric ? place_in_triangle(tile, p.down)
-                            : p.tiles_across() == 1            ? TilePlace{tile, 0}
-                                : place_in_bands<band>(tile, p.down, p.tiles_across());
+  // A product is one split of one matrix.
+  __device__ __forceinline__ Piece(const Problem& p, unsigned product, TilePlace place) {
     split = p.splits == 1 ? 0 : product / p.batch, matrix = product - split * p.batch;
     row = place.row * tile_m, col = place.col * tile_n;
     first_chunk = split * p.split_chunks;
     chunks = min(p.split_chunks, p.chunks - first_chunk);
   }
+  static __device__ __forceinline__ Piece numbered(const Problem& p, unsigned index) {
+    const unsigned tiles = p.all_tiles(), product = index < tiles ? 0 : index / tiles;
+    const unsigned tile = index - product * tiles;
+    return {p, product,
+            is_symmetric            ? place_in_triangle(p, tile)
+            : p.tiles_across() == 1 ? TilePlace{tile, 0}
+                                    : place_in_bands<band>(tile, p.down, p.tiles_across())};
+  }
 
+  __device__ int product(const Problem& p) const { return split * p.batch + matrix; }
+  // The rectangle for a symmetric C may have a few places to spare.
+  __device__ bool is_spare(const Problem& p) const {
+    return is_symmetric && col >= min(row + tile_m, p.n);
+  }
   __device__ int first_k() const { return first_chunk * chunk_k; }
   __device__ int end_k(const Problem& p) const { return min(first_k() + chunks * chunk_k, p.k); }
   __device__ int patches_across(const Problem& p) const {
@@ -117,7 +148,7 @@ struct Piece {
 
   // The flags of this tile's patches, as [patch across][warp]. They do not depend on its width.
   __device__ unsigned char* open_flags(const Problem& p) const {
-    const Index tile_row = Index(split * p.batch + matrix) * p.down + row / tile_m;
+    const Index tile_row = Index(product(p)) * p.down + row / tile_m;
     return p.open + (tile_row * cdiv(p.n, patch_n) + col / patch_n) * consumer_warps;
   }
   __device__ bool is_open(const Problem& p) const {
@@ -126,5 +157,16 @@ struct Piece {
 #pragma unroll
     for (int i = 0; i < tile_n / patch_n; ++i) any |= i < patches_across(p) ? of_all_warps[i] : 0;
     return any;
+  }
+};
+
+// A place in the caller's C and C0.
+struct Target {
+  float* c;
+  const float* c0;
+
+  __device__ __forceinline__ Target(const Output& out, const Piece& piece, int row, int col) {
+    c = out.c + piece.split * out.split_stride + out.strides.to(piece.matrix, row, col);
+    c0 = out.c0 + out.c0_strides.to(piece.matrix, row, col);
   }
 };

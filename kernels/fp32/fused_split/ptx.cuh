@@ -11,6 +11,18 @@ __device__ __forceinline__ Integer from_here_on(Integer value) {
   return value;
 }
 
+__device__ __forceinline__ float infinity() { return __int_as_float(0x7F800000); }
+
+// Over this lane and those before it.
+__device__ __forceinline__ int sum_up_to_lane(int value) {
+#pragma unroll
+  for (int apart = 1; apart < 32; apart *= 2) {
+    const int before = __shfl_up_sync(~0u, value, apart);
+    if (threadIdx.x % 32 >= apart) value += before;
+  }
+  return value;
+}
+
 // Unlike fmaxf, it keeps NaN.
 __device__ __forceinline__ float max_or_nan(float x, float y) {
   float larger;

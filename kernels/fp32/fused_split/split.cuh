@@ -13,6 +13,7 @@ struct Tiers<0> {
   static constexpr int parts = 2, top_exponent = 14;
   static constexpr int least_shift = -114, most_shift = 125;  // at 125 no float loses a bit
   static constexpr float entry_loss = 0x1p-25f;               // half of the least subnormal
+  static constexpr float finite_below = 0x1p60f;              // no scaled sum of these overflows
 };
 
 // Three parts of 8 bits, and six products: half as fast, but with FP32's range.
@@ -22,6 +23,7 @@ struct Tiers<1> {
   static constexpr int parts = 3, top_exponent = 126;
   static constexpr int least_shift = 0, most_shift = 16;
   static constexpr float entry_loss = 0x1p-134f;
+  static constexpr float finite_below = 0x1p39f;
 };
 
 using Tier = Tiers<tier>;
@@ -42,8 +44,10 @@ struct Line {
             only != none && next.only != none ? many : only | next.only};
   }
   __device__ bool has_one_nonzero() const { return only > 0; }
-  // Where two such lines cross, the guard has nothing to look at.
-  __device__ bool is_ordinary() const { return loss == 0.0f && only <= 0 && top < 0x1p60f; }
+  // Where two such lines cross, the sum is finite and selects no single entry.
+  __device__ bool is_plain() const { return only <= 0 && top < Tier::finite_below; }
+  // And where two of these do, the guard has nothing to look at.
+  __device__ bool is_ordinary() const { return is_plain() && loss == 0.0f; }
 };
 
 __device__ __forceinline__ float power_of_two(int exponent) {
