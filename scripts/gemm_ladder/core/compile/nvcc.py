@@ -76,17 +76,8 @@ class Built(NamedTuple):
     library: Path
     log: str
     machine_code: bytes  # the same from any build of the same code
-
-    @property
-    def launches(self) -> dict[str, Launch]:
-        """What the call launches at 4096, as far as its host code gets without a card."""
-        found = re.findall(r"^launch (\S+) (\d+) (\d+)$", self.log, re.MULTILINE)
-        return {name: Launch((int(threads),), int(shared)) for name, threads, shared in found}
-
-    @property
-    def libraries(self) -> set[str]:
-        """Those of NVIDIA's that it calls, besides the driver."""
-        return set(re.findall(r"^loads (cublasLt|cublas|curand)", self.log, re.MULTILINE))
+    launches: dict[str, Launch]  # at 4096, as far as the call's host code gets without a card
+    libraries: set[str]  # those of NVIDIA's that it calls, besides the driver
 
 
 def call_arguments(kernel: Kernel) -> str:
@@ -127,8 +118,11 @@ def build(kernel: Kernel, sm: int) -> Built:
         texts = list(kernel.files.values())  # also those that only another standard would read
         inputs = [written, read, texts, options, switches, size, nvcc_version()]
         kept = cached(inputs, library_and_log)
-    library, _, log = kept.content.rpartition(b"\0")
-    return Built(kept.path, log.decode(), BUILD_FOLDERS_DIGEST.sub(b"", library))
+    library, _, said = kept.content.rpartition(b"\0")
+    found = re.findall(r"^launch (\S+) (\d+) (\d+)$", log := said.decode(), re.MULTILINE)
+    launches = {name: Launch((int(threads),), int(shared)) for name, threads, shared in found}
+    libraries = set(re.findall(r"^loads (cublasLt|cublas|curand)", log, re.MULTILINE))
+    return Built(kept.path, log, BUILD_FOLDERS_DIGEST.sub(b"", library), launches, libraries)
 
 
 def demangled(text: str) -> str:

@@ -83,11 +83,8 @@ class Kernel:
         # A kernel that asks for aligned sizes gets plain, aligned matrices.
         self.takes_any_strides: bool = described.strided and not described.multiple_of
         self.takes_any_strides |= any(kernel.takes_any_strides for kernel in self.offered)
-
-    @property
-    def typed_entries(self) -> list[str]:
-        entries, shared = self.description.entries, bool(self.description.dtypes)
-        return [name for name in entries if shared or entries[name].dtype == self.precision.dtype]
+        entries, dtype = described.entries.items(), self.precision.dtype
+        self.typed_entries = [name for name, x in entries if described.dtypes or x.dtype == dtype]
 
     @cached_property
     def types(self) -> dict[str, "Kernel"]:
@@ -128,7 +125,8 @@ class Kernel:
                 yield replace(self.with_parameters(variant.parameters), variant=name, winners={})
 
     def with_parameters(self, changes: Mapping[str, int]) -> "Kernel":
-        return self._described(parameters={**self.description.parameters, **changes})
+        update = {"parameters": {**self.description.parameters, **changes}}
+        return replace(self, description=self.description.model_copy(update=update))
 
     def with_setting(self, setting: Setting) -> "Kernel":
         if setting.configuration and setting.configuration not in self.configurations:
@@ -147,14 +145,12 @@ class Kernel:
     @cached_property
     def configurations(self) -> dict[str, "Kernel"]:
         """Its tile configurations, each as a kernel of its own."""
-        alone = replace(self._described(configurations={}), winners={})
+        described = self.description.model_copy(update={"configurations": {}})
+        alone = replace(self, description=described, winners={})
         return {
             name: replace(alone.with_parameters(changes), configuration=name)
             for name, changes in self.description.configurations.items()
         }
-
-    def _described(self, **changes: Any) -> "Kernel":
-        return replace(self, description=self.description.model_copy(update=changes))
 
     @property
     def source_path(self) -> Path | None:

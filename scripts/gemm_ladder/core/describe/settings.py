@@ -59,9 +59,9 @@ def _unless_auto(value: object) -> object:
 
 
 def _partitions(value: object) -> dict[str, str]:
-    if not isinstance(value, dict) and _unless_auto(value):
+    if not isinstance(value := _unless_auto(value) or {}, dict):
         raise StudyError("partitions must name one for each card, as in {a100: gpu, h100: hopper}.")
-    return {str(k): str(v) for k, v in value.items()} if isinstance(value, dict) else {}
+    return {str(card): str(partition) for card, partition in value.items()}
 
 
 def _word(value: object) -> str:

@@ -13,9 +13,8 @@ class Setting(NamedTuple):
     changes: tuple[tuple[str, int], ...] = ()  # parameters, by name
 
     def __str__(self) -> str:
-        return " ".join(
-            [self.configuration, *(f"{name}={value}" for name, value in self.changes)]
-        ).strip()
+        changes = (f"{name}={value}" for name, value in self.changes)
+        return " ".join([self.configuration, *changes]).strip()
 
 
 def parse_setting(text: str) -> Setting:

@@ -30,13 +30,7 @@ from gemm_ladder.study.results.privacy import without_paths
 from gemm_ladder.study.results.publish import locked, merge
 from gemm_ladder.study.results.rows import Finalist, Measured, Resources, Row, Timing
 from gemm_ladder.study.results.runs import MERGED, card_folders, read_runs, run_folder
-from gemm_ladder.study.results.tables import (
-    guarded,
-    parse_table,
-    read_table,
-    unguarded,
-    write_table,
-)
+from gemm_ladder.study.results.tables import guarded, parse_table, read_table, write_table
 from gemm_ladder.study.results.winners import tuned_for
 
 MOST_BYTES, MOST_FILES = 20_000_000, 2000  # unpacked
@@ -177,7 +171,9 @@ def _checked(sent: Export, study: Study) -> Tables:
 
 def _as_text(row: Row) -> Row:
     """A formula in a column of the sender's must not run in our spreadsheet."""
-    added = {guarded(unguarded(k)): guarded(unguarded(v)) for k, v in row.added_cells().items()}
+    texts = (text for pair in row.added_cells().items() for text in pair)
+    safe = {text: text if text.startswith("'") else guarded(text) for text in texts}
+    added = {safe[title]: safe[cell] for title, cell in row.added_cells().items()}
     return row.model_validate(vars(row) | added)
 
 
