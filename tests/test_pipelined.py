@@ -1,6 +1,7 @@
 """Rung 8: its real source and launcher on the CPU, and the model that plans its calls."""
 
 import heapq
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -111,6 +112,26 @@ def test_the_busiest_sm_is_that_of_dealing_blocks_one_by_one(sms, batches):
         for _ in range(blocks):
             heapq.heapreplace(loads, loads[0] + cycles)
     assert LAUNCHER["_busiest"](sms, *batches) == max(loads)
+
+
+@given(st.sampled_from(list(SHEETS)), sizes, sizes, sizes, st.sampled_from(["nn", "nt", "tn"]))
+def test_sparing_estimates_never_changes_the_choice(gpu, m, n, k, layout):
+    card, gemm = card_like(gpu), StridedGemm.without_gaps(Shape(m, n, k), layout=layout)
+    seconds = {}
+    for each in PIPELINED.configurations.values():
+        if (model := LAUNCHER["Model"](each, card.facts, gemm)).resident:
+            seconds[each] = min(map(model.seconds, model.ranked_splits()))
+            assert LAUNCHER["estimate_seconds"](each, card, gemm) == seconds[each]
+            assert LAUNCHER["least_seconds"](each, card, gemm) <= seconds[each]
+    assert LAUNCHER["least_seconds"](PIPELINED, card, gemm) <= min(seconds.values())
+    assert choose(PIPELINED, card, gemm) is min(seconds, key=seconds.get)
+
+
+@pytest.mark.parametrize(("speed", "chosen"), [(3.21, "fused_split"), (3.4, "tensor_split")])
+def test_a_stored_speed_overrules_the_expectation_only_by_more_than_noise(speed, chosen):
+    shape = Shape(2048, 2048, 2048)
+    auto = replace(KERNELS["auto"], measured={shape: {"fused_split": 3.2, "tensor_split": speed}})
+    assert choose(auto, card_like("h100"), StridedGemm.without_gaps(shape)).name == chosen
 
 
 def plan(card, shape):

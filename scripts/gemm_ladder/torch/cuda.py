@@ -44,7 +44,7 @@ def dispatcher(dtype: torch.dtype, device: int) -> Dispatcher:
 
 
 TENSORS = Library(
-    layout=lambda x: (x.shape, tuple(map(x.element_size().__mul__, x.stride()))),
+    layout=lambda x: (tuple(x.shape), tuple(map(x.element_size().__mul__, x.stride()))),
     address=Tensor.data_ptr,
     empty=Tensor.new_empty,
     workspace=lambda like, size: (x := like.new_empty(size, dtype=torch.uint8), x.data_ptr()),
