@@ -91,3 +91,14 @@ def test_the_run_goes_on_where_pytorch_cannot_use_the_card(study, monkeypatch):
     assert "attention was measured (missing_tool" in snakemake(study, *words, card=RTX3090, cores=2)
     assert not (study.results / "rtx3090/builtin/attention.csv").exists()
     assert (study.results / "rtx3090/timings.csv").exists()
+
+
+def test_a_wrong_case_costs_no_other_its_time(study, measure, monkeypatch):
+    def wrong_if_causal(*tensors, right=measure.attention, **options):
+        return right(*tensors, **options) * (1.01 if options["is_causal"] else 1)
+
+    monkeypatch.setattr(measure, "attention", wrong_if_causal)
+    monkeypatch.setitem(CASES, "plain", CASES["grouped"]._replace(mask="none"))
+    table, keys = (parts := IN_PYTORCH["attention"])["grouped"]
+    parts["plain"] = (table, [key | {"case": "plain", "mask": "none"} for key in keys])
+    assert [row.status for row in run_job(study).rows] == ["wrong", "wrong", "ok", "ok"]

@@ -100,8 +100,9 @@ def test_only_what_is_missing_or_stale_is_measured_again(study, fake_card):
     assert "timings/mine" in left()
 
 
-def test_a_row_from_a_busy_card_is_still_missing(study, fake_card, monkeypatch):
-    monkeypatch.setenv("FAKE_BUSY", "1")
+@pytest.mark.parametrize("fault", ["FAKE_BUSY", "FAKE_IN_USE"])
+def test_a_row_from_a_busy_card_is_still_missing(study, fake_card, monkeypatch, fault):
+    monkeypatch.setenv(fault, "1")
     measure(study, "timings", "cublas", sizes=64)
     assert "timings/cublas" in stages(study, "all", sizes=64, measure="missing")
 

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -50,6 +50,7 @@ def measure(name: str, _: float, log: Send) -> list[dict[str, Any]]:
     backends = {"math": _by(SDPBackend.MATH)}
     if case.heads == case.kv_heads:  # in FP32, nothing else takes grouped heads
         backends["efficient"] = _by(SDPBackend.EFFICIENT_ATTENTION)
+    errors_of = cache(lambda backend: judge(backends[backend], inputs).errors)
     for run, results in ((inputs.output, 1), (inputs.results, None)):
         calls = {name: partial(run, each) for name, each in (backends | {"": attention}).items()}
         turns = [[_seconds(call) for call in calls.values()] for _ in range(TURNS)]
@@ -61,7 +62,7 @@ def measure(name: str, _: float, log: Send) -> list[dict[str, Any]]:
             "baseline": name,
             "baseline_seconds": best,
             "rel_error": max(verdict.errors[:results]),
-            "baseline_rel_error": max(judge(backends[name], inputs).errors[:results]),
+            "baseline_rel_error": max(errors_of(name)[:results]),
         }
         log(str(columns))
         rows.append(columns)

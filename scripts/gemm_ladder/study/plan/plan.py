@@ -20,7 +20,7 @@ from gemm_ladder.core.folders import Study, shown
 from gemm_ladder.study.experiments import CARD_TABLES, EXPERIMENTS, IN_PYTORCH, OPTIONAL
 from gemm_ladder.study.experiments.sizes import ColdTiming
 from gemm_ladder.study.plan.cards import Cards, choose_cards
-from gemm_ladder.study.results.rows import PASSING_TROUBLES, Row, Status, Timing
+from gemm_ladder.study.results.rows import PASSING_TROUBLES, Measured, Row, Status, Timing
 from gemm_ladder.study.results.runs import card_folders, read_runs
 from gemm_ladder.study.results.tables import read_table
 from gemm_ladder.study.results.winners import tuned_for
@@ -37,6 +37,7 @@ class Plan(Cards):
     kernels: dict[str, Kernel]  # all of the study's, as described
     selected: list[str]
     stored: dict[str, dict[Any, list[Any]]]  # with measure=missing, each card's tables
+    shared_runs: set[str]  # in which another process was using the card
     is_narrowed: bool  # to some sizes, by the call
     _tuned: dict[str, dict[str, Kernel]] = field(default_factory=dict)
 
@@ -69,10 +70,11 @@ class Plan(Cards):
         """None unless `measure=missing` has found some for each."""
         if gpu not in self.stored:
             return None
-        found = [
-            [x for x in self.rows_with(gpu, *each) if x.status not in WORTH_ANOTHER_TRY]
-            for each in expected
-        ]
+
+        def counts(row: Measured) -> bool:
+            return row.status not in WORTH_ANOTHER_TRY and row.run_id not in self.shared_runs
+
+        found = [list(filter(counts, self.rows_with(gpu, *each))) for each in expected]
         return [row for rows in found for row in rows] if all(found) else None
 
     def rows_with(self, gpu: str, table: type[Row], cells: Mapping[str, Any]) -> list[Any]:
@@ -106,9 +108,10 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
     wanted = [kernel_named(name, kernels) for name in settings.kernels or usual]
     selected = [name for name, kernel in kernels.items() if kernel in wanted]
     folders = card_folders(study.results)
-    targets = {
-        folder.name: run.card.limits for folder in folders for run in read_runs(folder).values()
-    } | {gpu: sheet.limits for gpu, sheet in datasheets.items()}
+    runs = [(folder.name, run) for folder in folders for run in read_runs(folder).values()]
+    targets = {gpu: run.card.limits for gpu, run in runs}
+    targets |= {gpu: sheet.limits for gpu, sheet in datasheets.items()}
+    shared = {run.run_id for _, run in runs if run.card_in_use}
     # Looking for cards would start CUDA before a job has taken its slot.
     chooses, trusts = settings.cluster or not in_a_job, settings.measure == "missing"
     tables = {  # to meet a damaged one now, and not after minutes of measuring
@@ -118,7 +121,7 @@ def make_plan(study: Study, overrides: Mapping[str, Any], in_a_job: bool = False
     cards = choose_cards(settings, datasheets, targets) if chooses else Cards(targets=targets)
     stored = {gpu: tables[gpu] for gpu in tables if trusts and gpu in targets}
     is_narrowed = "sizes" in map(str.lower, overrides)
-    return Plan(study, settings, kernels, selected, stored, is_narrowed, **vars(cards))
+    return Plan(study, settings, kernels, selected, stored, shared, is_narrowed, **vars(cards))
 
 
 def _check_experiments(kernel: Kernel) -> None:
