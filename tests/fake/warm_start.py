@@ -34,6 +34,7 @@ def run_module(streams, words, folder, environment):
 
     for theirs, ours in zip(streams, STREAMS, strict=True):
         os.dup2(theirs, ours)
+    sys.stdin = os.fdopen(0)  # multiprocessing has put another in its place
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
