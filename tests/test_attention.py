@@ -229,6 +229,7 @@ def test_the_rule_takes_the_experiments_cases_and_leaves_decoding_and_small_call
     assert not wins(64, 32, 8, 1, 8192, 128)
     assert not wins(32, 12, 12, 128, 128, 64)
     assert not wins(4096, 8, 8, 16, 16, 32)
+    assert not wins(1, 8, 2, 128, 2**17, 64)  # too few blocks, where PyTorch's GEMMs fill the card
 
 
 def test_a_call_with_a_backward_pass_must_be_long_enough_to_hide_more_launches():

@@ -1,19 +1,15 @@
 """All that a kernel's launcher imports. These names are stable: docs/kernels.md explains them."""
 
-from typing import TYPE_CHECKING, Any
-
 from gemm_ladder.core.describe.cards import Card, DriverFacts
 from gemm_ladder.core.describe.kernels import WORTHWHILE_TENSOR_CEILING, Kernel, cdiv
 from gemm_ladder.core.describe.occupancy import resident_blocks
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import Plan, StridedGemm, Strides
+from gemm_ladder.core.gpu.cublas import Cublas, MathMode, true_fp32_mode
 from gemm_ladder.core.gpu.interface import Array, Compute, Multiply, Probe
 from gemm_ladder.core.gpu.launches import Given, Launches, Map
 from gemm_ladder.core.gpu.program import Chain, Program, plan_of
 from gemm_ladder.core.gpu.tensor_maps import Stack, tensor_map
-
-if TYPE_CHECKING:
-    from gemm_ladder.core.gpu.cublas import Cublas, MathMode, true_fp32_mode
 
 __all__ = [
     "WORTHWHILE_TENSOR_CEILING",
@@ -42,12 +38,3 @@ __all__ = [
     "tensor_map",
     "true_fp32_mode",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    """Few launchers use cuBLAS, so its names are imported when one asks."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from gemm_ladder.core.gpu import cublas
-
-    return getattr(cublas, name)

@@ -64,14 +64,13 @@ def test_flags_and_versions_of_tensors_are_heeded(torch):
 
 
 def test_a_launcher_that_takes_cupys_arrays_works_on_a_stream_of_pytorchs(torch):
-    from gemm_ladder.core.gpu.routes import multiply
     from gemm_ladder.torch.cuda import TENSORS
 
     a, b = (torch.tensor(each).cuda() for each in (A, B))
     dispatcher, side = dispatchers("cublas_tf32", "float32")(0), torch.cuda.Stream()
     torch.cuda.synchronize()
     with torch.cuda.stream(side):
-        c = multiply(TENSORS, dispatcher, side.cuda_stream, a, b, None, 1.0, 0.0)
+        c = TENSORS.multiply(dispatcher, side.cuda_stream, a, b, None, 1.0, 0.0)
         np.testing.assert_array_equal(c.cpu(), A @ B)
 
 

@@ -16,7 +16,7 @@ from gemm_ladder.core.describe.shapes import Operation
 from gemm_ladder.core.gpu.dispatch import Dispatcher, dispatchers
 from gemm_ladder.core.gpu.driver import describe_card
 from gemm_ladder.core.gpu.interface import Array, NoCardError
-from gemm_ladder.core.gpu.routes import Library, multiply
+from gemm_ladder.core.gpu.routes import Library
 from gemm_ladder.core.gpu.strides import product_shape
 
 ARRAYS = Library(
@@ -65,7 +65,7 @@ def _multiply(
         alpha, beta = _scalars(precision, alpha, beta, out)
     if not a.data.device_id == b.data.device_id == c.data.device_id == device:
         check_device({"a": a, "b": b, "out": out})
-    return multiply(ARRAYS, dispatcher, stream, a, b, out, alpha, beta)
+    return ARRAYS.multiply(dispatcher, stream, a, b, out, alpha, beta)
 
 
 @cache  # NumPy takes as long as a launch to name a type

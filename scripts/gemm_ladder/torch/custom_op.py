@@ -11,7 +11,6 @@ from torch import Tensor
 
 from gemm_ladder.core.describe.precisions import PRECISIONS
 from gemm_ladder.core.gpu import driver
-from gemm_ladder.core.gpu.routes import multiply
 from gemm_ladder.torch import cuda
 from gemm_ladder.torch.overrides import CHANGED, untraced
 from gemm_ladder.torch.takeover import say_once
@@ -44,7 +43,7 @@ def on_a_card(a: Tensor, b: Tensor) -> Tensor:
     _check(a, b)
     with driver.on_card(device := a.get_device()):
         dispatcher, stream = cuda.dispatcher(a.dtype, device), cuda.current_stream(device)
-        return multiply(cuda.TENSORS, dispatcher, stream, a, b, None, 1, 0)
+        return cuda.TENSORS.multiply(dispatcher, stream, a, b, None, 1, 0)
 
 
 def _elsewhere(a: Tensor, b: Tensor) -> Tensor:

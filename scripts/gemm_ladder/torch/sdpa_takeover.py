@@ -66,7 +66,7 @@ def _try(
                 return out if is_fused else out.contiguous()
             reason = Reason.NO_GAIN
     except takeover.CANNOT_RUN as error:
-        reason = takeover.reason_for(error, SDPA)
+        reason = takeover.reason_for(error, (SDPA, is_traced))
     if not is_traced:
         takeover.hand_back("attention", q, sdpa.sizes_of(q, k), reason, bool(roughly))
     return None
@@ -83,7 +83,7 @@ def _first_sight(q: Tensor, k: Tensor, is_traced: bool) -> str:
         return reason
     if not is_traced and math.prod(map(costs.rough_side, sdpa.sizes_of(q, k))) < LEAST_WORK:
         return Reason.TOO_SMALL
-    return takeover.failures.get(SDPA, "")
+    return takeover.failures.get((SDPA, False), "")  # a failure in tracing says nothing of Triton
 
 
 def _refusal(dropout_p: float) -> str:
@@ -111,10 +111,12 @@ def _wins(q: Tensor, k: Tensor, v: Tensor, is_causal: bool, is_fused: bool) -> b
     packing = 2 * 4 * packed / (card.dram_gbps * 1e9)
     ours = seconds(128, width, OUR_SHARE) + packing
     theirs = seconds(64, head_size, THEIR_SHARES[width])
-    if not is_fused:
+    has_backward = torch.is_grad_enabled() and any(each.requires_grad for each in (q, k, v))
+    if not is_fused:  # its GEMMs fill the card, however few blocks we would have
         logit = 4 * q.shape[-1] / card.fp32_tflops / 1e12 + 4 * MATH_PASSES / card.dram_gbps / 1e9
         theirs = math.prod(q.shape[:-1]) * keys * logit
-    has_backward = torch.is_grad_enabled() and any(each.requires_grad for each in (q, k, v))
+        blocks = min(math.prod(x.shape[:-1]) / 128 for x in ((q, k) if has_backward else [q]))
+        ours *= max(1, card.sm_count / max(blocks, 1))
     host = HOST_SECONDS_WITH_BACKWARD / WITH_BACKWARD if has_backward else HOST_SECONDS
     return card.compute_capability == "9.0" and bool(theirs > max(LEAST_GAIN * ours, host))
 

@@ -15,7 +15,7 @@ from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu import cublas, driver
 from gemm_ladder.core.gpu.launches import Launches
-from gemm_ladder.core.gpu.routes import Route, find_route
+from gemm_ladder.core.gpu.routes import Route
 from gemm_ladder.torch import costs, cuda, shortcut, tally
 from gemm_ladder.torch.ahead import compile_ahead
 from gemm_ladder.torch.costs import rough_side, wins
@@ -152,7 +152,7 @@ def _try(
     try:
         if extra_bytes:
             a, b, c0 = a.resolve_conj(), b.resolve_conj(), c0 if c0 is None else c0.resolve_conj()
-        route = find_route(cuda.TENSORS, cuda.dispatcher(a.dtype, device), stream, a, b, out, c0)
+        route = cuda.TENSORS.route(cuda.dispatcher(a.dtype, device), stream, a, b, out, c0)
         assert route
         gradients = [torch.is_grad_enabled() and each.requires_grad for each in (a, b)]
         if refusal := _unless_we_win(route, extra_bytes, driver.is_capturing(stream), gradients):

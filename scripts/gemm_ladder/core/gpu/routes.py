@@ -32,60 +32,52 @@ class Library:
         copy[...] = array
         return copy
 
+    def multiply(
+        self,
+        dispatcher: Dispatcher,
+        stream: int,
+        a: Array,
+        b: Array,
+        out: Array,
+        alpha: complex,
+        beta: complex,
+    ) -> Array:
+        """Queues `alpha * a @ b + beta * out`. The arrays' card is current. `out` may be None."""
+        route = self.route(dispatcher, stream, a, b, out, None) if alpha else None
+        if route is None or not route.gemm.k:
+            shape = product_shape(a.shape, b.shape, None if out is None else out.shape)
+            if 0 in shape:
+                return self.empty(a, shape) if out is None else out
+            # As in BLAS, A and B are not read.
+            a, b, alpha = a[..., :0], b[..., :0, :] if b.ndim > 1 else b[:0], 0
+            route = self.route(dispatcher, stream, a, b, out, None)
+            assert route
+        if out is not None and route.overlaps(a, b, out, None):
+            apart = self.copy(out, out.shape)
+            out[...] = self.multiply(dispatcher, stream, a, b, apart, alpha, beta)
+            return out
+        return route.run(stream, a, b, out, None, alpha, beta)
 
-def multiply(
-    library: Library,
-    dispatcher: Dispatcher,
-    stream: int,
-    a: Array,
-    b: Array,
-    out: Array,
-    alpha: complex,
-    beta: complex,
-) -> Array:
-    """Queues `alpha * a @ b + beta * out`. The arrays' card is current. `out` may be None."""
-    route = find_route(library, dispatcher, stream, a, b, out, None) if alpha else None
-    if route is None or not route.gemm.k:
-        shape = product_shape(a.shape, b.shape, None if out is None else out.shape)
-        if 0 in shape:
-            return library.empty(a, shape) if out is None else out
-        # As in BLAS, A and B are not read.
-        a, b, alpha = a[..., :0], b[..., :0, :] if b.ndim > 1 else b[:0], 0
-        route = find_route(library, dispatcher, stream, a, b, out, None)
-        assert route
-    if out is not None and route.overlaps(a, b, out, None):
-        apart = library.copy(out, out.shape)
-        out[...] = multiply(library, dispatcher, stream, a, b, apart, alpha, beta)
-        return out
-    return route.run(stream, a, b, out, None, alpha, beta)
-
-
-def find_route(
-    library: Library,
-    dispatcher: Dispatcher,
-    stream: int,
-    a: Array,
-    b: Array,
-    out: Array,
-    c0: Array,
-) -> "Route | None":
-    """None for an empty result. With no `out` a call makes C, and with no `c0` it adds to C."""
-    address, layout = library.address, library.layout
-    a_at, b_at = address(a), address(b)
-    bits, of_c, of_c0 = a_at | b_at, None, None
-    if out is not None:
-        bits, of_c = bits | address(out), layout(out)
-    if c0 is not None:
-        bits, of_c0 = bits | address(c0), layout(c0)
-    key = library, layout(a), layout(b), of_c, of_c0, not bits % 16, a_at == b_at
-    route: Route | None = dispatcher.routes.get(key)
-    if route is None and 0 not in (*a.shape[:-1], *b.shape[:-2], *b.shape[1:][-1:]):
-        route = Route(library, dispatcher, Layouts(*key[1:]), not driver.is_capturing(stream))
-        if len(dispatcher.routes) >= MOST_ROUTES:
-            dispatcher.routes.clear()
-        if route.kernel.name not in dispatcher.untested:  # else a later call must test it
-            dispatcher.routes[key] = route
-    return route
+    def route(
+        self, dispatcher: Dispatcher, stream: int, a: Array, b: Array, out: Array, c0: Array
+    ) -> "Route | None":
+        """None for an empty result. With no `out` a call makes C, and with no `c0` it adds to C."""
+        address, layout = self.address, self.layout
+        a_at, b_at = address(a), address(b)
+        bits, of_c, of_c0 = a_at | b_at, None, None
+        if out is not None:
+            bits, of_c = bits | address(out), layout(out)
+        if c0 is not None:
+            bits, of_c0 = bits | address(c0), layout(c0)
+        key = self, layout(a), layout(b), of_c, of_c0, not bits % 16, a_at == b_at
+        route: Route | None = dispatcher.routes.get(key)
+        if route is None and 0 not in (*a.shape[:-1], *b.shape[:-2], *b.shape[1:][-1:]):
+            route = Route(self, dispatcher, Layouts(*key[1:]), not driver.is_capturing(stream))
+            if len(dispatcher.routes) >= MOST_ROUTES:
+                dispatcher.routes.clear()
+            if route.kernel.name not in dispatcher.untested:  # else a later call must test it
+                dispatcher.routes[key] = route
+        return route
 
 
 class Route:
@@ -149,7 +141,7 @@ class Route:
                 c[...] = c0
             for index in itertools.product(*map(range, self.shape[: max(a.ndim, b.ndim) - 2])):
                 operands = _matrix(a, index), _matrix(b, index), c[index]
-                multiply(library, self.dispatcher, stream, *operands, alpha, beta)
+                library.multiply(self.dispatcher, stream, *operands, alpha, beta)
             return c
         c = library.empty(a, self.shape) if out is None or "c" in copies else out
         size, start = self.plan

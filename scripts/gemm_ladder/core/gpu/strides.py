@@ -83,7 +83,7 @@ def describe(layouts: Layouts, unit: int, plain: bool = False) -> Described:
     c0 = _strides(_steps(of_c0, stack, has_m, has_n), stack, unit) if of_c0 else c
     if of_c0 and (plain or c.is_transposed or not c0 or (c0.col != 1 and n > 1)):
         of_c0, copies["c0"] = None, shape
-    c0 = c0._replace(col=1) if of_c0 and c0 else c
+    c0 = Strides(c0.batch, c0.row, 1) if of_c0 and c0 else c
 
     direct = StridedGemm(m, n, k, batch, a, b, c, c0, aligned, symmetric)
     if plain or not (batch > 1 or c.is_transposed):
@@ -105,11 +105,12 @@ def reach(layout: Layout, unit: int) -> tuple[int, int]:
 
 
 def _broadcast(first: Sizes, second: Sizes) -> Sizes | None:
-    if not (first and second):
-        return first or second
-    pairs = list(zip_longest(first[::-1], second[::-1], fillvalue=1))[::-1]
-    fits = all(x == y or 1 in (x, y) for x, y in pairs)
-    return tuple(y if x == 1 else x for x, y in pairs) if fits else None
+    shape: Sizes = ()
+    for x, y in zip_longest(first[::-1], second[::-1], fillvalue=1):
+        if x != y and 1 not in (x, y):
+            return None
+        shape = (y if x == 1 else x, *shape)
+    return shape
 
 
 def _steps(layout: Layout, stack: Sizes, has_rows: bool, has_cols: bool) -> list[int]:
