@@ -126,7 +126,7 @@ def test_a_bad_length_is_refused(study, lengths):
     [
         ("add", "dtype: int32", "dtype: float32", "need `dtype: int32`"),
         ("add", "[cpu, ", "[power, ", "power is only"),
-        ("basic", "dtype: float64", "dtype: int32", "Each type has its own entry"),
+        ("basic", "dtype: float64", "dtype: int32", "a type needs one entry"),
         ("basic", "basics: true", "rung: 3", "rung is only"),
         ("minimum", "operation:", "auto_for: [int32]\noperation:", "no matmul entry"),
     ],

@@ -252,4 +252,4 @@ def test_two_owners_measure_and_send_and_the_four_claims_get_verdicts(study, tmp
     verdicts = [(claim.answer, claim.is_untested) for claim in report["claims"][:4]]
     # The two fakes are equally fast, and the laptop's DRAM is always full.
     assert verdicts == [("holds" if n == 3 else "does not hold", False) for n in (1, 2, 3, 4)]
-    assert {run.seconds for load in report["cards_under_load"] for run in load.runs} == {60}
+    assert {run.elapsed_seconds for runs in report["long_runs"] for run in runs} == {60}

@@ -104,10 +104,10 @@ def test_a_row_also_has_the_speed_without_our_attention(
     study, small_programs, monkeypatch, has_attention
 ):
     from gemm_ladder.study.training import modes, programs
-    from gemm_ladder.torch import overrides, sdpa
+    from gemm_ladder.torch import sdpa, shortcut
 
     def run(_, queries, keys):
-        if has_attention and overrides._switch.attention:
+        if has_attention and shortcut.switch.attention:
             sdpa.tally_of(queries, keys).taken["attention"] += 1
         return queries @ keys.T
 

@@ -125,10 +125,10 @@ def test_a_small_product_that_is_taken_gets_no_time(study, small_models):
 def test_a_small_product_with_other_bits_gets_no_time(study, only_small_products, monkeypatch):
     import torch
 
-    from gemm_ladder.torch import overrides
+    from gemm_ladder.torch import shortcut
 
     def spoiled(*operands, right=torch.addmm):
-        return right(*operands) * (1 + 2**-22 * (overrides._switch.key is not None))
+        return right(*operands) * (1 + 2**-22 * (shortcut.switch.key != shortcut.OFF))
 
     monkeypatch.setattr(torch, "addmm", spoiled)
     staged = run_job(study)
