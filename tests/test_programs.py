@@ -104,11 +104,11 @@ def test_a_row_also_has_the_speed_without_our_attention(
     study, small_programs, monkeypatch, has_attention
 ):
     from gemm_ladder.study.training import modes, programs
-    from gemm_ladder.torch import sdpa, shortcut
+    from gemm_ladder.torch import shortcut, tally
 
     def run(_, queries, keys):
         if has_attention and shortcut.switch.attention:
-            sdpa.tally_of(queries, keys).taken["attention"] += 1
+            tally.count(("attention", keys.dtype, keys.device, "attention", ""), (1, 30, 40, 22))
         return queries @ keys.T
 
     monkeypatch.setitem(programs.WORKLOADS, "knn", programs.WORKLOADS["knn"]._replace(run=run))
