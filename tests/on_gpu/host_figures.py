@@ -63,10 +63,13 @@ def microseconds(call, count):
 def in_turns(call, count, turns):
     """PyTorch's median and ours, and the median of their ratio in neighbouring turns."""
     pairs = []
-    for _ in range(turns):
-        with ours.enabled():
-            mine = microseconds(call, count)
-        pairs.append((microseconds(call, count), mine))
+    for turn in range(turns):
+        times = {}
+        for switch in (ours.enable, ours.disable)[:: 1 if turn % 2 else -1]:
+            switch()
+            times[switch] = microseconds(call, count)
+        pairs.append((times[ours.disable], times[ours.enable]))
+    ours.disable()
     ratio = statistics.median(theirs / mine for theirs, mine in pairs)
     return *map(statistics.median, zip(*pairs, strict=True)), ratio
 

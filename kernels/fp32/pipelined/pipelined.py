@@ -82,7 +82,8 @@ class Model:
         floats, self.straddling = (4, 1.0) if has_float4s(gemm) else (1, UNALIGNED)
         copied_bytes = 4 * self.tiles * (p["tile_m"] + p["tile_n"]) * gemm.k
         self.l2_cycles = self.straddling * copied_bytes / (card.sm_count * COPY_BYTES_PER_CYCLE)
-        self.hertz, self.dram_cycles, self.misses_l2 = _memory(card, gemm)
+        self.hertz, self.dram_bytes = card.boost_mhz * 1e6, gemm.batch * gemm.shape.float32_bytes
+        self.dram_cycles = self.dram_bytes / (card.dram_gbps * 1e9) * self.hertz
         loads = self.tile_floats * (1 / p["thread_m"] + 1 / p["thread_n"]) / 4
         copies = p["tile_m"] / (floats if gemm.a.is_transposed else 1)
         copies += p["tile_n"] / (1 if gemm.b.is_transposed else floats)
@@ -95,12 +96,9 @@ class Model:
         return sorted(dict.fromkeys(self._splits()), key=self.seconds)
 
     @cached_property
-    def best(self) -> tuple[float, Split]:
-        """The first of those, after its seconds."""
+    def best(self) -> Split:
         whole = Split(self.gemm.k, self.tiles)
-        if (seconds := self.seconds(whole)) <= self.least_seconds(is_cut=True):
-            return seconds, whole
-        return self.seconds(first := self.ranked_splits()[0]), first
+        return whole if self.seconds(whole) <= self.least_seconds(True) else self.ranked_splits()[0]
 
     def least_seconds(self, is_cut: bool) -> float:
         """As if every SM were full of warps, and a cut gave each the very same share."""
@@ -124,7 +122,7 @@ class Model:
             busiest += CROWDING * extra_blocks * self._block_cycles(split.piece_k)
         warps = self.warps * min(cdiv(split.blocks, sms), self.resident)
         busiest *= 1 + STALLED_WARPS * self.straddling**2 / warps
-        if self.misses_l2:
+        if self.dram_bytes > self.card.l2_bytes / 2:
             busiest = max(busiest, DRAM_CYCLES * split.piece_k / self.k_in_flight)
         cycles = busiest + WAVE_CYCLES * cdiv(split.blocks, sms * self.resident)
         # A thin product waits for memory, whatever the tile. This joins the limits smoothly.
@@ -165,12 +163,6 @@ class Model:
 _model = lru_cache(maxsize=32)(Model)  # for its bound, then its estimate, and then its plan
 
 
-def _memory(card: DriverFacts, gemm: StridedGemm) -> tuple[float, float, bool]:
-    """The clock, the cycles that DRAM takes, and whether the matrices are too large for L2."""
-    hertz, size = card.boost_mhz * 1e6, gemm.batch * gemm.shape.float32_bytes
-    return hertz, size / (card.dram_gbps * 1e9) * hertz, size > card.l2_bytes / 2
-
-
 def _busiest(sms: int, *batches: tuple[int, float]) -> float:
     """The most that an SM gets, when each block of (count, cycles) goes to the least busy one."""
     groups = [(0.0, sms)]  # (cycles so far, how many SMs have that)
@@ -190,23 +182,20 @@ def _busiest(sms: int, *batches: tuple[int, float]) -> float:
 
 def least_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
     if kernel.configurations:  # for them all: the FP32 peak
-        hertz, dram_cycles, _ = _memory(card.facts, gemm)
-        cycles = gemm.batch * gemm.shape.flops / (card.facts.fp32_tflops * 1e12) * hertz
-        return (LAUNCH_CYCLES + math.hypot(cycles + WAVE_CYCLES, dram_cycles)) / hertz
+        start = (LAUNCH_CYCLES + WAVE_CYCLES) / (card.facts.boost_mhz * 1e6)
+        return start + gemm.batch * gemm.shape.flops / (card.facts.fp32_tflops * 1e12)
     model = _model(kernel, card.facts, gemm)
-    return (
-        min(model.least_seconds(False), model.least_seconds(True)) if model.resident else math.inf
-    )
+    return min(map(model.least_seconds, (False, True))) if model.resident else math.inf
 
 
 def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
     model = _model(kernel, card.facts, gemm)
-    return model.best[0] if model.resident else math.inf
+    return model.seconds(model.best) if model.resident else math.inf
 
 
 def plan(program: Program, gemm: StridedGemm) -> Plan:
     p, model = program.parameters, _model(program.kernel, program.card, gemm)
-    split = model.ranked_splits()[: p["plan_rank"] + 1][-1] if p["plan_rank"] else model.best[1]
+    split = model.ranked_splits()[: p["plan_rank"] + 1][-1] if p["plan_rank"] else model.best
     launches = [("multiply_float4s" if has_float4s(gemm) else "multiply_floats", split.blocks)]
     if split.pieces > 1:
         launches.append(("reduce", split.tiles * model.tile_floats // 4 // p["reduce_threads"]))

@@ -79,9 +79,14 @@ constexpr size_t most_answers = 20'000, most_argument_bytes = 4096;
 
 // ---- What Python has answered ----
 
+using Sizes = std::array<int64_t, 4>;  // the batch, M, N and K
+
 struct Answer {
   int64_t label;              // under which its calls are counted
   std::vector<int64_t> plan;  // empty if the call is PyTorch's
+  // Its last row in `counts`, which spares a search until a row has been taken out.
+  Sizes sizes = {};
+  int64_t *calls = nullptr, rows_taken = -1;
 };
 
 struct Key : c10::SmallVector<int64_t, 48> {
@@ -90,7 +95,7 @@ struct Key : c10::SmallVector<int64_t, 48> {
 
 struct Call {
   c10::SmallVector<const at::Tensor*, 4> tensors;
-  std::array<int64_t, 4> sizes;     // the batch, M, N and K
+  Sizes sizes;
   float scalars[4] = {1, 0, 0, 0};  // alpha and beta, each with its imaginary part
   void* stream = nullptr;
   Key roughly;  // the operator, A's type and card, PyTorch's state, and about which sizes
@@ -109,7 +114,8 @@ std::mutex lock;
 // Never destroyed, since another thread may still multiply while the process ends.
 auto& answers = *new std::unordered_map<std::string, std::shared_ptr<Answer>, Hash, std::equal_to<>>;
 // Calls that Python has yet to hear of, by their label and their sizes.
-auto& counts = *new std::map<std::pair<int64_t, std::array<int64_t, 4>>, int64_t>;
+auto& counts = *new std::map<std::pair<int64_t, Sizes>, int64_t>;
+int64_t rows_taken = 0;
 thread_local const Call* in_python = nullptr;
 
 int64_t address(const at::Tensor& tensor) { return int64_t(tensor.const_data_ptr()); }
@@ -240,16 +246,39 @@ at::Tensor replay(const int64_t* word, const Call& call) {
   return c;
 }
 
-// None while `counts` is full, so that Python is called and empties it.
-std::shared_ptr<Answer> answer_to(const Key& key) {
-  const std::lock_guard held(lock);
+// These two need the lock. There is no answer while `counts` is full, so that Python empties it.
+const std::shared_ptr<Answer>* find(const Key& key) {
   const auto found = answers.find(key.bytes());
-  return found == answers.end() || counts.size() >= most_answers ? nullptr : found->second;
+  return found == answers.end() || counts.size() >= most_answers ? nullptr : &found->second;
 }
 
-void count(const Answer& answer, const Call& call) {
+void count(Answer& answer, const Sizes& sizes) {
+  if (answer.rows_taken != rows_taken || answer.sizes != sizes) {
+    answer.sizes = sizes, answer.calls = &counts[{answer.label, sizes}];
+    answer.rows_taken = rows_taken;
+  }
+  ++*answer.calls;
+}
+
+bool count_if_refused(const Key& key, const Sizes& sizes) {
   const std::lock_guard held(lock);
-  ++counts[{answer.label, call.sizes}];
+  const auto found = find(key);
+  if (!found || !(*found)->plan.empty()) return false;
+  count(**found, sizes);
+  return true;
+}
+
+// The result, if there is a plan for the call and it can be replayed.
+at::Tensor count_if_replayed(const Call& call) {
+  std::unique_lock held(lock);
+  const auto found = find(call.exactly);
+  if (!found || (*found)->plan.empty()) return {};
+  const auto answer = *found;
+  held.unlock();
+  auto result = replay(answer->plan.data(), call);
+  held.lock();
+  if (result.defined()) count(*answer, call.sizes);
+  return result;
 }
 
 // Stands in front of one operator's kernel in Python.
@@ -271,19 +300,14 @@ struct Shortcut : c10::OperatorKernel {
     Call call;
     const auto given = torch::jit::last(*stack, arguments);
     const auto interest = describe(call, keys, given);
-    if (interest == PYTORCHS) return pass_on(op, keys, stack);
+    const auto is_refused = [&](const Key& key) { return count_if_refused(key, call.sizes); };
     bool has_key = interest == DESCRIBED;
-    auto answer = has_key ? answer_to(call.roughly) : nullptr;
-    has_key = has_key && (answer || describe_exactly(call, given));
+    if (interest == PYTORCHS || (has_key && is_refused(call.roughly))) return pass_on(op, keys, stack);
+    has_key = has_key && describe_exactly(call, given);
+    if (has_key && is_refused(call.exactly)) return pass_on(op, keys, stack);
     at::Tensor result;
     while (!result.defined()) {  // Python gives None if it has left a new plan
-      if (has_key && (answer || (answer = answer_to(call.exactly)))) {
-        if (answer->plan.empty()) return count(*answer, call), pass_on(op, keys, stack);
-        if (result = replay(answer->plan.data(), call); result.defined()) {
-          count(*answer, call);
-          break;
-        }
-      }
+      if (has_key && (result = count_if_replayed(call)).defined()) break;
       const Call* outer = std::exchange(in_python, has_key ? &call : nullptr);
       const auto restore = c10::make_scope_exit([=] { in_python = outer; });
       c10::Stack copy(given.begin(), given.end());
@@ -399,6 +423,7 @@ extern "C" int take_count(int64_t* row) {
   row[0] = counted.first, row[5] = calls;
   std::copy_n(counted.second.begin(), 4, row + 1);
   counts.erase(counted);
+  ++rows_taken;
   return true;
 }
 
