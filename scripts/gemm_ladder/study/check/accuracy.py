@@ -70,8 +70,8 @@ def compare_product(
     precision, axes = PRECISIONS[str(c.dtype)], tuple(map(range, c.shape))
     if not (bound := precision.bound):  # integers must be met exactly
         comparison = Comparison("C", c.shape)
-        for rows, cols, reference in wrapped_product(arrays.xp, product):
-            comparison.add_exact((axes[0][rows], axes[1][cols]), c[rows, cols], reference)
+        for down, across, reference in wrapped_product(arrays.xp, product):
+            comparison.add_exact((axes[0][down], axes[1][across]), c[down, across], reference)
             alive()
         return comparison
     (m, n, k), half = product.shape, bool(precision.half)

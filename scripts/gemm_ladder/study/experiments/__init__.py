@@ -27,5 +27,5 @@ IN_PYTORCH = {attention.ATTENTION: attention.PARTS} | training.PARTS  # these ti
 
 TIMING_TABLES = tuple(each.row() for each in EXPERIMENTS.values())
 _OF_PYTORCH = dict.fromkeys(table for parts in IN_PYTORCH.values() for table, _ in parts.values())
-_OTHER_TABLES = (Trial, Finalist, Counter, Ceiling, Resources, *_OF_PYTORCH)
-CARD_TABLES: tuple[type[Row], ...] = (*TIMING_TABLES, *_OTHER_TABLES)
+_OTHER_TABLES: list[type[Row]] = [Trial, Finalist, Counter, Ceiling, Resources]
+CARD_TABLES = (*TIMING_TABLES, *_OTHER_TABLES, *_OF_PYTORCH)

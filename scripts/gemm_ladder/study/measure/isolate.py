@@ -165,7 +165,7 @@ class Worker:
         threading.Thread(target=_exit_with_parent, daemon=True).start()
         self._pipe = pipe
 
-        def call() -> None:
+        def call() -> Any:
             self.device = self._open_card(self.log)
 
         while True:
