@@ -11,7 +11,7 @@ from jinja2 import Environment
 from studies import RTX3090, copy_study
 from template_cache import compile_template
 
-from gemm_ladder.core.gpu.interface import NoCardError
+from gemm_ladder.core.errors import NoCardError
 from gemm_ladder.study import gpu
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)

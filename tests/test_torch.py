@@ -21,10 +21,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from studies import REPOSITORY
 
-from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.describe.strided import Plan, StridedGemm
+from gemm_ladder.core.errors import CompileError, NoCardError
 from gemm_ladder.core.gpu import dispatch, driver
-from gemm_ladder.core.gpu.interface import NoCardError
 from gemm_ladder.core.gpu.launches import Given, Launch, Launches, Map
 from gemm_ladder.core.gpu.program import Program
 from gemm_ladder.core.gpu.tensor_maps import Stack

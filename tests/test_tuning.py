@@ -10,11 +10,11 @@ from studies import RTX3090, add_kernel, snakemake
 
 from gemm_ladder import load_results
 from gemm_ladder.core.describe.cards import Card
+from gemm_ladder.core.describe.kernel import Setting, parse_setting
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.learned import folder_of
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.describe.tuning import Setting, parse_setting
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.study.jobs.publish_results import PublishJob

@@ -17,9 +17,10 @@ from gemm_ladder.core.describe.architectures import ARCHITECTURES
 from gemm_ladder.core.describe.cards import Card, DriverFacts, Multiprocessor
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.core.errors import NoCardError
 from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.core.gpu.function import function_on
-from gemm_ladder.core.gpu.interface import NoCardError, Probe
+from gemm_ladder.core.gpu.interface import Probe
 from gemm_ladder.study.check.accuracy import HostArrays
 from gemm_ladder.study.gpu.interface import Batch, Clocks
 from gemm_ladder.study.results.runs import Setup

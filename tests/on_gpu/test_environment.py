@@ -8,7 +8,7 @@ import cupy
 import pytest
 from studies import add_kernel, command, statuses
 
-from gemm_ladder.core.gpu.interface import UnsupportedError
+from gemm_ladder.core.errors import UnsupportedError
 from gemm_ladder.study import gpu
 from gemm_ladder.study.gpu.interface import WATCHDOG_SECONDS
 

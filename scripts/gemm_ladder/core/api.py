@@ -13,9 +13,10 @@ import numpy as np
 
 from gemm_ladder.core.describe.precisions import INT32, PRECISIONS, Precision
 from gemm_ladder.core.describe.shapes import Operation
+from gemm_ladder.core.errors import NoCardError
 from gemm_ladder.core.gpu.dispatch import Dispatcher, dispatchers
 from gemm_ladder.core.gpu.driver import describe_card
-from gemm_ladder.core.gpu.interface import Array, NoCardError
+from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.core.gpu.routes import Library
 from gemm_ladder.core.gpu.strides import product_shape
 

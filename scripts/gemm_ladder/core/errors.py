@@ -1,4 +1,4 @@
-"""The error that a user can mend."""
+"""Our errors. A StudyError is one that a user can mend."""
 
 import difflib
 import sys
@@ -16,6 +16,18 @@ class WrongTypeError(StudyError, TypeError):
 
 class MissingToolError(StudyError):
     """This machine lacks a compiler, a package or a driver. That says nothing about a kernel."""
+
+
+class CompileError(StudyError):
+    """The message is the compiler's own, with file and line."""
+
+
+class NoCardError(RuntimeError):
+    """The message says why no card can be used."""
+
+
+class UnsupportedError(RuntimeError):
+    """The card or its driver lacks what an experiment needs, or a call cannot be timed."""
 
 
 class WrongResultError(Exception):

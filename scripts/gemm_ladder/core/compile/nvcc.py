@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gemm_ladder.core.cache import cached
-from gemm_ladder.core.compile.nvrtc import CompileError, architecture
+from gemm_ladder.core.compile.nvrtc import architecture
 from gemm_ladder.core.describe.as_written import include_folders, macros, source_paths
 from gemm_ladder.core.describe.backends import NVCC
 from gemm_ladder.core.describe.kernel import Kernel, Launch
 from gemm_ladder.core.describe.shapes import HEADLINE
+from gemm_ladder.core.errors import CompileError
 from gemm_ladder.core.files import read_text
 from gemm_ladder.core.toolkit import in_wheels, prerequisites, run_nvcc
 

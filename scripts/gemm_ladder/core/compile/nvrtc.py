@@ -12,13 +12,9 @@ from cuda.bindings import nvrtc
 from gemm_ladder.core.cache import cached
 from gemm_ladder.core.describe.backends import NVRTC
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.errors import MissingToolError, StudyError
+from gemm_ladder.core.errors import CompileError, MissingToolError
 
 OWN_CACHE_SINCE = (12, 9)  # older versions of NVRTC reject the option that turns it off
-
-
-class CompileError(StudyError):
-    """The message is the compiler's own, with file and line."""
 
 
 class Compiled(NamedTuple):

@@ -1,6 +1,7 @@
 """One kernel: its description, the forms that it takes, and how it is launched."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -16,7 +17,6 @@ from gemm_ladder.core.describe.descriptions import Description, Level
 from gemm_ladder.core.describe.precisions import PRECISIONS
 from gemm_ladder.core.describe.shapes import Shape, Size
 from gemm_ladder.core.describe.sources import hash_of, sources_of
-from gemm_ladder.core.describe.tuning import Setting
 from gemm_ladder.core.errors import StudyError, WrongTypeError, unknown
 from gemm_ladder.core.folders import normalised, shown
 
@@ -25,6 +25,27 @@ if TYPE_CHECKING:
 
 # Packing, and tensor cores that stay below their peak, use up a lower ceiling than this.
 WORTHWHILE_TENSOR_CEILING = 2.0
+
+
+class Setting(NamedTuple):
+    """One way to build a kernel. With nothing given, it is the kernel as described."""
+
+    configuration: str = ""
+    changes: tuple[tuple[str, int], ...] = ()  # parameters, by name
+
+    def __str__(self) -> str:
+        changes = (f"{name}={value}" for name, value in self.changes)
+        return " ".join([self.configuration, *changes]).strip()
+
+
+def parse_setting(text: str) -> Setting:
+    """As in "128x256 stages=3 twins=2"."""
+    words = re.sub(r"\s*=\s*", "=", text).split()
+    configuration = words.pop(0).lower() if words and "=" not in words[0] else ""
+    if not all(re.fullmatch(r"\w+=-?\d+", word) for word in words):
+        raise StudyError(f"{text!r} is not a list of parameters, such as tile_k=16 stages=3.")
+    pairs = (word.split("=") for word in words)
+    return Setting(configuration, tuple(sorted((name, int(value)) for name, value in pairs)))
 
 
 class Launch(NamedTuple):
@@ -193,13 +214,8 @@ class Kernel:
 
         return files_of(self)
 
-    @cached_property
-    def sources(self) -> dict[str, str]:
-        return sources_of(self)
-
-    @cached_property
-    def code_hash(self) -> str:
-        return hash_of(self)
+    sources = cached_property(sources_of)
+    code_hash = cached_property(hash_of)
 
     def launch(self, entry: str) -> Launch:
         shape = self.description.entries[entry]

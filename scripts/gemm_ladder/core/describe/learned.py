@@ -8,9 +8,9 @@ from pathlib import Path
 from gemm_ladder.core.describe import cards
 from gemm_ladder.core.describe.cards import Card, DriverFacts, card_id, load_datasheets
 from gemm_ladder.core.describe.documents import Document, read_yaml
+from gemm_ladder.core.describe.kernel import Setting, parse_setting
 from gemm_ladder.core.describe.kernels import AUTO, Kernel, with_auto
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.tuning import Setting, parse_setting
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import read_text
 from gemm_ladder.core.folders import Study, shown

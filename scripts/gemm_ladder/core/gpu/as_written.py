@@ -7,11 +7,11 @@ import cupy
 from cuda.pathfinder import load_nvidia_dynamic_lib
 
 from gemm_ladder.core.compile import nvcc
-from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.core.describe.kernels import Kernel
+from gemm_ladder.core.errors import CompileError, UnsupportedError
 from gemm_ladder.core.gpu.function import function_on
-from gemm_ladder.core.gpu.interface import Array, Compute, Multiply, UnsupportedError
+from gemm_ladder.core.gpu.interface import Array, Compute, Multiply
 
 
 def as_blas(xp: Any, bare: Compute, scales: bool) -> Multiply:

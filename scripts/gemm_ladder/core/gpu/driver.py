@@ -9,7 +9,7 @@ from typing import Any
 from cuda.bindings import driver
 
 from gemm_ladder.core.describe.cards import DriverFacts
-from gemm_ladder.core.gpu.interface import NoCardError
+from gemm_ladder.core.errors import NoCardError
 
 LOWEST_DRIVERS = {12: 525, 13: 580}  # by the major version of the CUDA packages installed
 LOWEST_COMPUTE_CAPABILITY = (7, 5)

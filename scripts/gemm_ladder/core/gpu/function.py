@@ -9,10 +9,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.describe.as_written import Files, imports_torch
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.errors import MissingToolError, WrongResultError, unknown
+from gemm_ladder.core.errors import CompileError, MissingToolError, WrongResultError, unknown
 from gemm_ladder.core.folders import shown
 from gemm_ladder.core.gpu.interface import Array, Compute
 

@@ -1,4 +1,4 @@
-"""The types and errors of code that runs on a card."""
+"""The types of code that runs on a card."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,14 +10,6 @@ Array = Any  # CuPy's, or NumPy's where code serves both
 Multiply = Callable[[Array, Array, Array, float, float], None]
 # compute(*inputs, result) does the same for any operation. Vectors have no gaps, and are not empty.
 Compute = Callable[..., Any]
-
-
-class NoCardError(RuntimeError):
-    """The message says why no card can be used."""
-
-
-class UnsupportedError(RuntimeError):
-    """The card or its driver lacks what an experiment needs, or a call cannot be timed."""
 
 
 class Probe(NamedTuple):

@@ -6,10 +6,9 @@ import symtable
 from tabulate import tabulate
 
 from gemm_ladder.core.compile.nvcc import C_TYPES, call_arguments
-from gemm_ladder.core.compile.nvrtc import CompileError
 from gemm_ladder.core.describe.cards import Datasheet, Multiprocessor, load_datasheets, split_label
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.errors import StudyError, unknown
+from gemm_ladder.core.errors import CompileError, StudyError, unknown
 from gemm_ladder.core.folders import find_study, shown
 from gemm_ladder.core.gpu.function import load_function
 from gemm_ladder.study.gpu.resources import compile_resources

@@ -17,12 +17,13 @@ from gemm_ladder.core.compile.nvrtc import compile_sources, nvrtc_version
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.problems import Operation
+from gemm_ladder.core.errors import UnsupportedError
 from gemm_ladder.core.files import read_text
 from gemm_ladder.core.folders import find_study
 from gemm_ladder.core.gpu.cublas import cublas_version
 from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.core.gpu.driver import describe_card
-from gemm_ladder.core.gpu.interface import Array, Compute, Probe, UnsupportedError
+from gemm_ladder.core.gpu.interface import Array, Compute, Probe
 from gemm_ladder.core.gpu.program import load
 from gemm_ladder.study.gpu.interface import END_OF_CALL, WATCHDOG_SECONDS, Batch
 from gemm_ladder.study.gpu.sensors import first_cards_sensors

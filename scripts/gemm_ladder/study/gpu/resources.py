@@ -5,12 +5,11 @@ import re
 from typing import Any
 
 from gemm_ladder.core.compile import nvcc
-from gemm_ladder.core.compile.nvrtc import CompileError, compile_kernel, nvrtc_version
+from gemm_ladder.core.compile.nvrtc import compile_kernel, nvrtc_version
 from gemm_ladder.core.describe.cards import Multiprocessor
 from gemm_ladder.core.describe.kernels import Kernel, cdiv, unsupported_reason
 from gemm_ladder.core.describe.occupancy import WARP, resident_blocks
-from gemm_ladder.core.errors import MissingToolError
-from gemm_ladder.core.gpu.interface import UnsupportedError
+from gemm_ladder.core.errors import CompileError, MissingToolError, UnsupportedError
 from gemm_ladder.study.results.rows import Resources, Status
 
 # As in "a.cu(3): catastrophic error:" and "ptxas error   :". Quoted source is indented.

@@ -14,10 +14,9 @@ from gemm_ladder.core.describe.cards import (
     short_name,
     split_label,
 )
-from gemm_ladder.core.errors import StudyError
+from gemm_ladder.core.errors import NoCardError, StudyError
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import find_study
-from gemm_ladder.core.gpu.interface import NoCardError
 from gemm_ladder.study import gpu
 from gemm_ladder.study.gpu.interface import Device
 from gemm_ladder.study.gpu.switches import drop_switches

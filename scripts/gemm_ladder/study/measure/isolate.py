@@ -10,9 +10,7 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from gemm_ladder.core.compile.nvrtc import CompileError
-from gemm_ladder.core.errors import MissingToolError
-from gemm_ladder.core.gpu.interface import UnsupportedError
+from gemm_ladder.core.errors import CompileError, MissingToolError, UnsupportedError
 from gemm_ladder.core.patience import slices
 from gemm_ladder.study.check.comparison import Attempt, WrongResultError
 from gemm_ladder.study.gpu.interface import Device

@@ -16,8 +16,7 @@ from gemm_ladder.core.describe.cards import (
     with_label,
 )
 from gemm_ladder.core.describe.settings import Settings
-from gemm_ladder.core.errors import StudyError, unknown
-from gemm_ladder.core.gpu.interface import NoCardError
+from gemm_ladder.core.errors import NoCardError, StudyError, unknown
 from gemm_ladder.study import gpu as driver
 from gemm_ladder.study.parsing.cards import resolve_card
 

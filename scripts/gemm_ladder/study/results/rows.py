@@ -17,9 +17,9 @@ from pydantic import (
     model_validator,
 )
 
+from gemm_ladder.core.describe.kernel import Setting, parse_setting
 from gemm_ladder.core.describe.problems import Problem, problem_of
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.tuning import Setting, parse_setting
 
 
 class Status(StrEnum):

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gemm_ladder.core.describe.cards import Card
+from gemm_ladder.core.describe.kernel import Setting
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.describe.tuning import Setting
 from gemm_ladder.core.gpu.choice import estimate_seconds
 
 # Parameters depend on each other, so that a good change is often two at once.
