@@ -17,7 +17,7 @@ from gemm_ladder.study.experiments.programs import ProgramTiming
 from gemm_ladder.study.experiments.sizes import ThinTiming
 from gemm_ladder.study.experiments.training import MODES, ProgramStep
 from gemm_ladder.study.report import contents
-from gemm_ladder.study.report.analysis.excerpts import excerpt_of
+from gemm_ladder.study.report.analysis.explanations import excerpt_of
 from gemm_ladder.study.report.figures import speed
 from gemm_ladder.study.report.pages.templates import prose, tflops
 from gemm_ladder.study.report.results import read_results

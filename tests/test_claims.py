@@ -10,7 +10,7 @@ from studies import add_kernel, copy_study
 from gemm_ladder.study.diagnose import metrics
 from gemm_ladder.study.experiments.limits import BandwidthTiming, PowerTiming, ShareTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming
-from gemm_ladder.study.report.analysis import bandwidth, claims, comparisons, power
+from gemm_ladder.study.report.analysis import claims, comparisons, limits
 from gemm_ladder.study.report.figures import speed
 from gemm_ladder.study.report.results import CardInfo, read_results, summary_of
 from gemm_ladder.study.report.style import house_style, look_of, to_svg
@@ -210,7 +210,7 @@ def test_twins_are_found_by_their_figures_and_not_their_names(lab):
 
     def twins(**changes):
         lab.run("wide", **{"memory_bus_bits": 768} | changes)
-        return [(pair.narrow.gpu, pair.ratio) for pair in bandwidth.find_twins(lab.results())]
+        return [(pair.narrow.gpu, pair.ratio) for pair in limits.find_twins(lab.results())]
 
     assert twins() == [("narrow", 2)]
     assert twins(sm_count=84) == twins(boost_mhz=1900) == twins(memory_bus_bits=400) == []
@@ -277,7 +277,7 @@ def test_power_comes_from_the_sensor_unless_it_is_missing_or_implausible(
     lab, joules_a_second, watts, per_joule
 ):
     lab.long_run(4096, 15_000, 12_000, joules_a_second=joules_a_second, watts=watts)
-    ((run,),) = power.findings(lab.results())["long_runs"]
+    ((run,),) = limits.findings(lab.results())["long_runs"]
     assert (run.gflops, run.gflop_per_joule) == pytest.approx((12_000, per_joule))
 
 

@@ -1,5 +1,4 @@
 from gemm_ladder.study.report import contents
-from gemm_ladder.study.report.pages.readme import around_the_table
 from gemm_ladder.study.results.fingerprint import note_rendered
 
 REPORTING_CODE = code("study/jobs/report.py", "study/report/**/*.py", "study/results/*.py", "core/describe/*.py", "study/experiments/*.py", "study/diagnose/*.py", "study/importing/*.py")
@@ -83,7 +82,7 @@ onstart:
     with exit_without_traceback():
         warn_before_starting(plan, goals())
         if "readme" in goals():
-            around_the_table(study.root)
+            contents.around_the_table(study.root)
 
 
 onsuccess:

@@ -10,7 +10,6 @@ from gemm_ladder.core.folders import Study, find_study
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.report.pages import templates
 from gemm_ladder.study.report.pages.links import with_linked_files
-from gemm_ladder.study.report.pages.readme import README, around_the_table
 from gemm_ladder.study.report.results import read_results
 
 
@@ -52,11 +51,11 @@ def render_web_page(page: str) -> None:
 def readme() -> None:
     """Rewrites the headline table of README.md, and leaves every other byte as it is."""
     study = find_study()
-    before, after = around_the_table(study.root)
+    before, after = contents.around_the_table(study.root)
     table = f"\n\n{headline_table(study).strip()}\n\n".encode()
     if b"\r\n" in before + after:
         table = table.replace(b"\n", b"\r\n")
-    write_atomically((study.root / README).resolve(), before + table + after)
+    write_atomically((study.root / contents.README).resolve(), before + table + after)
 
 
 def headline_table(study: Study) -> str:

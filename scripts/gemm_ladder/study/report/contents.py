@@ -25,6 +25,10 @@ HERE = Path(__file__).parent
 MAIN_PAGE = "ANALYSIS.md"
 UNNUMBERED_PLACE = 80  # after the study's own findings, and before what was measured
 
+README = Path("README.md")
+START = "<!-- headline table: start -->"
+END = "<!-- headline table: end -->"
+
 
 class Function(NamedTuple):
     path: Path
@@ -85,3 +89,13 @@ def _names_in(path: Path) -> dict[str, Any]:
         return vars(import_module(f"{__package__}.{module}"))
     sys.path.append(str(path.parent))  # so that a script can import another
     return runpy.run_path(str(path))
+
+
+def around_the_table(root: Path) -> tuple[bytes, bytes]:
+    """README.md up to and with the headline table's first marker, and from the second on."""
+    if not (root / README).is_file():
+        raise StudyError(f"There is no {README}: make one with the lines {START} and {END}.")
+    text, start, end = (root / README).read_bytes(), START.encode(), END.encode()
+    if text.count(start) != 1 or text.count(end) != 1 or text.index(end) < text.index(start):
+        raise StudyError(f"{README} needs the line {START} and then {END}, once each.")
+    return text[: text.index(start) + len(start)], text[text.index(end) :]

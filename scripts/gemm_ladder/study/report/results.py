@@ -25,7 +25,7 @@ from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.results.frames import read_frame
 from gemm_ladder.study.results.own_tables import own_model, read_own_table
 from gemm_ladder.study.results.rows import Ceiling, PublishedRate, Row, Status, Timing
-from gemm_ladder.study.results.runs import Run, card_folders, merged_runs, read_runs
+from gemm_ladder.study.results.runs import MERGED, Run, card_folders, read_runs
 from gemm_ladder.study.results.tables import read_table
 from gemm_ladder.study.results.winners import staleness, tuned_for
 
@@ -113,7 +113,7 @@ class Results:
     @cached_property
     def last_measured(self) -> dict[str, float]:
         """By card, the timestamp of its last timing. Those that were sent in count as oldest."""
-        merged = {run for gpu in self.cards for run in merged_runs(self.folder / gpu)}
+        merged = {path.parent.name for path in self.folder.glob(f"*/runs/*/{MERGED}")}
         return {
             gpu: max(0 if row.run_id in merged else row.measured_at.timestamp() for row in rows)
             for gpu, rows in grouped(self.stored[Timing], lambda row: row.gpu).items()
@@ -168,9 +168,6 @@ class Results:
 
     def is_inexact(self, name: str) -> bool:
         return name in self.on_ladders and self.on_ladders[name].description.inexact
-
-    def is_rival(self, name: str) -> bool:
-        return name in self.on_ladders and self.on_ladders[name].description.rival
 
     def is_shipped(self, name: str) -> bool:
         """It came with the study."""

@@ -44,10 +44,6 @@ def run_folder(card_folder: Path, run_id: str) -> Path:
     return card_folder / "runs" / run_id
 
 
-def merged_runs(card_folder: Path) -> set[str]:
-    return {path.parent.name for path in card_folder.glob(f"runs/*/{MERGED}")}
-
-
 def card_folders(results: Path) -> list[Path]:
     folders = results.glob("[!.]*")
     return sorted(folder for folder in folders if folder.is_dir() and folder.name != PUBLISHED)

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from gemm_ladder.core.describe.kernels import AUTO, BASELINE
 from gemm_ladder.study.experiments.sizes import RandomTiming
 from gemm_ladder.study.report.analysis.basics import RACES, cpu_races
-from gemm_ladder.study.report.analysis.power import long_runs
+from gemm_ladder.study.report.analysis.limits import long_runs
 from gemm_ladder.study.report.analysis.speed import measured, timings
 from gemm_ladder.study.report.results import Results, ok
 
@@ -116,5 +116,6 @@ def _at_each_shape(results: Results) -> list[Point]:
 
 def _speed(results: Results, row: Any, across: dict[str, float]) -> Point:
     """The rivals have a table of their own by size, and would crowd these charts."""
-    aside = results.is_inexact(row.kernel) or results.is_rival(row.kernel)
+    about = row.kernel in results.on_ladders and results.on_ladders[row.kernel].description
+    aside = bool(about and (about.inexact or about.rival))
     return Point(row, across | _timing(row), on_request=aside)

@@ -11,12 +11,17 @@ from typing import Any
 
 from gemm_ladder.core.describe.kernels import BASELINE
 from gemm_ladder.core.describe.shapes import HEADLINE
+from gemm_ladder.study.diagnose.pipes import FULL_PERCENT
 from gemm_ladder.study.report.analysis import comparisons
-from gemm_ladder.study.report.analysis.bandwidth import find_twins
-from gemm_ladder.study.report.analysis.claims_by_counters import dram_uses, sortings
-from gemm_ladder.study.report.analysis.comparisons import HALF_HEADLINE, compare, rows_at, rung
-from gemm_ladder.study.report.analysis.power import long_runs
-from gemm_ladder.study.report.analysis.sm_shares import parts as sm_parts
+from gemm_ladder.study.report.analysis.comparisons import (
+    HALF_HEADLINE,
+    compare,
+    rows_at,
+    rung,
+    study_kernels,
+)
+from gemm_ladder.study.report.analysis.diagnoses import Profile, profiles_on
+from gemm_ladder.study.report.analysis.limits import find_twins, long_runs, sm_parts
 from gemm_ladder.study.report.analysis.speed import any_stale, verdict
 from gemm_ladder.study.report.results import CardInfo, Results, Summary
 
@@ -26,6 +31,8 @@ SMALL_SHARE = 0.5  # of the largest card's figure, for another card to be a prox
 PROXIES = ("smaller_card", "sm_share", "throttled", "twins", "other_counters")
 
 Pair = tuple[Any, Any]  # a lesser card and a greater one
+
+LEAST_SIZE = 1024  # below it a launch is too short to fill any unit
 
 
 class Answer(StrEnum):
@@ -113,9 +120,7 @@ def _in_bursts(results: Results, card: CardInfo, top: str) -> Summary | None:
     pairs = compare(rows_at(results, card, HEADLINE), rows_at(results, card, HALF_HEADLINE))
     leaders = [pairs[name] for name in (top, BASELINE) if name in pairs]
     factors = {pair.kernel: pair.factor for pair in leaders}
-    return (
-        _scaling(card, factors, any_stale(leaders), should_drop=card.is_mobile) if factors else None
-    )
+    return _scaling(card, factors, any_stale(leaders), card.is_mobile) if factors else None
 
 
 def _at_its_limit(runs: list[Summary], top: str) -> Summary | None:
@@ -162,3 +167,54 @@ def _contrast(results: Results, cards: Pair, kernel: str, below: str) -> Summary
             found.supports = found.change == "faster"
             return found
     return None
+
+
+def dram_uses(results: Results, cards: list[CardInfo]) -> Iterator[Summary]:
+    for card in cards:
+        kernels = _largest(results, card, study_kernels(results))
+        if found := [each for each in kernels if "dram" in each.longest.busy]:
+            use = Summary(kind="dram_use", card=card, shape=found[0].shape, stale=any_stale(found))
+            use.percents = {each.kernel: each.longest.busy["dram"] for each in found}
+            use.busiest = max(use.percents, key=use.percents.get)
+            use.bound = [each.kernel for each in found if each.longest.full_unit == "dram"]
+            use.supports = 2 * len(use.bound) > len(found)
+            yield use
+
+
+def sortings(results: Results, cards: list[CardInfo]) -> Iterator[Summary]:
+    """Of the plain kernels, since tensor cores have another limit."""
+    for card in cards:
+        strict, lenient = [], []
+        for profile in _largest(results, card, [*results.plain_rungs, BASELINE]):
+            launch, row = profile.longest, rows_at(results, card, profile.shape).get(profile.kernel)
+            if row and row.stale == profile.stale and "fma" in launch.busy:
+                is_sound = not launch.diagnosis.faults
+                # The pipe itself, since issue slots can also be filled by needless instructions.
+                strict.append((row, is_sound and launch.busy["fma"] >= FULL_PERCENT))
+                lenient.append((row, is_sound and launch.full_unit == "fma"))
+        if found := _sorting(card, strict):
+            other = found.lenient = _sorting(card, lenient)  # as in the diagnoses
+            found.is_fragile = bool(found.supports and other and other.supports is False)
+            yield found
+
+
+def _sorting(card: CardInfo, at_the_limit: list[tuple[Any, bool]]) -> Summary | None:
+    """Timings, sorted into two groups by the counters alone. Each starts with its slowest."""
+    ranked = sorted(at_the_limit, key=lambda pair: pair[0].vs_baseline)
+    limited, inefficient = ([row for row, at in ranked if at == side] for side in (True, False))
+    if not (limited and inefficient):
+        return None
+    found = Summary(kind="sorting", card=card, at_the_limit=limited, inefficient=inefficient)
+    found.margin = limited[0].vs_baseline / inefficient[-1].vs_baseline
+    found.verdict, found.stale = verdict(found.margin), any_stale(limited + inefficient)
+    widest = limited[-1].vs_baseline / inefficient[0].vs_baseline
+    found.supports = found.verdict != "slower" and (verdict(widest) == "faster" or None)
+    return found
+
+
+def _largest(results: Results, card: CardInfo, kernels: list[str]) -> list[Profile]:
+    """At the largest size that the card has profiled."""
+    ours = (profile for profile in profiles_on(results, card) if profile.kernel in kernels)
+    found = [profile for profile in ours if min(profile.shape) >= LEAST_SIZE]
+    shape = max((profile.shape for profile in found), key=lambda each: each.flops, default=None)
+    return [profile for profile in found if profile.shape == shape]

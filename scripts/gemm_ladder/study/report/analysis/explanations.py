@@ -1,6 +1,8 @@
-"""The explanation of each kernel: its speed, whether it met its aim, and what limits it now."""
+"""The explanation of each kernel: its key lines, its speed, its aim, and what limits it now."""
 
-from collections.abc import Callable, Iterator
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import PurePath
 from typing import Any
 
 from gemm_ladder.core.describe.descriptions import Aim
@@ -14,6 +16,8 @@ from gemm_ladder.study.report.results import Results, Summary
 LEAST_POINTS = 1  # of a percentage: from 0.1% to 0.2% is no change worth a word
 WARP = 32  # instructions are counted for whole warps
 SHARED_LOAD_INSTRUCTIONS = "smsp__inst_executed_op_shared_ld.sum"
+
+GAP = " ... "
 
 
 def _ratio(profile: Profile, top: list[str], bottom: list[str], times: float = 1) -> float | None:
@@ -63,7 +67,7 @@ def findings(results: Results) -> dict[str, Any]:
         profiled = next(_profiled(results, kernel), None)
         if (lead := next(iter(timed), None)) or profiled or name in results.rungs:
             found.append(Summary(kernel=kernel, lead=lead, departures=others, profiled=profiled))
-    return {"explanations": found}
+    return {"explanations": found, "excerpt_of": excerpt_of}
 
 
 def _timings(results: Results, name: str) -> Iterator[Summary]:
@@ -79,9 +83,8 @@ def _timings(results: Results, name: str) -> Iterator[Summary]:
 
 def _profiled(results: Results, kernel: Kernel) -> Iterator[Summary]:
     """On each card: its largest profile, and that of the nearest lower rung at the same shape."""
-    lower = (
-        results.rungs[: results.rungs.index(kernel.name)] if kernel.name in results.rungs else []
-    )
+    rungs = results.rungs
+    lower = rungs[: rungs.index(kernel.name)] if kernel.name in rungs else []
     for card in results.shown:
         calls = {(each.kernel, each.shape): each for each in profiles_on(results, card)}
         for profile in [each for each in calls.values() if each.kernel == kernel.name][-1:]:
@@ -99,3 +102,33 @@ def _shift(aim: Aim, below: Profile | None, profile: Profile) -> Summary:
         way = "better" if (after > before) == (aim in SHOULD_RISE) else "worse"
         movement = way if abs(after - before) > least else "unmoved"
     return Summary(aim=aim, in_percent=in_percent, before=before, after=after, movement=movement)
+
+
+def excerpt_of(kernel: Kernel) -> str:
+    """From its source as it is now. Empty if an edit has removed any part: half would mislead."""
+    pieces, file = [], next(iter(kernel.sources), "")
+    for wanted in kernel.description.excerpt:
+        if not (found := _find(kernel.sources, wanted)):
+            return ""
+        if found[0] != file:
+            pieces.append(f"// in {PurePath(file := found[0]).name}")
+        elif pieces:
+            pieces.append("// ...")
+        pieces.append(textwrap.dedent("\n".join(found[1])))
+    return "\n".join(pieces)
+
+
+def _find(sources: Mapping[str, str], wanted: str) -> tuple[str, list[str]] | None:
+    """The first line that has the last words, back to the nearest that has the first."""
+    first, _, last = wanted.partition(GAP)
+    for name, text in sources.items():
+        lines = [line for line in text.splitlines() if line.strip() and "#pragma" not in line]
+        end = next((n + 1 for n, line in enumerate(lines) if (last or first) in line), 0)
+        if starts := [n for n, line in enumerate(lines[:end]) if first in line]:
+            run = lines[starts[-1] : end]
+            for line in lines[end:]:  # the braces that close what it opens
+                if line.strip()[0] != "}" or "".join(run).count("{") <= "".join(run).count("}"):
+                    break
+                run.append(line)
+            return name, run
+    return None

@@ -131,15 +131,14 @@ def render_pages(results: Results) -> dict[str, str]:
     return {page: render(results.study, page, context) for page in contents.pages(results.study)}
 
 
+def templates_in(folders: list[Path], **escaping: Any) -> Environment:
+    loader = FileSystemLoader(folders, encoding="utf-8-sig")
+    layout = dict.fromkeys(("trim_blocks", "lstrip_blocks", "keep_trailing_newline"), True)
+    return Environment(loader=loader, undefined=StrictUndefined, **layout | escaping)
+
+
 def render(study: Study, page: str, context: dict[str, Any]) -> str:
-    environment = Environment(
-        loader=FileSystemLoader([each.templates for each in study.layers], encoding="utf-8-sig"),
-        undefined=StrictUndefined,
-        finalize=escape,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = templates_in([each.templates for each in study.layers], finalize=escape)
     environment.filters.update(FILTERS)
 
     def sections() -> list[Markdown]:

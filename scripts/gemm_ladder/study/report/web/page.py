@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import rjsmin
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gemm_ladder.core.files import read_text
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.analysis.charts import CHARTS, Chart
+from gemm_ladder.study.report.pages.templates import templates_in
 from gemm_ladder.study.report.results import Results
 from gemm_ladder.study.report.style import Look, look_of
 from gemm_ladder.study.report.web.article import read_article
@@ -34,14 +34,7 @@ def web_page(results: Results, folder: Path, pages: Sequence[str]) -> str:
     series = [each for chart in charts for each in chart["series"]]
     gpus, kernels = dict.fromkeys(s["gpu"] for s in series), {s["kernel"] for s in series}
     attachments, look = Attachments(results), look_of(results)
-    environment = Environment(
-        loader=FileSystemLoader(HERE),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = templates_in([HERE], autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = environment.get_template("index.html.j2").render(
         articles=[read_article(folder / page, pages, attachments.link) for page in pages],
