@@ -21,7 +21,7 @@ from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.diagnose import metrics
 from gemm_ladder.study.diagnose.pipes import HEADLINES
 from gemm_ladder.study.diagnose.warps import MORE_BLOCKS, occupancy
-from gemm_ladder.study.experiments.neighbours import NeighbourTiming
+from gemm_ladder.study.experiments.sizes import NeighbourTiming
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.winners import learned_from

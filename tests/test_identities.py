@@ -13,8 +13,7 @@ from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.check.buffers import Operands
-from gemm_ladder.study.check.checker import Checker
-from gemm_ladder.study.check.checkers import checker_for
+from gemm_ladder.study.check.checker import Checker, checker_for
 from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.check.identities import shapes_for
 

@@ -25,7 +25,7 @@ from gemm_ladder.study.plan.stages import notice_for
 from gemm_ladder.study.results.rows import Trial
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.winners import load_tuned
-from gemm_ladder.study.tune.search import next_batch, pick_winner
+from gemm_ladder.study.tune import next_batch, pick_winner
 
 ESTIMATES_BY_M = """
 def estimate_seconds(kernel, card, shape):

@@ -14,12 +14,12 @@ from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
+from gemm_ladder.study.jobs.card_job import queue_length, turn_on_the_card
 from gemm_ladder.study.measure.ahead import rehearse
-from gemm_ladder.study.measure.turns import queue_length, turn_on_the_card
 
 JOB = """
 import sys, pathlib
-from gemm_ladder.study.measure.turns import turn_on_the_card
+from gemm_ladder.study.jobs.card_job import turn_on_the_card
 with turn_on_the_card(pathlib.Path(), sys.argv[1]):
     print("on the card", file=sys.stderr, flush=True)
     input()

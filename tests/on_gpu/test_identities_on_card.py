@@ -11,7 +11,7 @@ from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.buffers import Operands
-from gemm_ladder.study.check.checkers import checker_for
+from gemm_ladder.study.check.checker import checker_for
 from gemm_ladder.study.check.identities import SHAPES
 
 pytestmark = pytest.mark.gpu

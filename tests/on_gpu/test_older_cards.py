@@ -16,7 +16,7 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.buffers import Operands
-from gemm_ladder.study.check.checkers import checker_for
+from gemm_ladder.study.check.checker import checker_for
 
 pytestmark = pytest.mark.gpu
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gemm_ladder.core.errors import exit_without_traceback
 from gemm_ladder.study.experiments import EXPERIMENTS, IN_PYTORCH, TARGETS
-from gemm_ladder.study.measure.turns import queue_length
+from gemm_ladder.study.jobs.card_job import queue_length
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.plan.stages import notice_for, offered_timings, stages, timed, warn_before_starting
 from gemm_ladder.study.jobs.summarise_run import show_progress

@@ -1,6 +1,5 @@
 """What the study has learned of a card. The library reads this one file of its results."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from gemm_ladder.core.describe import cards
 from gemm_ladder.core.describe.cards import Card, DriverFacts, card_id, load_datasheets
 from gemm_ladder.core.describe.documents import Document, read_yaml
-from gemm_ladder.core.describe.kernel import Setting, parse_setting
+from gemm_ladder.core.describe.kernel import parse_setting
 from gemm_ladder.core.describe.kernels import AUTO, Kernel, with_auto
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
@@ -27,12 +26,17 @@ class Learned(Document):
     failed: tuple[tuple[str, str, str], ...] = ()  # in that type
 
     def tuned(self, kernels: dict[str, Kernel]) -> dict[str, Kernel]:
-        def won(kernel: Kernel) -> list[tuple[Shape, Setting]]:
-            own = (r for r in self.winners if r[0] == kernel.name and r[1] == kernel.code_hash)
-            found = ((shape, parse_setting(setting)) for *_, shape, setting in own)
-            return [(shape, setting) for shape, setting in found if kernel.may_try(setting)]
+        return with_auto(map(self._with_winners, kernels.values()))
 
-        return with_auto(with_winners(kernel, won(kernel)) for kernel in kernels.values())
+    def _with_winners(self, kernel: Kernel) -> Kernel:
+        """With tile configurations each tuned shape has its winner. Else the newest serves all."""
+        own = (r for r in self.winners if r[0] == kernel.name and r[1] == kernel.code_hash)
+        found = ((shape, parse_setting(setting)) for *_, shape, setting in own)
+        won = [(shape, setting) for shape, setting in found if kernel.may_try(setting)]
+        if not kernel.configurations:
+            return kernel.with_setting(won[-1][1]) if won else kernel
+        by_shape = {shape: kernel.with_setting(setting) for shape, setting in won if str(setting)}
+        return replace(kernel, winners=by_shape)
 
     def inform(self, tuned: dict[str, Kernel]) -> dict[str, Kernel]:
         """The same, but `auto` knows of the speeds and the failures."""
@@ -47,14 +51,6 @@ class Learned(Document):
         failed = frozenset(name for name, _, _ in fresh.intersection(self.failed))
         by_type = {dtype: self._told(kernel) for dtype, kernel in auto.by_type.items()}
         return replace(auto, measured=speeds, failed=failed, by_type=by_type)
-
-
-def with_winners(kernel: Kernel, won: Sequence[tuple[Shape, Setting]]) -> Kernel:
-    """With tile configurations each tuned shape has its winner. Else the newest serves all."""
-    if not kernel.configurations:
-        return kernel.with_setting(won[-1][1]) if won else kernel
-    by_shape = {shape: kernel.with_setting(setting) for shape, setting in won if str(setting)}
-    return replace(kernel, winners=by_shape)
 
 
 def read_learned(path: Path) -> Learned:

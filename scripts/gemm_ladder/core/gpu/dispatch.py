@@ -7,13 +7,8 @@ from functools import cache, lru_cache
 from typing import Any
 
 from gemm_ladder.core.describe.cards import Card
-from gemm_ladder.core.describe.kernels import (
-    AUTO,
-    Kernel,
-    kernel_named,
-    load_kernels,
-    with_variants,
-)
+from gemm_ladder.core.describe.kernel import Kernel
+from gemm_ladder.core.describe.kernels import AUTO, kernel_named, load_kernels, with_variants
 from gemm_ladder.core.describe.learned import TABLE, card_in, folder_of, proven_on, read_learned
 from gemm_ladder.core.describe.shapes import Operation
 from gemm_ladder.core.describe.strided import Plan, StridedGemm

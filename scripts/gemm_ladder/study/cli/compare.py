@@ -119,21 +119,15 @@ def _line(pair: Pair, differing: list[str]) -> tuple[str, ...]:
     times = (f"{r.seconds * 1e6:,.2f} us" if r.seconds else r.status for r in (old, new))
     return (
         pair.change.upper() if pair.change in REGRESSIONS else pair.change,
-        *(pair.gpu, _kernel(new, *new.varied), new.size_text, *times),
+        *(pair.gpu, new.label(*new.varied), new.size_text, *times),
         f"{pair.speedup - 1:+.1%}" if pair.speedup else "",
         "; ".join(" ".join(note.split()) for note, holds in notes.items() if note and holds),
     )
 
 
-def _kernel(row: Timing, *varied: str) -> str:
-    """With whatever sets the row apart from a plain float32 timing."""
-    apart = [part for part in (row.dtype, row.stem()) if part not in ("float32", Timing.table)]
-    return f"{row.kernel} ({', '.join([*apart, *varied])})" if apart else row.kernel
-
-
 def _listed(heading: str, rows: Iterable[tuple[str, Timing]]) -> str:
     lines = []
-    for name, some in grouped(rows, lambda each: f"{each[0]}, {_kernel(each[1])}").items():
+    for name, some in grouped(rows, lambda each: f"{each[0]}, {each[1].label()}").items():
         sizes = {row.size_text + ("" if row.seconds else f" ({row.status})"): 1 for _, row in some}
         first = list(sizes)[:MOST_SIZES]
         more = f" ({len(some)} rows in all)" if len(some) > len(first) else ""

@@ -1,11 +1,11 @@
-"""Speed by size: the main job's tables, random and thin shapes, and what a call costs the host."""
+"""Plain speed: the main job's tables, more shapes, a rung beside the next, and the host's cost."""
 
 from collections.abc import Iterable
 
 from gemm_ladder.core.describe.kernels import Kernel, cdiv
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.core.describe.settings import Settings
-from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.shapes import HEADLINE, Shape
 from gemm_ladder.core.describe.sizes import random_shapes
 from gemm_ladder.study.experiments.experiment import Experiment, Point, at
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
@@ -19,6 +19,8 @@ THIN = [
     *(Shape(4096, 4096, 1), Shape(1_000_000, 32, 32), Shape(32, 1_000_000, 32)),
     *(Shape(32, 32, 1_000_000), Shape(10_000_000, 3, 3)),
 ]
+
+LARGE_CUBES = (HEADLINE, Shape(8192, 8192, 8192))
 
 
 class ColdTiming(Experiment):
@@ -69,3 +71,29 @@ class HostTiming(Experiment):
         ours, cupys = benchmark.device.host_seconds(benchmark.kernel.full_name, a, b)
         columns = benchmark.bursts(operands, rel_error, "normal")
         return columns | {"host_seconds": ours, "cupy_host_seconds": cupys}
+
+
+class NeighbourTiming(Experiment):
+    """A rung in turns with the one below, for gains too small to tell between two runs."""
+
+    table = "neighbours"
+
+    below: Name
+    below_code_hash: Name
+    below_seconds: Rate | None = None
+    below_seconds_low: Rate | None = None
+    below_seconds_high: Rate | None = None
+
+    @staticmethod
+    def points(settings: Settings, kernel: Kernel) -> Iterable[Point]:
+        if below := kernel.below:
+            named = {"below": below.name, "below_code_hash": below.code_hash}
+            yield from ((kernel.problem(shape), named) for shape in LARGE_CUBES)
+
+    @staticmethod
+    def measure(benchmark: Benchmark, problem: Problem, **_: str) -> Columns:
+        assert benchmark.kernel.below
+        below = benchmark.kernel.below.in_type(problem.dtype)
+        ours, theirs = benchmark.race(problem, [benchmark.kernel, below])
+        times = ("seconds", "seconds_low", "seconds_high")
+        return ours | {f"below_{column}": theirs[column] for column in times}

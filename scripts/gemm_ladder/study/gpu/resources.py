@@ -19,7 +19,7 @@ USAGE = {
     "shared_bytes": r"(\d+) bytes smem",
     "spill_bytes": r"(\d+) bytes spill stores",
 }
-FAILURES = {
+FAILURES: dict[type[Exception], Status] = {
     UnsupportedError: Status.UNSUPPORTED,
     MissingToolError: Status.MISSING_TOOL,
     CompileError: Status.COMPILE_ERROR,

@@ -3,50 +3,36 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat
 
 from gemm_ladder.core.describe.cards import PUBLISHED, card_id, load_datasheets
-from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study
 from gemm_ladder.study.parsing.cards import resolve_card
-from gemm_ladder.study.results.rows import Name, Row
+from gemm_ladder.study.results.rows import Name, OfAMetric, OfAProduct, Row
 from gemm_ladder.study.results.runs import card_folders
 from gemm_ladder.study.results.tables import read_table
 
 IMPORTED = f"{PUBLISHED}/imported"  # in results/
 
 
-class ImportedRate(Row):
+class _OfACard(Row):
+    card: str
+
+
+class ImportedRate(OfAProduct, _OfACard):
     table = "rates"
-    key_columns = ("kernel", "dtype", "m", "n", "k")
     one_row_a_key = False  # a log may hold several runs
 
-    card: str
-    kernel: Name
     dtype: Name
-    m: PositiveInt
-    n: PositiveInt
-    k: PositiveInt
     gflops: PositiveFloat
     seconds: PositiveFloat | None = None
     warning: str = ""
 
-    @property
-    def shape(self) -> Shape:
-        return Shape(self.m, self.n, self.k)
 
-
-class ImportedCounter(Row):
+class ImportedCounter(OfAMetric, _OfACard):
     table = "counters"
     key_columns = ("launch", "metric")
-
-    card: str
-    launch: int
-    launch_name: str
-    metric: str
-    unit: str = ""
-    value: float
 
 
 class Import(NamedTuple):

@@ -1,11 +1,13 @@
 """A job on the card: its turn there, the run that it belongs to, its log and its rows."""
 
+import fcntl
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from gemm_ladder.core.describe.cards import (
     DriverFacts,
@@ -23,7 +25,6 @@ from gemm_ladder.study.gpu.switches import drop_switches
 from gemm_ladder.study.jobs import Job
 from gemm_ladder.study.measure.benchmark import Columns
 from gemm_ladder.study.measure.isolate import NoTimeError, Send, Worker
-from gemm_ladder.study.measure.turns import turn_on_the_card
 from gemm_ladder.study.plan.cards import DeviceSlot
 from gemm_ladder.study.plan.plan import Plan
 from gemm_ladder.study.results.rows import MACHINE_FAULTS, Status, now
@@ -35,6 +36,10 @@ IN_USE = (
     "Warning: another process was using {gpu}, so its times may be too long. They replace no other "
     "time of the same code, and the next call measures them again."
 )
+
+# Jobs take turns on the card by a lock, so that the next can start up while one measures.
+LOCK = Path("build/card.lock")
+QUEUE_LENGTH = 4  # jobs that are started at once: one has the card, and the others get ready
 
 
 class CardJob(Job):
@@ -155,3 +160,36 @@ def _commit(root: Path) -> str | None:
         edited = git("status", "--porcelain", "--", "kernels", "scripts")
         return git("rev-parse", "HEAD").strip() + ("-edited" if edited else "")
     return None
+
+
+def queue_length(root: Path) -> int:
+    """On a file system that has no locks, a job starts only once the one before has ended."""
+    try:
+        with _opened(root) as file, suppress(BlockingIOError, PermissionError):
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return 1
+    return QUEUE_LENGTH
+
+
+@contextmanager
+def turn_on_the_card(root: Path, call: str) -> Iterator[None]:
+    """Waits for it. A job that has outlived a killed Snakemake keeps its turn to the end."""
+    with _opened(root) as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            its_call, _, process = (root / LOCK).read_text(encoding="utf-8").partition(" ")
+            if process and its_call != call:
+                print(f"Waiting for process {process}, of an earlier call.", file=sys.stderr)
+            fcntl.lockf(file, fcntl.LOCK_EX)
+        except OSError:
+            pass  # there are no locks, and so no other job has been started
+        file.truncate(0)
+        print(call, os.getpid(), end="", file=file, flush=True)
+        yield
+
+
+def _opened(root: Path) -> IO[str]:
+    (root / LOCK).parent.mkdir(exist_ok=True)
+    return (root / LOCK).open("a", encoding="utf-8")

@@ -10,7 +10,6 @@ from typing import Any, TextIO
 
 from tabulate import tabulate
 
-from gemm_ladder.core.describe.precisions import FP32
 from gemm_ladder.core.describe.shapes import HEADLINE
 from gemm_ladder.study.experiments import TIMING_TABLES
 from gemm_ladder.study.experiments.basics import LaunchTiming
@@ -25,10 +24,7 @@ MESSAGES = ("Building DAG", "Using shell", "Select jobs", "Touching output", "Ru
 
 
 def label(row: Timing) -> str:
-    if isinstance(row, VariantTiming):
-        return f"{row.kernel}.{row.variant}"
-    apart = [part for part in (row.dtype, row.table) if part not in (FP32.dtype, Timing.table)]
-    return f"{row.kernel} ({', '.join(apart)})" if apart else row.kernel
+    return f"{row.kernel}.{row.variant}" if isinstance(row, VariantTiming) else row.label()
 
 
 def most_prominent(rows: Iterable[Timing]) -> Timing | None:
@@ -49,9 +45,9 @@ def by_kernel(staged: Sequence[StagedRows]) -> list[list[Timing]]:
 def kernel_line(rows: list[Timing]) -> str:
     """Its speed at the most telling size, and the first reason why another has none."""
     parts = [f"{label(rows[0]):36}"]
-    if shown := most_prominent(rows):
+    if (shown := most_prominent(rows)) and shown.seconds:
         share = f"{shown.vs_baseline:6.1%} of baseline"
-        parts.append(f"{shown.rate_text:>15} {share} at {shown.size_text}")
+        parts.append(f"{shown.problem.rate_text(shown.seconds):>15} {share} at {shown.size_text}")
     expected = (Status.OK, Status.UNSUPPORTED) if shown else ()  # it may take only some sizes
     if failed := [row for row in rows if row.status not in expected]:
         parts.append(f"{len(failed)} {failed[0].status}: {failed[0].detail}")
@@ -60,8 +56,8 @@ def kernel_line(rows: list[Timing]) -> str:
 
 def table_line(rows: list[Timing]) -> list[str]:
     figures = [""] * 4
-    if shown := most_prominent(rows):
-        rate = shown.rate_text.removesuffix(" GFLOP/s")
+    if (shown := most_prominent(rows)) and shown.seconds:
+        rate = shown.problem.rate_text(shown.seconds).removesuffix(" GFLOP/s")
         figures = [shown.size_text, rate, f"{shown.vs_baseline:.1%}", f"{shown.rel_error:.1e}"]
     counts = Counter(row.status for row in rows)
     return [label(rows[0]), *figures, ", ".join(f"{n} {status}" for status, n in counts.items())]

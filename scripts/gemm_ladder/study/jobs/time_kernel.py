@@ -19,7 +19,7 @@ from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.corners import failed_corners, preload, with_cause
 from gemm_ladder.study.measure.isolate import NoTimeError, Worker, outcome_of
 from gemm_ladder.study.plan.plan import Expected, Plan
-from gemm_ladder.study.results.rows import Timing, fails_on
+from gemm_ladder.study.results.rows import Timing
 from gemm_ladder.study.results.staged import StagedRows
 from gemm_ladder.study.results.winners import load_tuned
 
@@ -79,7 +79,8 @@ class TimeJob(CardJob):
         def measure(problem: Problem, varied: Columns) -> list[Columns]:
             benchmark = checked(problem.dtype)
             found = EXPERIMENTS[self.experiment].measure(benchmark, problem, **varied)
-            shared = {"detail": fails_on([*benchmark.failed_cases, *corners()])}
+            failed = "; ".join([*benchmark.failed_cases, *corners()])  # which cost it no time
+            shared = {"detail": failed and f"fails on: {failed}"}
             if isinstance(problem, Gemm):
                 shared["choice"] = name_choice(benchmark.kernel, benchmark.card, problem.strided)
             return [shared | each for each in (found if isinstance(found, list) else [found])]

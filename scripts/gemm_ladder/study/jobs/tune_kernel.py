@@ -22,8 +22,7 @@ from gemm_ladder.study.results.runs import card_folders
 from gemm_ladder.study.results.staged import JOURNAL, StagedRows
 from gemm_ladder.study.results.tables import read_table
 from gemm_ladder.study.results.winners import applies, winners
-from gemm_ladder.study.tune.search import fastest, pick_winner
-from gemm_ladder.study.tune.tuner import SAME_CODE, Tuner
+from gemm_ladder.study.tune import SAME_CODE, Tuner, fastest, pick_winner
 
 
 class TuneJob(CardJob):

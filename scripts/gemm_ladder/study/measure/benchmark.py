@@ -14,7 +14,7 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.folders import find_study
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.buffers import Operands
-from gemm_ladder.study.check.checkers import checker_for, strict_checker
+from gemm_ladder.study.check.checker import checker_for, strict_checker
 from gemm_ladder.study.check.comparison import Attempt, Values
 from gemm_ladder.study.check.operation import OperationChecker
 from gemm_ladder.study.gpu.interface import WATCHDOG_SECONDS, Clocks, Device

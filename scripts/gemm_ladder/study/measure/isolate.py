@@ -10,11 +10,11 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from gemm_ladder.core.errors import CompileError, MissingToolError, UnsupportedError
+from gemm_ladder.core.errors import CompileError
 from gemm_ladder.core.patience import slices
 from gemm_ladder.study.check.comparison import Attempt, WrongResultError
 from gemm_ladder.study.gpu.interface import Device
-from gemm_ladder.study.gpu.resources import first_error
+from gemm_ladder.study.gpu.resources import FAILURES, first_error
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status
 
 Send = Callable[..., None]  # text is a line of the log, and no argument just a sign of life
@@ -24,11 +24,7 @@ Answer = TypeVar("Answer")
 OPENING_SECONDS = 300.0
 HARMLESS = PASSING_TROUBLES | {Status.UNSUPPORTED}  # any other failure may damage its process
 
-OUR_ERRORS = {
-    WrongResultError: Status.WRONG,
-    MissingToolError: Status.MISSING_TOOL,
-    UnsupportedError: Status.UNSUPPORTED,
-}
+OUR_ERRORS = FAILURES | {WrongResultError: Status.WRONG}
 # As the runtime, the driver, cuBLAS and PyTorch spell them.
 TROUBLE_TOKENS = {
     Status.OUT_OF_MEMORY: ("MemoryAllocation", "OUT_OF_MEMORY", "ALLOC_FAILED", "OutOfMemory"),

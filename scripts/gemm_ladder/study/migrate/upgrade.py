@@ -15,13 +15,13 @@ from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import read_text, write_atomically
 from gemm_ladder.core.folders import Study, enclosing_study, shown
+from gemm_ladder.study.jobs.publish_results import write_library_table
 from gemm_ladder.study.layout import Files, read_files
 from gemm_ladder.study.migrate.copies import FIRST_RULES, MANIFEST, drop_copies
 from gemm_ladder.study.migrate.hashes import rewrite_hashes
 from gemm_ladder.study.migrate.names import rename_clashes
 from gemm_ladder.study.report.pages.templates import render_pages
 from gemm_ladder.study.report.results import read_results
-from gemm_ladder.study.results.library_table import write_library_table
 from gemm_ladder.study.results.runs import card_folders
 
 PARTS = (

@@ -6,13 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gemm_ladder.core.describe.cards import load_datasheets
-from gemm_ladder.core.describe.kernels import (
-    BASELINE,
-    Kernel,
-    kernel_named,
-    load_kernels,
-    with_variants,
-)
+from gemm_ladder.core.describe.kernel import Kernel
+from gemm_ladder.core.describe.kernels import BASELINE, kernel_named, load_kernels, with_variants
 from gemm_ladder.core.describe.settings import Settings, doubtful_lists, load_settings
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError, unknown

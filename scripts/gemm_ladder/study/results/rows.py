@@ -1,22 +1,13 @@
 """The rows of the tables under results/, but for the experiments' own. docs/results.md has all."""
 
 import math
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import (
-    AfterValidator,
-    AwareDatetime,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import AfterValidator, AwareDatetime, Field, PositiveInt, model_validator
 
+from gemm_ladder.core.describe.documents import Document
 from gemm_ladder.core.describe.kernel import Setting, parse_setting
 from gemm_ladder.core.describe.problems import Problem, problem_of
 from gemm_ladder.core.describe.shapes import Shape
@@ -35,23 +26,23 @@ class Status(StrEnum):
     NO_BASELINE = "no_baseline"
     MISSING_TOOL = "missing_tool"
 
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        return cls.__members__.get(str(value).upper())  # in any letter case
+
 
 # Once the machine is mended, the next call measures these again.
 MACHINE_FAULTS = frozenset({Status.CARD_BUSY, Status.MISSING_TOOL})
 # These do not say whether the kernel is right.
 PASSING_TROUBLES = MACHINE_FAULTS | {Status.OUT_OF_MEMORY, Status.OVER_BUDGET, Status.NO_BASELINE}
 
-_lower_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 _six_digits = AfterValidator(lambda value: float(f"{value:.6g}"))
-Name = Annotated[str, _lower_case]
+Name = Annotated[str, AfterValidator(str.lower)]
 Figure = Annotated[float, Field(ge=0), _six_digits]
 Rate = Annotated[float, Field(gt=0), _six_digits]
 
 
-class Row(BaseModel):
-    # Columns that a user has added are kept.
-    model_config = ConfigDict(extra="allow", frozen=True, allow_inf_nan=False, defer_build=True)
-
+class Row(Document, extra="allow"):  # columns that a user has added are kept
     table: ClassVar[str]  # its path in a card's folder, without .csv
     key_columns: ClassVar[tuple[str, ...]]  # rows that agree in these are replaced together
     one_row_a_key: ClassVar[bool] = True
@@ -85,7 +76,7 @@ class Row(BaseModel):
 Parts = dict[str, tuple[type[Row], list[dict[str, Any]]]]
 
 
-class _Product(Row):
+class OfAProduct(Row):
     kernel: Name
     dtype: Name = "float32"
     m: PositiveInt
@@ -104,7 +95,7 @@ class _Product(Row):
 
 
 class Measured(Row):
-    status: Annotated[Status, _lower_case]
+    status: Status
     detail: str = ""
     run_id: str
     code_hash: Name
@@ -135,7 +126,7 @@ class _Time(Row):
 
 
 # Columns stand in the reverse order of the bases.
-class Timing(Measured, _Clocks, _Time, _Product):
+class Timing(Measured, _Clocks, _Time, OfAProduct):
     table = "timings"
 
     @property
@@ -146,9 +137,10 @@ class Timing(Measured, _Clocks, _Time, _Product):
     def size_text(self) -> str:
         return str(self.problem.size)
 
-    @property
-    def rate_text(self) -> str:
-        return f"{self.gbps:,.0f} GB/s" if self.gbps else f"{self.gflops:,.0f} GFLOP/s"
+    def label(self, *more: str) -> str:
+        """Its kernel, with whatever sets the row apart from a plain float32 timing."""
+        apart = [part for part in (self.dtype, self.stem()) if part not in ("float32", "timings")]
+        return f"{self.kernel} ({', '.join([*apart, *more])})" if apart else self.kernel
 
     @property
     def varied(self) -> tuple[str, ...]:
@@ -192,7 +184,7 @@ class Finalist(Tuning):
     won: bool
 
 
-class _Metric(Row):
+class OfAMetric(Row):
     launch: int
     launch_name: str
     metric: str
@@ -200,7 +192,7 @@ class _Metric(Row):
     value: float
 
 
-class Counter(Measured, _Metric, _Product):
+class Counter(Measured, OfAMetric, OfAProduct):
     table = "counters"
     one_row_a_key = False
     part_columns = ("launch", "metric")
@@ -227,7 +219,7 @@ class Resources(Row):
 
     kernel: Name
     entry: str = ""
-    status: Annotated[Status, _lower_case]
+    status: Status
     threads: int | None = None
     registers: int | None = None
     shared_bytes: int | None = None
@@ -240,20 +232,14 @@ class Resources(Row):
     code_hash: Name
 
 
-class PublishedRate(_Product):
+class PublishedRate(OfAProduct):
     """A figure of someone else's, from results/published."""
 
     table = "rates"
-    key_columns = ("series", *_Product.key_columns)
+    key_columns = ("series", *OfAProduct.key_columns)
 
     series: str
     gflops: Rate
-
-
-def fails_on(cases: Iterable[str]) -> str:
-    """The `detail` of a row that has its time, though the kernel fails some corner cases."""
-    listed = "; ".join(cases)
-    return listed and f"fails on: {listed}"
 
 
 def now() -> datetime:

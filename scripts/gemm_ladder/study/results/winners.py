@@ -6,14 +6,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from gemm_ladder.core.describe.kernels import (
-    Kernel,
-    load_kernels,
-    load_probes,
-    with_auto,
-    with_variants,
-)
-from gemm_ladder.core.describe.learned import Learned, with_winners
+from gemm_ladder.core.describe.kernels import Kernel, load_kernels, load_probes, with_variants
+from gemm_ladder.core.describe.learned import Learned
 from gemm_ladder.core.describe.sources import python_code
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.files import read_text
@@ -48,10 +42,9 @@ def learned_from(rows: Iterable[Timing], kernels: dict[str, Kernel]) -> Learned:
 def tuned_for(card_folder: Path, kernels: dict[str, Kernel]) -> dict[str, Kernel]:
     finalists = read_table(card_folder, Finalist)
     try:
-        return with_auto(
-            with_winners(kernel, [(row.shape, row.setting) for row in winners(kernel, finalists)])
-            for kernel in kernels.values()
-        )
+        won = (row for kernel in kernels.values() for row in winners(kernel, finalists))
+        cells = tuple((row.kernel, row.code_hash, row.shape, row.parameters) for row in won)
+        return Learned(winners=cells).tuned(kernels)
     except StudyError as error:
         raise StudyError(f"{shown(table_path(card_folder, Finalist))}: {error}") from None
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from gemm_ladder.core.describe.kernels import BASELINE
 from gemm_ladder.core.describe.shapes import HEADLINE
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.study.experiments.neighbours import NeighbourTiming
+from gemm_ladder.study.experiments.sizes import NeighbourTiming
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.results import CardInfo, Results, Series, Summary, ok
 from gemm_ladder.study.results.rows import PublishedRate, Status, Timing
