@@ -11,7 +11,6 @@ from gemm_ladder.core.describe.descriptions import Description
 from gemm_ladder.core.describe.documents import read_document
 from gemm_ladder.core.describe.kernel import WORTHWHILE_TENSOR_CEILING as WORTHWHILE_TENSOR_CEILING
 from gemm_ladder.core.describe.kernel import Kernel as Kernel
-from gemm_ladder.core.describe.kernel import Launch as Launch
 from gemm_ladder.core.describe.kernel import cdiv as cdiv
 from gemm_ladder.core.describe.kernel import unsupported_reason as unsupported_reason
 from gemm_ladder.core.describe.precisions import BASELINE as BASELINE

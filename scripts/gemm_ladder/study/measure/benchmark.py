@@ -20,12 +20,7 @@ from gemm_ladder.study.check.operation import OperationChecker
 from gemm_ladder.study.gpu.interface import WATCHDOG_SECONDS, Clocks, Device
 from gemm_ladder.study.measure.audit import audit, require_possible
 from gemm_ladder.study.measure.isolate import NoTimeError, Send, explain
-from gemm_ladder.study.measure.timer import (
-    WARM_UP_SECONDS,
-    Samples,
-    median_interval,
-    time_against_baseline,
-)
+from gemm_ladder.study.measure.timer import WARM_UP_SECONDS, Samples, time_against_baseline
 from gemm_ladder.study.results.rows import PASSING_TROUBLES, Status
 
 PILOT = Shape(1024, 1024, 1024)  # large enough to tell a slow kernel from a fast one
@@ -133,18 +128,12 @@ class Benchmark:
         rate = problem.operations / ours.median
         if self.best_rate or problem.operations >= PILOT.flops:
             self.best_rate = max(self.best_rate, rate)
-        low, high = median_interval(ours.seconds)
         return {
-            "seconds": ours.median,
             **problem.rate_columns(ours.median),
             "vs_baseline": baseline.median / ours.median,
             "rel_error": rel_error,
-            "seconds_low": low,
-            "seconds_high": high,
             "baseline_seconds": baseline.median,
-            "samples": len(ours.seconds),
-            "calls_per_sample": ours.calls_per_batch,
-        } | ours.clock_columns()
+        } | ours.columns()
 
     def _checked_baseline(self, baseline: Kernel, pilot: Operands) -> OperationChecker:
         """A baseline that had slipped into TF32 would make every ratio false."""

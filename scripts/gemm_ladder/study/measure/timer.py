@@ -62,6 +62,12 @@ class Samples:
         low, high = median_interval(self.seconds)
         return len(self.seconds) >= ENOUGH_SAMPLES and high - low <= 2 * TIGHT * self.median
 
+    def columns(self) -> dict[str, Any]:
+        low, high = median_interval(self.seconds)
+        times = {"seconds": self.median, "seconds_low": low, "seconds_high": high}
+        counts = {"samples": len(self.seconds), "calls_per_sample": self.calls_per_batch}
+        return times | counts | self.clock_columns()
+
     def clock_columns(self) -> dict[str, Any]:
         """Throttled samples are counted and kept: on a laptop there may be no others."""
         if not self.clocks:

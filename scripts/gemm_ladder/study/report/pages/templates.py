@@ -133,7 +133,7 @@ def render_pages(results: Results) -> dict[str, str]:
 
 def templates_in(folders: list[Path], **escaping: Any) -> Environment:
     loader = FileSystemLoader(folders, encoding="utf-8-sig")
-    layout = dict.fromkeys(("trim_blocks", "lstrip_blocks", "keep_trailing_newline"), True)
+    layout: Any = dict.fromkeys(("trim_blocks", "lstrip_blocks", "keep_trailing_newline"), True)
     return Environment(loader=loader, undefined=StrictUndefined, **layout | escaping)
 
 
