@@ -12,7 +12,7 @@ from gemm_ladder.study.experiments.training import MODES, PROGRAMS, ProgramStep
 from gemm_ladder.study.jobs.train_models import PyTorchJob
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.plan.stages import notice_for, stages
-from gemm_ladder.study.report.figures.programs import plot_programs
+from gemm_ladder.study.report.figures.speed import plot_programs
 from gemm_ladder.study.report.style import look_of
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows

@@ -15,7 +15,7 @@ from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.study.jobs.card_job import queue_length, turn_on_the_card
-from gemm_ladder.study.measure.ahead import rehearse
+from gemm_ladder.study.jobs.time_kernel import rehearse
 
 JOB = """
 import sys, pathlib

@@ -185,9 +185,10 @@ class HostDevice(HostArrays):
 def use_small_sizes():
     """Invented times scale, and NumPy's do not. Only the jobs that open the card import these."""
     from gemm_ladder.study.check import identities
-    from gemm_ladder.study.measure import ahead, benchmark
+    from gemm_ladder.study.jobs import time_kernel
+    from gemm_ladder.study.measure import benchmark
 
-    ahead.rehearse = lambda *_: None
+    time_kernel.rehearse = lambda *_: None
     benchmark.PILOT, benchmark.VECTOR_PILOT = Shape(128, 128, 128), 4096
     identities.SHAPES = identities.SHAPES[:1]
 
