@@ -44,12 +44,17 @@ def test_the_walk_through_adds_an_experiment_and_its_section(study):
     assert output.count("Warning: another process was using rtx3090@lab") == 1
     assert "**Another process was using the card** during 1 of its" in analysis
 
-    timings = load_results()
-    shutil.rmtree(study.root / "build")
-    stored = "build/rtx3090@lab/published"
-    snakemake(study, stored, *words[1:], "measure=missing", cores=2, **machine)
-    (again,) = pd.read_csv(study.results / "rtx3090@lab" / "beta_cost.csv").itertuples()
-    assert again.run_id != row.run_id and load_results().equals(timings)
+    def missing_on_a_free_card():
+        shutil.rmtree(study.root / "build")
+        stored = "build/rtx3090@lab/published"
+        snakemake(study, stored, *words[1:], "measure=missing", cores=2, card=machine["card"])
+        (own,) = pd.read_csv(study.results / "rtx3090@lab" / "beta_cost.csv").itertuples()
+        return own.run_id, load_results()
+
+    # The rule runs each time. The kernel is timed again only while its time is of a card in use.
+    (second, timings), (third, kept) = missing_on_a_free_card(), missing_on_a_free_card()
+    assert len({row.run_id, second, third}) == 3
+    assert set(timings["run_id"]) == {second} and kept.equals(timings)
 
     results = contents(study.results)
     snakemake(study, "--delete-all-output", *words[1:], **machine)
