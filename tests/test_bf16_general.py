@@ -1,77 +1,110 @@
 """What can be known of the kernels on Hopper without one: their plans, and what ptxas says."""
 
-from types import SimpleNamespace
+import re
 
 import pytest
-from fake_gpu import facts
 from hypothesis import given
 from hypothesis import strategies as st
-from studies import REPOSITORY
+from on_gpu.fit_costs import launcher_of, schedules
+from test_pipelined import KERNELS, card_like
 
 from gemm_ladder.core.compile.nvrtc import compile_kernel
-from gemm_ladder.core.describe.cards import Card
-from gemm_ladder.core.describe.kernels import cdiv, load_kernels
+from gemm_ladder.core.describe import sources
+from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
-from gemm_ladder.core.gpu.choice import choose, run_launcher
+from gemm_ladder.core.folders import bundled_study
 
-KERNELS = load_kernels(REPOSITORY)
-GENERAL = KERNELS["bf16_general"]
-LAUNCHER = SimpleNamespace(**run_launcher(GENERAL.launcher_path))
-HOPPER = facts("H100").model_copy(update={"compute_capability": "9.0", "sm_count": 132})
-SIDES = st.integers(1, 9000)
+GENERAL, H100 = KERNELS["bf16_general"], card_like("h100").facts
+LAUNCHER = launcher_of(GENERAL)
+SIDES = st.floats(0, 16).map(lambda power: int(2**power))
 GEMMS = st.builds(
     StridedGemm.without_gaps,
-    st.builds(Shape, SIDES, SIDES, st.integers(0, 70000)),
-    st.integers(1, 5),
+    st.builds(Shape, SIDES, SIDES, st.just(0) | SIDES),
+    st.sampled_from([1, 3, 1000]),
     st.sampled_from(["nn", "nt", "tn", "tt"]),
 )
 
 
-@given(GEMMS, st.sampled_from(list(GENERAL.configurations.values())), st.sampled_from([8, 132]))
-def test_a_schedule_covers_every_tile_and_gives_no_split_an_empty_k(gemm, kernel, sm_count):
-    work = LAUNCHER.schedule(kernel, HOPPER.model_copy(update={"sm_count": sm_count}), gemm)
-    sizes = SimpleNamespace(**kernel.description.parameters)
-    assert work.down == cdiv(gemm.m, sizes.cluster_m * sizes.tile_m)
-    assert work.across == cdiv(gemm.n, sizes.tile_n)
-    assert work.whole_tiles + work.split_tiles == gemm.batch * work.down * work.across
-    assert work.splits == 1 or work.splits <= cdiv(gemm.k, 64)
-    assert 1 <= work.clusters <= sm_count // sizes.cluster_m
-    assert work.split_tiles * work.splits <= work.clusters  # one wave bounds the workspace
+def fastest(m, n, k, batch=1, layout="nn"):
+    return LAUNCHER.fastest(StridedGemm.without_gaps(Shape(m, n, k), batch, layout), H100)[1]
+
+
+@given(GEMMS, st.sampled_from([8, 132]))
+def test_a_schedule_covers_every_tile_and_gives_no_split_an_empty_k(gemm, sm_count):
+    options = list(schedules(LAUNCHER, gemm, H100.model_copy(update={"sm_count": sm_count})))
+    assert options
+    for _, each in options:
+        tiling, split_tiles = each.tiling, gemm.batch * each.tiles - each.whole_tiles
+        assert 0 <= each.down * tiling.cluster_m * tiling.tile_m - gemm.m < 256
+        assert 0 <= each.across * tiling.tile_n - gemm.n < tiling.tile_n
+        assert each.pieces == each.whole_tiles + split_tiles * each.splits
+        assert each.splits == 1 or (each.splits - 1) * 64 < gemm.k
+        assert 1 <= each.blocks(sm_count) <= sm_count * tiling.blocks_per_sm
+        assert each.pieces - each.whole_tiles <= 2 * each.slots(sm_count)  # this bounds the sums
 
 
 @given(GEMMS, st.booleans())
-def test_the_copy_engine_reads_only_aligned_rows_and_nothing_aligned_is_copied(gemm, aligned):
-    for operand in LAUNCHER.operands(gemm._replace(aligned=aligned)) if gemm.k else ():
-        assert operand.read.has_aligned_rows
-        assert operand.is_padded == (not aligned or not operand.given.has_aligned_rows)
-        assert operand.read.cols >= operand.given.cols
-        if operand.is_padded:
-            assert operand.bytes_read <= operand.padded_bytes
-            assert operand.bytes_read <= operand.pad_blocks * LAUNCHER.CHUNKS_PER_PAD_BLOCK * 16
+def test_tma_reads_only_aligned_rows_and_nothing_aligned_is_copied(gemm, aligned):
+    as_given, *_ = products = LAUNCHER.products(gemm._replace(aligned=aligned))
+    for product in (each for each in products if not each.is_swapped):
+        for own, read in zip(as_given[:2], product[:2], strict=True):
+            was, now = own.in_memory(gemm.k, 2), read.in_memory(gemm.k, 2)
+            assert read.alignment < 16 or (now.has_aligned_rows and (aligned or read.is_padded))
+            assert not (read.is_padded and own.alignment == 16)
+            assert (now.matrices, now.rows) == (was.matrices, was.rows) and now.cols >= was.cols
 
 
 def test_few_tiles_and_a_long_k_still_fill_the_card():
-    gemm = StridedGemm.without_gaps(Shape(128, 192, 50000))
-    work = LAUNCHER.schedule(choose(GENERAL, Card(HOPPER, None), gemm), HOPPER, gemm)
-    assert work.splits > 8
+    assert fastest(128, 192, 50000).splits > 8
 
 
-def test_the_launcher_packs_as_many_bytes_as_the_kernel_takes():
-    size = LAUNCHER.PRODUCT.size + 2 * LAUNCHER.PADDING.size + LAUNCHER.SCHEDULE.size
-    assert f"sizeof(Problem) == {size}," in GENERAL.sources["bf16_general.cu"]
+def test_small_matrices_share_an_sm():
+    assert fastest(64, 56, 48, batch=30000).tiling.blocks_per_sm > 1
+    assert fastest(19, 23, 21, batch=30000).tiling is LAUNCHER.SMALL
+
+
+def test_unaligned_rows_are_copied_only_if_many_tiles_read_them():
+    assert not fastest(50001, 100, 501).product.a.is_padded
+    assert fastest(5001, 5001, 5001).product.a.is_padded
+
+
+def test_a_change_to_the_shared_scheduling_changes_the_hashes_of_both_ladders(
+    tmp_path, monkeypatch
+):
+    (edited := tmp_path / sources.SCHEDULING.name).write_text(
+        sources.SCHEDULING.read_text() + "x = 1"
+    )
+    before = {name: kernel.code_hash for name, kernel in KERNELS.items()}
+    monkeypatch.setattr(sources, "SCHEDULING", edited)
+    after = load_kernels(bundled_study())
+    changed = {name for name in after if after[name].code_hash != before[name]}
+    assert changed == {"fused_split", "bf16_general", "auto"}
+
+
+def builds():
+    """Each tile, and each way of loading and of storing with some."""
+    aligned, neither = (StridedGemm.without_gaps(Shape(*[side] * 3)) for side in (512, 511))
+    yield from ((LAUNCHER.products(aligned)[0], tiling) for tiling in LAUNCHER.TILINGS)
+    *unaligned, padded = LAUNCHER.products(neither)
+    yield unaligned[0], LAUNCHER.SMALL
+    yield from ((padded, LAUNCHER.TILINGS[end]) for end in (0, -1))
+    yield from ((unaligned[i % 3], tiling) for i, tiling in enumerate(LAUNCHER.UNALIGNED_TILINGS))
+
+
+@pytest.mark.parametrize("build", list(builds()))
+def test_every_tile_fits_on_an_sm_with_its_mmas_asynchronous(build):
+    kernel = GENERAL.with_parameters(LAUNCHER.parameters_of(*build))
+    log, ((threads,), shared_bytes) = compile_kernel(kernel, 90).log, kernel.launch("multiply")
+    assert "Performance Loss" not in log and set(re.findall(r"(\d+) bytes spill", log)) == {"0"}
+    assert build[1].blocks_per_sm * (shared_bytes + 1024) <= 228 * 1024
+    if threads == 640:  # setmaxnreg would wait for ever for registers that the block never got
+        assert "Used 96 registers" in log
 
 
 @pytest.mark.parametrize(
-    "kernel",
-    [
-        each
-        for kernel in KERNELS.values()
-        if kernel.precision.half and kernel.launcher_path
-        for each in kernel.configurations.values() or [kernel]
-    ],
-    ids=lambda kernel: kernel.configuration or kernel.name,
+    "name", [name for name, each in KERNELS.items() if each.precision.half and each.launcher_path]
 )
-def test_ptxas_lets_each_wgmma_start_before_the_last_has_ended(kernel):
+def test_ptxas_lets_each_wgmma_start_before_the_last_has_ended(name):
     """It only warns when it does not, and the result is right but slow."""
-    assert "Performance Loss" not in compile_kernel(kernel, 90).log
+    assert "Performance Loss" not in compile_kernel(KERNELS[name], 90).log

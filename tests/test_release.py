@@ -25,7 +25,7 @@ pytestmark = pytest.mark.xdist_group("release")
 # Our kernels whose code has changed since: their rows are stale, and their winners lapse.
 CHANGED = {
     "0.1.0": {"auto", "pipelined", "tensor_split"},
-    "0.2.0": {"auto", "pipelined", "tensor_split", "thin"},
+    "0.2.0": {"auto", "bf16_general", "pipelined", "tensor_split", "thin"},
 }
 # The names of the owner's tables and of ours, before and after `upgrade`.
 RENAMED = {

@@ -2,32 +2,24 @@
 //
 // A call is these launches, in order (bf16_general.py):
 //
-//   pad        only if the rows of A or B do not begin on 16 bytes: copy them so that they do
+//   pad        only for an operand with unaligned rows that many tiles read: copy it for TMA
 //   multiply   whole tiles, wave after wave; then those left over, split along K to fill the SMs
 //   reduce     only after such a split-K: add the partial sums in FP32, and round once
 //
-// The loop is that of bf16_clusters. The copy engine reads zeros beyond K, so it has no ragged end.
-// Each launch is set up while the one before it still runs, which saves about a microsecond.
-#include "parts/pad.cuh"
-#include "parts/ring.cuh"
-#include "parts/schedule.cuh"
-#include "parts/staged_store.cuh"
-
-// bf16_general.py mirrors this.
-struct Problem {
-  Product product;
-  Padding a_padding, b_padding;
-  Schedule schedule;
-  int a_is_stack, b_is_stack;  // or else one matrix serves the whole stack
-};
-
-static_assert(sizeof(Problem) == 640, "bf16_general.py must pack this much");
-
-struct Shared {
-  Stage slots[stages];
-  Staging staging[multiplying_warps];
-  RingBarriers barriers;
-};
+// The loop is that of bf16_clusters. TMA reads zeros beyond K, so it has no ragged end. Each launch
+// is a programmatic dependent launch (PDL), which hides about a microsecond. The launcher compiles
+// the kernel for the product at hand:
+//
+//   loads      by TMA; or, for unaligned rows that few tiles read, by teams of warps
+//   epilogue   by TMA, during the next tile; or by the warp, if C is unaligned or A and B swapped
+//   tile       from 128 x 256 in pairs, down to 64 x 64 with four blocks to an SM
+//
+// Matrices that are smaller still take `multiply_small`, which does without the ring.
+#include "parts/problem.cuh"
+#include "parts/reduce.cuh"
+#include "parts/small.cuh"
+#include "parts/swapped_store.cuh"
+#include "parts/unaligned_store.cuh"
 
 // All up to here overlaps with the launch before.
 __device__ __forceinline__ Work first_work(const Problem& p) {
@@ -36,74 +28,95 @@ __device__ __forceinline__ Work first_work(const Problem& p) {
   return work;
 }
 
-// Orders the first `wanted` of a stage's boxes of one operand, from `corner`, whose `col` runs
-// along K. `sharers` blocks need the same ones, and each fetches its part of them for all.
-template <bool k_major, int sharers, int count>
-__device__ __forceinline__ void load_boxes(Box (&boxes)[count], int wanted, Barrier& full,
-                                           const TensorMap& map, BoxCorner corner) {
-  static_assert(count % sharers == 0);
-#pragma unroll
-  for (int first = 0; first < count; first += sharers) {
-    const int i = first + blockIdx.x % sharers, k0 = corner.col, across = corner.row + i * box_side;
-    if (i >= wanted) return;
-    const BoxCorner from = {k_major ? k0 : across, k_major ? across : k0, corner.matrix};
-    if constexpr (sharers > 1) multicast_box(&boxes[i], map, from, full, (1 << sharers) - 1);
-    else load_box(&boxes[i], map, from, full);
-  }
-}
-
-__device__ __forceinline__ void produce(const Problem& p, Ring<cluster_m>& ring) {
+// Calls visit(a, b) for each stage of each of the block's pieces.
+template <class Visit>
+__device__ __forceinline__ void for_each_stage(const Problem& p, Visit visit) {
   Work work = first_work(p);
-  const Product& product = p.product;
   // Every other tile goes through K backwards, and so begins with what L2 has just seen.
   for (bool backwards = false; p.schedule.has(work); backwards ^= true) {
     const BoxCorner& at = work.corner;
-    // Boxes wholly outside C are left out: what they add up to is never stored.
-    const int a_boxes = min(boxes_down, int(cdiv(max(product.m - at.row, 0), box_side)));
-    const int b_boxes = min(boxes_across, int(cdiv(product.n - at.col, box_side)));
-#pragma unroll(is_short_stage ? 4 : 1)
+    BoxesOfA a(p.a, p.product.m, at.row, at.matrix);
+    BoxesOfB b(p.b, p.product.n, at.col, at.matrix);
+#pragma unroll(is_short_stage && all_by_tma ? 4 : 1)
     for (int i = 0; i < work.stage_count; ++i) {
       const int k0 = (work.first_stage + (backwards ? work.stage_count - 1 - i : i)) * tile_k;
-      ring.fill([&](Stage& stage, Barrier& full) {
-        arrive_expecting(full, (a_boxes + b_boxes) * sizeof(Box));
-        load_boxes<a_k_major, 1>(stage.a, a_boxes, full, product.a_map,
-                                 {k0, at.row, at.matrix * p.a_is_stack});
-        load_boxes<b_k_major, cluster_m>(stage.b, b_boxes, full, product.b_map,
-                                         {k0, at.col, at.matrix * p.b_is_stack});
-      });
+      a.k0 = b.k0 = k0;
+      visit(a, b);
     }
     work = p.schedule.after(work);
   }
 }
 
+// One thread orders what TMA can load.
+__device__ __forceinline__ void order_stage(const Problem& p, Stage& stage, BoxesOfA a, BoxesOfB b,
+                                            Barrier& landed) {
+  arrive_expecting(landed, a_by_tma * a.bytes(p.a) + b_by_tma * b.bytes(p.b));
+  if constexpr (a_by_tma) a.order<1>(stage.a, p.product.a_map, p.a.edge_map, landed);
+  if constexpr (b_by_tma) b.order<cluster_m>(stage.b, p.product.b_map, p.b.edge_map, landed);
+}
+
+__device__ __forceinline__ void produce(const Problem& p, Ring<cluster_m>& ring) {
+  for_each_stage(p, [&](BoxesOfA a, BoxesOfB b) {
+    ring.fill([&](Stage& stage, Barrier& full) { order_stage(p, stage, a, b, full); });
+  });
+  // A block must outlive the arrivals that its neighbour sends it.
+  for (int i = 0; cluster_m > 1 && i < stages; ++i) ring.fill([](Stage&, Barrier&) {});
+}
+
+// The unaligned boxes are dealt out to the teams in turn, from stage to stage.
+__device__ __forceinline__ void produce_in_teams(const Problem& p, Ring<cluster_m>& ring,
+                                                 Shared& shared, unsigned warp) {
+  constexpr int of_a = !a_by_tma * boxes_down;
+  Overhangs& overhangs = shared.overhangs[warp / box_warps];
+  int mine = warp / box_warps;  // counted from this stage's first
+  for_each_stage(p, [&](BoxesOfA a, BoxesOfB b) {
+    if (mine >= unaligned_boxes) {
+      ring.advance();
+    } else {
+      ring.fill([&](Stage& stage, Barrier& full) {
+        if (mine == 0 && warp % box_warps == 0 && elect_one()) order_stage(p, stage, a, b, full);
+        if (of_a && mine < of_a) a.load(mine, stage.a, overhangs, p.a.source);
+        else if constexpr (!b_by_tma) b.load(mine - of_a, stage.b, overhangs, p.b.source);
+        arrive(full);
+      });
+      mine += teams;
+    }
+    mine -= unaligned_boxes;
+  });
+}
+
 __device__ __forceinline__ void consume(const Problem& p, Ring<cluster_m>& ring, Staging& staging,
                                         unsigned warp) {
   Work work = first_work(p);
+  __builtin_assume(p.product.c_has_map == c_by_tma);  // HeldResults has code for both
   HeldResults results{p.product, staging};
   Sums acc = {};
   for (Work next; p.schedule.has(work); work = next) {
     ring.start<a_k_major, b_k_major>(acc, warp, work.stage_count, [&](int i) {
-      if (i % store_every == store_every - 1) results.store_next();
+      if (c_by_tma && i % store_every == store_every - 1) results.store_next();
     });
-    results.store_rest();
+    if constexpr (c_by_tma) results.store_rest();
     next = p.schedule.after(work);  // while the last stage is being multiplied
     ring.finish(acc, work.stage_count);
 
     BoxCorner corner = work.corner;
     corner.row += warp * mma_m;
     if (corner.row >= p.product.m) continue;
-    if (work.piece < p.schedule.whole_tiles) {
+    if (work.piece >= p.schedule.whole_tiles) {
+      store_partial_sums(p.product, p.schedule, acc, work.piece, corner);
+    } else if constexpr (c_by_tma) {
       results.take(acc, corner);
-      continue;
-    }
-    float4* mine = p.schedule.partial_sums_of(work.piece, blockIdx.x % cluster_m) + threadIdx.x;
+    } else if constexpr (is_swapped) {
+      if (p.product.beta == 0.0f) store_swapped<false>(p.product, acc, corner);
+      else store_swapped<true>(p.product, acc, corner);
+    } else {
+      results.take(acc, corner);
+      store_unaligned(results);
 #pragma unroll
-    for (int j = 0; j < fragments; ++j)
-      if (corner.col + j * mma_n < p.product.n)
-        mine[j * multiplying_threads] = {acc[4 * j], acc[4 * j + 1], acc[4 * j + 2],
-                                         acc[4 * j + 3]};
+      for (float& sum : acc) sum = 0;  // so that their registers are free during that store
+    }
   }
-  results.finish();
+  if constexpr (c_by_tma) results.finish();
 }
 
 __device__ __forceinline__ void multiply_tiles(const Problem& p) {
@@ -111,70 +124,81 @@ __device__ __forceinline__ void multiply_tiles(const Problem& p) {
   Shared& shared = *reinterpret_cast<Shared*>(bytes);
   const unsigned warp = warp_index();
   if (warp == multiplying_warps && elect_one()) {
-    if (p.product.k) prefetch_map(p.product.a_map), prefetch_map(p.product.b_map);
-    if (p.product.c_has_map) prefetch_map(p.product.c_map);
+    if (a_by_tma) prefetch_map(p.product.a_map);
+    if (b_by_tma) prefetch_map(p.product.b_map);
+    if (p.a.edge_bytes) prefetch_map(p.a.edge_map);
+    if (p.b.edge_bytes) prefetch_map(p.b.edge_map);
+    if (c_by_tma) prefetch_map(p.product.c_map);
   }
-  Ring<cluster_m> ring{shared.slots, shared.barriers};
-  ring.set_up();
-
-  if (warp < multiplying_warps) {
-    become_consumer();
-    consume(p, ring, shared.staging[warp], warp);
-  } else if (become_producer(warp)) {
-    produce(p, ring);
+  if (threadIdx.x < stages) {
+    init_barrier(shared.barriers.full[threadIdx.x], 1 + 32 * box_warps * unaligned_boxes);
+    init_barrier(shared.barriers.free[threadIdx.x], multiplying_warps * cluster_m);
+    publish_barriers();
   }
   if constexpr (cluster_m > 1) sync_cluster();
+  else __syncthreads();
+
+  Ring<cluster_m> ring{shared.slots, shared.barriers};
+  if (warp < multiplying_warps) {
+    if constexpr (all_by_tma) become_consumer();
+    else grow_registers<128>();
+    consume(p, ring, shared.staging[warp], warp);
+  } else if constexpr (all_by_tma) {
+    if (become_producer(warp)) produce(p, ring);
+  } else {
+    shrink_registers<72>();
+    produce_in_teams(p, ring, shared, warp - multiplying_warps);
+  }
 }
 
-extern "C" __global__ void __launch_bounds__(pad_threads) pad(const __grid_constant__ Problem p) {
+// A block loads one box, and TMA stores it where `multiply` will load it from.
+extern "C" __global__ void __launch_bounds__(32 * box_warps)
+pad(const __grid_constant__ Problem p) {
+  __shared__ Box box;
+  __shared__ Overhangs overhangs;
+  const bool of_a = blockIdx.x < p.a.pad_blocks;
+  const Source source = of_a ? p.a.source : p.b.source;
+  const TensorMap& map = of_a ? p.product.a_map : p.product.b_map;
+  const unsigned index = of_a ? blockIdx.x : blockIdx.x - p.a.pad_blocks;
+  const unsigned across = cdiv(source.cols, box_side), down = cdiv(source.rows, box_side);
+  const BoxCorner at = {int(index % across) * box_side, int(index / across % down) * box_side,
+                        int(index / across / down)};
+  if (threadIdx.x == 0) prefetch_map(map);
   follow_previous_launch();
-  const bool of_a = blockIdx.x < p.a_padding.blocks;
-  pad_run(of_a ? p.a_padding : p.b_padding, of_a ? blockIdx.x : blockIdx.x - p.a_padding.blocks);
+
+  source.load(box, overhangs, at);
+  __syncthreads();
+  if (threadIdx.x == 0) store_box(map, at, &box), wait_for_stores<0>();
 }
 
 // Two entries, because clusters of one block are placed on the SMs worse than plain blocks are.
-extern "C" __global__ void __launch_bounds__(threads, 1)
+extern "C" __global__ void __launch_bounds__(block_threads, blocks_per_sm)
 multiply(const __grid_constant__ Problem p) {
-  if constexpr (cluster_m == 1) multiply_tiles(p);
+  if constexpr (cluster_m == 1 && !is_small) multiply_tiles(p);
 }
 
-extern "C" __global__ void __launch_bounds__(threads, 1) __cluster_dims__(cluster_m)
+extern "C" __global__ void __launch_bounds__(block_threads, 1) __cluster_dims__(cluster_m)
 multiply_in_clusters(const __grid_constant__ Problem p) {
-  if constexpr (cluster_m > 1) multiply_tiles(p);
+  if constexpr (cluster_m > 1 && !is_small) multiply_tiles(p);
 }
 
-// A block adds up one column of fragments: each thread the four sums of its twin in `multiply`.
-extern "C" __global__ void __launch_bounds__(multiplying_threads)
-reduce(const __grid_constant__ Problem p) {
-  const Product& product = p.product;
-  const Schedule& schedule = p.schedule;
-  const unsigned fragment = blockIdx.x % fragments, block = blockIdx.x / fragments % cluster_m;
-  const unsigned tile = schedule.whole_tiles + blockIdx.x / fragments / cluster_m;
-  const unsigned tiles = schedule.split_tiles, lane = threadIdx.x % 32;
-  BoxCorner at = schedule.corner(tile, block);
-  at.row += threadIdx.x / 32 * mma_m + lane / 4, at.col += fragment * mma_n + lane % 4 * 2;
-  const unsigned place = fragment * multiplying_threads + threadIdx.x;
-  follow_previous_launch();
-  if (at.row >= product.m || at.col >= product.n) return;
-
-  float sums[4] = {};
-  constexpr int in_flight = 8;
-  for (unsigned first = 0; first < schedule.splits; first += in_flight) {
-    float4 parts[in_flight] = {};
-#pragma unroll
-    for (int i = 0; i < in_flight; ++i)
-      if (first + i < schedule.splits)
-        parts[i] = schedule.partial_sums_of(tile + (first + i) * tiles, block)[place];
-#pragma unroll
-    for (const float4& part : parts)
-      sums[0] += part.x, sums[1] += part.y, sums[2] += part.z, sums[3] += part.w;
+extern "C" __global__ void __launch_bounds__(32 * small_warps, 4)
+multiply_small(const __grid_constant__ Problem p) {
+  if constexpr (is_small) {
+    __shared__ OfSmallWarp of_warps[small_warps];
+    const unsigned warp = warp_index();
+    multiply_small_tile(p, of_warps[warp], blockIdx.x * small_warps + warp);
   }
-#pragma unroll
-  for (int v = 0; v < 4; ++v) {
-    const BoxCorner mine = {at.col + v % 2, at.row + v / 2 * 8, at.matrix};
-    if (mine.row >= product.m || mine.col >= product.n) continue;
-    Half& c = *product.c_at(mine);
-    const float old = product.beta == 0.0f ? 0.0f : to_floats<Half>(c.bits).x;
-    c.bits = to_halves<Half>(product.alpha * sums[v] + product.beta * old, 0.0f);
+}
+
+// Told of only two blocks to an SM, ptxas spends registers on keeping all the loads in flight.
+extern "C" __global__ void __launch_bounds__(32 * reduce_warps, 2)
+reduce(const __grid_constant__ Problem p) {
+  __shared__ Sheet sheets[reduce_warps];
+  switch (p.schedule.sharers) {
+    case 1: return add_splits<1>(p.product, p.schedule, sheets);
+    case 2: return add_splits<2>(p.product, p.schedule, sheets);
+    case 4: return add_splits<4>(p.product, p.schedule, sheets);
+    default: return add_splits<8>(p.product, p.schedule, sheets);
   }
 }

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
-from gemm_ladder.launcher import DriverFacts, Stack, StridedGemm, cdiv
+from gemm_ladder.launcher import DriverFacts, Map, Stack, StridedGemm, cdiv
 
 CHUNK_K = 64
 BY_TMA = 16  # as an alignment
-LONGEST_SIDE = MOST_PIECES = 2**31 - 1024  # both are counted in ints
+MOST = 2**31 - 1024  # of a side and of the pieces, which are counted in ints
 
 
 class Operand(NamedTuple):
@@ -30,7 +30,14 @@ class Operand(NamedTuple):
     def in_memory(self, k: int, element_bytes: int) -> Stack:
         matrix, line, along_k = self.strides
         rows, cols, leading = (self.lines, k, line) if self.k_major else (k, self.lines, along_k)
+        cols = leading if self.is_padded else cols
         return Stack(self.matrices, rows, cols, matrix, leading, element_bytes)
+
+    def map(self, address: Any, k: int, element_bytes: int, box_lines: int) -> Map | bytes:
+        if self.alignment < BY_TMA:
+            return bytes(128)
+        box_rows = box_lines if self.k_major else CHUNK_K
+        return Map(address, self.in_memory(k, element_bytes), box_rows)
 
 
 class Product(NamedTuple):
@@ -67,7 +74,7 @@ class Product(NamedTuple):
         return cls(a, b, k, gemm.batch, cdiv(k, CHUNK_K) or 1, False, *flags)
 
     def swapped(self) -> Self:
-        """C' = B' A'. Tiles are narrow only on B's side, so this is how a short M gets them."""
+        """C' = B' A'. It turns every tile by a right angle."""
         return type(self)(self.b, self.a, *self[2:5], not self.is_swapped, *self[6:])
 
 
@@ -116,6 +123,10 @@ class Schedule(NamedTuple):
         """The pieces in one wave."""
         return int(sm_count * self.tiling.blocks_per_sm // self.tiling.cluster_m)
 
+    def fill(self, sm_count: int) -> float:
+        waves = self.pieces / self.slots(sm_count)
+        return waves / math.ceil(waves)
+
     def blocks(self, sm_count: int) -> int:
         """As few as take no more waves: an idle SM leaves its power to the others."""
         slots = self.slots(sm_count)
@@ -123,12 +134,10 @@ class Schedule(NamedTuple):
         clusters = slots if is_mixed else cdiv(self.pieces, cdiv(self.pieces, slots))
         return int(clusters * self.tiling.cluster_m)
 
-    def sharers(self, threads: int, sm_count: int, each: int, most: int) -> int:
+    def sharers(self, threads: int, sm_count: int, most: int) -> int:
         """How many threads of `reduce` share an output, so that few outputs still fill the card."""
         count = 1
-        while (
-            2 * count * each <= self.splits and count < most and threads * count < 1024 * sm_count
-        ):
+        while 4 * count <= self.splits and count < most and threads * count < 1024 * sm_count:
             count *= 2
         return count
 
@@ -137,8 +146,8 @@ class Estimate(NamedTuple):
     """What a launcher makes of one `Product`. Times are in cycles."""
 
     wholes: Iterable[Schedule]  # its options without split-K
-    cycles: Callable[[Schedule], float]
-    fits: Callable[[Schedule], bool]  # the kernel's limits
+    cycles: Callable[[Schedule], float]  # infinite, if the kernel cannot run it
+    chunk: Callable[[Any], float]  # the least that an SM takes for a chunk of a tile
     launch: float  # what every schedule takes beside its work
     reduce: float  # the least that split-K adds to that
     traffic: float  # the least for the work, by its bytes
@@ -152,32 +161,32 @@ class Search(NamedTuple):
 
     def ever_finer(self, whole: Schedule, sm_count: int) -> Iterator[Schedule]:
         """The splits of a schedule that are worth an estimate."""
-        slots, last = whole.slots(sm_count), whole
+        slots, chunks, splits = whole.slots(sm_count), whole.product.chunks, 1
         left = whole.pieces if self.splits_all else whole.pieces % slots
-        for waves in self.waves:
-            count = left and int(waves * slots) // left
-            split = whole.split(count, whole.pieces - left) if count > last.splits else last
-            if split.splits > last.splits:
-                yield (last := split)
+        for waves in self.waves if left else ():
+            count = cdiv(chunks, cdiv(chunks, int(waves * slots) // left or 1))
+            if count > splits:
+                yield whole.split(splits := count, whole.pieces - left)
 
-    def fastest(
-        self, estimates: list[Estimate], card: DriverFacts
-    ) -> tuple[float, Schedule | None]:
-        """The best of those schedules and of their splits, after its seconds."""
-        options = [(each.cycles(whole), whole, each) for each in estimates for whole in each.wholes]
-        options.sort(key=itemgetter(0))
-        least, best, sm_count = math.inf, None, card.sm_count
-        for cycles, whole, (_, cycles_of, fits, launch, reduce, traffic) in options:
-            schedule, fixed, finer = whole, launch, self.ever_finer(whole, sm_count)
-            while True:
-                if cycles < least and schedule.pieces <= MOST_PIECES and fits(schedule):
-                    least, best = cycles, schedule
-                # At best, a finer split spreads the same work evenly over the SMs.
-                waves = schedule.pieces / schedule.slots(sm_count)
-                even = max((cycles - fixed) * waves / math.ceil(waves), traffic)
-                if launch + reduce + even >= least or not (split := next(finer, None)):
+    def fastest(self, estimates: list[Estimate], card: DriverFacts) -> tuple[float, Any]:
+        """The seconds of the best of those schedules and their splits; and that one, or None."""
+        least, best, sm_count, options = math.inf, None, card.sm_count, []
+        # Nothing is estimated that would lose even with its work spread evenly over the SMs.
+        for wholes, cycles_of, chunk, launch, reduce, traffic in estimates:
+            for whole in wholes:
+                p, tiling, pieces = whole.product, whole.tiling, whole.pieces
+                even = pieces * p.chunks * chunk(tiling) / sm_count
+                if launch + even < least and max(p.a.lines, p.b.lines, p.k, pieces) <= MOST:
+                    if (cycles := cycles_of(whole)) < least:
+                        least, best = cycles, whole
+                    even = max(even, (cycles - launch) * whole.fill(sm_count), traffic)
+                    options.append((launch + reduce + even, launch + reduce, whole, cycles_of))
+        for bound, fixed, whole, cycles_of in sorted(options, key=itemgetter(0)):
+            for split in self.ever_finer(whole, sm_count) if bound < least else ():
+                if (cycles := cycles_of(split)) < least:
+                    least, best = cycles, split
+                if fixed + (cycles - fixed) * split.fill(sm_count) >= least:
                     break
-                schedule, cycles, fixed = split, cycles_of(split), launch + reduce
         return least / (card.boost_mhz * 1e6), best
 
 

@@ -27,7 +27,7 @@ from gemm_ladder.core.gpu.choice import run_launcher
 from gemm_ladder.core.gpu.program import Program
 
 SEED, MOST_ELEMENTS = 77, 2**27
-WITHIN, MOST_TRIED = 1.35, 12  # of a shape's schedules, by the costs as they stand
+WITHIN, MOST_TRIED = 1.5, 20  # of a shape's schedules, by the costs as they stand
 
 
 def fp32_products(draw):
@@ -42,19 +42,20 @@ def fp32_products(draw):
 
 
 def half_products(draw):
-    """The same, with smaller ones, and with sides in whole chunks, lines and tiles."""
+    """With smaller ones too, stacks of tiny ones, and sides in whole chunks, lines and tiles."""
     while True:
-        batch = round(16384 ** draw()) if draw() < 0.2 else 1
-        unit = (1, 1, 8, 64, 256)[int(5 * draw())]
-        sides = [round(16 * 2 ** (12 * draw() ** 1.3)) for _ in "mnk"]
+        kind, unit = draw(), (1, 1, 8, 64, 256)[int(5 * draw())]
+        batch = round(2 ** (9 + 7 * draw())) if kind < 0.06 else round(512 ** draw())
+        sides = [round(16 * 2 ** ((3 if kind < 0.06 else 12) * draw() ** 1.3)) for _ in "mnk"]
         units = [unit if side > unit else min(unit, 8) for side in sides]
         shape = Shape(*(round(side / unit) * unit for side, unit in zip(sides, units, strict=True)))
+        batch = batch if kind < 0.2 else 1
         if batch * shape.flops >= (2**20 if unit == 1 else 2**28):
             yield shape, batch, ("nn", "nt", "tn")[int(3 * draw())]
 
 
 # How each kernel's products are drawn, and how many.
-DRAWN = {"fused_split": (fp32_products, 300), "bf16_general": (half_products, 700)}
+DRAWN = {"fused_split": (fp32_products, 300), "bf16_general": (half_products, 900)}
 
 
 def products_of(name):
@@ -73,7 +74,8 @@ def schedules(launcher, gemm, card, *more):
         estimate = launcher.estimate(product, card)
         for whole in estimate.wholes:
             finer = launcher.SEARCH.ever_finer(whole, card.sm_count)
-            yield from ((estimate.cycles(s), s) for s in (whole, *finer) if estimate.fits(s))
+            weighed = ((estimate.cycles(each), each) for each in (whole, *finer))
+            yield from (option for option in weighed if option[0] < math.inf)
 
 
 def worth_trying(launcher, gemm, card):
@@ -121,7 +123,7 @@ def measure(kernel, launcher, path):
 
 
 def fit(kernel, launcher, path):
-    """Gauss-Newton on logarithms. Errors within a shape count double, since those decide."""
+    """Gauss-Newton on logarithms. Errors among a shape's best schedules count most: they decide."""
     stored = json.loads(path.read_text())
     card, cases = DriverFacts(**stored["card"]), []
     for number, ((shape, *rest), times) in enumerate(stored["rows"]):
@@ -130,6 +132,8 @@ def fit(kernel, launcher, path):
         cases += [(number, s, seconds * card.boost_mhz * 1e6) for s, seconds in named if seconds]
     numbers, timed, measured = zip(*cases, strict=True)
     shapes, measured = np.unique(numbers, return_inverse=True)[1], np.array(measured)
+    least = np.minimum.reduceat(measured, np.flatnonzero(np.diff(shapes, prepend=-1)))
+    weights = 3 * (least[shapes] / measured) ** 2 / np.sqrt(np.bincount(shapes)[shapes])
     by_product = [(p, list(own)) for p, own in itertools.groupby(timed, lambda s: s.product)]
 
     def errors(logs):
@@ -139,8 +143,8 @@ def fit(kernel, launcher, path):
 
     def residuals(logs):
         each = errors(logs)
-        means = np.bincount(shapes, each) / np.bincount(shapes)
-        return np.concatenate([each, 2 * (each - means[shapes])])
+        means = np.bincount(shapes, each * weights**2) / np.bincount(shapes, weights**2)
+        return np.concatenate([each * weights / 2, 2 * (each - means[shapes]) * weights])
 
     logs = np.log(launcher.COSTS)
     for _ in range(12):

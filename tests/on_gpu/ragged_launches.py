@@ -4,6 +4,7 @@ import itertools
 import sys
 
 import cupy
+import half_schedules
 import numpy as np
 from fused_schedules import multiplied
 from tiered_inputs import WAYS, laid_out, with_doubts
@@ -62,6 +63,11 @@ def by_every_way_of_fused_split():
     compare_product(HOST, product, multiplied(product, "64")).require_right()
 
 
+def by_every_way_of_bf16_general():
+    for shape, layout, offset in (((131, 199, 133), "nn", 0), ((67, 70, 901), "tt", 3)):
+        half_schedules.check(half_schedules.is_small_or_large, shape, layout, offset=offset)
+
+
 def on_vectors(kernel, prepared):
     for length, offset in itertools.product((1, 2, 7, 1025, 20_003), (0, 1)):
         inputs = whole_range(rng, 1 if kernel.operation == "minimum" else 2, offset + length)
@@ -85,4 +91,6 @@ for kernel in kernels:
         in_every_layout(kernel, prepared)
 if "fused_split" in sys.argv:
     by_every_way_of_fused_split()
+if "bf16_general" in sys.argv:
+    by_every_way_of_bf16_general()
 print("all launches done")

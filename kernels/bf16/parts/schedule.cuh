@@ -19,6 +19,7 @@ struct Schedule {
   unsigned down, across;  // tiles in one matrix
   unsigned whole_tiles, split_tiles, splits;
   unsigned stages_in_k;
+  unsigned sharers;  // warps of `reduce` for each sheet
 
   __device__ __forceinline__ BoxCorner corner(unsigned tile, unsigned block) const {
     const unsigned tiles = down * across;

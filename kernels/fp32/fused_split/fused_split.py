@@ -1,25 +1,12 @@
 """Plans a call of fused_split.cu: which operand goes where, the tile, and how far K is split."""
 
-import itertools
 import math
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from gemm_scheduling import (
-    BY_TMA,
-    CHUNK_K,
-    LONGEST_SIDE,
-    Estimate,
-    Operand,
-    Product,
-    Schedule,
-    Search,
-    Tiling,
-    longer,
-)
+from gemm_scheduling import BY_TMA, CHUNK_K, Estimate, Product, Schedule, Search, Tiling, longer
 
 from gemm_ladder.launcher import (
     WORTHWHILE_TENSOR_CEILING,
@@ -28,7 +15,6 @@ from gemm_ladder.launcher import (
     Given,
     Kernel,
     Launches,
-    Map,
     Plan,
     Program,
     StridedGemm,
@@ -114,12 +100,6 @@ COSTS = Costs()
 SEARCH = Search(waves=(1, 2, 3), splits_all=True)
 
 
-def wholes(p: Product) -> Iterator[Schedule]:
-    """Those without split-K that are worth an estimate."""
-    half_empty = 2 * max(p.b.lines, PATCH_N)
-    return (Schedule.of(p, tiling) for tiling in TILINGS if tiling.tile_n < half_empty)
-
-
 def estimate(p: Product, card: DriverFacts, costs: Costs = COSTS) -> Estimate:
     """All that its schedules have in common is worked out once."""
     a, b, sm_count, half_l2 = p.a, p.b, card.sm_count, card.l2_bytes / 2
@@ -137,16 +117,18 @@ def estimate(p: Product, card: DriverFacts, costs: Costs = COSTS) -> Estimate:
 
     # For each line of a chunk.
     a_copy, b_copy = (4 * costs.copied_line / x.alignment * (x.alignment < BY_TMA) for x in (a, b))
-    split_col = (
-        costs.staged_col if p.is_swapped or p.is_symmetric or p.is_complex else costs.stored_col
-    )
+    is_staged = p.is_swapped or p.is_symmetric or p.is_complex
+    split_col = costs.staged_col if is_staged else costs.stored_col
     whole_col = split_col if p.c_is_aligned else costs.staged_col + costs.unaligned_col
     launch, whole_traffic = costs.launch * (1 + has_bf16_tier(p) / 2), traffic(c_bytes)
 
+    def chunk(tiling: FusedTiling) -> float:
+        col = costs.chunk_col if tiling.b_is_packed else costs.chunk_col + costs.splitter_col
+        return max(costs.chunk + tiling.tile_n * col, tiling.tile_n * costs.tensor_col)
+
     def cycles(schedule: Schedule) -> float:
         _, tiling, _, across, _, _, splits, depth, pieces = schedule
-        tile_n, total = tiling.tile_n, launch
-        chunk, copy = costs.chunk + tile_n * costs.chunk_col, TILE_M * a_copy
+        tile_n, total, copy, packed = tiling.tile_n, launch, TILE_M * a_copy, 0
         if tiling.b_is_packed:
             panels = b.matrices * across
             waves = cdiv(panels * splits * tile_n // PATCH_N, sm_count)
@@ -154,8 +136,11 @@ def estimate(p: Product, card: DriverFacts, costs: Costs = COSTS) -> Estimate:
             packed = panels * p.chunks * (tile_n * COLUMN_BYTES + FLAG_BYTES)
             total += costs.pack + longer(rounds, costs.pack_dram * dram(2 * packed))
         else:
-            chunk, copy = chunk + tile_n * costs.splitter_col, copy + tile_n * b_copy
-        piece = depth * longer(max(chunk, tile_n * costs.tensor_col), copy)
+            copy += tile_n * b_copy
+        is_roomy = packed + splits * split_bytes < read + SPARE_BYTES // 2  # as most are
+        if not is_roomy and sum(workspace_parts(schedule)) > 2 * read + SPARE_BYTES:
+            return math.inf
+        piece = depth * longer(chunk(tiling), copy)
         piece += min(tile_n, b.lines) * (whole_col if splits == 1 else split_col)
         busiest = cdiv(pieces, sm_count) * piece
         busiest *= 1 + costs.throttling * busiest / (busiest + 1e5)
@@ -164,23 +149,17 @@ def estimate(p: Product, card: DriverFacts, costs: Costs = COSTS) -> Estimate:
         total += costs.reduce + costs.reduce_dram * dram(splits * split_bytes + c_bytes)
         return total + longer(busiest, traffic(splits * split_bytes))
 
-    def fits(schedule: Schedule) -> bool:
-        return sum(workspace_parts(schedule)) <= 2 * read + SPARE_BYTES
-
-    return Estimate(wholes(p), cycles, fits, launch, costs.reduce, whole_traffic)
+    wholes = (Schedule.of(p, each) for each in TILINGS if each.tile_n < 2 * max(b.lines, PATCH_N))
+    return Estimate(wholes, cycles, chunk, launch, costs.reduce, whole_traffic)
 
 
 def products(gemm: StridedGemm, is_complex: bool = False) -> list[Product]:
-    if (1 + is_complex) * max(gemm[:3]) > LONGEST_SIDE:
-        return []
     p = Product.of(gemm, 4, is_complex)
     return [p] if is_complex or gemm.symmetric else [p, p.swapped()]
 
 
 @lru_cache(maxsize=16)  # the plan follows the estimate
-def fastest(
-    gemm: StridedGemm, is_complex: bool, card: DriverFacts
-) -> tuple[float, Schedule | None]:
+def fastest(gemm: StridedGemm, is_complex: bool, card: DriverFacts) -> tuple[float, Any]:
     return SEARCH.fastest([estimate(p, card) for p in products(gemm, is_complex)], card)
 
 
@@ -193,7 +172,7 @@ def estimate_seconds(kernel: Kernel, card: Card, gemm: StridedGemm) -> float:
 def plan(program: Program, gemm: StridedGemm) -> Plan:
     _, best = fastest(gemm, program.kernel.precision.dtype == "complex64", program.card)
     if best is None:
-        raise ValueError(f"fused_split takes sides of up to {LONGEST_SIDE:,} floats")
+        raise ValueError("fused_split takes sides of up to 2^31 - 1,024 floats")
     return plan_by(program, gemm, best)
 
 
@@ -220,7 +199,7 @@ def plan_by(program: Program, gemm: StridedGemm, schedule: Schedule) -> Plan:
         launches.append(in_bf16.launch("multiply", sm_count))
     if splits > 1:
         float4s = p.batch * split_strides(p).batch // 4
-        sharers = schedule.sharers(float4s, sm_count, each=2, most=32)
+        sharers = schedule.sharers(float4s, sm_count, most=32)
         launches.append(built.launch("reduce", cdiv(float4s * sharers, REDUCE_THREADS)))
     fields = _fields(gemm, schedule, blocks * WARPS, sharers)
     return Plan(sum(workspace_parts(schedule)), Launches(launches, fields))
@@ -231,21 +210,17 @@ def _fields(gemm: StridedGemm, schedule: Schedule, lists: int, sharers: int) -> 
     p, tiling, splits = schedule.product, schedule.tiling, schedule.splits
     a, b = (Given.B, Given.A) if p.is_swapped else (Given.A, Given.B)
     sizes = workspace_parts(schedule)[:3]
-    packed_b, open_flags, left, sums = itertools.accumulate(sizes, initial=Given.WORKSPACE)
+    packed_b, open_flags, left, sums = (Given.WORKSPACE + sum(sizes[:i]) for i in range(4))
     list_length = min((sizes[2] // lists - LEFT_BYTES) // DOUBT_BYTES, 2**14)
     c_strides = ((1 + p.is_complex) * stride for stride in (*gemm.c[:2], *gemm.c0[:2]))
     scalars = Given.ALPHA, Given.ALPHA_IMAG, Given.BETA, Given.BETA_IMAG
     to_c = [Given.C, Given.C0, *scalars, struct.pack("5q", *c_strides, 0)]
-    split = split_strides(p)
-    to_sums = [
-        sums,
-        sums,
-        struct.pack("4f 5q", 1, 0, 0, 0, *split[:2], 0, 0, p.batch * split.batch),
-    ]
+    matrix, row, _ = split_strides(p)
+    to_sums = [sums, sums, struct.pack("4f 5q", 1, 0, 0, 0, matrix, row, 0, 0, p.batch * matrix)]
     return [
-        _map(a, p.a, p.k, TILE_M),
-        _map(b, p.b, p.k, PATCH_N if tiling.b_is_packed else tiling.tile_n),
-        _map(b, p.b, p.k, BF16_TILING.tile_n) if has_bf16_tier(p) else bytes(128),
+        p.a.map(a, p.k, 4, TILE_M),
+        p.b.map(b, p.k, 4, PATCH_N if tiling.b_is_packed else tiling.tile_n),
+        p.b.map(b, p.k, 4, BF16_TILING.tile_n) if has_bf16_tier(p) else bytes(128),
         *(a, struct.pack("3q 2i", *p.a.strides, p.a.lines, p.k)),
         *(b, struct.pack("3q 2i", *p.b.strides, p.b.lines, p.k)),
         *(to_sums if splits > 1 else to_c),
@@ -256,9 +231,3 @@ def _fields(gemm: StridedGemm, schedule: Schedule, lists: int, sharers: int) -> 
         struct.pack("3i f", lists, list_length, sharers, 2**27 / min(max(p.k, 32), 2**16)),
         struct.pack("2?", splits > 1 or p.c_is_aligned, has_bf16_tier(p)),
     ]
-
-
-def _map(address: Any, operand: Operand, k: int, box_lines: int) -> Map | bytes:
-    if operand.alignment < BY_TMA:
-        return bytes(128)
-    return Map(address, operand.in_memory(k, 4), box_lines if operand.k_major else CHUNK_K)
