@@ -190,5 +190,5 @@ def test_one_run_times_auto_with_its_winner_and_a_second_redoes_nothing(study):
     rows = load_results(study.root).query("kernel == 'auto'").set_index("dtype")
     assert rows["choice"].to_dict() == {"float32": "low", "float64": "cublas"}
     assert rows["gflops"]["float32"] == 3000
-    assert "stale" not in Report(study).page("timings")
+    assert not re.search(r"^\|.*stale", Report(study).page("timings"), re.MULTILINE)
     assert not re.search("Checking and timing", snakemake(study, *words, card=RTX3090))

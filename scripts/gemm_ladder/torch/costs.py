@@ -10,7 +10,7 @@ from gemm_ladder.core.describe.strided import StridedGemm
 # What a call through Python may cost the host beyond one of PyTorch's: 20 us on a quiet host, and
 # three times that on a busy one, where it matters most. A replay costs it no more than PyTorch's.
 HOST_SECONDS = 60e-6
-# A shape is planned only if it could gain so much: that takes 0.3 ms, which a model's layers share.
+# A shape is planned only if it could gain so much: that takes 0.5 ms, which a model's layers share.
 # A long side that is not round, such as a count of tokens, may be new in every step.
 LEAST_GAIN_SECONDS, LEAST_GAIN_IF_CHANGING = 6e-6, 46e-6
 # The estimates are good to about a tenth, so a smaller gain may be none.
