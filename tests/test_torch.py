@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import warnings
+from concurrent import futures
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
@@ -23,7 +24,7 @@ from studies import REPOSITORY
 
 from gemm_ladder.core.describe.strided import Plan, StridedGemm
 from gemm_ladder.core.errors import CompileError, NoCardError
-from gemm_ladder.core.gpu import dispatch, driver
+from gemm_ladder.core.gpu import dispatch, driver, rehearsal
 from gemm_ladder.core.gpu.launches import Given, Launch, Launches, Map
 from gemm_ladder.core.gpu.program import Program
 from gemm_ladder.core.gpu.tensor_maps import Stack
@@ -35,7 +36,6 @@ torch = pytest.importorskip("torch")
 
 import gemm_ladder.torch as ours  # noqa: E402
 from gemm_ladder.torch import (  # noqa: E402
-    ahead,
     costs,
     cuda,
     custom_op,
@@ -566,7 +566,9 @@ def test_a_layers_gradients_are_compiled_while_its_product_is(monkeypatch):
     monkeypatch.setattr(dispatch, "_dispatchers", dispatch._dispatchers.__wrapped__)
     monkeypatch.setattr(dispatch, "proven_on", lambda *_: [ANY])
     monkeypatch.setattr(
-        ahead._compilers, "submit", lambda _, k, sm: [begun.add(str(k.description.parameters))]
+        rehearsal,
+        "compile_kernel",
+        lambda k, sm: begun.add(str(k.description.parameters)),
     )
 
     def load_entry(program, name):
@@ -578,6 +580,7 @@ def test_a_layers_gradients_are_compiled_while_its_product_is(monkeypatch):
     x, w = (torch.empty(rows, 768, requires_grad=True) for rows in (4096, 1024))
     with ours.enabled():
         y = torch.nn.functional.linear(x, w)
+        futures.wait(rehearsal.builds)
         after_forward, of_forward = set(begun), set(needed)
         y.backward(torch.empty_like(y))
     assert of_forward < needed == after_forward

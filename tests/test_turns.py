@@ -64,4 +64,4 @@ def test_the_builds_that_a_launcher_asks_for_are_compiled_without_a_card(monkeyp
     layouts = ("nn", "tn", "nn")
     products = [StridedGemm.without_gaps(Shape(8, 512, 512), layout=each) for each in layouts]
     rehearse(load_kernels(REPOSITORY)["thin"], Card(facts(RTX3090), None), products, lambda: None)
-    assert ["int a_transposed = 1;" in source for source in compiled] == [False, True]
+    assert sorted("int a_transposed = 1;" in source for source in compiled) == [False, True]

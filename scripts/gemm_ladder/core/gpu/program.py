@@ -136,14 +136,6 @@ class Program:
         return lambda x, *others: start(grid(x.size), x.size, x, *others)
 
 
-class Rehearsal(Program):
-    """Its plans cannot be started. Making one compiles what it would launch."""
-
-    def _load_entry(self, name: str) -> Launch:
-        assert self._compiled
-        return Launch(name, 0, (), (), 0, False, None)
-
-
 def plan_of(
     program: Program,
     gemm: StridedGemm,

@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from concurrent.futures import as_completed
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-from gemm_ladder.core.compile.nvrtc import compile_kernel
 from gemm_ladder.core.describe.backends import NVRTC
 from gemm_ladder.core.describe.cards import Card, sm_version
 from gemm_ladder.core.describe.kernels import BASELINE, Kernel, with_variants
@@ -16,7 +15,7 @@ from gemm_ladder.core.describe.precisions import BF16, FP16
 from gemm_ladder.core.describe.problems import Gemm, Problem
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import choose
-from gemm_ladder.core.gpu.program import Rehearsal
+from gemm_ladder.core.gpu.rehearsal import builds, rehearsal_of
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.cases import contract_cases
 from gemm_ladder.study.check.identities import identities, shapes_for
@@ -176,16 +175,10 @@ def get_ready(kernel: Kernel, card: Card, problems: Sequence[Problem], patience:
 
 def rehearse(kernel: Kernel, card: Card, gemms: Iterable[StridedGemm], alive: Send) -> None:
     """Leaves the code in the compiler's cache, with the builds that a launcher asks for."""
-
-    @cache
-    def planner(chosen: Kernel) -> Any:
-        if chosen.description.strided:
-            return Rehearsal(chosen, card.facts).prepare()
-        compile_kernel(chosen, card.facts.sm)
-        return lambda _: None
-
     for gemm in gemms:
         if not kernel.refusal(gemm.shape):
-            if (chosen := choose(kernel, card, gemm)).backend == NVRTC:
-                planner(chosen)(gemm)
-            alive()
+            chosen = choose(kernel, card, gemm)
+            if chosen.backend == NVRTC:
+                rehearsal_of(chosen, card.facts)(gemm)
+    for _ in as_completed(builds):
+        alive()
