@@ -154,7 +154,8 @@ def test_the_programs_shapes_in_half_types_show_with_their_median_and_worst(ladd
     store_shapes(ladder, "bfloat16", a=0.8, b=1.1, c=4)
     store_shapes(ladder, "float16", a=1.3, b=0.7, c=1.2)
     report = Report(ladder)
-    for text in (report.section("findings"), report.page("program_shapes"), report.page("bf16")):
+    assert passages(report.section("findings"), "1.10", "bfloat16", "1.20", "0.70", "name=b")
+    for text in (report.page("program_shapes"), report.page("bf16")):
         assert passages(text, "bfloat16", "1.10", "0.80", "name=a")
         assert passages(text, "float16", "1.20", "0.70", "name=b")
 

@@ -36,8 +36,9 @@ def test_a_schedule_covers_every_tile_and_gives_no_split_an_empty_k(gemm, sm_cou
     assert options
     for _, each in options:
         tiling, split_tiles = each.tiling, gemm.batch * each.tiles - each.whole_tiles
-        assert 0 <= each.down * tiling.cluster_m * tiling.tile_m - gemm.m < 256
-        assert 0 <= each.across * tiling.tile_n - gemm.n < tiling.tile_n
+        rows, cols = (gemm.n, gemm.m) if each.product.is_swapped else (gemm.m, gemm.n)
+        assert 0 <= each.down * tiling.cluster_m * tiling.tile_m - rows < 256
+        assert 0 <= each.across * tiling.tile_n - cols < tiling.tile_n
         assert each.pieces == each.whole_tiles + split_tiles * each.splits
         assert each.splits == 1 or (each.splits - 1) * 64 < gemm.k
         assert 1 <= each.blocks(sm_count) <= sm_count * tiling.blocks_per_sm

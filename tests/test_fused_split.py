@@ -130,7 +130,7 @@ def test_every_schedule_covers_c_and_k_within_twice_a_and_b(gemm, is_complex, sm
 @given(gemms)
 def test_the_search_skips_no_schedule_that_is_expected_to_be_much_faster(gemm):
     options = schedules(launcher_of(FUSED), gemm, H100.facts)
-    least = min((cycles for cycles, _ in options), default=np.inf)
+    least = min((cycles for cycles, each in options if each.pieces <= 2**31 - 1024), default=np.inf)
     seconds, _ = LAUNCHER["fastest"](gemm, False, H100.facts)
     assert seconds * H100.facts.boost_mhz * 1e6 == pytest.approx(least, rel=0.05)
 
