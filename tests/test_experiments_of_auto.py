@@ -18,6 +18,7 @@ from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.core.describe.sizes import random_shapes
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.check.buffers import Operands
@@ -125,6 +126,17 @@ def test_program_shapes_has_the_half_types_if_the_run_has_their_kernels(fake_car
     plan = make_plan(REPOSITORY, {"kernels": kernels})
     points = TimeJob(plan, "rtx3090", "program_shapes", "auto").points
     assert Counter(problem.dtype for problem, _ in points) == dict.fromkeys(types, 24)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "types"), [("auto", {"float32"}), ("bf16_general", {"bfloat16", "float16"})]
+)
+def test_random_shapes_are_the_same_in_both_half_types(fake_card, kernel, types):
+    plan = make_plan(REPOSITORY, {"random_count": 7})
+    points = TimeJob(plan, "rtx3090", "random_shapes", kernel).points
+    assert sorted((problem.dtype, problem.shape) for problem, _ in points) == sorted(
+        (dtype, shape) for dtype in types for shape in random_shapes(7, 0)
+    )
 
 
 def test_experiments_are_asked_for_by_a_setting_or_by_everything(study, fake_card):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from gemm_ladder.core.describe.kernels import Kernel, cdiv
+from gemm_ladder.core.describe.precisions import BF16, FP16
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
@@ -49,7 +50,11 @@ class RandomTiming(Experiment):
 
     @staticmethod
     def points(settings: Settings, kernel: Kernel) -> Iterable[Point]:
-        return at(random_shapes(settings.random_count, settings.random_seed))(settings, kernel)
+        """In FP16 as well as BF16, since cuBLAS has other kernels for it."""
+        has_both = kernel.precision == BF16 and FP16.dtype in kernel.types
+        points = at(random_shapes(settings.random_count, settings.random_seed))
+        for typed in (kernel, kernel.types[FP16.dtype]) if has_both else (kernel,):
+            yield from points(settings, typed)
 
 
 class ThinTiming(Experiment):
