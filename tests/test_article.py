@@ -131,6 +131,15 @@ def test_the_headline_has_a_few_rows_and_each_link_opens_its_figure(ladder):
     assert "figures/programs.svg" in text and "Not measured" not in text
 
 
+def test_the_headline_says_where_tf32_wins_and_what_is_left_without_the_best_program(ladder):
+    store(ladder, "l4", low=1000, high=60_000)
+    store_programs(ladder, "l4", tf32=2, vit=16, knn=1, bert=2, lora=8)
+    report = Report(ladder)
+    said = "faster on `knn`. Without our best case, `vit`, we have [1.26"
+    assert said in report.section("findings")
+    assert passages(report.page("programs"), "Without `vit`", "1.26")
+
+
 @pytest.mark.parametrize(
     ("model", "more"),
     [
@@ -295,7 +304,7 @@ def test_of_two_rungs_on_tensor_cores_the_faster_is_the_finding_and_owns_up_to_i
     (finding,) = passages(findings, "Tensor cores can")
     assert passages(finding, "`newer`", "4.00") and "not pay" not in finding
     assert passages(findings, "`newer`", "error bound", "`sparse`", "3.00", "3.0e-07 / 1.0e-07")
-    assert passages(page, "`newer`, 3 products", "`older`, 3 products")
+    assert passages(page, "`newer`, 3 GEMMs", "`older`, 3 GEMMs")
 
 
 def test_throttled_rows_are_counted_in_every_table_and_marked_in_the_headline(ladder):

@@ -191,7 +191,7 @@ def test_the_dram_probe_is_a_control_where_the_thin_product_gains_nothing(lab):
     assert lab.verdict(3) == lab.verdict(4) == (FAILS, True)
     (pair,), text = lab.report()["twins"], lab.report().page("experiments")
     assert (pair.is_probed, pair.ratio, pair.control_gains) == (True, 1.5, False)
-    assert passages(text, "probe", "1.50") and passages(text, "8x8192x8192", "1.02")
+    assert passages(text, "reads DRAM", "1.50") and passages(text, "8x8192x8192", "1.02")
 
 
 def test_the_findings_own_up_to_random_shapes_that_are_slower(lab):

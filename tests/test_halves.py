@@ -214,6 +214,8 @@ def test_a_small_gain_counts_only_if_intervals_taken_in_turns_do_not_meet(
     publish(ladders.results / "rtx3090", [StagedRows(runs=[RUN], rows=[*rows, turns])])
     (line,) = passages(Report(ladders).page("bf16").partition("rung gains")[2], f"`{high.name}`")
     assert ("level" in line) == (verdict == "level")
+    # The two rates of their own runs are equal, so the article must say where its gain is from.
+    assert ("when the two are timed" in Report(ladders).section("bf16")) == (not below_hash)
 
 
 def test_the_finding_names_its_card_if_the_leading_one_has_no_halves(ladders):

@@ -1,7 +1,7 @@
 // bf16_clusters: rung 9, but two blocks that need the same tile of B each fetch half, for both.
 //
 //                  B's boxes  0  1  2  3     A cluster's blocks run at the same time on
-//   block 0   A0   fetches    x     x        neighbouring SMs, and the copy engine can deliver one
+//   block 0   A0   fetches    x     x        neighbouring SMs, and TMA can deliver one
 //   block 1   A1   fetches       x     x     read of L2 to both: a multicast.
 //
 // It is no rung, because at large sizes it gains a percent at most.

@@ -10,7 +10,7 @@ strided: true
 parameters:
   store_every: 4  # stages between the stores of two patches of the tile before
   band: 16  # rows of tiles that are worked through together
-  # The launcher sets the others for each product.
+  # The launcher sets the others for each GEMM.
   tile_m: 128
   tile_n: 256
   stages: 4

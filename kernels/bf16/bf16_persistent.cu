@@ -2,7 +2,7 @@
 //
 //   producer       load tile 0 | load tile 1      | load tile 2        The ring never drains, and
 //   consumers        multiply 0  |r| multiply 1     |r| multiply 2     the consumers pause only to
-//   copy engine                    | store 0 |        | store 1 |      round their sums (r).
+//   TMA                            | store 0 |        | store 1 |      round their sums (r).
 //
 // In rung 7 an SM's tensor cores wait while a block stores, ends, and the next one fills its ring.
 //

@@ -1,5 +1,5 @@
 title: Persistent blocks
-idea: A block stays on its SM, and the copy engine stores one tile while the block starts the next.
+idea: A block stays on its SM, and TMA stores one tile while the block starts the next.
 rung: 8
 dtypes: [bfloat16, float16]
 min_compute_capability: "9.0"
@@ -19,7 +19,7 @@ experiments: [neighbours]
 sketch: |
   producer      load tile 0 | load tile 1     | load tile 2
   consumers       multiply 0  |r| multiply 1    |r| multiply 2    r: the sums are rounded
-  copy engine                   | store 0 |       | store 1 |
+  TMA                           | store 0 |       | store 1 |
 aims: [tensor_pipe]
 loads_per_result:
   l2: k / tile_m + k / tile_n

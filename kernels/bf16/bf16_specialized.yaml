@@ -25,7 +25,7 @@ loads_per_result:
 story: >-
   In rung 6 the tensor cores run dry at every stage, while all warps meet at the barrier. So give
   warps different jobs: a producer only orders copies, and consumers only multiply. Each stage has
-  its own signals for "full" and "free", so a consumer can queue one stage's products before the
+  its own signals for "full" and "free", so a consumer can queue one stage's MMAs before the
   last one's have ended.
 excerpt:
   - "wait_for_phase(barriers.full[slot] ... if (i > 0) release_previous"

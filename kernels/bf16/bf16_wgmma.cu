@@ -1,4 +1,4 @@
-// Rung 6, bf16_wgmma: Hopper's copy engine (TMA) loads the tiles, and wgmma reads them in place.
+// Rung 6, bf16_wgmma: the Tensor Memory Accelerator (TMA) loads tiles, and wgmma reads them there.
 //
 //   global --TMA, one thread asks--> shared --wgmma, four warps ask--> sums
 //

@@ -1,5 +1,5 @@
 title: TMA and wgmma
-idea: Hopper's copy engine loads the tiles, and its tensor cores read them where they lie.
+idea: TMA loads the tiles, and Hopper's tensor cores read them where they lie.
 rung: 6
 dtypes: [bfloat16, float16]
 min_compute_capability: "9.0"
@@ -22,8 +22,8 @@ loads_per_result:
   l2: k / tile_m + k / tile_n
 story: >-
   So far, threads spend instructions on every address and every fragment. Hopper has hardware for
-  both, and this rung takes the two together. In `fetch`, one thread asks the copy engine (TMA) for
-  whole tiles, which arrive swizzled. Then four warps, a warpgroup, start `wgmma` instructions,
-  which read their operands from shared memory where they lie.
+  both, and this rung takes the two together. In `fetch`, one thread asks the Tensor Memory
+  Accelerator (TMA) for whole tiles, which arrive swizzled. Then four warps, a warpgroup, start
+  `wgmma` instructions, which read their operands from shared memory where they lie.
 excerpt:
   - "wait_for_phase(shared.full ... fetch(i + stages)"

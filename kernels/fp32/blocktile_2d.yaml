@@ -23,7 +23,7 @@ experiments: [sm_shares]
 sketch: |2
         b0  b1  b2       One thread, one step along K:
   a0   [c   c   c ]      an outer product. The loads grow with
-  a1   [c   c   c ]      the rectangle's sides, and the products
+  a1   [c   c   c ]      the rectangle's sides, and the FMAs
   a2   [c   c   c ]      with its area.
 aims: [shared_load_instructions, shared_loads]
 loads_per_result:

@@ -1,4 +1,4 @@
-// Hopper's own instructions: barriers that count bytes, the copy engine (TMA), and wgmma.
+// Hopper's own instructions: barriers that count bytes, TMA, and wgmma.
 #pragma once
 #include "ptx_warp.cuh"
 
@@ -10,7 +10,7 @@ __device__ __forceinline__ void init_barrier(Barrier& barrier, int arrivals) {
                :: "r"(shared_address(&barrier)), "r"(arrivals) : "memory");
 }
 
-// Makes new barriers visible to the copy engine.
+// Makes new barriers visible to TMA.
 __device__ __forceinline__ void publish_barriers() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
@@ -32,7 +32,7 @@ __device__ __forceinline__ void wait_for_phase(Barrier& barrier, unsigned parity
                :: "r"(shared_address(&barrier)), "r"(parity) : "memory");
 }
 
-// The copy engine moves contiguous bytes to shared memory, and counts them in at the barrier.
+// TMA moves contiguous bytes to shared memory, and counts them in at the barrier.
 __device__ __forceinline__ void copy_bulk(void* to, const void* from, int bytes, Barrier& barrier) {
   asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
                "  [%0], [%1], %2, [%3];"
@@ -40,7 +40,7 @@ __device__ __forceinline__ void copy_bulk(void* to, const void* from, int bytes,
                : "memory");
 }
 
-// What the copy engine knows of a stack of matrices: its address, sizes and strides, and the box
+// What TMA knows of a stack of matrices: its address, sizes and strides, and the box
 // that one copy moves. The driver encodes it. Outside the matrix, loads give zeros and stores
 // are dropped.
 struct __align__(64) TensorMap {
@@ -76,7 +76,7 @@ __device__ __forceinline__ void multicast_box(void* to, const TensorMap& map, Bo
                : "memory");
 }
 
-// Makes this thread's writes to shared memory visible to the copy engine.
+// Makes this thread's writes to shared memory visible to TMA.
 __device__ __forceinline__ void publish_writes() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
@@ -150,7 +150,7 @@ __device__ __forceinline__ unsigned long long describe_matrix(unsigned address, 
          Bits(bytes_along_lines / 16) << 32;
 }
 
-// The same for rows of 128 bytes, swizzled as the copy engine does it. Eight rows lie together;
+// The same for rows of 128 bytes, swizzled as TMA does it. Eight rows lie together;
 // `box_bytes` leads to the next 64 columns, and matters only where the rows run across K.
 __device__ __forceinline__ unsigned long long describe_swizzled(unsigned address, int box_bytes) {
   return describe_matrix(address, box_bytes, 8 * 128) | 1ull << 62;

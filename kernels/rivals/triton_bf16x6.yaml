@@ -1,5 +1,5 @@
 title: Triton, 6 x BF16
-idea: The same kernel on tensor cores, with six BF16 products for each one in FP32.
+idea: The same kernel on tensor cores, with six BF16 GEMMs for one in FP32.
 rival: true
 tensor_products: 6
 source: triton_matmul.py

@@ -1,4 +1,4 @@
-// What the kernels on Hopper share: their argument, and tiles made of the copy engine's boxes.
+// What the kernels on Hopper share: their argument, and tiles made of TMA's boxes.
 //
 // A box is 64 x 64 halves: rows of 128 bytes, swizzled as in rung 3, which wgmma reads as they lie.
 // A warpgroup of four warps multiplies one box of A by all the boxes of B.

@@ -1,5 +1,5 @@
 // A warp rounds its sums, holds them in half as many registers, and starts its next tile. Between
-// that tile's first stages it hands them to the copy engine, a patch at a time.
+// that tile's first stages it hands them to TMA, a patch at a time.
 #pragma once
 #include "parts/boxes.cuh"
 

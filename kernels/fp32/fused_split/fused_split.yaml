@@ -10,7 +10,7 @@ auto: true
 tensor_products: 3
 parameters:
   band: 16  # rows of tiles that are worked through together
-  # The launcher sets the others for each product.
+  # The launcher sets the others for each GEMM.
   tile_n: 256
   mma_n: 64  # the width of one wgmma
   a_slots: 2

@@ -1,5 +1,5 @@
 title: Pipelined, with tile configurations
-idea: Copies run ahead of the products, and the tile and the split of K are chosen for the shape.
+idea: Copies run ahead of the FMAs, and the tile and the split of K are chosen for the shape.
 rung: 8
 auto: true
 launcher: pipelined.py
@@ -16,9 +16,9 @@ parameters:
   twins: 1         # see layout.cuh
   blocks_per_sm: 2
   reduce_threads: 128
-  a_transposed: 0  # the launcher sets these two for each product
+  a_transposed: 0  # the launcher sets these two for each GEMM
   b_transposed: 0
-  # At higher levels ptxas shuffles the products out of the order that spares the register banks.
+  # At higher levels ptxas shuffles the FMAs out of the order that spares the register banks.
   ptxas_level: 1
   plan_rank: 0     # 0 takes the split of K that the model likes best, 1 its second choice
 configurations:

@@ -1,5 +1,5 @@
 title: FP32 from FP16 tensor cores
-idea: Each float is split into two halves, and three tensor-core products replace one FP32 product.
+idea: Each float is split into two halves, and three FP16 GEMMs on tensor cores replace one in FP32.
 rung: 9
 min_compute_capability: "8.0"
 launcher: tensor_split.py
@@ -8,7 +8,7 @@ auto: true
 tensor_products: 3
 parameters:
   use_wgmma: 1
-  a_transposed: 0  # the launcher sets these two for each product
+  a_transposed: 0  # the launcher sets these two for each GEMM
   b_transposed: 0
   band: 16  # rows of tiles that are worked through together
   pack_threads: 256
@@ -30,7 +30,7 @@ tuning:
   runs_in_flight: [1, 2, 4]
 entries:
   pack: {block: [pack_threads]}
-  # It would inherit the products' small L1, which has room for few scattered loads in flight.
+  # It would inherit the GEMM's small L1, which has room for few scattered loads in flight.
   recover: {block: [pack_threads], carveout: 7}
   fp16_mma: &mma {block: [256], shared_bytes: 3 * 32768}
   tf32_mma: *mma
@@ -56,10 +56,10 @@ aims: [tensor_pipe]
 story: >-
   No kernel on the FP32 lanes can pass their peak. Tensor cores have a peak of their own, but an
   FP16 input holds only 11 bits of a float's 24. So split each float into two FP16 numbers, `hi` and
-  the remainder `lo`, and let three products stand for one. Several more ideas make that safe. Each
-  row of A and column of B is first scaled into FP16's range. Tensor cores truncate as they add, so
-  they get only short sums, which are added up in FP32. And a guard recomputes any output that the
-  split cannot be trusted with.
+  the remainder `lo`, and let three FP16 GEMMs stand for one. Several more ideas make that safe.
+  Each row of A and column of B is first scaled into FP16's range. Tensor cores truncate as they
+  add, so they get only short sums, which are added up in FP32. And a guard recomputes any output
+  that the split cannot be trusted with.
 excerpt:
   - "hi_group = Tier::round ... lo_group = Tier::round"
   - "++step) { ... product(a[step].hi, b_hi"

@@ -1,6 +1,6 @@
-title: Thin products
+title: Thin GEMMs
 idea: >-
-  A product with one short side is bound by DRAM, so threads only keep loads in flight.
+  A GEMM with one short side is bound by DRAM, so threads only keep loads in flight.
   It is right at any shape, but meant for an M or N of 8 or less, or a K of 32 or less.
 auto: true
 launcher: thin.py
@@ -9,7 +9,7 @@ parameters:
   threads: 256
   shallow_warps: 4
   thread_m: 4
-  # The launcher sets the others for each product.
+  # The launcher sets the others for each GEMM.
   vectors: 8
   in_flight: 1  # patches that a thread loads before it uses any
   vectors_in_b: 0

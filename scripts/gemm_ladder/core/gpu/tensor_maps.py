@@ -1,4 +1,4 @@
-"""Tensor maps, which tell Hopper's copy engine (TMA) where a stack of matrices lies."""
+"""Tensor maps, which tell Hopper's TMA where a stack of matrices lies."""
 
 import ctypes
 from collections.abc import Iterator

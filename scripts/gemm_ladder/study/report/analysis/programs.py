@@ -8,7 +8,7 @@ from gemm_ladder.study.experiments import training
 from gemm_ladder.study.experiments.attention import AttentionTiming
 from gemm_ladder.study.experiments.training import MODES, OURS, PYTORCH, ProgramStep, Training
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.report.analysis.speed import any_stale
+from gemm_ladder.study.report.analysis.speed import any_stale, verdict
 from gemm_ladder.study.report.results import Results, Summary, ok
 from gemm_ladder.study.results.rows import Row, Status
 
@@ -20,7 +20,18 @@ def findings(results: Results) -> dict[str, Any]:
         "small_products": suites(results, training.HandedBack, (PYTORCH, OURS)),
         "attention_suites": suites(results, AttentionTiming, ("forward", "both")),
         "losses": results.rows(training.TrainingLoss),
+        "against_tf32": against_tf32,
     }
+
+
+def against_tf32(suite: Summary) -> Summary | None:
+    """What the mean hides: the steps on which we lose, and how much of it is owed to the best."""
+    gains = {step.name: step.ours.vs_baseline / step.tf32.vs_baseline for step in suite.steps}
+    *others, best = sorted(gains, key=gains.__getitem__)
+    if not others:
+        return None
+    losses = [name for name in gains if verdict(gains[name]) == "slower"]
+    return Summary(best=best, losses=losses, without_best=geometric_mean(gains[n] for n in others))
 
 
 def suites(results: Results, table: type[Row], modes: tuple[str, ...] = MODES) -> list[Summary]:

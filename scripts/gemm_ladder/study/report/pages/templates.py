@@ -33,7 +33,7 @@ def escape(value: object) -> str:
 
 
 def code(name: str) -> str:
-    return Markdown(f"`{name}`") if re.fullmatch(r"[\w.-]+", name) else name
+    return Markdown(f"`{name}`") if re.fullmatch(r"[\w./-]+", name) else name
 
 
 def listed(items: Iterable[object]) -> Markdown:
