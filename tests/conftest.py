@@ -4,6 +4,7 @@ import os
 # Before NumPy loads. Its idle threads spin, and the other worker needs that core.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import ml_dtypes  # noqa: F401 (for the tests that compute in bfloat16 and open no card)
 import pytest
 from fake_gpu import SEAM
 from hypothesis import settings

@@ -199,3 +199,17 @@ def test_random_shapes_follow_their_seed_and_are_log_uniform():
     sides = [side for shape in random_shapes(1000, 0) for side in shape]
     assert 32 <= min(sides) < 40 and 7000 < max(sides) <= 8192
     assert sum(side < 512 for side in sides) / len(sides) == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("start", "knows_bfloat16"),
+    [
+        ("from gemm_ladder.study.jobs import publish_results, report, summarise_run", False),
+        ("from gemm_ladder.study import gpu; gpu.load_libraries()", True),
+        ("from gemm_ladder.study.cli import try_", True),
+    ],
+)
+def test_only_the_processes_that_compute_wait_for_bfloat16(start, knows_bfloat16):
+    code = f"{start}; import numpy; print('bfloat16' in numpy.sctypeDict)"
+    said = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert said.strip() == str(knows_bfloat16)

@@ -184,6 +184,8 @@ class HostDevice(HostArrays):
 
 def use_small_sizes():
     """Invented times scale, and NumPy's do not. Only the jobs that open the card import these."""
+    import ml_dtypes  # noqa: F401 (as the real load_libraries does)
+
     from gemm_ladder.study.check import identities
     from gemm_ladder.study.jobs import time_kernel
     from gemm_ladder.study.measure import benchmark

@@ -71,14 +71,19 @@ def hash_of(kernel: "Kernel") -> str:
         from gemm_ladder.core.describe.as_written import code_of
 
         launch |= code_of(kernel)
-    # A header is known by its place in the list, and not by its name.
-    places = {f'"{name}"': f"<{place}>" for place, name in enumerate(kernel.sources)}
-    files = (tokens(source) for name, source in kernel.sources.items() if name != PARAMETERS)
-    cuda = [" ".join(places.get(token, token) for token in file) for file in files]
+    names = tuple(kernel.sources)
+    cuda = [cuda_code(kernel.sources[name], names) for name in names if name != PARAMETERS]
     backend = kernel.backend.name, kernel.backend.version, kernel.backend.options
     expressions = json.dumps(launch, sort_keys=True).replace(" ", "")
     parts = json.dumps([cuda, expressions, None if text is None else python_code(text), backend])
     return hashlib.sha256(parts.encode()).hexdigest()[:16]
+
+
+@cache
+def cuda_code(text: str, files: tuple[str, ...]) -> str:
+    """A header is known by its place among the files, and not by its name."""
+    places = {f'"{name}"': f"<{place}>" for place, name in enumerate(files)}
+    return " ".join(places.get(token, token) for token in tokens(text))
 
 
 @cache

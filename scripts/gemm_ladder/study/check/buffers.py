@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-import ml_dtypes  # noqa: F401 (gives NumPy and CuPy the name bfloat16)
 import numpy as np
 
 from gemm_ladder.core.describe.precisions import Precision

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from gemm_ladder.core.describe.precisions import FP32, PRECISIONS, Precision
@@ -69,6 +68,8 @@ def _int32_cases(rng: np.random.Generator) -> Iterator[Case]:
 def _float_cases(
     rng: np.random.Generator, multiples: Shape, precision: Precision
 ) -> Iterator[Case]:
+    import ml_dtypes  # here, since it takes half a second and the report needs none of it
+
     assert precision.bound
     dtype, parts = np.dtype(precision.real.dtype), 1 + precision.is_complex
     imaginary, mixed = (1j, 1 - 2j) if precision.is_complex else (1, 1)

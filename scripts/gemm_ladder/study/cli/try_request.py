@@ -7,6 +7,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes  # noqa: F401 (gives NumPy the name bfloat16, for inputs that are made on the host)
+
 from gemm_ladder.core.describe import kernels
 from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.core.describe.kernel import parse_setting

@@ -23,7 +23,8 @@ def card_in_use() -> bool:
 def load_libraries() -> None:
     """Starts no CUDA, so it may precede a fork, and go on while another process measures."""
     drop_switches()
-    for module in (f"{__name__}.device", "cupyx.linalg"):  # CuPy's first kernel needs that
+    # The first gives NumPy and CuPy the name bfloat16, and CuPy's first kernel needs the last.
+    for module in ("ml_dtypes", f"{__name__}.device", "cupyx.linalg"):
         importlib.import_module(module)
     cublas_version()
 

@@ -74,7 +74,8 @@ def staleness() -> IsStale:
         return with_variants(tuned_for(folder, described(study)))
 
     def is_stale(folder: Path, row: Row) -> bool:
-        cells, declared = dict(row), vars(row)  # a user's `variant` or `dtype` may mean anything
+        declared = vars(row)  # a user's `variant` or `dtype` may mean anything
+        cells = declared | (row.model_extra or {})
         if not (study := study_of(folder)) or "code_hash" not in cells:
             return False
         if row.table == "builtin/attention":

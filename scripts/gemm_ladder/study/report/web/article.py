@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -80,9 +81,14 @@ def highlighted(code: str, language: str) -> Markup:
         tokens = get_lexer_by_name(language).get_tokens(code)
     except ClassNotFound:
         return escape(code)
-    runs = groupby(tokens, lambda token: next((t for kind, t in TAGS if token[0] in kind), ""))
+    runs = groupby(tokens, lambda token: _tag(token[0]))
     texts = ((tag, escape("".join(text for _, text in run))) for tag, run in runs)
     return Markup("".join(f"<{tag}>{text}</{tag}>" if tag else text for tag, text in texts))
+
+
+@cache
+def _tag(kind: Any) -> str:
+    return next((tag for wider, tag in TAGS if kind in wider), "")
 
 
 def _anchor(page: str, fragment: str = "") -> str:
