@@ -28,7 +28,7 @@ for target in ("all", "quick", "fp16", *TARGETS, "training", "rivals", "everythi
             target
         default_target: target == "all"
         input:
-            report=[*rules.place_report.output, *rules.render_web_page.output],
+            report=rules.render_report.output,
             staged=lambda wildcards: [path for gpu in whole_plan().gpus for path in staged_rows(gpu)],
         params:
             notice=lambda wildcards: notice_for(plan, goals(), own_rules()),

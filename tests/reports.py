@@ -1,7 +1,12 @@
 """Reads the report as facts: the findings, and the names and numbers in a part of a page."""
 
 import re
+from contextlib import chdir
+from unittest.mock import patch
 
+from fake_pictures import PICTURES, stand_ins
+
+from gemm_ladder.study.jobs import report
 from gemm_ladder.study.report.pages.templates import gather_findings, render
 from gemm_ladder.study.report.results import read_results
 
@@ -29,3 +34,9 @@ def passages(text, *facts):
     wanted = [re.compile(rf"(?<![\w.,]){re.escape(str(fact))}(?![.,]?\d|\w)") for fact in facts]
     found = re.split(r"\n(?=\n|- |1\. |\||#)", text)
     return [passage for passage in found if all(fact.search(passage) for fact in wanted)]
+
+
+def render_report(study, draws=(), otherwise="not drawn"):
+    """The job, in this process. Of the figures and the web page, only `draws` are real."""
+    with chdir(study.root), patch.dict(vars(report), stand_ins(PICTURES - {*draws}, otherwise)):
+        report.render_report("2")

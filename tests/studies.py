@@ -59,7 +59,7 @@ def command(*words, cores=1):
 
 
 def environment(card=None, ncu=True, draws=(), **fake_card):
-    """Of the two jobs that draw, only those in `draws` are the real ones."""
+    """Of the figures and the web page, only those in `draws` are the real ones."""
     folders = [f for f in os.environ["PATH"].split(os.pathsep) if not Path(f, "ncu").exists()]
     return os.environ | {
         "PYTHONDONTWRITEBYTECODE": "",  # or each of dozens of jobs compiles the package again

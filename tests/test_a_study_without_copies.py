@@ -89,7 +89,7 @@ def test_eject_needs_a_study(tmp_path):
 
 def test_upgrade_changes_nothing_in_it(study):
     run("eject", "naive")
-    Path("workflow/rules/common.smk").write_text("PAGES = rules.place_report.output\n")
+    Path("workflow/rules/common.smk").write_text("PAGES = rules.render_report.output\n")
     before = contents(study.root)
     run("upgrade")
     assert contents(study.root) == before
@@ -98,7 +98,7 @@ def test_upgrade_changes_nothing_in_it(study):
 def test_a_script_with_a_plot_function_for_another_purpose_is_not_run(study):
     (study.scripts / "other.py").write_text("raise SystemExit\ndef plot_speed(frame, path): ...\n")
     (study.scripts / "mine.py").write_text("def plot_mine(\n    results, look\n): ...\n")
-    assert figures(study).keys() - figures(REPOSITORY).keys() == {"mine"}
+    assert figures(study).keys() - figures(REPOSITORY).keys() == {"figures/mine.svg"}
 
 
 def test_findings_that_return_nothing_are_named(study):

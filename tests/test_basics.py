@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from reports import render_report
 from rows import RUN, timing
 from studies import REPOSITORY, RTX3090, copy_study, snakemake
 
@@ -12,7 +13,6 @@ from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.experiments.basics import CpuTiming, LaunchTiming
 from gemm_ladder.study.jobs.own_experiment import OwnJob
-from gemm_ladder.study.jobs.report import render_pages
 from gemm_ladder.study.jobs.time_kernel import TimeJob
 from gemm_ladder.study.measure import cpu
 from gemm_ladder.study.plan.plan import make_plan
@@ -54,7 +54,7 @@ def timed(basics, fake_card):
 
 
 def render(study):
-    render_pages(study.root / "report")
+    render_report(study)
     return (study.root / "report/basics.md").read_text(), read_results(study)
 
 

@@ -60,7 +60,7 @@ def test_the_slurm_profile_asks_one_gpu_of_each_cards_partition_and_renders_once
     assert any(each >= {"gpu=1", "slurm_partition=a100"} for each in asked)
     assert any(each >= {"gpu=1", "slurm_partition=big", "gpu_model=hopper"} for each in asked)
     counts = dict(re.findall(r"^(\w+) +(\d+)$", output, re.MULTILINE))
-    assert [counts[job] for job in ("time_kernel", "publish_results", "render_pages")] == [*"221"]
+    assert [counts[job] for job in ("time_kernel", "publish_results", "render_report")] == [*"221"]
 
 
 def test_the_partitions_may_list_a_card_with_no_file_that_this_call_leaves_out(study):

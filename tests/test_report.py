@@ -5,14 +5,14 @@ import subprocess
 import sys
 
 import pytest
-from reports import Report, passages
+from fake_pictures import FIGURES
+from reports import Report, passages, render_report
 from rows import RUN, timing
 from studies import add_kernel
 
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.experiments.inputs import FamilyTiming
-from gemm_ladder.study.jobs.report import plot_figures, render_pages
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.rows import Ceiling
@@ -25,11 +25,8 @@ def report(study):
         add_kernel(study, name, rung)
 
     def render(page="ANALYSIS.md", figures=False):
-        folder = study.root / "report"
-        render_pages(folder)
-        if figures:
-            plot_figures(folder / "figures")
-        return (folder / page).read_text()
+        render_report(study, draws=[FIGURES] * figures)
+        return (study.report / page).read_text()
 
     return render
 

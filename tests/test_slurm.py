@@ -47,7 +47,7 @@ def submit(study, cluster, monkeypatch):
 
 
 def test_a_type_with_a_hyphen_and_a_card_with_no_file_are_measured_in_one_call(study, submit):
-    asked = submit("build/report/timings.md", "gpu=rtx3090,GH200", TYPED)
+    asked = submit("report/timings.md", "gpu=rtx3090,GH200", TYPED)
     assert {(partition, re.sub("gres[:/]", "", gpus)) for partition, gpus in asked} == {
         ("mixed", "TresPerJob=gpu:rtx-3090:1"),
         ("gh200", "TresPerJob=gpu:1"),

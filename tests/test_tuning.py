@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from fake_gpu import facts
+from reports import render_report
 from rows import START
 from studies import RTX3090, add_kernel, snakemake
 
@@ -18,7 +19,6 @@ from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.choice import choose
 from gemm_ladder.study.jobs.publish_results import PublishJob
-from gemm_ladder.study.jobs.report import render_pages
 from gemm_ladder.study.jobs.tune_kernel import TuneJob
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.plan.stages import notice_for
@@ -209,7 +209,7 @@ def test_a_family_has_a_winner_for_each_tuned_shape_and_the_model_for_others(stu
 
 def test_the_report_has_the_gain_and_the_loss_with_another_cards_winner(study, tune, monkeypatch):
     def report(page="tuning.md"):
-        render_pages(study.root / "report")
+        render_report(study)
         return (study.root / "report" / page).read_text()
 
     add_tunable(study, "{card_likes: [1, 2]}")

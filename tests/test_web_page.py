@@ -3,12 +3,13 @@
 import json
 import re
 import shutil
-from contextlib import chdir
 from html import escape
 from urllib.parse import unquote
 
 import pytest
 from browser import Reader, chromium
+from fake_pictures import WEB_PAGE
+from reports import render_report
 from rows import RUN, timing
 from selenium.webdriver import Keys
 from selenium.webdriver.support.ui import Select
@@ -19,8 +20,6 @@ from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.experiments.limits import PowerTiming
 from gemm_ladder.study.experiments.sizes import RandomTiming
-from gemm_ladder.study.jobs.report import render_pages, render_web_page
-from gemm_ladder.study.report.contents import figures
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows
 
@@ -67,15 +66,9 @@ OWN_PAGE = """# A page
 
 def render(study):
     """With a drawing of one line in place of each figure."""
-    report = study.root / "report"
     drawing = f'<svg xmlns="http://www.w3.org/2000/svg"><text>{escape(CARD)} \'</text></svg>'
-    (report / "figures").mkdir(exist_ok=True)
-    for name in figures(study):
-        (report / "figures" / f"{name}.svg").write_text(drawing)
-    with chdir(study.root):
-        render_pages(report)
-        render_web_page(report / "index.html")
-    return report / "index.html"
+    render_report(study, draws=[WEB_PAGE], otherwise=drawing)
+    return study.report / "index.html"
 
 
 def invented_parcel(study):

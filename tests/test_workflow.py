@@ -167,21 +167,25 @@ class TestAfterAFirstRun:
         report = contents(measured.root / "report")
         (measured.root / "report" / "ANALYSIS.md").write_text("an older report with a newer date")
         (measured.root / "report" / "index.html").write_text("an older web page")
+        snakemake(measured, PUBLISHED, "--force", *CONFIG, card=RTX3090)  # which renders nothing
         redone = jobs(snakemake(measured, *CONFIG, card=RTX3090))
-        assert "place_report" in redone and not [job for job in redone if "kernel" in job]
+        assert "render_report" in redone and not [job for job in redone if "kernel" in job]
         assert contents(measured.root / "report") == report
 
     def test_a_template_that_fails_leaves_the_whole_old_report(self, measured):
         (measured.templates / "timings.md.j2").write_text("{{ no_such_name }}")
         report = contents(measured.root / "report")
         output = snakemake(measured, "--keep-going", *CONFIG, card=RTX3090, fails=True)
-        assert "plot_figures" in jobs(output) and "no_such_name" in output
+        assert "no_such_name" in output
         assert contents(measured.root / "report") == report
 
     def test_empty_and_cut_files_under_build_are_made_again(self, measured):
         report, build = contents(measured.root / "report"), measured.root / "build"
-        emptied = ("rendered.sha256", "report/timings.md")
-        for name in (*emptied, "record.sha256", "params/TimeJob.rtx3090.timings.slow.json"):
+        for name in (
+            "rendered.sha256",
+            "record.sha256",
+            "params/TimeJob.rtx3090.timings.slow.json",
+        ):
             (build / name).write_text("")
         staged = build / "rtx3090/ceilings.json"
         staged.write_bytes(staged.read_bytes()[:100])

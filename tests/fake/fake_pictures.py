@@ -1,28 +1,24 @@
-"""Stands in for the two slow jobs that draw, in tests of something else.
+"""Stands in for the figures and the web page, which are slow to make, in tests of something else.
 
 Each file holds a digest of what the real one is made from, so it changes when that one could.
 """
 
 import hashlib
-import os
-from pathlib import Path
+from contextlib import nullcontext
 
-FIGURES, WEB_PAGE = ".report:plot_figures", ".report:render_web_page"
+FIGURES, WEB_PAGE = "drawing", "web_page"
 PICTURES = frozenset({FIGURES, WEB_PAGE})
 
 
-def take_over(jobs, module="", *words):
-    """Does the job and ends the process, if the job is among `jobs`."""
-    if module not in jobs:
-        return
-    from gemm_ladder.core.files import write_atomically
-    from gemm_ladder.core.folders import find_study
+def stand_ins(names, content=None):
+    """For the functions of those names in jobs/report.py."""
     from gemm_ladder.study.report.contents import figures
     from gemm_ladder.study.results.fingerprint import FINGERPRINT
 
-    (target,), names = map(Path, words), figures(find_study())
-    outputs = [target / f"{name}.svg" for name in names] if module == FIGURES else [target]
-    sources = FINGERPRINT.read_bytes()
-    for path in outputs:
-        write_atomically(path, hashlib.sha256(sources).hexdigest())
-    os._exit(0)
+    def web_page(results):
+        return content or hashlib.sha256(FINGERPRINT.read_bytes()).hexdigest()
+
+    def drawing(results, processes):
+        return nullcontext([(name, web_page(results)) for name in figures(results.study)])
+
+    return {each.__name__: each for each in (drawing, web_page) if each.__name__ in names}

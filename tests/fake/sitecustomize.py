@@ -22,15 +22,14 @@ def put_in_fakes():
 
         vars(gpu).update(fake_gpu.SEAM)
 
-    if ".report:render_pages" in sys.orig_argv:
+    if ".report:render_report" in sys.orig_argv:
+        import fake_pictures
         import template_cache
 
+        from gemm_ladder.study.jobs import report
+
         template_cache.Environment.compile = template_cache.compile_template
-
-    if not_drawn := os.environ.get("FAKE_FOR"):
-        import fake_pictures
-
-        fake_pictures.take_over(not_drawn.split(), *sys.orig_argv[3:])
+        vars(report).update(fake_pictures.stand_ins(os.environ.get("FAKE_FOR", "")))
 
 
 if sys.orig_argv[1:2] == ["-m"] and (address := os.environ.get("WARM_START")):

@@ -9,7 +9,7 @@ from gemm_ladder.study.jobs.card_job import queue_length
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.plan.stages import notice_for, offered_timings, stages, timed, warn_before_starting
 from gemm_ladder.study.jobs.summarise_run import show_progress
-from gemm_ladder.study.results.fingerprint import FINGERPRINT, drop_drafts_if_edited, refresh_fingerprint
+from gemm_ladder.study.results.fingerprint import FINGERPRINT, drop_stamp_if_edited, refresh_fingerprint
 from gemm_ladder.study.results.rows import now
 from gemm_ladder.study.results.staged import drop_damaged
 from gemm_ladder.core.folders import PACKAGE, STUDY_VARIABLE, Study
@@ -19,7 +19,7 @@ os.environ[STUDY_VARIABLE] = str(study.root)
 with exit_without_traceback():
     plan = make_plan(study, config, in_a_job=not workflow.is_main_process)
     if workflow.is_main_process:
-        drop_drafts_if_edited(study)
+        drop_stamp_if_edited(study)
         refresh_fingerprint(study)
         os.environ["GEMM_LADDER_STARTED"] = now().replace(microsecond=0).isoformat()
 

@@ -23,7 +23,8 @@ class Study:
         self.config_file = self.root / "config/config.yaml"
         self.cards = self.root / "config/gpus"
         self.results = self.root / "results"
-        self.templates = self.root / "report/templates"
+        self.report = self.root / "report"
+        self.templates = self.report / "templates"
         self.scripts = self.root / "scripts"
 
     @property

@@ -1,51 +1,28 @@
-"""The jobs of report.smk, each under its rule's name. Two import Matplotlib, which is slow."""
+"""The jobs of report.smk, each under its rule's name."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from gemm_ladder.core.describe.settings import load_settings
-from gemm_ladder.core.errors import StudyError, unknown
+from gemm_ladder.core.errors import unknown
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study, find_study
 from gemm_ladder.study.report import contents
+from gemm_ladder.study.report.drawing import drawing
 from gemm_ladder.study.report.pages import templates
 from gemm_ladder.study.report.pages.links import with_linked_files
 from gemm_ladder.study.report.results import read_results
+from gemm_ladder.study.report.web.page import web_page
 
 
-def plot_figures(folder: str) -> None:
-    from matplotlib.figure import Figure
-
-    from gemm_ladder.study.report.style import house_style, look_of, to_svg
-
-    results = read_results(find_study())
-    look = look_of(results)
-    with house_style():
-        for name, plot in contents.figures(results.study).items():
-            if not isinstance(figure := plot(results, look), Figure):
-                raise StudyError(f"{plot} must return a Matplotlib Figure.")
-            write_atomically(Path(folder, f"{name}.svg"), to_svg(figure))
-
-
-def render_pages(folder: str) -> None:
-    results = read_results(find_study())
-    pages, linked = with_linked_files(results.study, templates.render_pages(results))
-    for place, files in ((folder, pages), ("report", linked)):
-        for name, text in files.items():
-            write_atomically(Path(place, name), text)
-
-
-def place_report(drafts: str, *files: str) -> None:
-    """Each of `files` has its draft at the same path under `drafts`."""
-    for path in map(Path, files):
-        write_atomically(path, (drafts / path).read_bytes())
-
-
-def render_web_page(page: str) -> None:
-    from gemm_ladder.study.report.web.page import web_page
-
-    results, path = read_results(find_study()), Path(page)
-    write_atomically(path, web_page(results, path.parent, contents.pages(results.study)))
+def render_report(processes: str) -> None:
+    """Nothing is written until every page and figure is made, so a fault leaves the old report."""
+    results = read_results(study := find_study())
+    with drawing(results, int(processes)) as figures:
+        pages = with_linked_files(study, templates.render_pages(results))
+        files: dict[str, str | bytes] = {**pages, **dict(figures)}
+    for name, content in files.items():
+        write_atomically(study.report / name, content)
+    write_atomically(study.report / contents.WEB_PAGE, web_page(results))
 
 
 def readme() -> None:

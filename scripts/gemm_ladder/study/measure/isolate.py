@@ -154,9 +154,8 @@ class Worker:
         raise failure
 
     def _serve(self, pipe: Any) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent ends us
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTSTP})  # before any thread starts
-        threading.Thread(target=_exit_with_parent, daemon=True).start()
+        end_with_parent()
         self._pipe = pipe
 
         def call() -> Any:
@@ -186,11 +185,16 @@ def answer_of(probe: Callable[[], Answer]) -> Answer:
         return worker.remote(probe)()
 
 
-def _exit_with_parent() -> None:
-    """Or kill -9 would leave a hung kernel on the card."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def end_with_parent() -> None:
+    """Or kill -9 would leave this fork behind, perhaps with a hung kernel on the card."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent ends us
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _death(exit_code: int | None) -> str:

@@ -9,7 +9,7 @@ from gemm_ladder.study.layout import Files
 
 EXPERIMENTS = ("batches", "layouts", "neighbours", "operands", "thin_shapes", "training")
 TABLES = (*EXPERIMENTS, "handed_back", "training_loss")
-RULES = (*EXPERIMENTS, "quick", "fp16", "rivals", "identify_card", "place_report", "train_models")
+RULES = (*EXPERIMENTS, "quick", "fp16", "rivals", "identify_card", "render_report", "train_models")
 DEFINES = r"^ *(?:rule|checkpoint|use rule .+ as) +"
 NAMES_A_RULE = rf"(?m)({DEFINES}|\b(?:rules|checkpoints)\.){{}}\b"
 NAMES_A_TABLE = r"""((?:\b|own_)table\(\s*["']){}(?=["'])"""

@@ -22,7 +22,7 @@ from gemm_ladder.core.files import read_text
 from gemm_ladder.core.folders import Study, shown
 
 HERE = Path(__file__).parent
-MAIN_PAGE = "ANALYSIS.md"
+MAIN_PAGE, WEB_PAGE = "ANALYSIS.md", "index.html"
 UNNUMBERED_PLACE = 80  # after the study's own findings, and before what was measured
 
 README = Path("README.md")
@@ -46,11 +46,11 @@ def analyses(study: Study) -> list[Function]:
 
 
 def figures(study: Study) -> dict[str, Function]:
-    """A figure of the study's takes the place of ours of that name."""
+    """By their files in report/. A figure of the study's takes the place of ours of that name."""
     found: dict[str, Function] = {}
     # By its parameters too, since a script may have a plot_ function for another purpose.
     for plot in _functions(study, r"plot_\w+(?=\(\s*results\b|\([^)]*\blook\b)"):
-        first = found.get(name := plot.name.removeprefix("plot_"))
+        first = found.get(name := f"figures/{plot.name.removeprefix('plot_')}.svg")
         if first and first.path.is_relative_to(HERE) == plot.path.is_relative_to(HERE):
             raise StudyError(f"{first} and {plot} draw the same figure. Rename one.")
         found[name] = plot

@@ -1,7 +1,6 @@
 """Lets Snakemake follow what files hold, where their dates would mislead it."""
 
 import hashlib
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,8 +8,7 @@ from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study
 
 FINGERPRINT = Path("build/record.sha256")
-DRAFTS = "build/report"
-RENDERED = Path("build/rendered.sha256")  # of what the last call left
+RENDERED = Path("build/rendered.sha256")  # of what the last call left; the report's stamp
 
 
 def refresh_fingerprint(study: Study) -> None:
@@ -25,18 +23,15 @@ def refresh_fingerprint(study: Study) -> None:
 
 
 def note_rendered(study: Study) -> None:
-    write_atomically(study.root / RENDERED, _rendered(study))
+    """Without the stamp the report is still to be made, and a call that skips it leaves it so."""
+    if (stamp := study.root / RENDERED).is_file():
+        write_atomically(stamp, _digest([study.report]))
 
 
-def drop_drafts_if_edited(study: Study) -> None:
+def drop_stamp_if_edited(study: Study) -> None:
     """A page that git, an editor or a full disk has changed looks new, but must be made again."""
-    noted = study.root / RENDERED
-    if not noted.is_file() or noted.read_bytes() != _rendered(study):
-        shutil.rmtree(study.root / DRAFTS, ignore_errors=True)
-
-
-def _rendered(study: Study) -> bytes:
-    return _digest(study.root / folder for folder in (DRAFTS, "report"))
+    if (stamp := study.root / RENDERED).is_file() and stamp.read_bytes() != _digest([study.report]):
+        stamp.unlink()
 
 
 def _digest(places: Iterable[Path]) -> bytes:

@@ -12,8 +12,8 @@ LINK = re.compile(r"(?<=[^\\]\]\()\.\./([^)#?\s]+)")  # from a folder at the top
 OURS = ("config/gpus", "docs", "kernels")
 
 
-def with_linked_files(study: Study, pages: dict[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """Returns the pages with those links redirected, and the files by their names in report/."""
+def with_linked_files(study: Study, pages: dict[str, str]) -> dict[str, str]:
+    """The pages with those links redirected, and the linked files, by their names in report/."""
     files: dict[str, str] = {}
 
     def redirected(text: str, to_ours: str, to_root: str) -> str:
@@ -37,4 +37,4 @@ def with_linked_files(study: Study, pages: dict[str, str]) -> tuple[dict[str, st
             if path.suffix == ".md":
                 files[copy] = redirected(files[copy], "../", "../../../")
 
-    return {name: redirected(text, f"{LINKED}/", "../") for name, text in pages.items()}, files
+    return {name: redirected(text, f"{LINKED}/", "../") for name, text in pages.items()} | files

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import rjsmin
 
 from gemm_ladder.core.files import read_text
 from gemm_ladder.study.grouping import grouped
+from gemm_ladder.study.report import contents
 from gemm_ladder.study.report.analysis.charts import CHARTS, Chart
 from gemm_ladder.study.report.pages.templates import templates_in
 from gemm_ladder.study.report.results import Results
@@ -26,9 +27,9 @@ HERE = Path(__file__).parent
 IN_THE_BUNDLE = ("chart.js", "kurkle-color", "chartjs-adapter-date-fns", "date-fns")
 
 
-def web_page(results: Results, folder: Path, pages: Sequence[str]) -> str:
-    """From the rendered `pages` in `folder`, the main one first."""
-    charts = list(_charts(results))
+def web_page(results: Results) -> str:
+    """From the rendered pages and figures in report/."""
+    study, pages, charts = results.study, contents.pages(results.study), list(_charts(results))
     scripts = [read_text(HERE / "page.js")]
     scripts += [_chart_library(), read_text(HERE / "charts.js")] if charts else []
     series = [each for chart in charts for each in chart["series"]]
@@ -37,7 +38,7 @@ def web_page(results: Results, folder: Path, pages: Sequence[str]) -> str:
     environment = templates_in([HERE], autoescape=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     page = environment.get_template("index.html.j2").render(
-        articles=[read_article(folder / page, pages, attachments.link) for page in pages],
+        articles=[read_article(study.report / page, pages, attachments.link) for page in pages],
         attachments=attachments.pages(environment.get_template("attachment.html.j2"), pages),
         cards=[results.cards[gpu] for gpu in gpus],
         kernels=[_kernel(results, name, look) for name in look.colours if name in kernels],
