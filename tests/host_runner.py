@@ -10,11 +10,11 @@ from types import SimpleNamespace
 import numpy as np
 from fake_gpu import multiply_into
 
-from gemm_ladder.core.describe.launch_shapes import block_count
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.gpu.choice import run_launcher
 from gemm_ladder.core.gpu.launches import Launch
+from gemm_ladder.study.describe.launch_shapes import block_count
 
 HOST = Path(__file__).parent / "host"
 DYNAMIC_SHARED = r"extern __shared__ __align__\(16\) float (\w+)\[\];"

@@ -19,11 +19,11 @@ from gemm_ladder.__main__ import make_parser
 from gemm_ladder.core.compile import nvcc
 from gemm_ladder.core.describe import as_written
 from gemm_ladder.core.describe.kernels import load_kernels
-from gemm_ladder.core.describe.settings import Method
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.gpu.as_written import as_blas
 from gemm_ladder.core.toolkit import in_wheels
+from gemm_ladder.study.describe.settings import Method
 from gemm_ladder.study.measure import benchmark
 from gemm_ladder.study.measure.corners import READS_C, failed_corners
 from gemm_ladder.study.measure.isolate import Worker

@@ -8,9 +8,9 @@ from studies import REPOSITORY, RTX3090, copy_study, snakemake
 
 from gemm_ladder import load_results
 from gemm_ladder.core.describe.kernels import load_kernels
-from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.describe.settings import load_settings
 from gemm_ladder.study.experiments.basics import CpuTiming, LaunchTiming
 from gemm_ladder.study.jobs.own_experiment import OwnJob
 from gemm_ladder.study.jobs.time_kernel import TimeJob

@@ -8,7 +8,6 @@ from rows import timing
 from studies import REPOSITORY
 
 from gemm_ladder.core.describe.kernels import load_kernels
-from gemm_ladder.core.describe.launch_shapes import LaunchShape, block_count
 from gemm_ladder.core.describe.precisions import FP64, INT32
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
@@ -18,6 +17,7 @@ from gemm_ladder.study.check.cases import Case
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.check.vectors import VectorChecker
+from gemm_ladder.study.describe.launch_shapes import LaunchShape, block_count
 from gemm_ladder.study.results.rows import Timing
 
 KERNELS = load_kernels(REPOSITORY)

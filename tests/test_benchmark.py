@@ -6,9 +6,9 @@ from studies import RTX3090, add_kernel
 
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.problems import Gemm
-from gemm_ladder.core.describe.settings import Method
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.describe.settings import Method
 from gemm_ladder.study.experiments.inputs import FamilyTiming
 from gemm_ladder.study.experiments.limits import SustainedTiming
 from gemm_ladder.study.experiments.sizes import ColdTiming

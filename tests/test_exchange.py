@@ -18,8 +18,8 @@ from studies import REPOSITORY, RTX3090, add_kernel, contents, copy_study, snake
 
 from gemm_ladder import load_results
 from gemm_ladder.core.describe.kernels import load_kernels
-from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.describe.settings import load_settings
 from gemm_ladder.study.jobs.profile_kernel import ProfileJob
 from gemm_ladder.study.jobs.report import headline_table
 from gemm_ladder.study.jobs.time_kernel import TimeJob

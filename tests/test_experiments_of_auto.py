@@ -18,12 +18,12 @@ from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.sizes import random_shapes
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.checker import Checker
 from gemm_ladder.study.check.comparison import WrongResultError
+from gemm_ladder.study.describe.sizes import random_shapes
 from gemm_ladder.study.experiments import programs
 from gemm_ladder.study.experiments.inputs import KINDS
 from gemm_ladder.study.jobs.time_kernel import TimeJob, name_choice

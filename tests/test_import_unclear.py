@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from exports import gemm_ladder
 
-from gemm_ladder.core.describe.sizes import parse_shape
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.describe.sizes import parse_shape
 from gemm_ladder.study.importing.sources import read_source
 from gemm_ladder.study.importing.store import stored_imports
 

@@ -13,9 +13,9 @@ from studies import RTX3090, add_kernel, environment
 
 from gemm_ladder.core.describe.kernels import load_probes
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.sizes import random_shapes
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study import gpu
+from gemm_ladder.study.describe.sizes import random_shapes
 from gemm_ladder.study.experiments import limits
 from gemm_ladder.study.experiments.experiment import at
 from gemm_ladder.study.experiments.limits import PowerTiming

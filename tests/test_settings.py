@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gemm_ladder.core.describe.settings import Settings, load_settings
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.sizes import parse_shape
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.describe.settings import Settings, load_settings
+from gemm_ladder.study.describe.sizes import parse_shape
 
 
 def cubes(*sizes):

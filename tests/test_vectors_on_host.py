@@ -6,9 +6,9 @@ from host_runner import build_vectors_for_host
 from studies import REPOSITORY
 
 from gemm_ladder.core.describe.kernels import load_kernels
-from gemm_ladder.core.describe.launch_shapes import LaunchShape
 from gemm_ladder.study.check.comparison import WrongResultError
 from gemm_ladder.study.check.vectors import RAGGED, VectorChecker
+from gemm_ladder.study.describe.launch_shapes import LaunchShape
 
 KERNELS = load_kernels(REPOSITORY)
 # Each place costs a process here. Cards try them all before each timing.

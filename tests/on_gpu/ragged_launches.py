@@ -11,7 +11,6 @@ from tiered_inputs import WAYS, laid_out, with_doubts
 
 from gemm_ladder.core import api, vectors
 from gemm_ladder.core.describe.kernels import load_kernels, with_variants
-from gemm_ladder.core.describe.launch_shapes import LaunchShape
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.folders import find_study
@@ -19,6 +18,7 @@ from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.accuracy import HOST, compare_product
 from gemm_ladder.study.check.cases import whole_range
+from gemm_ladder.study.describe.launch_shapes import LaunchShape
 from gemm_ladder.study.measure.cpu import numpy_function
 
 SHAPES = [(1, 1, 1), (1, 257, 3), (257, 1, 37), (131, 263, 67), (260, 136, 72), (129, 132, 523)]

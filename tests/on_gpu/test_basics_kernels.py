@@ -13,12 +13,12 @@ from studies import REPOSITORY, copy_study
 import gemm_ladder
 from gemm_ladder.core import vectors
 from gemm_ladder.core.describe.kernels import load_kernels
-from gemm_ladder.core.describe.launch_shapes import LaunchShape
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.gpu.dispatch import Dispatcher
 from gemm_ladder.study import gpu
 from gemm_ladder.study.check.cases import whole_range
+from gemm_ladder.study.describe.launch_shapes import LaunchShape
 
 pytestmark = pytest.mark.gpu
 KERNELS = load_kernels(REPOSITORY)

@@ -1,7 +1,7 @@
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.results.fingerprint import RENDERED, note_rendered
 
-REPORTING_CODE = code("study/jobs/report.py", "study/report/**/*.py", "study/report/web/*.*", "study/results/*.py", "core/describe/*.py", "study/experiments/*.py", "study/diagnose/*.py", "study/importing/*.py")
+REPORTING_CODE = code("study/jobs/report.py", "study/report/**/*.py", "study/report/web/*.*", "study/results/*.py", "*/describe/*.py", "study/experiments/*.py", "study/diagnose/*.py", "study/importing/*.py")
 
 
 # Words the findings, draws the figures, and joins both into one web page that works offline.

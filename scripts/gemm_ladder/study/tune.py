@@ -13,11 +13,11 @@ from gemm_ladder.core.compile import nvcc
 from gemm_ladder.core.describe.cards import Card
 from gemm_ladder.core.describe.kernel import Setting
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.describe.settings import Method
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.describe.strided import StridedGemm
 from gemm_ladder.core.errors import StudyError, UnsupportedError
 from gemm_ladder.core.gpu.choice import estimate_seconds
+from gemm_ladder.study.describe.settings import Method
 from gemm_ladder.study.gpu.resources import compile_resources
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.isolate import Worker

@@ -1,1 +1,1 @@
-"""What is to be measured: settings, shapes, cards and kernels, read and validated."""
+"""Shapes, types, cards and kernels, read and validated."""

@@ -8,10 +8,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from gemm_ladder.core.describe.cards import Datasheet, card_id, load_datasheets, split_label
-from gemm_ladder.core.describe.sizes import by_work, parse_shape
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.folders import shown
 from gemm_ladder.study.cli import own_study
+from gemm_ladder.study.describe.sizes import by_work, parse_shape
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing import store
 from gemm_ladder.study.importing.doubts import Originals, above_peak

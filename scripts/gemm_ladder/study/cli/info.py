@@ -11,7 +11,6 @@ from tabulate import tabulate
 from gemm_ladder.core.compile.nvrtc import compile_sources, nvrtc_version
 from gemm_ladder.core.describe.cards import DriverFacts, card_id, load_datasheets
 from gemm_ladder.core.describe.kernels import BASELINE, kernel_named, load_kernels
-from gemm_ladder.core.describe.launch_shapes import MOST_BLOCKS
 from gemm_ladder.core.describe.occupancy import MOST_THREADS_PER_BLOCK
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.folders import find_study
@@ -19,6 +18,7 @@ from gemm_ladder.study import gpu
 from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.cases import ALIGNED_ROWS
 from gemm_ladder.study.check.checker import Checker
+from gemm_ladder.study.describe.launch_shapes import MOST_BLOCKS
 from gemm_ladder.study.gpu.interface import WATCHDOG_SECONDS
 from gemm_ladder.study.gpu.switches import switches_set
 from gemm_ladder.study.measure import cpu

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from gemm_ladder.core.describe.launch_shapes import LaunchShape, block_count
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.cli.try_request import Request
+from gemm_ladder.study.describe.launch_shapes import LaunchShape, block_count
 from gemm_ladder.study.measure import cpu
 from gemm_ladder.study.measure.isolate import NoTimeError
 from gemm_ladder.study.measure.one_off import Outcome

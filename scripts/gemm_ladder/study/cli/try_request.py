@@ -13,17 +13,17 @@ from gemm_ladder.core.describe import kernels
 from gemm_ladder.core.describe.cards import DriverFacts
 from gemm_ladder.core.describe.kernel import parse_setting
 from gemm_ladder.core.describe.kernels import BASELINE, Kernel, kernel_named
-from gemm_ladder.core.describe.launch_shapes import LaunchShape, check_launch
 from gemm_ladder.core.describe.learned import folder_of
 from gemm_ladder.core.describe.problems import Problem
-from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape, Size
-from gemm_ladder.core.describe.sizes import BY, parse_length, parse_shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import find_study
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.buffers import Fill
 from gemm_ladder.study.cli import own_code
+from gemm_ladder.study.describe.launch_shapes import LaunchShape, check_launch
+from gemm_ladder.study.describe.settings import load_settings
+from gemm_ladder.study.describe.sizes import BY, parse_length, parse_shape
 from gemm_ladder.study.importing.arrays import read_array
 from gemm_ladder.study.results.winners import tuned_for
 

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from gemm_ladder.core.describe.launch_shapes import LaunchShape, swept_shapes
 from gemm_ladder.core.describe.problems import Problem
 from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.study.describe.launch_shapes import LaunchShape, swept_shapes
 from gemm_ladder.study.experiments.experiment import Experiment, at
 from gemm_ladder.study.measure import cpu
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Problem
-from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
+from gemm_ladder.study.describe.settings import Settings
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.results.rows import Timing
 

@@ -5,9 +5,9 @@ from functools import lru_cache, partial
 
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Gemm
-from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.gpu.interface import Array
 from gemm_ladder.study.check.families import FAMILIES, family_product
+from gemm_ladder.study.describe.settings import Settings
 from gemm_ladder.study.experiments.computed import Context, networks, numerical
 from gemm_ladder.study.experiments.experiment import TWO_CUBES, Experiment, Point
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns

@@ -7,8 +7,8 @@ from pydantic import PositiveInt
 
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.core.describe.problems import Problem
-from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
+from gemm_ladder.study.describe.settings import Settings
 from gemm_ladder.study.experiments.experiment import TWO_CUBES, Experiment, Point, at
 from gemm_ladder.study.experiments.sizes import ColdTiming
 from gemm_ladder.study.measure.audit import audit

@@ -9,8 +9,8 @@ from pydantic import PositiveInt
 from gemm_ladder.core.describe.kernels import BASELINE, Kernel
 from gemm_ladder.core.describe.precisions import COMPLEX64
 from gemm_ladder.core.describe.problems import Gemm, Layout
-from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.describe.shapes import Shape
+from gemm_ladder.study.describe.settings import Settings
 from gemm_ladder.study.experiments.experiment import Experiment, Point
 from gemm_ladder.study.results.rows import Name, Timing
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from gemm_ladder.core.describe.kernels import Kernel, cdiv
 from gemm_ladder.core.describe.precisions import BF16, FP16
 from gemm_ladder.core.describe.problems import Problem
-from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
-from gemm_ladder.core.describe.sizes import random_shapes
+from gemm_ladder.study.describe.settings import Settings
+from gemm_ladder.study.describe.sizes import random_shapes
 from gemm_ladder.study.experiments.experiment import Experiment, Point, at
 from gemm_ladder.study.measure.benchmark import Benchmark, Columns
 from gemm_ladder.study.measure.isolate import NoTimeError

@@ -10,7 +10,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
-from gemm_ladder.core.describe.sizes import BY
+from gemm_ladder.study.describe.sizes import BY
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing import captions
 from gemm_ladder.study.importing.captions import Statistic, most_typical

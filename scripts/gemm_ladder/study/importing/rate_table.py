@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gemm_ladder.core.describe.sizes import BY
 from gemm_ladder.core.errors import unknown
+from gemm_ladder.study.describe.sizes import BY
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing import captions
 from gemm_ladder.study.importing.captions import REFERENCES, Caption, read_caption

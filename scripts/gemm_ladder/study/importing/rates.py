@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.sizes import parse_shape
 from gemm_ladder.core.errors import StudyError
+from gemm_ladder.study.describe.sizes import parse_shape
 from gemm_ladder.study.importing.captions import MAXIMUM, USUAL_TYPE, Caption
 from gemm_ladder.study.importing.store import ImportedRate
 from gemm_ladder.study.parsing import LineError, units

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.sizes import BY
+from gemm_ladder.study.describe.sizes import BY
 from gemm_ladder.study.parsing import LineError, units
 from gemm_ladder.study.parsing.numbers import Token
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from gemm_ladder.core.describe.problems import Gemm
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.sizes import by_work
 from gemm_ladder.study import gpu
+from gemm_ladder.study.describe.sizes import by_work
 from gemm_ladder.study.jobs import read_job
 from gemm_ladder.study.jobs.card_job import CardJob
 from gemm_ladder.study.jobs.time_kernel import has_passed, verdict

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from gemm_ladder.core.describe.settings import load_settings
 from gemm_ladder.core.errors import unknown
 from gemm_ladder.core.files import write_atomically
 from gemm_ladder.core.folders import Study, find_study
+from gemm_ladder.study.describe.settings import load_settings
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.report.drawing import drawing
 from gemm_ladder.study.report.pages import templates

@@ -12,7 +12,7 @@ from typing import Any
 from gemm_ladder.core.describe.kernel import Setting
 from gemm_ladder.core.describe.kernels import BASELINE, load_kernels
 from gemm_ladder.core.describe.shapes import Shape
-from gemm_ladder.core.describe.sizes import by_work
+from gemm_ladder.study.describe.sizes import by_work
 from gemm_ladder.study.jobs.card_job import CardJob
 from gemm_ladder.study.measure.isolate import NoTimeError, outcome_of
 from gemm_ladder.study.plan.plan import Plan

@@ -9,7 +9,6 @@ from typing import Any
 from gemm_ladder.core.describe.kernels import Kernel, unsupported_reason
 from gemm_ladder.core.describe.learned import card_in
 from gemm_ladder.core.describe.problems import Gemm, Problem
-from gemm_ladder.core.describe.settings import Method
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.folders import find_study
 from gemm_ladder.core.gpu.interface import Array
@@ -17,6 +16,7 @@ from gemm_ladder.study.check.buffers import Operands
 from gemm_ladder.study.check.checker import checker_for, strict_checker
 from gemm_ladder.study.check.comparison import Attempt, Values
 from gemm_ladder.study.check.operation import OperationChecker
+from gemm_ladder.study.describe.settings import Method
 from gemm_ladder.study.gpu.interface import WATCHDOG_SECONDS, Clocks, Device
 from gemm_ladder.study.measure.audit import audit, require_possible
 from gemm_ladder.study.measure.isolate import NoTimeError, Send, explain

@@ -15,9 +15,9 @@ from gemm_ladder.core.describe.cards import (
     split_label,
     with_label,
 )
-from gemm_ladder.core.describe.settings import Settings
 from gemm_ladder.core.errors import NoCardError, StudyError, unknown
 from gemm_ladder.study import gpu as driver
+from gemm_ladder.study.describe.settings import Settings
 from gemm_ladder.study.parsing.cards import resolve_card
 
 IDENTIFIED = Path("build/cards")  # what a cluster's node found, by the name that the user gave

@@ -8,10 +8,10 @@ from typing import Any
 from gemm_ladder.core.describe.cards import load_datasheets
 from gemm_ladder.core.describe.kernel import Kernel
 from gemm_ladder.core.describe.kernels import BASELINE, kernel_named, load_kernels, with_variants
-from gemm_ladder.core.describe.settings import Settings, doubtful_lists, load_settings
 from gemm_ladder.core.describe.shapes import Shape
 from gemm_ladder.core.errors import StudyError, unknown
 from gemm_ladder.core.folders import Study, shown
+from gemm_ladder.study.describe.settings import Settings, doubtful_lists, load_settings
 from gemm_ladder.study.experiments import CARD_TABLES, EXPERIMENTS, IN_PYTORCH, OPTIONAL
 from gemm_ladder.study.experiments.sizes import ColdTiming
 from gemm_ladder.study.plan.cards import Cards, choose_cards

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from gemm_ladder.core.describe.launch_shapes import LaunchShape
+from gemm_ladder.study.describe.launch_shapes import LaunchShape
 from gemm_ladder.study.experiments.basics import CpuTiming, LaunchTiming
 from gemm_ladder.study.experiments.sizes import ColdTiming
 from gemm_ladder.study.grouping import grouped

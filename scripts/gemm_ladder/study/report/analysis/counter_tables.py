@@ -8,7 +8,7 @@ import pandas as pd
 
 from gemm_ladder.core.describe.descriptions import Level
 from gemm_ladder.core.describe.kernels import Kernel
-from gemm_ladder.core.describe.sizes import by_work
+from gemm_ladder.study.describe.sizes import by_work
 from gemm_ladder.study.diagnose import metrics, pipes
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.analysis.diagnoses import LEVEL_BYTES, READY, Profile, profiles_on

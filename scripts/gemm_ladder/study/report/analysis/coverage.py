@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from gemm_ladder.core.describe.sizes import by_work
+from gemm_ladder.study.describe.sizes import by_work
 from gemm_ladder.study.experiments import TIMING_TABLES
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.report.analysis.speed import timings

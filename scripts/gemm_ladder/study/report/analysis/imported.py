@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from gemm_ladder.core.describe.sizes import by_work
 from gemm_ladder.core.folders import Study
+from gemm_ladder.study.describe.sizes import by_work
 from gemm_ladder.study.grouping import grouped
 from gemm_ladder.study.importing.doubts import Originals
 from gemm_ladder.study.importing.store import Import, stored_imports

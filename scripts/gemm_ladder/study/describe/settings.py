@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, Field, NonNegativeInt
 from gemm_ladder.core.describe.cards import split_label, with_label
 from gemm_ladder.core.describe.documents import Document, read_yaml, validated
 from gemm_ladder.core.describe.shapes import HEADLINE, Shape
-from gemm_ladder.core.describe.sizes import parse_length, parse_shape
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.core.folders import Study
+from gemm_ladder.study.describe.sizes import parse_length, parse_shape
 
 Item = TypeVar("Item")
 NOT_EMPTY = Field(min_length=1)

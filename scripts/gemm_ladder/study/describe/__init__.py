@@ -1,0 +1,1 @@
+"""What a study is asked to measure: its settings, sizes and launch shapes, read and validated."""
