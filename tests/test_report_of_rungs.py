@@ -9,7 +9,7 @@ from studies import add_kernel
 from gemm_ladder.core.describe.kernels import load_kernels, load_probes
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.diagnose import metrics as m
-from gemm_ladder.study.report.analysis.diagnoses import LEVEL_BYTES
+from gemm_ladder.study.diagnose.metrics import LEVEL_BYTES
 from gemm_ladder.study.report.figures import heat_maps, rooflines
 from gemm_ladder.study.report.pages.templates import escape
 from gemm_ladder.study.report.style import house_style, look_of, to_svg

@@ -1,9 +1,10 @@
-"""ncu's names for the counters that the rules read, and its labels for them."""
+"""ncu's names for the counters that we read, and its labels for them."""
 
 from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
+from gemm_ladder.core.describe.descriptions import Level
 from gemm_ladder.study.parsing.delimited import plain
 
 
@@ -103,10 +104,22 @@ LABELS |= {"selected": STALLS["selected"], "sm frequency": "gpc__cycles_elapsed.
 
 # No rule reads these, but a reader of a profile looks for them.
 CYCLES = _metric("gpc__cycles_elapsed.max", "elapsed cycles", "cycles")
+SM_CYCLES = _metric("sm__cycles_elapsed.max")
+DRAM_BYTES, L2_BYTES = _metric("dram__bytes.sum"), _metric("lts__t_bytes.sum")
 DRAM_RATE = _metric("dram__bytes.sum.per_second")
 DRAM_READ, DRAM_READ_ON_SM120 = _metric("dram__bytes_read.sum"), _metric("dram__bytes_op_read.sum")
-KNOWN |= {"dram__bytes.sum", "dram__bytes_write.sum", "dram__bytes_op_write.sum"}
-KNOWN |= {"lts__t_bytes.sum", "sm__cycles_elapsed.max"}
+KNOWN |= {"dram__bytes_write.sum", "dram__bytes_op_write.sum"}
+
+# What the report sets against a kernel's tiling, by the level that is read. The first two count
+# the distinct bytes of each warp's instruction, so a broadcast counts once.
+LEVEL_BYTES: dict[Level, str] = {
+    "shared": "sm__sass_data_bytes_mem_shared_op_ld.sum",
+    "global": "sm__sass_data_bytes_mem_global.sum",
+    "l2": "l1tex__m_xbar2l1tex_read_bytes.sum",
+    "dram": DRAM_READ,
+}
+SHARED_LOAD_INSTRUCTIONS = "smsp__inst_executed_op_shared_ld.sum"
+L1_WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts.sum"
 
 # Each pair gives a duration. All of a kind of unit share a clock, so its average suits any of them.
 CYCLES_AND_CLOCKS = tuple(

@@ -15,16 +15,13 @@ from gemm_ladder.study.profile.ncu_export import Launch, read_launches
 
 # As they are stored for every card. `--set full` would take several times as long.
 METRICS = (
-    *(metrics.DURATION, "sm__cycles_elapsed.max", metrics.INSTRUCTIONS),
+    *(metrics.DURATION, metrics.SM_CYCLES, metrics.INSTRUCTIONS),
     *(metrics.GRID_SIZE, metrics.BLOCK_SIZE, metrics.REGISTERS, metrics.WAVES),
     *(metrics.OCCUPANCY, *metrics.BLOCK_LIMITS.values()),
     *(metrics.SM_HEADLINE, metrics.FMA, metrics.ALU, metrics.FP64, metrics.TENSOR),
     *(metrics.LSU, metrics.ISSUE, metrics.L1, metrics.L2, metrics.DRAM),
-    *("dram__bytes.sum", "lts__t_bytes.sum"),
-    # What the report sets against a kernel's tiling.
-    *(metrics.DRAM_READ, "l1tex__m_xbar2l1tex_read_bytes.sum"),
-    *("sm__sass_data_bytes_mem_global.sum", "sm__sass_data_bytes_mem_shared_op_ld.sum"),
-    *("smsp__inst_executed_op_shared_ld.sum", "l1tex__data_pipe_lsu_wavefronts.sum"),
+    *(metrics.DRAM_BYTES, metrics.L2_BYTES, *reversed(metrics.LEVEL_BYTES.values())),
+    *(metrics.SHARED_LOAD_INSTRUCTIONS, metrics.L1_WAVEFRONTS),
     *(metrics.LOAD_REQUESTS, metrics.LOAD_SECTORS, metrics.LOCAL_SECTORS, *metrics.GLOBAL_SECTORS),
     *(*metrics.SHARED_LOADS, *metrics.SHARED_STORES),
     *(name for reason, name in metrics.STALLS.items() if reason not in ("gmma", "imc_miss")),

@@ -10,8 +10,9 @@ from gemm_ladder.core.describe.descriptions import Level
 from gemm_ladder.core.describe.kernels import Kernel
 from gemm_ladder.study.describe.sizes import by_work
 from gemm_ladder.study.diagnose import metrics, pipes
+from gemm_ladder.study.diagnose.metrics import LEVEL_BYTES
 from gemm_ladder.study.grouping import grouped
-from gemm_ladder.study.report.analysis.diagnoses import LEVEL_BYTES, READY, Profile, profiles_on
+from gemm_ladder.study.report.analysis.diagnoses import READY, Profile, profiles_on
 from gemm_ladder.study.report.analysis.speed import timings
 from gemm_ladder.study.report.results import CardInfo, Results, Summary, ok
 
@@ -22,11 +23,10 @@ UNSEEN_ON_TENSOR_CORES = ("shared", "global")
 
 # By the ceiling's name. A wavefront is one pass over the 128 bytes that L1 and shared memory serve
 # at a time, however few of them are wanted, so conflicts and scattered loads count at their cost.
-L1_WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts.sum"
 ROOFS = {
-    "shared": Summary(title="L1 and shared memory", metric=L1_WAVEFRONTS, bytes_each=128),
+    "shared": Summary(title="L1 and shared memory", metric=metrics.L1_WAVEFRONTS, bytes_each=128),
     "l2": Summary(title="L2", metric=LEVEL_BYTES["l2"], bytes_each=1),
-    "dram": Summary(title="DRAM", metric="dram__bytes.sum", bytes_each=1),
+    "dram": Summary(title="DRAM", metric=metrics.DRAM_BYTES, bytes_each=1),
 }
 
 

@@ -15,13 +15,6 @@ from gemm_ladder.study.results.rows import Counter
 
 LONGEST_NAME = 60  # characters; templates make names of several hundred
 READY = "ready"
-# The first two count the distinct bytes of each warp's instruction, so a broadcast counts once.
-LEVEL_BYTES: dict[Level, str] = {
-    "shared": "sm__sass_data_bytes_mem_shared_op_ld.sum",
-    "global": "sm__sass_data_bytes_mem_global.sum",
-    "l2": "l1tex__m_xbar2l1tex_read_bytes.sum",
-    "dram": "dram__bytes_read.sum",
-}
 
 
 class Launch:
@@ -76,7 +69,7 @@ class Profile:
 
     def loads(self, level: Level) -> float | None:
         """Values of the kernel's type, for each element of C."""
-        values = self.per_result(LEVEL_BYTES[level], 1 / self.precision.element_bytes)
+        values = self.per_result(metrics.LEVEL_BYTES[level], 1 / self.precision.element_bytes)
         return max(values - 1, 0) if values and level == "global" else values  # it has C's store
 
 

@@ -15,7 +15,6 @@ from gemm_ladder.study.report.results import Results, Summary
 
 LEAST_POINTS = 1  # of a percentage: from 0.1% to 0.2% is no change worth a word
 WARP = 32  # instructions are counted for whole warps
-SHARED_LOAD_INSTRUCTIONS = "smsp__inst_executed_op_shared_ld.sum"
 
 GAP = " ... "
 
@@ -43,7 +42,7 @@ COUNTS: dict[Aim, Callable[[Profile], float | None]] = {
     "l2_loads": lambda p: p.loads("l2"),
     "dram_loads": lambda p: p.loads("dram"),
     "global_load_instructions": lambda p: p.per_result(metrics.LOAD_REQUESTS, WARP),
-    "shared_load_instructions": lambda p: p.per_result(SHARED_LOAD_INSTRUCTIONS, WARP),
+    "shared_load_instructions": lambda p: p.per_result(metrics.SHARED_LOAD_INSTRUCTIONS, WARP),
     "instructions": lambda p: p.per_result(metrics.INSTRUCTIONS, WARP),
 }
 PERCENTAGES: dict[Aim, Callable[[Profile], float | None]] = {
