@@ -7,12 +7,13 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import psutil
 import pytest
-from fake_pictures import PICTURES
+from fake_pictures import FIGURES, PICTURES
 from studies import (
     RTX3090,
     add_kernel,
@@ -200,33 +201,57 @@ class TestAfterAFirstRun:
         assert "No card has been timed" in (measured.root / "report" / "ANALYSIS.md").read_text()
 
     @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-    def test_an_interrupted_run_loses_nothing_and_frees_the_card(self, measured, how):
-        results, hung = contents(measured.results), measured.root / "hung.pid"
-        run = subprocess.Popen(
-            command(PUBLISHED, *QUICK, "kernels=fast"),
-            cwd=measured.root,
-            env=environment(RTX3090, fast="hang"),
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            # A shell's background job ignores Ctrl-C, and would hand that down.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    def test_a_figure_that_hangs_ends_with_its_job_and_leaves_the_old_report(self, measured, how):
+        report = contents(measured.root / "report")
+        (measured.scripts / "mine.py").write_text(
+            "import os, pathlib, time\n"
+            "def plot_mine(results, look):\n"
+            "    pathlib.Path('hung.pid').write_text(str(os.getpid()))\n"
+            "    time.sleep(100)\n"
         )
-        while not (hung.exists() and hung.read_text()):
-            assert run.poll() is None
-            time.sleep(0.05)
-        worker = psutil.Process(int(hung.read_text()))
-        if how == signal.SIGKILL:
-            worker.parent().kill()  # the job alone: its worker must notice by itself
-            wait_until_gone(worker)
-        os.killpg(run.pid, how)
-        run.wait(timeout=60)
-        wait_until_gone(worker)
+        with interruptible(measured, draws=[FIGURES]) as (run, fork):
+            if how == signal.SIGKILL:
+                fork.parent().kill()
+            else:
+                os.killpg(run.pid, how)
+        assert contents(measured.root / "report") == report
+
+    @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+    def test_an_interrupted_run_loses_nothing_and_frees_the_card(self, measured, how):
+        results = contents(measured.results)
+        words = (PUBLISHED, *QUICK, "kernels=fast")
+        with interruptible(measured, *words, card=RTX3090, fast="hang") as (run, worker):
+            if how == signal.SIGKILL:
+                worker.parent().kill()  # the job alone: its worker must notice by itself
+                wait_until_gone(worker)
+            os.killpg(run.pid, how)
         assert contents(measured.results) == results
 
         if how == signal.SIGKILL:
             snakemake(measured, "--unlock")
         snakemake(measured, PUBLISHED, "--rerun-incomplete", *QUICK, "kernels=fast", card=RTX3090)
         assert set(statuses(measured).values()) == {"ok"}
+
+
+@contextmanager
+def interruptible(study, *words, **fakes):
+    """Gives Snakemake and the process that has hung under it. Both must end after the block."""
+    run = subprocess.Popen(
+        command(*words),
+        cwd=study.root,
+        env=environment(**fakes),
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        # A shell's background job ignores Ctrl-C, and would hand that down.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while not ((noted := study.root / "hung.pid").exists() and noted.read_text()):
+        assert run.poll() is None
+        time.sleep(0.05)
+    hung = psutil.Process(int(noted.read_text()))
+    yield run, hung
+    run.wait(timeout=60)
+    wait_until_gone(hung)
 
 
 def wait_until_gone(process):

@@ -155,7 +155,7 @@ class Worker:
 
     def _serve(self, pipe: Any) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTSTP})  # before any thread starts
-        end_with_parent()
+        end_with_parent(on_ctrl_c=signal.SIG_IGN)  # the parent ends us
         self._pipe = pipe
 
         def call() -> Any:
@@ -185,7 +185,7 @@ def answer_of(probe: Callable[[], Answer]) -> Answer:
         return worker.remote(probe)()
 
 
-def end_with_parent() -> None:
+def end_with_parent(on_ctrl_c: signal.Handlers = signal.SIG_DFL) -> None:
     """Or kill -9 would leave this fork behind, perhaps with a hung kernel on the card."""
 
     def watch() -> None:
@@ -193,7 +193,7 @@ def end_with_parent() -> None:
             parent.join()
             os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the parent ends us
+    signal.signal(signal.SIGINT, on_ctrl_c)
     threading.Thread(target=watch, daemon=True).start()
 
 
