@@ -21,7 +21,7 @@ from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError
 from gemm_ladder.study.describe.settings import load_settings
 from gemm_ladder.study.jobs.profile_kernel import ProfileJob
-from gemm_ladder.study.jobs.report import headline_table
+from gemm_ladder.study.jobs.readme import headline_table
 from gemm_ladder.study.jobs.time_kernel import TimeJob
 from gemm_ladder.study.plan.plan import make_plan
 from gemm_ladder.study.plan.stages import stages

@@ -7,7 +7,7 @@ from studies import REPOSITORY, RTX3090, add_kernel, contents, snakemake
 
 from gemm_ladder.core.describe.kernels import load_kernels
 from gemm_ladder.core.errors import StudyError
-from gemm_ladder.study.jobs.report import headline_table, readme
+from gemm_ladder.study.jobs.readme import headline_table, readme
 from gemm_ladder.study.report.contents import END, START
 from gemm_ladder.study.results.publish import publish
 from gemm_ladder.study.results.staged import StagedRows

@@ -177,7 +177,7 @@ class TestAfterAFirstRun:
         (measured.templates / "timings.md.j2").write_text("{{ no_such_name }}")
         report = contents(measured.root / "report")
         output = snakemake(measured, "--keep-going", *CONFIG, card=RTX3090, fails=True)
-        assert "no_such_name" in output
+        assert "render_report" not in jobs(output) and "no_such_name" in output
         assert contents(measured.root / "report") == report
 
     def test_empty_and_cut_files_under_build_are_made_again(self, measured):

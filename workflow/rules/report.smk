@@ -1,14 +1,12 @@
 from gemm_ladder.study.report import contents
 from gemm_ladder.study.results.fingerprint import RENDERED, note_rendered
 
-REPORTING_CODE = code("study/jobs/report.py", "study/report/**/*.py", "study/report/web/*.*", "study/results/*.py", "*/describe/*.py", "study/experiments/*.py", "study/diagnose/*.py", "study/importing/*.py")
-
 
 # Words the findings, draws the figures, and joins both into one web page that works offline.
 rule render_report:
     input:
         FINGERPRINT,
-        REPORTING_CODE,
+        code("study/jobs/report.py", "study/report/**/*.py", "study/report/web/*.*", "study/results/*.py", "*/describe/*.py", "study/experiments/*.py", "study/diagnose/*.py", "study/importing/*.py"),
         study.files("docs/*.md"),
         # The report reads results/ itself, so it waits until every card's new rows are stored there.
         lambda wildcards: expand(rules.publish_results.output, gpu=whole_plan().cards(goals())),
@@ -28,7 +26,7 @@ rule readme:
     message:
         "Rewriting the README's table"
     shell:
-        "{JOB}.report:readme"
+        "{JOB}.readme:readme"
 
 
 # Inside a job, Snakemake would bury these errors under its own.

@@ -9,7 +9,7 @@ from gemm_ladder.study.jobs import read_job
 
 name, *words = sys.argv[1:]
 main = resolve_name(f"{__package__}{name}") if name.startswith(".") else read_job(name).main
-if name.startswith(".report"):  # its jobs live for seconds, and would spend much seeking garbage
+if name.startswith((".report", ".readme")):  # they live for seconds, and need not seek garbage
     gc.disable()
 with exit_without_traceback():
     main(*words)

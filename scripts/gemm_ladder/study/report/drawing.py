@@ -20,7 +20,8 @@ _arguments: list[Any] = []  # of every plot_ function
 @contextmanager
 def drawing(results: Results, processes: int) -> Iterator[Iterator[tuple[str, bytes]]]:
     """Gives each file by its name in report/. They are drawn while the block does other work."""
-    plots, _arguments[:] = contents.figures(results.study), (results, look_of(results))
+    _arguments[:] = results, look_of(results)
+    plots = contents.figures(results.study)
     with ProcessPoolExecutor(processes, get_context("fork"), end_with_parent) as forks:
         yield zip(plots, forks.map(_svg, plots.values()), strict=True)
 

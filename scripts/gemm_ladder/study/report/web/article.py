@@ -20,6 +20,7 @@ from pygments.token import Comment, Generic, Keyword
 from pygments.util import ClassNotFound
 
 from gemm_ladder.core.files import read_text
+from gemm_ladder.study.report.contents import WEB_PAGE
 from gemm_ladder.study.report.pages.links import LINKED
 from gemm_ladder.study.report.results import Summary
 
@@ -43,7 +44,7 @@ def read_article(
     def link(href: str) -> dict[str, str]:
         file, _, fragment = href.partition("#")
         name = posixpath.normpath(f"{folder}/{file or path.name}").removeprefix(f"report/{LINKED}/")
-        if name == "report/index.html":  # this very document, whatever it is called by now
+        if name == f"report/{WEB_PAGE}":  # this very document, whatever it is called by now
             return {}
         if unquote(name).removeprefix("report/") in pages or not file:
             return {"href": f"#{_anchor(unquote(name), fragment)}"}
