@@ -50,7 +50,7 @@ tune_seconds: 600  # the budget of the target tune, shared equally among the ker
 tune_size: 4096    # at which a kernel with one tile is tuned
 
 random_count: 100  # the shapes of random_shapes, at most 10,000
-random_seed: 0
+random_seed: 20270104
 operands_size: 4096  # of operands, layouts and special_products; a multiple of 128, up to 16384
 
 sm_shares: [0.25]  # the shares of the SMs for that experiment, each between 0 and 1

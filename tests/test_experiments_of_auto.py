@@ -132,7 +132,7 @@ def test_program_shapes_has_the_half_types_if_the_run_has_their_kernels(fake_car
     ("kernel", "types"), [("auto", {"float32"}), ("bf16_general", {"bfloat16", "float16"})]
 )
 def test_random_shapes_are_the_same_in_both_half_types(fake_card, kernel, types):
-    plan = make_plan(REPOSITORY, {"random_count": 7})
+    plan = make_plan(REPOSITORY, {"random_count": 7, "random_seed": 0})
     points = TimeJob(plan, "rtx3090", "random_shapes", kernel).points
     assert sorted((problem.dtype, problem.shape) for problem, _ in points) == sorted(
         (dtype, shape) for dtype in types for shape in random_shapes(7, 0)

@@ -112,7 +112,7 @@ class Settings(Method):
     tune_size: Size = HEADLINE
     tune_seconds: Seconds = 600.0
     random_count: Annotated[int, Field(ge=1, le=10_000)] = 100
-    random_seed: NonNegativeInt = 0
+    random_seed: NonNegativeInt = 20270104
     operands_size: Annotated[int, Field(ge=128, le=16_384, multiple_of=128)] = 4096
 
     @property
