@@ -32,12 +32,18 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly in front of `| head`
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = make_parser().parse_args()
     with exit_without_traceback():
-        sys.exit(arguments.main(arguments))
+        try:
+            status = arguments.main(arguments)
+            print(end="", flush=True)
+        except BrokenPipeError:  # as in front of `| head`
+            # Only now, or a compiler that ends before we write to it would end us too.
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGPIPE)
+        sys.exit(status)
 
 
 if __name__ == "__main__":

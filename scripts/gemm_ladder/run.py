@@ -10,10 +10,10 @@ its threads. The exit status is the program's own, and the summary goes to stand
 import argparse
 import atexit
 import runpy
-import signal
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NoReturn
 
 from gemm_ladder.core.errors import StudyError
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs=argparse.REMAINDER, help="the program, and its arguments")
 
 
-def main(arguments: argparse.Namespace) -> int:
+def main(arguments: argparse.Namespace) -> NoReturn:
     if not arguments.words:
         raise StudyError("Name a script, or -m and a module.")
     if not find_spec("torch"):
@@ -37,7 +37,6 @@ def main(arguments: argparse.Namespace) -> int:
     enable()
     atexit.register(lambda: print(tally.in_a_few_lines(), file=sys.stderr))
     sys.path[0] = str(folder)
-    signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # as Python has it
     try:
         if arguments.is_module:
             runpy.run_module(target, run_name="__main__", alter_sys=True)
@@ -45,5 +44,5 @@ def main(arguments: argparse.Namespace) -> int:
             runpy.run_path(target, run_name="__main__")
     except Exception:  # the program's own, which keeps its traceback
         sys.excepthook(*sys.exc_info())
-        return 1
-    return 0
+        sys.exit(1)
+    sys.exit(0)
