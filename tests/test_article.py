@@ -169,7 +169,7 @@ def test_the_programs_shapes_in_half_types_show_with_their_median_and_worst(ladd
         assert passages(text, "float16", "1.20", "0.70", "name=b")
 
 
-def test_a_card_without_the_programs_yields_only_to_its_sibling_of_the_same_day(ladder):
+def test_a_card_yields_only_to_a_sibling_that_ran_the_programs_on_the_same_day(ladder):
     def lead_after(gpu, minute):
         store(ladder, gpu, minute=minute, run=facts(gpu), low=1000, high=9000)
         lead = Report(ladder)["headline"].card.gpu
@@ -185,6 +185,8 @@ def test_a_card_without_the_programs_yields_only_to_its_sibling_of_the_same_day(
     assert lead_after("h200", 30) == "h100"
     for gpu, minute in (("rtx3090", 30), ("h200@lab", 30), ("h200", 2 * 24 * 60)):
         assert lead_after(gpu, minute) == gpu
+    store_programs(ladder, "h200", vit=3)
+    assert lead_after("h200", 30) == "h100"
 
 
 def test_of_our_results_every_table_is_linked_and_the_article_is_short(ladder):

@@ -140,22 +140,26 @@ class Results:
             lacks = sum(k.precision == FP32 and (not facts or k.runs_on(facts.sm)) for k in untried)
             if gpu not in timed:
                 return 2, -last.get(gpu, 0)
-            return gpu != self.named_card, lacks, self._has_a_fuller_sibling(card), -last[gpu]
+            return gpu != self.named_card, lacks, self._yields_to_a_sibling(card), -last[gpu]
 
         ranked = sorted(self.cards.values(), key=by_rungs)
         lead = sorted(ranked, key=by_right_to_lead)[:1]
         return [cards[0] for cards in grouped(lead + ranked, lambda card: card.model).values()]
 
-    def _has_a_fuller_sibling(self, card: CardInfo) -> bool:
-        """One of its architecture and label, measured with it, has more of the headline."""
+    def _yields_to_a_sibling(self, card: CardInfo) -> bool:
+        """One that was measured with it has more of the headline, or had as much of it first."""
         tables = [{row.card for row in ok(self.stored[model])} for model in HEADLINE_TABLES]
+        last = self.last_measured
+
+        def claim(each: CardInfo) -> tuple[int, float]:
+            return sum(each in cards for cards in tables), -last[each.gpu]
+
         return any(
             (other.label, other.facts.sm) == (card.label, card.facts.sm)
-            and self.last_measured.get(other.gpu, 0)
-            > self.last_measured[card.gpu] - SITTING_SECONDS
-            and sum(other in cards for cards in tables) > sum(card in cards for cards in tables)
-            for other in self.cards.values()
-            if other.facts and card.facts
+            and last[other.gpu] > last[card.gpu] - SITTING_SECONDS
+            and claim(other) > claim(card)
+            for other in set().union(*tables)
+            if other.gpu in last and other.facts and card.facts
         )
 
     def rows(self, model: type[Row]) -> list[Summary]:
