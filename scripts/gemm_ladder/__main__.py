@@ -38,7 +38,7 @@ def main() -> None:
     with exit_without_traceback():
         try:
             status = arguments.main(arguments)
-            print(end="", flush=True)
+            print(end="", flush=True)  # at exit, a broken pipe could not be caught
         except BrokenPipeError:  # as in front of `| head`
             # Only now, or a compiler that ends before we write to it would end us too.
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> NoReturn:
+    """It exits, so that the command does not flush a stdout that the program may have closed."""
     if not arguments.words:
         raise StudyError("Name a script, or -m and a module.")
     if not find_spec("torch"):
